@@ -1,0 +1,1 @@
+"""Stock forecasting experiments without look-ahead."""

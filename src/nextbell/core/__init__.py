@@ -1,0 +1,1 @@
+"""What every package shares: stage contracts, the cache and errors."""

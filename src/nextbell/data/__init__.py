@@ -1,0 +1,1 @@
+"""Price files, calendars, side data and the Market that holds them."""

@@ -1,0 +1,53 @@
+"""Data beside the prices, each record with the time at which it became known."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Side:
+    """Records of one source, in the order in which they became known.
+
+    `records` is indexed by that time (UTC, ascending). `describes` holds, for each record, the UTC
+    start of the period that it measures. A value is carried forward for at most `max_age` after it
+    became known.
+    """
+
+    records: pd.DataFrame
+    describes: pd.DatetimeIndex
+    max_age: pd.Timedelta
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.records.index)
+
+    def count_at(self, times: pd.DatetimeIndex) -> np.ndarray:
+        """The as-of join: how many records are known at each of `times`."""
+        return np.searchsorted(self.times.as_unit("ns").values, times.as_unit("ns").values, "right")
+
+    def known_at(self, time: pd.Timestamp) -> Self:
+        count = int(self.count_at(pd.DatetimeIndex([time]))[0])
+        return replace(self, records=self.records.iloc[:count], describes=self.describes[:count])
+
+    def latest(self, times: pd.DatetimeIndex) -> pd.DataFrame:
+        """Each numeric column's last known value at each of `times`; NaN once it is too old."""
+        values = self.records.to_numpy(dtype=float)
+        # Row 0 stands for "nothing known yet".
+        values = np.vstack([np.full((1, values.shape[1]), np.nan), values])
+        known = np.r_[np.datetime64("NaT", "ns"), self.times.as_unit("ns").values]
+        seen = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+        source = np.maximum.accumulate(seen, axis=0)[self.count_at(times)]
+        fresh = times.as_unit("ns").values[:, None] - known[source] <= self.max_age.to_timedelta64()
+        found = np.where(fresh, np.take_along_axis(values, source, axis=0), np.nan)
+        return pd.DataFrame(found, columns=self.records.columns)
+
+
+class Source(Protocol):
+    """Where a `Side` comes from."""
+
+    def load(self, data_dir: Path, refresh: bool = False) -> Side:
+        """Read it. With `refresh`, first fetch what its publisher has added, if it has one."""

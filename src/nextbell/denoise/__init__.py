@@ -1,0 +1,1 @@
+"""Causal filters of the close."""

@@ -1,0 +1,1 @@
+"""Splits, verdicts, comparisons and backtests."""

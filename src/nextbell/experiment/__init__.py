@@ -1,0 +1,1 @@
+"""The loop, its configuration, and what it leaves on disk."""

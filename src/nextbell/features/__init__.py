@@ -1,0 +1,1 @@
+"""Feature sets, each of which gives one block of columns."""

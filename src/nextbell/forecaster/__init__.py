@@ -1,0 +1,1 @@
+"""The chain of stages from a market to a forecast."""

@@ -1,0 +1,1 @@
+"""What is forecast: labels, each with its baselines and metrics."""

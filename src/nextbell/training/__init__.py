@@ -1,0 +1,1 @@
+"""The one torch trainer."""
