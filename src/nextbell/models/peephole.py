@@ -1,0 +1,118 @@
+"""An LSTM layer whose gates see the cell state through full matrices (PLSTM-TAL, eq. 4-9)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from nextbell.core.errors import UserError
+from nextbell.models import peephole_kernel as kernel
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "tanh": torch.tanh,
+    "linear": torch.positive,
+    "sigmoid": torch.sigmoid,
+}
+
+_BLOCK = 128
+"""Rows given to the kernel at once, so that a large batch still works within the CPU's cache."""
+
+
+class PeepholeLstm(nn.Module):
+    """Maps (batch, steps, features) to the hidden states (batch, steps, units), from a zero state.
+
+    `activation` is the candidate's and the cell output's; the gates are always sigmoid. Each
+    parameter is stacked in the order forget, input, output, candidate, and the candidate has no
+    peephole. float32 on the CPU runs a compiled kernel, which has no second derivatives.
+    """
+
+    def __init__(self, n_features: int, units: int, activation: str = "tanh") -> None:
+        super().__init__()
+        if activation not in ACTIVATIONS:
+            raise UserError(
+                f"Unknown activation {activation!r}. Use one of: {', '.join(ACTIVATIONS)}."
+            )
+        self.n_features, self.units, self.activation = n_features, units, activation
+        self.input_weight = nn.Parameter(torch.empty(4, n_features, units))
+        self.hidden_weight = nn.Parameter(torch.empty(4, units, units))
+        self.peephole_weight = nn.Parameter(torch.empty(3, units, units))
+        self.bias = nn.Parameter(torch.empty(4, units))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.units**-0.5
+        nn.init.uniform_(self.input_weight, -bound, bound)
+        nn.init.uniform_(self.hidden_weight, -bound, bound)
+        # The cell state is unbounded, so random peepholes could saturate the gates from the start.
+        nn.init.zeros_(self.peephole_weight)
+        nn.init.zeros_(self.bias)
+        nn.init.ones_(self.bias[kernel.FORGET])
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim != 3 or x.shape[1] == 0 or x.shape[2] != self.n_features:
+            raise ValueError(f"Expected (batch, steps, {self.n_features}), got {tuple(x.shape)}.")
+        weights = self.input_weight, self.hidden_weight, self.peephole_weight, self.bias
+        if not all(t.is_cpu and t.dtype == torch.float32 for t in (x, *weights)):
+            return self._step_by_step(x)
+        code = kernel.ACTIVATIONS.index(self.activation)
+        blocks = [_Compiled.apply(code, rows.transpose(0, 1), *weights) for rows in x.split(_BLOCK)]
+        return (blocks[0] if len(blocks) == 1 else torch.cat(blocks, dim=1)).transpose(0, 1)
+
+    def _step_by_step(self, x: Tensor) -> Tensor:
+        activate = ACTIVATIONS[self.activation]
+        from_x, from_h = (torch.cat(w.unbind(), 1) for w in (self.input_weight, self.hidden_weight))
+        peep_f, peep_i, peep_o = self.peephole_weight
+        h = c = x.new_zeros(len(x), self.units)
+        states = []
+        for drive in (x @ from_x + self.bias.flatten()).unbind(1):
+            f, i, o, candidate = torch.addmm(drive, h, from_h).chunk(4, dim=1)
+            f = torch.addmm(f, c, peep_f).sigmoid()  # eq. 4
+            i = torch.addmm(i, c, peep_i).sigmoid()  # eq. 5
+            c = f * c + i * activate(candidate)  # eq. 6, 7
+            o = torch.addmm(o, c, peep_o).sigmoid()  # eq. 8
+            h = o * activate(c)  # eq. 9
+            states.append(h)
+        return torch.stack(states, dim=1)
+
+
+class _Compiled(torch.autograd.Function):
+    """The kernel as one autograd node, from (steps, batch, features) to (steps, batch, units).
+
+    torch allocates every buffer, because it aligns them to cache lines and numpy does not.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, activation: int, x: Tensor, *weights: Tensor) -> Tensor:
+        x = x.contiguous()
+        steps, batch, units = len(x), x.shape[1], weights[0].shape[2]
+        gates = x.new_empty(steps, 4, batch, units)
+        cells = x.new_empty(steps + 1, batch, units)
+        hidden = x.new_empty(steps, batch, units)
+        kernel.forward(activation, *_arrays(x, *weights, gates, cells, hidden))
+        ctx.activation = activation
+        ctx.save_for_backward(x, gates, cells, hidden, *weights)
+        return hidden
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
+        x, gates, cells, hidden, *weights = ctx.saved_tensors
+        d_weights = [w.new_zeros(w.shape) for w in weights]
+        wants_x = ctx.needs_input_grad[1]
+        d_x = torch.zeros_like(x if wants_x else x[:0])
+        kernel.backward(
+            ctx.activation,
+            _arrays(x, gates, cells, hidden),
+            _arrays(*(w.mT for w in weights[:3])),
+            _arrays(d_x, *d_weights),
+            *_arrays(d_hidden, x.new_zeros(kernel.SCRATCH, *hidden.shape[1:])),
+        )
+        return None, d_x if wants_x else None, *d_weights
+
+
+def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
+    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
