@@ -1,0 +1,73 @@
+"""`nextbell inspect FILE`: how a price file reads."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from nextbell.core.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, Excel or Parquet file")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--ticker", help="which ticker, in a file of several")
+    parser.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    parser.add_argument(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME",
+        help="a column's name or number, such as close=Kurs; may be repeated",
+    )
+    parser.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
+    parser.add_argument("--encoding", help="such as cp1252 or gbk (default: UTF-8)")
+    parser.add_argument("--timezone", metavar="ZONE", help="the exchange's, such as Asia/Tokyo")
+
+
+def run(args: argparse.Namespace) -> int:
+    from nextbell.data.prices import read_prices
+    from nextbell.data.stamps import time_zone
+
+    if not all("=" in pair for pair in args.columns):
+        raise UserError("--columns takes ROLE=NAME, such as --columns close=Kurs.")
+    time_zone(args.timezone, "--timezone")
+    try:
+        prices = read_prices(
+            args.file,
+            ticker=args.ticker,
+            date_format=args.date_format,
+            decimal=args.decimal,
+            columns=dict(pair.split("=", 1) for pair in args.columns),
+            sheet=args.sheet,
+            encoding=args.encoding,
+            timezone=args.timezone,
+        )
+    except UserError as error:
+        raise UserError(f"{error}{_flags(str(error))}") from error
+    close = prices.bars["close"] if prices.plain_close is None else prices.plain_close
+    summary = {
+        "rows": len(close),
+        "first_date": f"{close.index[0]:%Y-%m-%d}",
+        "last_date": f"{close.index[-1]:%Y-%m-%d}",
+        "first_close": float(close.iloc[0]),
+        "last_close": float(close.iloc[-1]),
+    }
+    if args.json:
+        print(json.dumps({**summary, "columns": list(prices.bars), "findings": prices.findings}))
+        return 0
+    for name, value in summary.items():
+        print(f"{name.replace('_', ' '):<12} {value}")
+    print("\nfindings", *prices.findings, sep="\n  ")
+    return 0
+
+
+def _flags(message: str) -> str:
+    """This command's flags for the config keys that a message names."""
+    keys = re.findall(
+        r"dataset\.(ticker|date_format|decimal|columns|sheet|encoding|calendar)", message
+    )
+    special = {"calendar": "--timezone ZONE", "columns": "--columns ROLE=NAME"}
+    flags = [special.get(key, "--" + key.replace("_", "-")) for key in dict.fromkeys(keys)]
+    return f" (With inspect: {', '.join(flags)}.)" if flags else ""

@@ -1,0 +1,73 @@
+"""What price, date and text columns are called, in the main markets' languages."""
+
+import re
+import unicodedata
+
+# Of two columns that fit a role, the one named earlier here wins.
+_NAMES = {
+    "date": """date, datetime, trade date, trading date, timestamp, observation date, dates,
+        open time, time stamp, gmt time, local time, created at, created utc, published at,
+        published, posted at, datum, fecha, data, tarih, tanggal, ngày, дата, 日期, 交易日期,
+        交易日, 日付, 日時, 年月日, 날짜, 일자, 月份, dt, day, month, period, mois""",
+    "time": "time, zeit, uhrzeit, heure, hora, ora, время, 时间, 時間, 時刻, 시간",
+    "close": """close, close price, closing price, closing, close last, px last, last, last price,
+        schluss, schlusskurs, zuletzt, letzter, clôture, fermeture, dernier, cierre, último,
+        fechamento, chiusura, slot, slotkoers, laatste, zamknięcie, ostatnio, kapanış, şimdi,
+        terakhir, закрытие, 收盘, 收盘价, 收盤, 收盤價, 收市, 終値, 종가, settle, settlement,
+        price, kurs, cours, precio, preço, prezzo, цена, nav, c""",
+    "adjusted": """adj close, adjusted close, close adj, close adjusted, adjusted closing price,
+        adjusted, adj schluss, cierre ajustado, clôture ajustée, fechamento ajustado, 調整後終値""",
+    "open": """open, open price, opening price, opening, px open, eröffnung, eröffnungskurs,
+        eröffn, erster, ouverture, ouv, apertura, abertura, otwarcie, açılış, pembukaan, открытие,
+        откр, 开盘, 开盘价, 開盤, 開盤價, 開市, 始値, 시가, o""",
+    "high": """high, high price, px high, hoch, tageshoch, plus haut, haut, máximo, máxima,
+        massimo, hoog, najwyższy, yüksek, tertinggi, максимум, макс, 最高, 最高价, 最高價, 高,
+        高値, 고가, max, h""",
+    "low": """low, low price, px low, tief, tagestief, plus bas, bas, mínimo, mínima, laag,
+        najniższy, düşük, terendah, минимум, мин, 最低, 最低价, 最低價, 低, 安値, 저가, min, l""",
+    "volume": """volume, vol, px volume, shares traded, total traded quantity, no of shares,
+        volumen, stücke, wolumen, hacim, hac, объем, 成交量, 交易量, 成交股數, 出来高, 거래량,
+        tickvol, tick volume, v""",
+    "ticker": """ticker, symbol, ts code, tic, code, stock, instrument, 股票代码, 证券代码, 代码,
+        銘柄コード, 종목코드, name""",
+    "text": "text, full text, tweet, body, content, message, post, headline, title, 内容, 本文",
+}
+
+
+def plain(name: object) -> str:
+    """A name without its case, accents, spaces and punctuation."""
+    letters = unicodedata.normalize("NFKD", str(name)).casefold().replace("ı", "i")
+    return "".join(letter for letter in letters if letter.isalnum())
+
+
+_ROLES = {
+    plain(name): (role, rank)
+    for role, names in _NAMES.items()
+    for rank, name in enumerate(names.split(","))
+}
+# A unit in brackets, or Alpha Vantage's "4. close".
+_DECORATION = re.compile(r"[(\[（].*?[)\]）]|^\d\w?\. ")
+_FIELD = r"adj[ ._]?close|adjusted|open|high|low|close|volume"
+_TAGGED = re.compile(rf"(?i)({_FIELD})[ ._:]+(\S+)|(\S+?)[ ._:]+({_FIELD})")
+_NOT_A_TICKER = re.compile(r"pre.*|adj.*|.*time|date|change|pct|interest|ma|lag\d*|next")
+
+
+def role_of(name: str) -> tuple[str, int] | None:
+    """The role that a column's name gives it, and the name's rank among that role's."""
+    if "%" in name:
+        return None
+    return _ROLES.get(plain(name)) or _ROLES.get(plain(_DECORATION.sub("", name)))
+
+
+def columns_for(role: str, header: tuple[str, ...]) -> list[int]:
+    """Positions of the columns that can play `role`, the best first."""
+    roles = [(role_of(name), position) for position, name in enumerate(header)]
+    return [p for _, p in sorted((found[1], p) for found, p in roles if found and found[0] == role)]
+
+
+def split_ticker(name: str) -> tuple[str, str]:
+    """`AAPL.Close` or `Close_AAPL` as field and ticker. Any other name has no ticker."""
+    match = None if role_of(name) else _TAGGED.fullmatch(name)
+    if not match or _NOT_A_TICKER.fullmatch(plain(match[2] or match[3])):
+        return name, ""
+    return match[1] or match[4], match[2] or match[3]
