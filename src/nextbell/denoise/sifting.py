@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numba import njit, uintp
 
-from nextbell.denoise.spline import LANES, ROWS, TIME, VALUE, draw_spline, inner
+from nextbell.denoise.spline import LANES, REVISION, ROWS, TIME, VALUE, draw_spline, inner
 
 _MIRRORED = 2
 """Extrema of each kind that are reflected beyond each end."""
@@ -41,7 +41,7 @@ def eemd(
 
     def decompose(start: int) -> None:
         part = slice(start, start + size)
-        _add_trials(windows[part], noise, scales[part], int(sifts), totals[part], *_scratch(n))
+        _add_trials(windows[part], noise, scales[part], int(sifts), totals[part], _scratch(n))
         totals[part] /= len(noise)
 
     with ThreadPoolExecutor(threads) as pool:
@@ -79,12 +79,10 @@ def _add_trials(
     scales: np.ndarray,
     sifts: int,
     totals: np.ndarray,
-    residue: np.ndarray,
-    mode: np.ndarray,
-    envelopes: np.ndarray,
-    extrema: np.ndarray,
-    table: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    _revision: int = REVISION,
 ) -> None:
+    residue, mode, envelopes, extrema, table = scratch
     m, imfs, n = totals.shape
     for window in range(m):
         for trial in range(len(noise)):

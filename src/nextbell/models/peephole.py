@@ -92,7 +92,7 @@ class _Compiled(torch.autograd.Function):
         gates = x.new_empty(steps, 4, batch, units)
         cells = x.new_empty(steps + 1, batch, units)
         hidden = x.new_empty(steps, batch, units)
-        kernel.forward(activation, *_arrays(x, *weights, gates, cells, hidden))
+        kernel.forward(activation, _arrays(x, gates, cells, hidden), _arrays(*weights))
         ctx.activation = activation
         ctx.save_for_backward(x, gates, cells, hidden, *weights)
         return hidden
@@ -109,7 +109,8 @@ class _Compiled(torch.autograd.Function):
             _arrays(x, gates, cells, hidden),
             _arrays(*(w.mT for w in weights[:3])),
             _arrays(d_x, *d_weights),
-            *_arrays(d_hidden, x.new_zeros(kernel.SCRATCH, *hidden.shape[1:])),
+            d_hidden.contiguous().numpy(),
+            x.new_zeros(kernel.SCRATCH, *hidden.shape[1:]).numpy(),
         )
         return None, d_x if wants_x else None, *d_weights
 

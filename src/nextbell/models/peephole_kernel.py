@@ -7,12 +7,11 @@ Arrays are contiguous and step-major. `gates` is (steps, 4, batch, units), after
 import numpy as np
 from numba import float32, njit
 
-from nextbell.models.simd import add_product, inner, sigmoid, tanh
+from nextbell.models.simd import REVISION, add_product, inner, sigmoid, tanh
 
 FORGET, INPUT, OUTPUT, CANDIDATE = range(4)
 ACTIVATIONS = ("relu", "tanh", "sigmoid", "linear")
-# numba would compile a function anew for each Python integer passed to it, but not for these.
-_RELU, _TANH, _SIGMOID, _LINEAR = np.arange(4).astype(np.intp)
+_RELU, _TANH, _SIGMOID, _LINEAR = range(4)
 
 # The backward pass's scratch is (SCRATCH, batch, units). It starts with the four gates' gradients.
 _D_HIDDEN, _D_CELL, _CELL_OUTPUT, SCRATCH = range(4, 8)
@@ -23,16 +22,13 @@ _ZERO, _ONE = float32(0), float32(1)
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def forward(
     activation: int,
-    x: np.ndarray,
-    input_weight: np.ndarray,
-    hidden_weight: np.ndarray,
-    peephole_weight: np.ndarray,
-    bias: np.ndarray,
-    gates: np.ndarray,
-    cells: np.ndarray,
-    hidden: np.ndarray,
+    saved: tuple[np.ndarray, ...],
+    weights: tuple[np.ndarray, ...],
+    _revision: int = REVISION,
 ) -> None:
     """Fill `gates`, `cells` and `hidden` from `x` (steps, batch, features)."""
+    x, gates, cells, hidden = saved
+    input_weight, hidden_weight, peephole_weight, bias = weights
     steps, batch, units = hidden.shape
     _clear(cells[0])
     for t in range(steps):
@@ -69,6 +65,7 @@ def backward(
     gradients: tuple[np.ndarray, ...],
     d_states: np.ndarray,
     scratch: np.ndarray,
+    _revision: int = REVISION,
 ) -> None:
     """Add to `gradients` what follows from `d_states`, the gradient of the hidden states.
 

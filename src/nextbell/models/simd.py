@@ -5,25 +5,30 @@ numba's own `exp` and `tanh` take one number at a time.
 """
 
 import math
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import float32, njit, types
+from numba import float32, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
-inner = njit(
-    error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+REVISION = zlib.crc32(Path(__file__).read_bytes())
+"""numba's cache watches only a kernel's own file and signature. A kernel that calls this module
+takes REVISION as a default argument, or it would go on running old code after an edit here."""
+
+inner = register_jitable(error_model="numpy", fastmath={"contract"})
 
 # A tile of sums must fit in the registers: 32 of 16 floats with AVX-512, at least 128 floats in all
 # elsewhere. numba keys its cache by the same list of features.
 _AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _WIDE_ROWS, _WIDE = (4, 64) if _AVX512 else (6, 16)
 _NARROW_ROWS, _NARROW = (8, 16) if _AVX512 else (8, 8)
+_SLIM_ROWS, _SLIM = 8, 4
 
 _ONE, _TWO = float32(1), float32(2)
 _LN2, _LOG2E = float32(math.log(2)), float32(1 / math.log(2))
@@ -63,11 +68,16 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray, transpose: bool) 
     """`out += a @ b`, or `a.T @ b`, for contiguous matrices. Shapes are not checked."""
     m, n = out.shape
     strides = (1, m) if transpose else (len(b), 1)
-    if n < _NARROW:
+    if n < _SLIM:
         for i in range(m):
             for k in range(len(b)):
                 for j in range(n):
                     out[i, j] += a.flat[i * strides[0] + k * strides[1]] * b[k, j]
+        return
+    if n < _NARROW:
+        for column in range(0, n, _SLIM):
+            for row in range(0, m, _SLIM_ROWS):
+                _add_slim_tile(out, a, b, strides, row, column)
         return
     wide = n - n % _WIDE
     for column in range(0, wide, _WIDE):
@@ -138,3 +148,4 @@ def _spread(builder: Any, scalar: Any, width: int) -> Any:
 
 _add_wide_tile = _tile(_WIDE_ROWS, _WIDE)
 _add_narrow_tile = _tile(_NARROW_ROWS, _NARROW)
+_add_slim_tile = _tile(_SLIM_ROWS, _SLIM)
