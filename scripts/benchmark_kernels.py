@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from nextbell.denoise import reference, sifting
 from nextbell.models.peephole import PeepholeLstm
 
-WINDOW, TRIALS, SIFTS, NOISE_WIDTH, WINDOWS = 256, 100, 10, 0.05, 64
+WINDOW, TRIALS, SIFTS, NOISE_WIDTH, WINDOWS = 256, 100, 10, 0.05, 256
 BATCH, STEPS, FEATURES, UNITS = 64, 20, 17, 64
 
 Row = tuple[str, str]

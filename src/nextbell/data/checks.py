@@ -57,7 +57,7 @@ def fillers(bars: pd.DataFrame) -> pd.Series:
     seen = prices.notna()
     flat = (prices.eq(close, axis=0) | ~seen).all(axis=1) & ~traded
     # An unchanged close is ordinary. It takes a second sign to make its row a filler.
-    weekend = pd.DatetimeIndex(bars.index).dayofweek >= 5
+    weekend = pd.DatetimeIndex(bars.index).day_of_week >= 5
     idle = flat & (seen.any(axis=1) | traded.cummax() | weekend)
     copied = (prices.eq(before[prices.columns]) | ~seen).all(axis=1) & (seen.sum(axis=1) == 3)
     return (close == before["close"]) & (idle | (copied & ~traded))

@@ -52,7 +52,7 @@ def read_days(cells: pd.Series, table: Table) -> tuple[np.ndarray, str]:
     parts = [parts for (_, parts), pending in zip(fields, undecided, strict=True) if pending]
     readings = {order: np.array([_day(order, p) for p in parts], "M8[D]") for order in _ORDERS}
     fitting = _fitting(readings)
-    if any((readings[o].view(int) != readings[fitting[0]].view(int)).any() for o in fitting):
+    if len({readings[order].tobytes() for order in fitting}) > 1:
         example = unique[int(undecided.argmax())]
         raise table.error(
             f"dates such as {quoted(example)} can be read "
@@ -60,6 +60,12 @@ def read_days(cells: pd.Series, table: Table) -> tuple[np.ndarray, str]:
             f"{table.key('date_format')} to {' or '.join(_format(o, example) for o in fitting)}."
         )
     days[undecided] = readings[fitting[0]]
+    if _half_converted(days, undecided):
+        raise table.error(
+            f"dates such as {quoted(unique[int(undecided.argmin())])} seem to have day and month "
+            "swapped, as when a spreadsheet converts only the dates that fit its own order. "
+            "Export the file again without opening it in one."
+        )
     return days.astype("M8[us]")[codes], _ORDERS[fitting[0]]
 
 
@@ -112,15 +118,24 @@ def _fitting(readings: dict[str, np.ndarray]) -> list[str]:
     fitting = [order for order, count in valid.items() if count == max(valid.values())]
     if "ymd" in fitting:
         # 15/01/20 is a day in 2020 or in 2015, but only one reading keeps a long file in order.
-        steps = {order: np.diff(readings[order].view(int)) for order in fitting}
-        ordered = [
-            o for o in fitting if max((steps[o] > 0).sum(), (steps[o] < 0).sum()) == len(steps[o])
-        ]
+        ordered = [order for order in fitting if _ordered(readings[order])]
         if ordered == ["ymd"]:
             return ordered
         if ordered and "ymd" not in ordered:
             fitting.remove("ymd")
     return fitting
+
+
+def _half_converted(days: np.ndarray, left_as_text: np.ndarray) -> bool:
+    """Whether just the days up to the 12th are written year first, and break the rows' order."""
+    dated = ~np.isnat(days)
+    early = pd.DatetimeIndex(days[dated]).day <= 12
+    return bool(early.any() and (early != left_as_text[dated]).all() and not _ordered(days[dated]))
+
+
+def _ordered(days: np.ndarray) -> bool:
+    steps = np.diff(days.view("int64"))
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _format(order: str, example: str) -> str:

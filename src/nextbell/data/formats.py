@@ -106,7 +106,9 @@ def _header(rows: list[list[str]], names: set[str]) -> tuple[tuple[int, bool, in
     best, position, data = (0, False, 0), 0, 0
     for index, row in enumerate(rows):
         filled = [cell.strip() for cell in row if cell.strip()]
-        if len(row) < 2 or not filled:
+        # yfinance can put its row of tickers above its row of names.
+        firsts = [cell for near in rows[index : index + 2] for cell in near[:1]]
+        if len(row) < 2 or not filled or firsts == ["Ticker", "Price"]:
             continue
         values = any(_VALUE.fullmatch(cell) for cell in filled)
         score = (_known(filled, names), not values, len(filled))
@@ -192,7 +194,7 @@ def _workbook(path: Path, name: str, reading: Reading, names: set[str]) -> Table
     from python_calamine import CalamineError
 
     def head(book: pd.ExcelFile, sheet: Any) -> list[list[str]]:
-        top = book.parse(sheet, header=None, dtype=object, na_filter=False, nrows=HEAD_ROWS)
+        top = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=HEAD_ROWS)
         return [[str(cell) for cell in row] for row in top.to_numpy().tolist()]
 
     try:
@@ -212,7 +214,7 @@ def _workbook(path: Path, name: str, reading: Reading, names: set[str]) -> Table
                     f"{name} has several sheets that could be meant. "
                     f"Set {reading.prefix}sheet to one of {listing(fitting)}."
                 )
-            grid = book.parse(fitting[0], header=None, dtype=object, na_filter=False).fillna("")
+            grid = pd.read_excel(book, fitting[0], header=None, dtype=object, na_filter=False).fillna("")
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{name} is not a workbook that can be opened ({error}). Save it again without a "

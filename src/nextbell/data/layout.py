@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from nextbell.core.errors import UserError
 from nextbell.data.names import columns_for, role_of, split_ticker
 from nextbell.data.stamps import date_columns
-from nextbell.data.table import Table, listing, quoted, same_label
+from nextbell.data.table import Table, labels, listing, quoted, same_label
 
 FIELDS = ("open", "high", "low", "close", "adjusted", "volume")
 _ROLES = ("date", "time", "ticker", *FIELDS)
@@ -48,13 +49,12 @@ def one_ticker(table: Table, ticker: str | None, named: Mapping[str, int], dates
         if ticker is not None:
             return table.where(position, ticker, "ticker")
         dated = table.text(position)[table.text(dates).str.contains("[0-9]")]
-        known = list({own.casefold(): own for own in dated.unique() if own}.values())
-        if len(known) > 1:
+        if len(known := labels(dated)) > 1:
             raise _which(table, known, ticker)
     return table
 
 
-def _which(table: Table, known: list[str], ticker: str | None) -> ValueError:
+def _which(table: Table, known: list[str], ticker: str | None) -> UserError:
     cause = "it holds several tickers" if ticker is None else f"it has no ticker {quoted(ticker)}"
     return table.error(f"{cause}. Set dataset.ticker to one of {listing(known)}.")
 

@@ -30,8 +30,8 @@ def local_days(stamps: Stamps, zone: ZoneInfo | None, table: Table) -> tuple[pd.
     # From 10:00 UTC it is tomorrow somewhere. The right reading keeps bars off the weekend.
     late = instants & (wall.dt.hour >= 10)
     following = days.mask(late, days + DAY)
-    here, there = (int((d.dt.dayofweek >= 5).sum()) for d in (days, following))
-    if not late.any() or here < there / 2 or {5, 6} <= set(days.dt.dayofweek):
+    here, there = (int((d.dt.day_of_week >= 5).sum()) for d in (days, following))
+    if not late.any() or here < there / 2 or {5, 6} <= set(days.dt.day_of_week):
         return days, "Stamps are in UTC, and each bar is dated by its UTC day."
     if there < here / 2:
         return following, (

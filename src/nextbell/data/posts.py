@@ -1,7 +1,7 @@
 """Posts and headlines, each known from its timestamp."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +13,7 @@ from nextbell.data.names import columns_for, plain
 from nextbell.data.published import locate
 from nextbell.data.side import Side
 from nextbell.data.stamps import date_columns, read_stamps, time_zone
-from nextbell.data.table import Reading, Table, listing, quoted, same_label
+from nextbell.data.table import Reading, Table, labels, listing, quoted
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,7 @@ class Posts:
         if self.ticker is not None:
             return table.where(found[0], self.ticker, "ticker")
         dated = table.text(found[0])[table.text(dates).str.contains("[0-9]")]
-        known = [cell for cell in dated.unique() if cell]
-        if not all(same_label(cell, known[0]) for cell in known):
+        if len(known := labels(dated)) > 1:
             raise table.error(
                 f"it holds several tickers. Set {table.key('ticker')} to one of {listing(known)}."
             )
@@ -91,9 +90,6 @@ class Posts:
     def _known(self, table: Table, dates: list[int]) -> pd.Series:
         zone = time_zone(self.timezone, table.key("timezone"))
         stamps = read_stamps(table, dates)
-        # Midnight in every row is a date that a program wrote with a time.
-        if stamps.offset.isna().all() and not (stamps.wall > stamps.wall.dt.normalize()).any():
-            stamps = replace(stamps, timed=stamps.timed & False)
         local = stamps.timed & stamps.offset.isna() & stamps.wall.notna()
         if zone is None and local.any():
             row = local.idxmax()

@@ -146,6 +146,11 @@ def _in_order(
     intraday = localtime.is_intraday(stamps.wall)
     if intraday:
         wall, order = localtime.wall_times(stamps, zone)
+        if stamps.offset.notna().any() and zone is None:
+            findings.append(
+                "Times are on the file's own clock, which may be UTC. Set dataset.calendar to put "
+                "them on the exchange's."
+            )
     else:
         wall, remark = localtime.local_days(stamps, zone, table)
         order = wall

@@ -105,7 +105,11 @@ def read_stamps(table: Table, positions: Sequence[int]) -> Stamps:
     if text is not None and wall.hasnans:
         _refuse_unread(text[wall.isna()], table)
     offset = stamps.offset.dt.as_unit("ns").reindex(first.index)
-    return Stamps(wall, offset, stamps.timed.reindex(first.index, fill_value=False), stamps.how)
+    timed = stamps.timed.reindex(first.index, fill_value=False)
+    # A naive midnight in every row is a date that a program wrote with a time.
+    if offset.isna().all() and not (wall > wall.dt.normalize()).any():
+        timed &= False
+    return Stamps(wall, offset, timed, stamps.how)
 
 
 def _joined(table: Table, positions: Sequence[int]) -> pd.Series:

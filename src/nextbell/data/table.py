@@ -1,6 +1,7 @@
 """A table as it was saved: named columns of cells that are not yet dates or numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -83,8 +84,20 @@ class Table:
 
 
 def same_label(one: object, other: object) -> bool:
-    first, second = (re.sub(r"^[$0]+", "", str(x).strip().casefold()) for x in (one, other))
-    return first == second
+    return _label(one) == _label(other)
+
+
+def labels(cells: pd.Series) -> list[str]:
+    """The different labels in a column, each in its first spelling."""
+    spellings: dict[str, str] = {}
+    for cell in cells.unique():
+        spellings.setdefault(_label(cell), cell)
+    return [cell for cell in spellings.values() if cell]
+
+
+def _label(value: object) -> str:
+    text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
+    return re.sub(r"^[$0]+(?=.)", "", text)
 
 
 def as_text(cells: pd.Series) -> pd.Series:

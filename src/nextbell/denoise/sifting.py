@@ -10,7 +10,7 @@ from nextbell.denoise.spline import LANES, REVISION, ROWS, TIME, VALUE, draw_spl
 _MIRRORED = 2
 """Extrema of each kind that are reflected beyond each end."""
 
-_TASKS_PER_THREAD = 8
+_TASKS_PER_THREAD = 32
 """Several small tasks keep every thread busy when the cores run at different speeds."""
 
 

@@ -1,0 +1,31 @@
+"""Progress bars and notices, both on stderr."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track as rich_track
+
+T = TypeVar("T")
+
+
+def notice(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    """Iterate under a bar, where a person is watching and there is more than one item."""
+    if len(items) > 1 and sys.stderr.isatty():
+        yield from rich_track(items, description, console=_console(), transient=True)
+    else:
+        yield from items
+
+
+def _console() -> Console:
+    # Bars nest only when they share a console, and rich keeps one for the process.
+    import rich
+
+    console = rich.get_console()
+    console.stderr = True
+    return console

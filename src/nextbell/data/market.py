@@ -1,0 +1,89 @@
+"""A market's bars and side data, on one clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data import calendars
+from nextbell.data.side import Side
+
+
+@dataclass(frozen=True)
+class Market:
+    """`bars` is indexed by local date and has `close`, and any of open, high, low and volume.
+
+    Bar `i` is known at `closes[i]`, and its forecast is issued at `issues[i]`, both in UTC.
+    """
+
+    name: str
+    bars: pd.DataFrame
+    closes: pd.DatetimeIndex
+    issues: pd.DatetimeIndex
+    calendar: str | None = None
+    issued: str = "close"
+    side: Mapping[str, Side] = field(default_factory=dict)
+    findings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        bars: pd.DataFrame,
+        name: str = "prices",
+        calendar: str | None = None,
+        issued: str = "close",
+        findings: tuple[str, ...] = (),
+    ) -> Self:
+        """Put clean bars on the clock of `calendar`."""
+        if issued not in ("close", "pre_open"):
+            raise UserError(f"issued={issued} is not known. Use issued=close or issued=pre_open.")
+        dates = pd.DatetimeIndex(bars.index)
+        if issued == "pre_open" and (not calendar or calendars.spacing(dates) < calendars.DAY):
+            raise UserError(
+                "issued=pre_open needs daily bars and the exchange's opening times. "
+                "Set dataset.calendar, for example to XNYS."
+            )
+        hours = calendars.hours(dates, calendar)
+        issues = hours.closes
+        if issued == "pre_open":
+            before_open = hours.next_opens - calendars.SECOND
+            issues = before_open.where(before_open > hours.closes, hours.closes)
+        return cls(name, bars, hours.closes, issues, calendar, issued, findings=findings)
+
+    def __len__(self) -> int:
+        return len(self.bars)
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.bars.index)
+
+    @property
+    def close(self) -> pd.Series:
+        return self.bars["close"]
+
+    def with_side(self, side: Mapping[str, Side]) -> Self:
+        if not self.calendar:
+            # The exchange may be anywhere, so only what was known before a bar's UTC day is safe.
+            side = {
+                name: replace(one, records=one.records.set_axis(one.times + calendars.DAY))
+                for name, one in side.items()
+            }
+        return replace(self, side={**self.side, **side})
+
+    def known_at(self, time: pd.Timestamp) -> Self:
+        """The market as it stood at `time`."""
+        side = {name: one.known_at(time) for name, one in self.side.items()}
+        return replace(self.between(0, int(self.closes.searchsorted(time, "right"))), side=side)
+
+    def between(self, start: int, stop: int) -> Self:
+        rows = slice(start, stop)
+        return replace(
+            self, bars=self.bars.iloc[rows], closes=self.closes[rows], issues=self.issues[rows]
+        )
+
+    def dates_ahead(self, rows: np.ndarray, bars: int) -> pd.DatetimeIndex:
+        """The date `bars` bars after each row; past the last bar, by the calendar."""
+        return self.dates.append(calendars.following(self.dates, self.calendar, bars))[rows + bars]

@@ -1,0 +1,59 @@
+"""The denoiser's contract."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nextbell.core.fingerprint import fingerprint
+from nextbell.core.progress import track
+from nextbell.core.stage import Stage
+
+CHUNK = 500  # Windows at a time.
+
+
+class Denoiser(Stage):
+    def fit(self, close: pd.Series) -> Self:
+        """Learn from the closes of the training span."""
+        return self
+
+    def transform(self, close: pd.Series) -> pd.Series:
+        """The filtered close. Each value may depend only on closes up to its own bar."""
+        raise NotImplementedError
+
+
+class TrailingFilter(Denoiser):
+    """Makes a two-sided filter causal: each bar takes the last point of its own filtered window."""
+
+    window: int
+
+    @property
+    def warmup(self) -> int:
+        return self.window - 1
+
+    def filter(self, windows: np.ndarray) -> np.ndarray:
+        """(windows, bars) -> (windows, bars), each window on its own."""
+        raise NotImplementedError
+
+    def identity(self) -> object:
+        """What `filter` depends on besides its input and its code."""
+        return self.__getstate__()
+
+    def transform(self, close: pd.Series) -> pd.Series:
+        filtered = np.full(len(close), np.nan)
+        if len(close) >= self.window:
+            windows = sliding_window_view(np.ascontiguousarray(close, dtype=float), self.window)
+
+            def last_points(which: list[int]) -> Iterator[np.ndarray]:
+                for start in track(range(0, len(which), CHUNK), "Denoising"):
+                    yield self.filter(windows[which[start : start + CHUNK]])[:, -1].copy()
+
+            if self.cache:
+                key = fingerprint(type(self), self.identity())
+                points = self.cache.rows(type(self).__name__, key, windows, last_points)
+            else:
+                points = np.concatenate(list(last_points(list(range(len(windows))))))
+            filtered[self.warmup :] = points
+        return pd.Series(filtered, index=close.index)

@@ -1,0 +1,90 @@
+"""The stacked LSTM denoising autoencoder of DAE-LSTM."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor, nn
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.denoise.base import Denoiser
+from nextbell.training.autoencoder import fit_autoencoder, loss_curves
+from nextbell.training.trainer import Trainer, outputs, restore
+
+
+class LstmAutoencoder(nn.Module):
+    """(batch, steps) -> (batch, steps), through one code a sequence."""
+
+    def __init__(self, units: int, layers: int) -> None:
+        super().__init__()
+        self.encoder = nn.LSTM(1, units, layers, batch_first=True)
+        self.norm = nn.BatchNorm1d(units)
+        self.decoder = nn.LSTM(units, units, layers, batch_first=True)
+        self.output = nn.Linear(units, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        code = self.norm(self.encoder(x[..., None])[0][:, -1])
+        return self.output(self.decoder(code[:, None].expand(-1, x.shape[1], -1))[0])[..., 0]
+
+
+class Dae(Denoiser):
+    """Each bar takes the last point of its reconstructed trailing sequence.
+
+    Sequences are log prices about their own mean or, with `levels`, min-max scaled prices. `noise`
+    is the standard deviation of the training noise, as a share of that of one bar's move.
+    """
+
+    def __init__(
+        self,
+        sequence: int = 5,
+        units: int = 16,
+        layers: int = 2,
+        noise: float = 0.5,
+        levels: bool = False,
+        trainer: Trainer | None = None,
+    ) -> None:
+        self.sequence = sequence
+        self.units = units
+        self.layers = layers
+        self.noise = noise
+        self.levels = levels
+        self.trainer = trainer
+
+    @property
+    def warmup(self) -> int:
+        return self.sequence - 1
+
+    def fit(self, close: pd.Series) -> Self:
+        self.lowest_ = float(close.min())
+        self.scale_ = float(np.ptp(close) if self.levels else np.log(close).diff().std()) or 1.0
+        x, _ = self._sequences(close)
+        width = self.noise * float(np.diff(x).std())
+
+        def loss(module: nn.Module, clean: Tensor) -> Tensor:
+            return nn.functional.mse_loss(module(clean + width * torch.randn_like(clean)), clean)
+
+        self.weights_, self.history_ = fit_autoencoder(self.trainer, self._build, loss, x)
+        return self
+
+    def transform(self, close: pd.Series) -> pd.Series:
+        x, origin = self._sequences(close)
+        rebuilt = outputs(restore(self._build, self.weights_), x.__getitem__, len(x))[:, -1]
+        values = rebuilt * self.scale_ + origin[:, 0]
+        filtered = values if self.levels else np.exp(values)
+        return pd.Series(np.r_[np.full(self.warmup, np.nan), filtered], index=close.index)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [loss_curves("Denoising autoencoder loss", self.history_)]
+
+    def _build(self) -> nn.Module:
+        return LstmAutoencoder(self.units, self.layers)
+
+    def _sequences(self, close: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        values = close.to_numpy(dtype=float)
+        windows = sliding_window_view(values if self.levels else np.log(values), self.sequence)
+        origin = windows.mean(axis=1, keepdims=True)
+        if self.levels:
+            origin = np.full_like(origin, self.lowest_)
+        return (windows - origin) / self.scale_, origin

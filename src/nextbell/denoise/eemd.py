@@ -1,0 +1,77 @@
+"""Ensemble empirical mode decomposition, less its most irregular mode."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.errors import UserError, choose
+from nextbell.core.threads import allotted
+from nextbell.denoise import entropy, reference, sifting
+from nextbell.denoise.base import TrailingFilter
+
+ENGINES = {
+    "fast": (sifting.eemd, entropy.sample_entropy),
+    "reference": (reference.eemd, reference.sample_entropy),
+}
+
+
+class Eemd(TrailingFilter):
+    """Subtracts the IMF whose sample entropy is highest, on average over `probes` training windows.
+
+    `noise_width` is a share of the window's range. Every window gets the same noise, so a value
+    depends on its window alone, not on its position, the run's seed or the number of workers.
+    """
+
+    def __init__(
+        self,
+        window: int = 256,
+        trials: int = 100,
+        noise_width: float = 0.005,
+        sifts: int = 10,
+        probes: int = 8,
+        engine: str = "fast",
+    ) -> None:
+        self.window = window
+        self.trials = trials
+        self.noise_width = noise_width
+        self.sifts = sifts
+        self.probes = probes
+        self.engine = engine
+
+    def fit(self, close: pd.Series) -> Self:
+        if self.window < 16 or min(self.trials, self.sifts, self.probes) < 1:
+            raise UserError("EEMD needs denoiser.window of 16 or more, and at least one trial.")
+        windows = sliding_window_view(close.to_numpy(dtype=float), self.window)
+        probes = windows[np.unique(np.linspace(len(windows) - 1, 0, self.probes).astype(int))]
+        imfs = self._decompose(probes, count=min(int(np.log2(self.window)) - 2, 9))
+        sample_entropy = choose(ENGINES, self.engine, "denoiser.engine")[1]
+        entropies = np.array([[sample_entropy(imf) for imf in probe] for probe in imfs])
+        # An IMF that is flat, or too short to repeat a pattern, has no finite entropy.
+        self.entropies_ = np.ma.masked_invalid(entropies).mean(axis=0).filled(0.0)
+        self.dropped_ = int(self.entropies_.argmax())
+        self.example_ = np.vstack([probes[-1], imfs[-1], probes[-1] - imfs[-1].sum(axis=0)])
+        return self
+
+    def filter(self, windows: np.ndarray) -> np.ndarray:
+        return windows - self._decompose(windows, self.dropped_ + 1)[:, self.dropped_]
+
+    def identity(self) -> object:
+        return self.get_params(), self.dropped_
+
+    def diagnostics(self) -> list[Diagnostic]:
+        names = [f"IMF {i + 1}" for i in range(len(self.entropies_))]
+        example = pd.DataFrame(self.example_.T, columns=["close", *names, "residue"])
+        entropies = pd.DataFrame({"sample entropy": self.entropies_}, index=names)
+        note = f"{names[self.dropped_]} has the highest entropy and is subtracted."
+        return [
+            Diagnostic("IMFs of the last training window", "panels", example.rename_axis("bar")),
+            Diagnostic("Sample entropy of each IMF", "bars", entropies, "sample entropy", note),
+        ]
+
+    def _decompose(self, windows: np.ndarray, count: int) -> np.ndarray:
+        eemd = choose(ENGINES, self.engine, "denoiser.engine")[0]
+        noise = np.random.default_rng(0).standard_normal((self.trials, windows.shape[1]))
+        return eemd(windows, noise, self.noise_width, count, self.sifts, allotted())

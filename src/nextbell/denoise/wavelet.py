@@ -1,0 +1,26 @@
+"""Wavelet shrinkage."""
+
+import numpy as np
+import pywt
+
+from nextbell.core.errors import UserError
+from nextbell.denoise.base import TrailingFilter
+
+
+class Wavelet(TrailingFilter):
+    """Soft-thresholds the detail coefficients at Donoho and Johnstone's universal threshold."""
+
+    def __init__(self, window: int = 128, wavelet: str = "db4", level: int = 2) -> None:
+        self.window = window
+        self.wavelet = wavelet
+        self.level = level
+
+    def filter(self, windows: np.ndarray) -> np.ndarray:
+        if self.wavelet not in pywt.wavelist(kind="discrete"):
+            raise UserError(f"denoiser.wavelet={self.wavelet} is not known. Try db4, sym8 or haar.")
+        length = windows.shape[1]
+        trend, *details = pywt.wavedec(np.array(windows), self.wavelet, level=self.level)
+        noise = np.median(np.abs(details[-1]), axis=1, keepdims=True) / 0.6745
+        limit = noise * np.sqrt(2 * np.log(length))
+        shrunk = [detail - np.clip(detail, -limit, limit) for detail in details]
+        return pywt.waverec([trend, *shrunk], self.wavelet)[:, :length]

@@ -1,0 +1,87 @@
+"""Which rows are tested, and what may be known when each fold is fitted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data.datasets import parse_date
+from nextbell.data.market import Market
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The fold is fitted on `train_rows` of the market as it stood at `cutoff`."""
+
+    train_rows: np.ndarray
+    test_rows: np.ndarray
+    cutoff: pd.Timestamp
+
+
+@dataclass
+class WalkForward:
+    """Tests from `test_start` on, or else the last `test_fraction` of the rows.
+
+    A fold trains on all earlier rows, or on the last `train_bars`. `refit_every` is in bars; null
+    fits once; `auto` is 252, or 2% of the history where that is more, as with minute bars. Every
+    `step`-th row is tested.
+    """
+
+    test_start: Any = None
+    test_fraction: float = 0.25
+    refit_every: int | str | None = "auto"
+    train_bars: int | None = None
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        counts = {"train_bars": self.train_bars, "step": self.step}
+        for key, value in (counts | {"refit_every": self.refit_every}).items():
+            whole = isinstance(value, int) and value >= 1
+            if not (whole or value is None or (key, value) == ("refit_every", "auto")):
+                raise UserError(f"split.{key}={value} must be a whole number of bars, 1 or more.")
+        if not 0 < self.test_fraction < 1:
+            raise UserError(f"split.test_fraction={self.test_fraction} must lie between 0 and 1.")
+
+    def folds(self, market: Market) -> list[Fold]:
+        rows, folds = self.test_rows(market), []
+        while len(rows):
+            due = rows[0] + (self.refit_after(rows[0]) or len(market))
+            folds.append(Fold(self.train_rows(rows[0]), rows[rows < due], market.issues[rows[0]]))
+            rows = rows[rows >= due]
+        return folds
+
+    def train_rows(self, before: int) -> np.ndarray:
+        return np.arange(max(0, before - (self.train_bars or before)), before)
+
+    def refit_after(self, history: int) -> int | None:
+        """How many bars a model fitted on this much history is used for."""
+        return max(252, history // 50) if isinstance(self.refit_every, str) else self.refit_every
+
+    def test_rows(self, market: Market) -> np.ndarray:
+        first = int(len(market) * (1 - self.test_fraction))
+        if self.test_start is not None:
+            first = int(market.dates.searchsorted(parse_date(self.test_start, "split.test_start")))
+            if not 0 < first < len(market):
+                raise UserError(f"split.test_start={self.test_start} is {_outside(market)}")
+        return np.arange(first, len(market), self.step)
+
+
+@dataclass
+class Origins(WalkForward):
+    """Tests the last bar on or before each of `dates`; without them, every `step`-th row."""
+
+    dates: list[Any] | None = None
+
+    def test_rows(self, market: Market) -> np.ndarray:
+        if not self.dates:
+            return super().test_rows(market)
+        dates = pd.DatetimeIndex([parse_date(date, "split.dates") for date in self.dates])
+        if stray := [d for d in dates if not market.dates[0] < d <= market.dates[-1]]:
+            raise UserError(f"The origin {stray[0]:%Y-%m-%d} in split.dates is {_outside(market)}")
+        return np.unique(market.dates.normalize().searchsorted(dates, "right") - 1)
+
+
+def _outside(market: Market) -> str:
+    return f"outside the data, which runs from {market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}."

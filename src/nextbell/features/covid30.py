@@ -1,0 +1,41 @@
+"""The 30 indicators of the COVID-19 network (Table 1 of its paper)."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import talib
+
+from nextbell.features.indicators import Indicator, Indicators, lagged, ta
+
+
+def _change(close: np.ndarray) -> np.ndarray:
+    return close / lagged(close, 1) - 1
+
+
+def _volatility(close: np.ndarray) -> np.ndarray:
+    return pd.Series(_change(close)).rolling(12).std().to_numpy() * np.sqrt(360)
+
+
+def _at_period(n: int) -> Iterator[Indicator]:
+    yield ta("SMA", unit="price", period=n)
+    yield ta("WMA", unit="price", period=n)
+    yield Indicator(f"close_lag_{n}", "c", partial(lagged, bars=n), "price")
+    yield ta("RSI", period=n)
+    yield Indicator(f"macd_{n}", "c", lambda c: talib.MACD(c, signalperiod=n)[1], "points")
+    yield Indicator(f"stochastic_k_{n}", "hlc", lambda *x: talib.WILLR(*x, timeperiod=n) + 100)
+    yield ta("CCI", "hlc", period=n)
+
+
+class Covid30(Indicators):
+    @property
+    def warmup(self) -> int:
+        return 36  # MACD's 26 bars, then its 12-bar signal line.
+
+    def table(self) -> Sequence[Indicator]:
+        return [
+            Indicator("gain", "c", lambda close: np.maximum(_change(close), 0)),
+            Indicator("volatility", "c", _volatility),
+            *(indicator for n in (3, 6, 9, 12) for indicator in _at_period(n)),
+        ]

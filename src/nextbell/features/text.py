@@ -1,0 +1,79 @@
+"""Posts, as the mean embedding of those that arrived since the last forecast."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.core.fingerprint import fingerprint
+from nextbell.data.market import Market
+from nextbell.data.side import Source
+from nextbell.features.base import FeatureSet
+from nextbell.features.encoder import embed
+
+
+class Text(FeatureSet):
+    """A post belongs to the first forecast that is issued at or after its timestamp.
+
+    A row without posts has zeros and `has_posts` 0. With `keep_empty_days` false it is left out.
+    """
+
+    embedding = True
+
+    def __init__(
+        self,
+        posts: Source,
+        encoder: str = "google-bert/bert-base-uncased",
+        max_tokens: int = 128,
+        keep_empty_days: bool = True,
+        device: str = "auto",
+    ) -> None:
+        self.posts = posts
+        self.encoder = encoder
+        self.max_tokens = max_tokens
+        self.keep_empty_days = keep_empty_days
+        self.device = device
+
+    @property
+    def warmup(self) -> int:
+        return 1
+
+    def sources(self) -> dict[str, Source]:
+        return {"posts": self.posts}
+
+    def usable(self, market: Market) -> np.ndarray:
+        return self.keep_empty_days | (np.diff(self._edges(market)) > 0)
+
+    def transform(self, market: Market) -> pd.DataFrame:
+        edges = self._edges(market)
+        counts = np.diff(edges)
+        texts = list(market.side["posts"].records["text"].iloc[edges[0] : edges[-1]])
+        # The empty text gives the width even when there are no posts.
+        vectors = self._vectors(["", *texts])[1:]
+        means = np.zeros((len(market), vectors.shape[1]), dtype=np.float32)
+        posted = counts > 0
+        if posted.any():
+            sums = np.add.reduceat(vectors, edges[:-1][posted] - edges[0], dtype=float)
+            means[posted] = sums / counts[posted, None]
+        table = pd.DataFrame(means, index=market.bars.index).add_prefix("text_")
+        return table.assign(has_posts=posted.astype(np.float32))
+
+    def _edges(self, market: Market) -> np.ndarray:
+        """Row `i` gets the posts from `edges[i]` up to `edges[i + 1]`. The first row gets none."""
+        if market.side["posts"].records.empty:
+            raise UserError(
+                f"No post is known by {market.dates[-1]:%Y-%m-%d}. Set dataset.start and "
+                "dataset.end to the span that the posts cover."
+            )
+        known = market.side["posts"].count_at(market.issues)
+        return np.r_[known[0], known]
+
+    def _vectors(self, texts: list[str]) -> np.ndarray:
+        def compute(which: list[int]) -> Iterator[np.ndarray]:
+            return embed([texts[i] for i in which], self.encoder, self.max_tokens, self.device)
+
+        if not self.cache:
+            return np.concatenate(list(compute(list(range(len(texts))))))
+        key = fingerprint(embed, self.encoder, self.max_tokens)
+        return self.cache.rows("Text", key, [text.encode() for text in texts], compute)

@@ -1,0 +1,65 @@
+"""The mean of several models."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from nextbell.core.errors import UserError
+from nextbell.core.stage import Samples, Task
+from nextbell.models.base import Model
+from nextbell.models.tabular import Tabular
+
+
+def as_model(model: Any) -> Model:
+    """A model as it is, a scikit-learn estimator as `Tabular`, a module's factory as `Network`."""
+    if isinstance(model, Model):
+        return model
+    if hasattr(model, "fit"):
+        return Tabular(model)
+    if callable(model) and not hasattr(model, "state_dict"):
+        from nextbell.models.network import Network
+
+        return Network(model)
+    raise UserError(
+        f"A {type(model).__name__} cannot be a model. Give a scikit-learn estimator, or an "
+        "nn.Module's class rather than an instance (in YAML, with `_partial_: true`)."
+    )
+
+
+class Ensemble(Model):
+    def __init__(self, members: dict[str, Any]) -> None:
+        self.members = members
+
+    @property
+    def warmup(self) -> int:
+        return max(member.warmup for member in self._members())
+
+    @property
+    def memory(self) -> int:
+        return max(member.memory for member in self._members())
+
+    def wants(self, block: str) -> bool:
+        return any(member.wants(block) for member in self._members())
+
+    def serves(self, task: Task) -> bool:
+        return all(member.serves(task) for member in self._members())
+
+    def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
+        task = replace(task, on_epoch=None)
+        self.fitted_ = [clone(member).fit(train, valid, task) for member in self._members()]
+        return self
+
+    def absorb(self, everything: Samples, task: Task) -> None:
+        for member in self.fitted_:
+            member.absorb(everything, task)
+
+    def predict(self, samples: Samples) -> np.ndarray:
+        return np.mean([member.predict(samples) for member in self.fitted_], axis=0)
+
+    def _members(self) -> list[Model]:
+        members = [as_model(member) for member in self.members.values() if member is not None]
+        if not members:
+            raise UserError("model.members is empty. An ensemble needs at least one model.")
+        return members

@@ -1,0 +1,81 @@
+"""Any torch module as a model."""
+
+import inspect
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import expit
+from torch import nn
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.stage import Samples, Task
+from nextbell.models.base import Model
+from nextbell.training.autoencoder import loss_curves
+from nextbell.training.supervised import fit_supervised
+from nextbell.training.trainer import Trainer, one_thread, outputs, restore
+
+
+class Network(Model):
+    """`network` builds a module from (batch, window, features) to (batch, outputs).
+
+    It is given those of `n_features`, `n_outputs`, `window` and `blocks` (each column's block) that
+    it names as parameters. A module may have `attention(x)`, giving (batch, window) weights for
+    the report. `loss` applies to classes; regression trains on the squared error.
+    """
+
+    def __init__(
+        self,
+        network: Callable[..., nn.Module],
+        trainer: Trainer | None = None,
+        loss: str = "binary_crossentropy",
+        reads: list[str] | None = None,
+    ) -> None:
+        self.network = network
+        self.trainer = trainer
+        self.loss = loss
+        self.reads = reads
+
+    def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
+        train, valid = train.reading(self.reads), valid.reading(self.reads)
+        self.shape_ = {
+            "n_features": len(train.frame.names),
+            "n_outputs": len(task.steps),
+            "window": train.window,
+            "blocks": list(train.frame.blocks),
+        }
+        self.classifies_ = task.classifies
+        self.centre_, self.spread_ = task.label_scale(train.labels)
+        self.weights_, self.history_ = fit_supervised(
+            self.trainer, self._build, self.loss, train, valid, task
+        )
+        self.attention_ = self._attention(valid)
+        return self
+
+    def predict(self, samples: Samples) -> np.ndarray:
+        module = restore(self._build, self.weights_)
+        output = outputs(module, samples.reading(self.reads).windows, len(samples))
+        output = output.reshape(len(samples), -1)
+        return expit(output) if self.classifies_ else output * self.spread_ + self.centre_
+
+    def diagnostics(self) -> list[Diagnostic]:
+        measures = ["loss", "accuracy", "F1"] if self.classifies_ else ["loss"]
+        found = [loss_curves(f"Model {name} by epoch", self.history_, name) for name in measures]
+        if self.attention_ is not None:
+            bars = pd.RangeIndex(1 - len(self.attention_), 1, name="bars from the window's end")
+            table = pd.DataFrame({"mean on the validation rows": self.attention_}, index=bars)
+            found.append(Diagnostic("Attention weights", "lines", table, "weight"))
+        return found
+
+    def _attention(self, valid: Samples) -> np.ndarray | None:
+        attention = getattr(restore(self._build, self.weights_), "attention", None)
+        if not inspect.ismethod(attention):
+            return None
+        with one_thread(), torch.no_grad():
+            return attention(torch.tensor(valid.windows(slice(-256, None))).double()).mean(0).numpy()
+
+    def _build(self) -> nn.Module:
+        named = inspect.signature(self.network).parameters
+        return self.network(**{key: value for key, value in self.shape_.items() if key in named})

@@ -1,0 +1,81 @@
+"""Selectors to compare against, each a thin use of a library."""
+
+import warnings
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import r_regression
+from sklearn.linear_model import Lasso
+
+from nextbell.core.stage import Samples, Task
+from nextbell.selection.base import Ranker, Selector, standardised
+
+
+def lasso_weights(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
+    """Absolute coefficients. `penalty` is a share of the smallest one that would zero them all."""
+    alpha = penalty * np.abs(x.T @ y).max() / len(y)
+    with warnings.catch_warnings():
+        # Near-copies of one indicator converge slowly, and their order settles long before.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return np.abs(Lasso(alpha or 1.0, precompute=True).fit(x, y).coef_)
+
+
+def forest_importances(x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> np.ndarray:
+    forest = RandomForestRegressor(trees, min_samples_leaf=10, max_features=0.3, random_state=seed)
+    return forest.fit(x, y).feature_importances_
+
+
+class Pca(Selector):
+    supervised = False
+
+    def __init__(self, components: int = 16, inputs: list[str] | None = None) -> None:
+        self.components = components
+        self.inputs = inputs
+
+    def learn(self, train: Samples, valid: Samples, task: Task) -> None:
+        x = train.last().astype(float)
+        pca = PCA(min(self.components, *x.shape), svd_solver="full").fit(x)
+        # Standardising a direction that holds only rounding error would turn it into an input.
+        self.axes_ = pca.components_[pca.explained_variance_ratio_ > 1e-9]
+
+    def project(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.axes_.T
+
+
+class LassoRanker(Ranker):
+    def __init__(self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None) -> None:
+        self.keep = keep
+        self.penalty = penalty
+        self.inputs = inputs
+
+    def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
+        return lasso_weights(*standardised(train), self.penalty)
+
+    def choose(self, scores: np.ndarray) -> np.ndarray:
+        return super().choose(scores)[: max(1, np.count_nonzero(scores))]
+
+
+class ForestRanker(Ranker):
+    def __init__(
+        self, keep: int = 10, trees: int = 100, seed: int = 0, inputs: list[str] | None = None
+    ) -> None:
+        self.keep = keep
+        self.trees = trees
+        self.seed = seed
+        self.inputs = inputs
+
+    def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
+        return forest_importances(*standardised(train), self.trees, self.seed)
+
+
+class SpearmanRanker(Ranker):
+    def __init__(self, keep: int = 10, inputs: list[str] | None = None) -> None:
+        self.keep = keep
+        self.inputs = inputs
+
+    def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
+        x, y = standardised(train)
+        return np.abs(r_regression(rankdata(x, axis=0), rankdata(y)))

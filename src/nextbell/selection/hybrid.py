@@ -1,0 +1,81 @@
+"""The COVID-19 network's selector: the mean of five scores."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.preprocessing import minmax_scale
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.errors import choose
+from nextbell.core.stage import Samples, Task
+from nextbell.selection.base import Ranker, standardised
+from nextbell.selection.classical import forest_importances, lasso_weights
+
+METHODS = ("lasso", "ridge", "random_forest", "stability", "rfe")
+PENALTY = 0.1
+
+
+def stability(x: np.ndarray, y: np.ndarray, rounds: int, seed: int) -> np.ndarray:
+    """How often a Lasso keeps each column, on a random half of the rows with columns weakened."""
+    rng = np.random.default_rng(seed)
+    kept = np.zeros(x.shape[1])
+    for _ in range(rounds):
+        rows = rng.permutation(len(y))[: len(y) // 2]
+        kept += lasso_weights(x[rows] * rng.choice([0.5, 1.0], x.shape[1]), y[rows], 2 * PENALTY) > 0
+    return kept / rounds
+
+
+def elimination(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if x.shape[1] == 1:
+        return np.ones(1)
+    step = max(1, x.shape[1] // 100)
+    return -RFE(LinearRegression(), n_features_to_select=1, step=step).fit(x, y).ranking_
+
+
+class Hybrid(Ranker):
+    """Scales each method's scores to 0..1, and keeps the features whose mean reaches `threshold`.
+
+    If fewer than `keep` do, the best `keep` are kept.
+    """
+
+    def __init__(
+        self,
+        methods: Sequence[str] = METHODS,
+        threshold: float = 0.5,
+        keep: int = 3,
+        rounds: int = 100,
+        seed: int = 0,
+        inputs: list[str] | None = None,
+    ) -> None:
+        self.methods = methods
+        self.threshold = threshold
+        self.keep = keep
+        self.rounds = rounds
+        self.seed = seed
+        self.inputs = inputs
+
+    def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
+        scorers = {
+            "lasso": partial(lasso_weights, penalty=PENALTY),
+            "ridge": lambda x, y: np.abs(Ridge(alpha=7.0).fit(x, y).coef_),
+            "random_forest": partial(forest_importances, trees=self.rounds, seed=self.seed),
+            "stability": partial(stability, rounds=self.rounds, seed=self.seed),
+            "rfe": elimination,
+        }
+        x, y = standardised(train)
+        scores = [choose(scorers, name, "feature_selector.methods")(x, y) for name in self.methods]
+        self.by_method_ = minmax_scale(np.column_stack(scores))
+        return self.by_method_.mean(axis=1)
+
+    def choose(self, scores: np.ndarray) -> np.ndarray:
+        count = max(self.keep, int((scores >= self.threshold).sum()))
+        return np.argsort(-scores, kind="stable")[:count]
+
+    def diagnostics(self) -> list[Diagnostic]:
+        table = pd.DataFrame(self.by_method_, index=self.names_, columns=list(self.methods))
+        table = table.assign(mean=self.scores_).sort_values("mean", ascending=False).head(40)
+        return [*super().diagnostics(), Diagnostic("Score by method", "heatmap", table, "score")]

@@ -1,0 +1,37 @@
+"""Tests of forecast accuracy."""
+
+import numpy as np
+from scipy.special import ndtr, stdtr
+
+
+def standard_error(gain: np.ndarray, horizon: int) -> float:
+    """Of the mean of `gain`, with `horizon - 1` lags and Harvey, Leybourne and Newbold's correction.
+
+    NaN where the variance is not positive, or the rows are too few for the horizon.
+    """
+    n = len(gain)
+    if n <= 2 * horizon:
+        return np.nan
+    centred = gain - gain.mean()
+    variance = centred @ centred + 2 * sum(centred[k:] @ centred[:-k] for k in range(1, horizon))
+    if not variance > 1e-20 * (gain @ gain):
+        return np.nan
+    correction = (n + 1 - 2 * horizon + horizon * (horizon - 1) / n) / n
+    return float(np.sqrt(variance / n**2 / correction))
+
+
+def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) -> float:
+    """The one-sided p-value that `loss` is no lower than `rival_loss`; 1 where it is undefined."""
+    gain = np.asarray(rival_loss, dtype=float) - loss
+    error = standard_error(gain, horizon)
+    return 1.0 if np.isnan(error) else float(stdtr(len(gain) - 1, -gain.mean() / error))
+
+
+def pesaran_timmermann(y_true: np.ndarray, y_pred: np.ndarray) -> float:
+    """The one-sided p-value that two 0/1 series are independent. It assumes independent rows."""
+    n, p, q = len(y_true), np.mean(y_true), np.mean(y_pred)
+    variance = 4 * p * (1 - p) * q * (1 - q) * (n - 1) / n**2
+    if variance <= 0:
+        return 1.0
+    by_chance = p * q + (1 - p) * (1 - q)
+    return float(ndtr((by_chance - np.mean(y_true == y_pred)) / np.sqrt(variance)))

@@ -1,0 +1,34 @@
+"""Training a network to rebuild its own input."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.training.trainer import CHUNK, Batches, Trainer, Weights
+
+
+def fit_autoencoder(
+    trainer: Trainer | None,
+    build: Callable[[], nn.Module],
+    loss: Callable[[nn.Module, Tensor], Tensor],
+    x: np.ndarray,
+) -> tuple[Weights, dict[str, list[float]]]:
+    """Train on `x`, less its latest tenth, which validates."""
+    count = len(x) - min(max(1, len(x) // 10), CHUNK)
+    held_out = torch.tensor(x[count:], dtype=torch.float32)
+
+    def validate(module: nn.Module) -> dict[str, float]:
+        device = next(module.parameters()).device
+        return {"validation loss": loss(module, held_out.to(device)).item()}
+
+    data = Batches(count, x.__getitem__, np.empty((count, 0)))
+    return (trainer or Trainer()).train(build, lambda m, batch, _: loss(m, batch), data, validate)
+
+
+def loss_curves(title: str, history: dict[str, list[float]], measure: str = "loss") -> Diagnostic:
+    curves = pd.DataFrame({name: curve for name, curve in history.items() if measure in name})
+    return Diagnostic(title, "lines", curves.set_axis(curves.index + 1).rename_axis("epoch"), measure)

@@ -1,0 +1,46 @@
+"""pytorch-tabnet's network, in the shape that the trainer and the selector need."""
+
+import torch
+from pytorch_tabnet.tab_network import TabNet
+from torch import Tensor, nn
+
+
+class TabNetModule(nn.Module):
+    """TabNet on each window's last bar. `sparsity` weighs the entropy of its masks."""
+
+    def __init__(
+        self,
+        n_features: int,
+        n_outputs: int,
+        units: int = 8,
+        steps: int = 3,
+        gamma: float = 1.3,
+        sparsity: float = 1e-3,
+    ) -> None:
+        super().__init__()
+        self.sparsity = sparsity
+        self.net = TabNet(
+            n_features,
+            n_outputs,
+            n_d=units,
+            n_a=units,
+            n_steps=steps,
+            gamma=gamma,
+            virtual_batch_size=128,
+            momentum=0.1,
+            group_attention_matrix=torch.eye(n_features),
+        )
+        # The library keeps this matrix as a plain attribute, which `.to()` and `.double()` miss.
+        encoder = self.net.tabnet.encoder
+        del encoder.group_attention_matrix
+        encoder.register_buffer("group_attention_matrix", torch.eye(n_features), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        output, negative_entropy = self.net(x[:, -1])
+        self.penalty = -self.sparsity * negative_entropy
+        return output
+
+    def masks(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The aggregate mask (batch, features), and those of the steps (steps, batch, features)."""
+        aggregate, steps = self.net.forward_masks(x[:, -1])
+        return aggregate, torch.stack(list(steps.values()))

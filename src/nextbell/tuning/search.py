@@ -1,0 +1,176 @@
+"""Optuna search on the latest rows of a fold's past."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from joblib import Parallel, delayed
+from optuna.trial import TrialState
+from sklearn.model_selection import ParameterGrid
+from threadpoolctl import threadpool_limits
+
+from nextbell.core.cache import Cache
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.errors import UserError, choose
+from nextbell.core.fingerprint import fingerprint
+from nextbell.core.progress import track
+from nextbell.core.threads import allotted
+from nextbell.data.market import Market
+from nextbell.forecaster.chain import Forecaster
+from nextbell.forecaster.rows import divide
+from nextbell.tuning.space import distribution, grid_values, with_params
+from nextbell.tuning.summary import summarise
+from nextbell.tuning.tuner import Tuner
+
+STARTUP = 5  # Finished trials before any is pruned.
+GRACE = 3  # Epochs before a trial can be pruned.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A trial's score, and its best validation loss up to each epoch."""
+
+    state: TrialState
+    curve: list[float]
+    score: float | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Fit on `learn` rows as known at the first `held_out` row, and score on the `held_out` rows."""
+
+    forecaster: Forecaster
+    cache: Cache | None
+    past: Market
+    learn: np.ndarray
+    held_out: np.ndarray
+    labels: np.ndarray
+
+    def attempt(self, params: dict[str, Any], bar: np.ndarray) -> Outcome:
+        """A network is pruned once its validation loss is above `bar` for that epoch."""
+        curve: list[float] = []
+
+        def watch(loss: float) -> None:
+            curve.append(min([loss, *curve[-1:]]))
+            if len(bar) and len(curve) >= GRACE and curve[-1] > bar[min(len(curve), len(bar)) - 1]:
+                raise optuna.TrialPruned
+
+        forecaster = with_params(self.forecaster, params).using(self.cache)
+        known = self.past.known_at(self.past.issues[max(self.held_out[0], self.learn.max())])
+        try:
+            with threadpool_limits(1, "blas"):
+                outputs = forecaster.fit(known, self.learn, watch).outputs(self.past, self.held_out)
+        except optuna.TrialPruned:
+            return Outcome(TrialState.PRUNED, curve)
+        except UserError as error:
+            return Outcome(TrialState.FAIL, curve, error=str(error))
+        y = self.labels[self.held_out]
+        if forecaster.target.task.classifies:
+            likelihood = np.where(y == 1, outputs, 1 - outputs).clip(1e-6)
+            return Outcome(TrialState.COMPLETE, curve, float(-np.log(likelihood).mean()))
+        return Outcome(TrialState.COMPLETE, curve, float(np.mean((outputs - y) ** 2)))
+
+    def remembered(self, key: str, params: dict[str, Any], bar: np.ndarray) -> Outcome:
+        attempt = partial(self.attempt, params, bar)
+        return self.cache.get("Trials", fingerprint(key, params, bar), attempt) if self.cache else attempt()
+
+
+class Search(Tuner):
+    """Minimises the log loss, or the squared error, on the last `validation` share of a fold.
+
+    `when` is `once` (on the first fold) or `every_fold`. Trials are drawn `batch` at a time and run
+    on up to `workers` processes, so the result does not depend on `workers`. With `prune`, a network
+    stops once it is worse than the median finished trial. Outcomes are cached, so a killed search
+    replays at once to where it stopped.
+    """
+
+    def __init__(
+        self,
+        space: dict[str, Any] | None = None,
+        sampler: str = "bayesian",
+        trials: int = 30,
+        when: str = "once",
+        validation: float = 0.2,
+        prune: bool = True,
+        batch: int = 2,
+        workers: int = 1,
+        seed: int = 0,
+    ) -> None:
+        self.space = space
+        self.sampler = sampler
+        self.trials = trials
+        self.when = when
+        self.validation = validation
+        self.prune = prune
+        self.batch = batch
+        self.workers = workers
+        self.seed = seed
+
+    def fit(self, forecaster: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
+        again = choose({"once": False, "every_fold": True}, self.when, "tuner.when")
+        if again or not hasattr(self, "study_"):
+            usable = forecaster.usable(past, rows)
+            plan = divide(past, usable, forecaster.target, self.validation, forecaster.warmup)
+            problem = Problem(forecaster, forecaster.cache, past, plan.learn, plan.valid, plan.labels)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+                self.study_ = self._search(problem)
+        return with_params(forecaster, self.study_.best_params).fit(past, rows)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return summarise(self.study_)
+
+    def _search(self, problem: Problem) -> optuna.Study:
+        if not self.space:
+            raise UserError("This model has no search space. Set tuner.space, or use tuner=none.")
+        if min(self.trials, self.batch, self.workers) < 1:
+            raise UserError("tuner.trials, tuner.batch and tuner.workers must be 1 or more.")
+        space = {path: distribution(path, values) for path, values in self.space.items()}
+        study, trials = self._study(space)
+        key = fingerprint(problem.forecaster, problem.past, problem.learn, problem.held_out, Problem)
+        finished: list[list[float]] = []
+        error = ""
+        with Parallel(min(self.workers, allotted())) as parallel:
+            for start in track(range(0, trials, self.batch), "Tuning"):
+                batch = [study.ask(space) for _ in range(min(self.batch, trials - start))]
+                bar = _median_curve(finished if self.prune else [])
+                outcomes = parallel(delayed(problem.remembered)(key, t.params, bar) for t in batch)
+                for trial, outcome in zip(batch, outcomes, strict=True):
+                    study.tell(trial, outcome.score, outcome.state)
+                    error = outcome.error or error
+                    if outcome.state == TrialState.COMPLETE:
+                        finished.append(outcome.curve)
+        if not finished:
+            raise UserError(f"Every trial failed. The last said: {error}")
+        return study
+
+    def _study(self, space: dict[str, Any]) -> tuple[optuna.Study, int]:
+        samplers: dict[str, Any] = {
+            "bayesian": partial(optuna.samplers.TPESampler, n_startup_trials=min(10, self.trials // 2)),
+            "random": optuna.samplers.RandomSampler,
+            "grid": optuna.samplers.RandomSampler,
+            "evolutionary": partial(
+                optuna.samplers.NSGAIISampler, population_size=int(np.clip(self.trials // 5, 2, 50))
+            ),
+        }
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(sampler=choose(samplers, self.sampler, "tuner.sampler")(seed=self.seed))
+        if self.sampler != "grid":
+            return study, self.trials
+        # Optuna's own grid sampler cannot be driven by ask and tell.
+        grid = ParameterGrid({path: grid_values(one) for path, one in space.items()})
+        points = np.random.default_rng(self.seed).choice(len(grid), min(len(grid), self.trials), False)
+        for point in points:
+            study.enqueue_trial(grid[point])
+        return study, len(points)
+
+
+def _median_curve(curves: list[list[float]]) -> np.ndarray:
+    if len(curves) < STARTUP:
+        return np.empty(0)
+    return pd.DataFrame(curves).ffill(axis="columns").median().to_numpy(float)

@@ -1,0 +1,15 @@
+"""The tuner's contract, and the one that tunes nothing."""
+
+import numpy as np
+
+from nextbell.core.stage import Stage
+from nextbell.data.market import Market
+from nextbell.forecaster.chain import Forecaster
+
+
+class Tuner(Stage):
+    """Fits the forecaster as it is configured."""
+
+    def fit(self, forecaster: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
+        """Return a fitted copy of `forecaster`."""
+        return forecaster.fresh().fit(past, rows)
