@@ -1,9 +1,9 @@
-import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import yfinance
 
 from nextbell.core.errors import UserError
 from nextbell.data.download import download_prices, price_file
@@ -12,22 +12,20 @@ from nextbell.data.prices import read_prices
 
 @pytest.fixture
 def yahoo(monkeypatch):
-    """A stand-in for yfinance, which gives or raises its `answer`."""
+    """A stand-in for yfinance's Ticker, which gives or raises its `answer`."""
 
     def history(**options):
         assert options["period"] == "max"
-        assert not library.config.debug.hide_exceptions
+        assert not yfinance.config.debug.hide_exceptions
         if isinstance(library.answer, Exception):
             raise library.answer
         return library.answer
 
     days = pd.date_range(end=pd.Timestamp.now("Asia/Tokyo").normalize(), periods=4)
     library = SimpleNamespace(
-        config=SimpleNamespace(debug=SimpleNamespace(hide_exceptions=True)),
-        Ticker=lambda ticker: SimpleNamespace(history=history),
         answer=pd.DataFrame({"Open": 4.0, "Close": [5, np.nan, 5.5, 6]}, days),
     )
-    monkeypatch.setitem(sys.modules, "yfinance", library)
+    monkeypatch.setattr(yfinance, "Ticker", lambda ticker: SimpleNamespace(history=history))
     return library
 
 
@@ -35,10 +33,16 @@ def test_only_finished_bars_are_returned_by_their_local_day(yahoo):
     bars = download_prices("ACME")
     assert bars["Close"].tolist() == [5, 5.5]
     assert bars.index[-1] == yahoo.answer.index[2].tz_localize(None)
-    assert yahoo.config.debug.hide_exceptions
+    assert yfinance.config.debug.hide_exceptions
 
 
-def test_a_download_is_kept_and_not_repeated(yahoo, tmp_path):
+def test_todays_bar_is_kept_on_request(yahoo):
+    bars = download_prices("ACME", today=True)
+    assert bars["Close"].tolist() == [5, 5.5, 6]
+    assert bars.index[-1] == yahoo.answer.index[-1].tz_localize(None)
+
+
+def test_a_download_is_kept_without_todays_bar_and_not_repeated(yahoo, tmp_path):
     path = price_file(tmp_path, "acme", "ACME")
     yahoo.answer = OSError("offline")
     assert price_file(tmp_path, "acme", "ACME") == path == tmp_path / "prices" / "acme.csv"

@@ -12,10 +12,11 @@ from nextbell.data.prices import prices_from_frame
 log = logging.getLogger(__name__)
 
 
-def download_prices(ticker: str) -> pd.DataFrame:
+def download_prices(ticker: str, *, today: bool = False) -> pd.DataFrame:
     """A ticker's whole daily history, adjusted, up to the last day that is over at its exchange.
 
     The index `Date` holds local days; the columns are `Open`, `High`, `Low`, `Close` and `Volume`.
+    `today` keeps today's bar too, which is unfinished until the exchange closes.
     """
     import yfinance
 
@@ -33,9 +34,9 @@ def download_prices(ticker: str) -> pd.DataFrame:
         raise _failure(ticker, "it sent no rows")
     stamps = pd.DatetimeIndex(history.index)
     days = stamps.tz_localize(None).normalize().rename("Date")
-    today = pd.Timestamp.now(stamps.tz or "Etc/GMT+12").tz_localize(None).normalize()
+    current = pd.Timestamp.now(stamps.tz or "Etc/GMT+12").tz_localize(None).normalize()
     bars = history.set_axis(days).filter(["Open", "High", "Low", "Close", "Volume"])
-    bars = bars[(days < today) & bars["Close"].notna()]
+    bars = bars[bars["Close"].notna() & (today or days < current)]
     if bars.empty:
         raise _failure(ticker, "it has no finished bar yet")
     # Yahoo sometimes adds a live quote to the last day's bar.
