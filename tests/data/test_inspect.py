@@ -24,7 +24,11 @@ def file(tmp_path):
 def test_json_gives_the_plain_close(file, capsys):
     assert run(file, "--json", "--date-format", "%d/%m/%Y") == 0
     found = json.loads(capsys.readouterr().out)
-    assert [found[key] for key in ("rows", "first_date", "last_date")] == [2, "2024-02-01", "2024-02-02"]
+    assert [found[key] for key in ("rows", "first_date", "last_date")] == [
+        2,
+        "2024-02-01",
+        "2024-02-02",
+    ]
     assert (found["first_close"], found["last_close"]) == (10, 11)
     assert "close: column 'Close'." in found["findings"]
 

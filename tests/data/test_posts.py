@@ -53,6 +53,11 @@ def test_a_date_counts_from_the_end_of_its_day(load, day):
     assert times(load(f"date,text\n{day},up\n", timezone="Asia/Tokyo")) == ["2024-03-08 15:00"]
 
 
+def test_a_date_written_as_midnight_is_not_known_before_the_days_other_posts(load):
+    side = load("date,text\n2024-03-08T00:00:00Z,undated\n2024-03-08T22:00:00Z,late\n")
+    assert times(side) == ["2024-03-08 22:00", "2024-03-09 00:00"]
+
+
 @pytest.mark.parametrize("name", ["posts.csv", "posts.jsonl"])
 def test_any_text_is_kept_as_it_is(load, name):
     texts = ["", "NA", "007", "close", 'a, "b"\nc', "株価\u2028上昇 📈", "=1+1", "x" * 300_000]
@@ -67,6 +72,7 @@ def test_a_file_of_several_tickers_asks_which(load):
     with pytest.raises(UserError, match=r"posts\.ticker to one of 'AAA', '\$bbb'"):
         load(text)
     assert load(text, ticker="BBB").records["text"].tolist() == ["two"]
+    assert len(load(text + "1709933520,AAA.,three\n", ticker="AAA").records) == 2
     with pytest.raises(UserError, match="no row has 'CCC'"):
         load(text, ticker="CCC")
 
@@ -76,6 +82,9 @@ def test_a_file_of_several_tickers_asks_which(load):
     [
         ("date,words\n2024-03-08,up\n", {}, "text_column"),
         ("date,text\n", {}, "no dated posts"),
+        ("date,text\n2024-03-08,\n", {}, "every text is empty.*text_column"),
+        ("date,ticker,text\n", {"ticker": "A"}, "'ticker' is empty"),
+        ('date,text\n2024-03-08,"up\n2024-03-11,a 5" disk\n', {}, "line 2 and never closes"),
         ("date,text\n2024-03-08 10:00 XYZ,up\n", {}, "row 2 is not a date"),
         ("date,text\n2024-03-08,up\n", {"timezone": "Mars"}, "not a time zone"),
         ('{"date": "2024-03-08", "text": "up"}\n{"date"', {"name": "a.jsonl"}, "line 2"),

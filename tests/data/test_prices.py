@@ -106,6 +106,8 @@ def test_what_the_file_leaves_open_is_refused_with_the_key_that_settles_it(
         ('Date,Close\n2024-01-15,"5\n2024-01-16,6\n', "never closes"),
         ("Date;Close\n2024-01-15;5,5\n2024-01-16;5.5\n", "mixes decimal points and commas"),
         ("Date,Close\n2024-01-15,null\n", "holds no prices"),
+        ("Date,Close,Adj Close\n2024-01-15,5,\n2024-01-16,,6\n", "no row has both"),
+        ("Date,Close\n2024-01-15 10:00+99:00,5\n", "row 2 is not a date"),
     ],
 )
 def test_a_broken_file_gets_a_message_that_names_the_cause(read, text, message):
@@ -117,6 +119,18 @@ def test_a_broken_file_gets_a_message_that_names_the_cause(read, text, message):
 def test_a_file_that_is_not_what_its_suffix_says_is_refused(read, name):
     with pytest.raises(UserError, match=name):
         read("Date,Close\n2024-01-15,5\n", name)
+
+
+@pytest.mark.parametrize("option", [{"date_format": "mixed"}, {"date_format": 5}, {"encoding": 5}])
+def test_an_option_that_makes_no_sense_is_named(read, option):
+    with pytest.raises(UserError, match=f"dataset.{next(iter(option))}"):
+        read("Date,Close\n01/02/2024,5\n13/02/2024,6\n", **option)
+
+
+@pytest.mark.parametrize("close", ["9" * 5000, "[" * 100_000], ids=["huge", "nested"])
+def test_json_that_python_cannot_hold_is_refused(read, close):
+    with pytest.raises(UserError, match=r"holds no prices|nested too deeply"):
+        read(f'{{"date": "2024-01-15", "close": {close}}}', "a.jsonl")
 
 
 def test_another_column_settles_the_decimal_mark(read):
@@ -259,6 +273,11 @@ def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, tmp_path, monk
     monkeypatch.setattr(formats, "MAX_ROWS", 2)
     with pytest.raises(UserError, match="3 rows, and the limit is 2"):
         read("a\nb\nc\n")
+    pd.DataFrame({"close": [1, 2, 3]}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(UserError, match="3 rows, and the limit is 2"):
+        read_prices(tmp_path / "a.parquet")
+    with pytest.raises(UserError, match="columns, and the limit is 20,000"):
+        read("Date,Close" + ",x" * 20_000)
     monkeypatch.setattr(formats, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="1,001 bytes"):
         read(" " * 1001)
@@ -317,9 +336,11 @@ def test_random_bars_in_a_random_layout_read_back_exactly(read, seed):
 
 def test_real_exports_give_their_expected_values():
     folder = Path(os.environ.get("NEXTBELL_DATA", "data")) / "exports"
-    if not (folder / "expected.csv").exists():
+    answers = pd.read_csv(folder / "expected.csv") if (folder / "expected.csv").exists() else None
+    if answers is None or not all((folder / file).exists() for file in answers.iloc[:, 0]):
         pytest.skip("needs vendors' files in $NEXTBELL_DATA/exports")
-    for file, *expected in pd.read_csv(folder / "expected.csv").itertuples(index=False):
+    assert len(answers) >= 21
+    for file, *expected in answers.itertuples(index=False):
         prices = read_prices(folder / file)
         days, close = prices.bars.index.strftime("%Y-%m-%d"), prices.plain_close
         found = [len(days), days[0], days[-1], close.iloc[0], close.iloc[-1]]

@@ -84,7 +84,7 @@ def _limit(name: str, count: int, most: int, unit: str) -> None:
 
 def _decode(path: Path, name: str, reading: Reading) -> str:
     try:
-        text = path.read_text(encoding=reading.encoding or "utf-8")
+        text = path.read_text(encoding=str(reading.encoding or "utf-8"))
     except (UnicodeError, LookupError) as error:
         raise UserError(
             f"{name} cannot be read as {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or "
@@ -158,10 +158,10 @@ def _delimited(text: str, name: str, reading: Reading, names: set[str]) -> Table
         start = next(index for index, row in enumerate(rows) if len(row) > 1)
     width = len(rows[start]) if named else max(map(len, rows))
     _limit(name, width, MAX_COLUMNS, "columns")
-    body = text[sum(len(line) + 1 for line in lines[:start]) :]
+    offset = sum(len(line) + 1 for line in lines[:start])
     try:
         grid = pd.read_csv(
-            io.BytesIO(body.encode()),
+            io.BytesIO(text[offset:].encode()),
             sep=r"\s+" if separator == " " else separator,
             names=range(width + 2),  # Room for separators that trail a row.
             dtype="str",
@@ -172,15 +172,34 @@ def _delimited(text: str, name: str, reading: Reading, names: set[str]) -> Table
     except pd.errors.ParserError as error:
         if line := re.search(r"in line (\d+)", str(error)):
             raise _ragged(name, int(line[1]) + start, separator) from error
-        raise UserError(
-            f'{name}: a quote (") opens a cell and never closes. Close it, or save the file again.'
-        ) from error
+        raise _unclosed(name, "a cell") from error
+    if len(grid) < text.count("\n", offset, -1) + 1:
+        _check_quotes(text[offset:], separator, name, start)
     grid.index = pd.RangeIndex(start + 1, start + 1 + len(grid))
     if (spilt := (grid[width] + grid[width + 1]).str.strip() != "").any():
         raise _ragged(name, int(spilt.idxmax()), separator)
     above = rows[start - 1] if start else []
-    bare = separator == "," and '"' not in body[len(lines[start]) :]
+    bare = separator == "," and text.find('"', offset + len(lines[start])) < 0
     return _below_header(grid.iloc[:, :width], above, named, name, reading, bare)
+
+
+def _check_quotes(body: str, separator: str, name: str, start: int) -> None:
+    """pandas lets a stray quote join the rows up to the next one, and so backdates them."""
+    rows = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        first = rows.line_num + 1
+        try:
+            if next(rows, None) is None:
+                return
+        except csv.Error as error:
+            if rows.line_num > first and "field limit" not in str(error):
+                raise _unclosed(name, f"a cell in line {start + first}") from error
+
+
+def _unclosed(name: str, cell: str) -> UserError:
+    return UserError(
+        f'{name}: a quote (") opens {cell} and never closes it. Close it, or save the file again.'
+    )
 
 
 def _ragged(name: str, row: int, separator: str) -> UserError:
@@ -194,7 +213,9 @@ def _workbook(path: Path, name: str, reading: Reading, names: set[str]) -> Table
     from python_calamine import CalamineError
 
     def head(book: pd.ExcelFile, sheet: Any) -> list[list[str]]:
-        top = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=HEAD_ROWS)
+        top = pd.read_excel(
+            book, sheet, header=None, dtype=object, na_filter=False, nrows=HEAD_ROWS
+        )
         return [[str(cell) for cell in row] for row in top.to_numpy().tolist()]
 
     try:
@@ -214,7 +235,9 @@ def _workbook(path: Path, name: str, reading: Reading, names: set[str]) -> Table
                     f"{name} has several sheets that could be meant. "
                     f"Set {reading.prefix}sheet to one of {listing(fitting)}."
                 )
-            grid = pd.read_excel(book, fitting[0], header=None, dtype=object, na_filter=False).fillna("")
+            grid = pd.read_excel(
+                book, fitting[0], header=None, dtype=object, na_filter=False
+            ).fillna("")
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{name} is not a workbook that can be opened ({error}). Save it again without a "
@@ -256,12 +279,14 @@ def _json(text: str, name: str, reading: Reading) -> Table:
     records: list[Any] = []
     for number, line in enumerate([text] if whole else text.split("\n")):
         try:
-            parsed = json.loads(line, strict=False) if line.strip() else {}
+            parsed = json.loads(line, strict=False, parse_int=float) if line.strip() else {}
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{name}: line {number + error.lineno} is not JSON ({error.msg}). "
                 "Write one JSON object on each line."
             ) from error
+        except RecursionError as error:
+            raise UserError(f"{name} is nested too deeply. Write flat records.") from error
         records += parsed if whole else [parsed]
     if not all(isinstance(record, dict) for record in records):
         raise UserError(f"{name} holds JSON that is not a record. Write one object on each line.")

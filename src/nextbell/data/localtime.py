@@ -10,7 +10,8 @@ from nextbell.data.table import Table
 
 
 def is_intraday(wall: pd.Series) -> bool:
-    steps = np.diff(np.unique(wall.to_numpy()))
+    steps = np.diff(np.sort(wall.to_numpy()))
+    steps = steps[steps > np.timedelta64(0, "ns")]
     return bool(len(steps)) and bool(np.mean(steps < np.timedelta64(20, "h")) > 0.4)
 
 

@@ -25,8 +25,8 @@ _KEYS = "features.text.posts."
 class Posts:
     """A table with a timestamp, a text and perhaps a ticker in each row.
 
-    `timezone` is the zone of stamps that have none. A date without a time counts from the end of
-    that day: in `timezone` or, without one, everywhere.
+    `timezone` is the zone of stamps that have none. A date without a time, or at midnight, counts
+    from the end of that day: in its own zone, in `timezone` or, without either, everywhere.
     """
 
     file: str
@@ -57,6 +57,8 @@ class Posts:
         text, known = table.text(self._text_column(table)), self._known(table, dates)
         if known.isna().all():
             raise table.error(f"it has no dated posts. Check it, and {table.key('date_column')}.")
+        if (text == "").all():
+            raise table.error(f"every text is empty. Check it, and {table.key('text_column')}.")
         if (undated := known.isna() & (text != "")).any():
             log.warning("%s: left out %s without a date.", table.name, some(text.index[undated]))
         known = known.dropna().sort_values(kind="stable")
@@ -90,7 +92,7 @@ class Posts:
     def _known(self, table: Table, dates: list[int]) -> pd.Series:
         zone = time_zone(self.timezone, table.key("timezone"))
         stamps = read_stamps(table, dates)
-        local = stamps.timed & stamps.offset.isna() & stamps.wall.notna()
+        local = stamps.timed & stamps.offset.isna()
         if zone is None and local.any():
             row = local.idxmax()
             raise table.error(

@@ -78,6 +78,11 @@ def _prices(
     bars = checks.blank_impossible(bars, table, findings)
     plain_close = bars["close"]
     if "adjusted" in bars:
+        if bars["adjusted"].isna().all():
+            raise table.error(
+                "no row has both a close and an adjusted close. Choose one with dataset.columns, "
+                "as in {close: NAME}."
+            )
         bars = checks.adjust(bars, findings)
     findings += checks.remarks(bars, intraday)
     return PriceFile(bars, tuple(findings), plain_close.loc[bars.index[0] :])
@@ -96,7 +101,7 @@ def _dated(table: Table, dates: list[int], findings: list[str]) -> tuple[Table, 
     if not dated.all():
         filled = sum(as_text(c).str.strip() != "" for _, c in table.cells[~dated].items())
         note(findings, pd.Series(filled) > 0, "Left out {} without a date.")
-    return table.rows(dated), Stamps(stamps.wall[dated], stamps.offset[dated], stamps.timed[dated])
+    return table.rows(dated), Stamps(stamps.wall[dated], stamps.offset[dated])
 
 
 def _values(table: Table, fields: dict[str, list[int]], findings: list[str]) -> pd.DataFrame:

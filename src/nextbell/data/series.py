@@ -102,9 +102,11 @@ class SideSeries:
     def _outputs(self) -> dict[str, Output]:
         specs = self.columns
         if not isinstance(specs, Mapping):
-            specs = {name: name for name in _listed(specs)}
+            names = _listed(specs)
+            plain = all(isinstance(name, str | int) for name in names)
+            specs = {name: name for name in names} if plain else {}
         if not specs:
-            raise self._error("set columns to those to use, as in {inflation: CPI}.")
+            raise self._error("set columns to those to use, as in [CPI] or {inflation: CPI}.")
         owner = f"The side series {self.file}"
         return {str(name): Output.parse(name, spec, owner) for name, spec in specs.items()}
 
@@ -152,8 +154,8 @@ class SideSeries:
         return self._in_order(records, table)
 
     def _date_columns(self, table: Table) -> list[int]:
-        if self.date is not None:
-            return [table.find(column, "date") for column in _listed(self.date)]
+        if named := _listed(self.date):
+            return [table.find(column, "date") for column in named]
         if self.release_column is None:
             return date_columns(table, table.key("date"))
         release = table.find(self.release_column, "release_column")
@@ -203,14 +205,16 @@ class SideSeries:
             released = read_stamps(table, [table.find(self.release_column, "release_column")])
             return start, released.utc(zone) + lag
         if frequency == "instant":
-            return start, stamps.utc(zone) + lag
+            return start, stamps.utc(zone, exact=stamps.timed.any()) + lag
         return start, latest_utc(end + lag, zone)
 
     def _in_order(self, records: pd.DataFrame, table: Table) -> pd.DataFrame:
         """Each period's first release, so that an earlier period is also known earlier."""
         if self.start is not None:
             try:
-                records = records[records.index >= pd.Timestamp(str(self.start))]
+                records = records[
+                    records.index >= pd.to_datetime(str(self.start), format="ISO8601")
+                ]
             except (ValueError, TypeError) as error:
                 raise self._error("start must be a date such as 2010-12-31.") from error
         if records.empty:

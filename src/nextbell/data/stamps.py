@@ -29,19 +29,24 @@ _ZONES |= {"CEST": 2, "JST": 9, "KST": 9, "HKT": 8}
 
 @dataclass(frozen=True)
 class Stamps:
-    """Dates as written: the `wall` clock, its `offset` from UTC or NaT, and if it is `timed`."""
+    """Dates as written: the `wall` clock, and its `offset` from UTC or NaT."""
 
     wall: pd.Series
     offset: pd.Series
-    timed: pd.Series
     how: str = ""
 
-    def utc(self, zone: ZoneInfo | None) -> pd.Series:
+    @property
+    def timed(self) -> pd.Series:
+        """Which stamps have a time of day. Programs write a bare date as a midnight."""
+        return self.wall > self.wall.dt.normalize()
+
+    def utc(self, zone: ZoneInfo | None, exact: bool = False) -> pd.Series:
         """When each stamp is over, in UTC. A time without an offset needs `zone`.
 
-        A day without a time lasts until it ends in `zone` or, without one, everywhere.
+        A day without a time lasts until it ends in `zone` or, without one, everywhere. With
+        `exact`, a midnight is a time like any other.
         """
-        wall = self.wall.where(self.timed, self.wall + DAY)
+        wall = self.wall.where(self.timed | exact, self.wall + DAY)
         return (wall - self.offset).dt.tz_localize("UTC").fillna(latest_utc(wall, zone))
 
 
@@ -104,12 +109,7 @@ def read_stamps(table: Table, positions: Sequence[int]) -> Stamps:
     wall = wall.reindex(first.index)
     if text is not None and wall.hasnans:
         _refuse_unread(text[wall.isna()], table)
-    offset = stamps.offset.dt.as_unit("ns").reindex(first.index)
-    timed = stamps.timed.reindex(first.index, fill_value=False)
-    # A naive midnight in every row is a date that a program wrote with a time.
-    if offset.isna().all() and not (wall > wall.dt.normalize()).any():
-        timed &= False
-    return Stamps(wall, offset, timed, stamps.how)
+    return Stamps(wall, stamps.offset.dt.as_unit("ns").reindex(first.index), stamps.how)
 
 
 def _joined(table: Table, positions: Sequence[int]) -> pd.Series:
@@ -138,30 +138,34 @@ def _refuse_unread(text: pd.Series, table: Table) -> None:
         )
 
 
-def _naive(wall: pd.Series, timed: pd.Series | bool, how: str = "") -> Stamps:
-    offset = pd.Series(pd.NaT, index=wall.index, dtype="m8[us]")
-    return Stamps(wall, offset, pd.Series(timed, index=wall.index, dtype=bool), how)
+def _naive(wall: pd.Series, how: str = "") -> Stamps:
+    return Stamps(wall, pd.Series(pd.NaT, index=wall.index, dtype="m8[us]"), how)
 
 
 def _stored(cells: pd.Series) -> Stamps:
     if isinstance(cells.dtype, pd.ArrowDtype):
         cells = pd.Series(pd.DatetimeIndex(cells.tolist()), index=cells.index)
     if cells.dt.tz is None:
-        return _naive(cells, cells != cells.dt.normalize())
+        return _naive(cells)
     wall = cells.dt.tz_localize(None)
-    return Stamps(wall, wall - cells.dt.tz_convert(None), cells.notna())
+    return Stamps(wall, wall - cells.dt.tz_convert(None))
 
 
 def _written(text: pd.Series, table: Table) -> Stamps:
     stated = table.reading.date_format
+    # pandas' "mixed" would choose between day first and month first row by row.
+    if stated and "%" not in str(stated):
+        raise table.error(
+            f"{table.key('date_format')} is {quoted(stated)}. Write it like '%d/%m/%Y'."
+        )
     if not stated and text.str.fullmatch(_ISO).all():
-        return _naive(pd.to_datetime(text, format="ISO8601", errors="coerce"), text.str.len() > 10)
+        return _naive(pd.to_datetime(text, format="ISO8601", errors="coerce"))
     if not stated and (counted := _counted(text)):
         return counted
     if stated and re.search("%[HIXTRc]", stated):
         wall = _formatted(text, stated, table)
         if "%z" not in stated.lower():
-            return _naive(wall, True)
+            return _naive(wall)
     parts = pc.extract_regex(pa.array(text.str.replace("\n", " ")), _PARTS)
     day, clock, zone, year = (
         pc.struct_field(parts, name).to_pandas().set_axis(text.index)
@@ -170,10 +174,10 @@ def _written(text: pd.Series, table: Table) -> Stamps:
     offset = _each(zone, _offset)
     if stated and "%z" in stated.lower():
         offset = offset.fillna(pd.Timedelta(0))
-        return Stamps(_formatted(text, stated, table) + offset, offset, text != "")
+        return Stamps(_formatted(text, stated, table) + offset, offset)
     days, how = (_formatted(day, stated, table), "") if stated else read_days(day + year, table)
     wall = (_each(clock, _clock) + days).mask((zone != "") & offset.isna())
-    return Stamps(wall, offset, clock != "", how)
+    return Stamps(wall, offset, how)
 
 
 def _formatted(text: pd.Series, form: str, table: Table) -> pd.Series:
@@ -199,18 +203,18 @@ def _counted(text: pd.Series) -> Stamps | None:
     if 1e4 <= size < 1e5:
         seconds = (counts.where(counts.between(1, 1e5)) * 86400).round()
         wall = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
-        return _naive(wall, seconds % 86400 != 0, "Excel's day numbers")
+        return _naive(wall, "Excel's day numbers")
     if size < 1e8:
         return None
     for length, form in ((12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         if (text[numeric].str.len() == length).all() and text[numeric].str.match("19|20").all():
-            return _naive(pd.to_datetime(text, format=form, errors="coerce"), True)
+            return _naive(pd.to_datetime(text, format=form, errors="coerce"))
     # Each row has its own unit, since Binance went from milliseconds to microseconds.
     power = (np.log10(counts.abs().clip(lower=1) / 5e6) // 3).clip(lower=0 if size < 5e9 else 1)
     micros = (counts * 1000.0 ** (2 - power.clip(upper=3))).round()
     wall = pd.to_datetime(micros.where(micros.abs() < 7e15), unit="us")
     offset = pd.Series(pd.Timedelta(0), index=text.index)
-    return Stamps(wall, offset, wall.notna(), "time since 1970 in UTC")
+    return Stamps(wall, offset, "time since 1970 in UTC")
 
 
 def _each(cells: pd.Series, seconds: Callable[[str], float]) -> pd.Series:
@@ -229,6 +233,6 @@ def _clock(text: str) -> float:
 
 
 def _offset(text: str) -> float:
-    if match := re.fullmatch(r"(?:UTC|GMT)?\s*([-+])(\d\d?):?(\d\d)?", text.upper()):
+    if match := re.fullmatch(r"(?:UTC|GMT)?\s*([-+])([01]?\d):?([0-5]\d)?", text.upper()):
         return int(match[1] + "1") * (3600 * int(match[2]) + 60 * int(match[3] or 0))
     return 3600 * _ZONES.get(text.strip().upper(), np.nan)

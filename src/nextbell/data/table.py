@@ -71,9 +71,14 @@ class Table:
         return self if keep.all() else replace(self, cells=self.cells.loc[keep])
 
     def where(self, position: int, wanted: object, option: str) -> Self:
-        """The rows whose cell is `wanted`, but for case and the zeros that lead a code."""
+        """The rows whose cell is `wanted`, but for case, a full stop and a code's first zeros."""
         cells = self.text(position)
         known = [cell for cell in cells.unique() if cell]
+        if not known:
+            raise self.error(
+                f"column {self.title(position)} is empty, so {self.key(option)} selects no row. "
+                "Check the file."
+            )
         same = [cell for cell in known if same_label(cell, wanted)]
         if not same:
             raise self.error(
@@ -97,7 +102,7 @@ def labels(cells: pd.Series) -> list[str]:
 
 def _label(value: object) -> str:
     text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
-    return re.sub(r"^[$0]+(?=.)", "", text)
+    return re.sub(r"^[$0]+(?=.)|(?<=.)\.$", "", text)
 
 
 def as_text(cells: pd.Series) -> pd.Series:
