@@ -10,7 +10,7 @@ factors:
       home: https://www.stlouisfed.org/research/economists/mccracken/fred-databases
       date_format: "%m/%d/%Y"
       frequency: month
-      lag: 5 days
+      lag: 7 days
       regions: [us]
       columns:
         fed_funds_change: {column: FEDFUNDS, transform: diff}

@@ -1,5 +1,6 @@
 import os
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -54,6 +55,13 @@ def test_the_lag_counts_from_the_end_of_the_period(load, date, frequency, lag, d
     assert list(side.describes) == [pd.Timestamp(describes, tz="UTC")]
 
 
+def test_midnight_is_a_time_among_hourly_records_and_a_date_among_daily_ones(load):
+    hourly = load("date,x\n2024-01-15T23:00Z,1\n2024-01-16T00:00Z,2\n", frequency="instant", lag=0)
+    assert times(hourly) == ["2024-01-15 23:00", "2024-01-16 00:00"]
+    daily = load("date,x\n2024-01-15T00:00Z,1\n2024-01-16T00:00Z,2\n", frequency="instant", lag=0)
+    assert times(daily) == ["2024-01-16 00:00", "2024-01-17 00:00"]
+
+
 def test_a_year_point_month_keeps_october_apart_from_january(load):
     side = load("date,x\n2020.01,1\n2020.1,2\n", frequency="month", lag=0, max_age="1 year")
     assert list(side.describes.month) == [1, 10]
@@ -75,7 +83,12 @@ def test_a_release_column_gives_each_periods_first_release(load):
         "month,released,x\n2024-01,2024-02-10,1\n2024-01,2024-03-10,9\n"
         "2024-02,2024-03-10T08:30-05:00,4\n2024-03,,5\n"
     )
-    side = load(text, {"d": {"column": "x", "transform": "cumsum"}}, release_column="released", frequency="month")
+    side = load(
+        text,
+        {"d": {"column": "x", "transform": "cumsum"}},
+        release_column="released",
+        frequency="month",
+    )
     assert times(side) == ["2024-02-11 12:00", "2024-03-10 13:30"]
     assert side.records["d"].tolist() == [1, 5]
 
@@ -132,6 +145,9 @@ def test_a_users_own_file_is_found_outside_data_dir(tmp_path, monkeypatch):
         (DAILY, {"lag": None}, "look-ahead. Set lag"),
         (DAILY, {"lag": "-3 days"}, "whole number and a unit"),
         (DAILY, {"lag": 3}, "whole number and a unit"),
+        (DAILY, {"start": "01/02/2024"}, "start must be a date such as"),
+        (DAILY, {"columns": [{"a": "x"}]}, "set columns to those to use"),
+        ("x\tn\n1\t2\n", {"date": []}, "no column of dates"),
         (DAILY, {"frequency": "often"}, "frequency must be one of"),
         (DAILY, {"columns": {"a": "y"}}, "no column 'y'"),
         (DAILY, {"columns": {"x": {"transform": "lead"}}}, "Choose one of"),
@@ -182,7 +198,8 @@ def test_an_absent_file_is_downloaded_once(publisher, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"status": 404}, {"body": "<html>Sign in</html>"}, {"body": "date,x\n"}, {"unsent": 9}]
+    "fault",
+    [{"status": 404}, {"body": "<html>Sign in</html>"}, {"body": "date,x\n"}, {"unsent": 9}],
 )
 def test_a_bad_download_is_not_kept(publisher, tmp_path, fault):
     vars(publisher).update(fault)
@@ -233,9 +250,13 @@ def test_a_refresh_in_a_read_only_folder_uses_the_kept_file(publisher, tmp_path,
     assert side.records["x"].tolist() == [1, 2]
 
 
+@cache
 def library(group):
     entries = OmegaConf.load(CONF / f"{group}.yaml")[group].series
-    return [SideSeries(**{k: v for k, v in e.items() if k not in ("_target_", "url")}) for e in entries.values()]
+    return [
+        SideSeries(**{k: v for k, v in e.items() if k not in ("_target_", "url")})
+        for e in entries.values()
+    ]
 
 
 def real(series):
@@ -253,6 +274,20 @@ def test_factor_names_are_unique_and_documented():
     for series in library("factors"):
         listed = ", ".join(f"`{name}`" for name in series.columns)
         assert f"| {series.lag or 'release date'} | {listed} |" in page
+
+
+# Days from a period's end to its publisher's usual release. FRED-MD's quickest take a week.
+USUAL_DELAYS = {
+    "fred_md": 7, "DGS10": 3, "DGS3MO": 3, "DTWEXBGS": 7, "DEXCHUS": 7, "DCOILWTICO": 9,
+    "ff5_daily": 62, "shiller_monthly": 155, "epu_us_daily": 1, "gpr_daily": 7, "china_cpi": 20,
+    "google_trends_stocks_us": 3, "china_ppi": 20, "china_pmi": 3, "china_money_supply": 15,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("stem", "days"), USUAL_DELAYS.items())
+def test_no_lag_is_shorter_than_its_publishers_delay(stem, days):
+    lags = [series.lag.split() for series in library("factors") if Path(series.file).stem == stem]
+    assert min(int(count) * {"days": 1, "months": 28}[unit] for count, unit in lags) >= days
 
 
 def test_real_factors_cover_the_2010s_and_follow_what_they_describe():
