@@ -76,7 +76,9 @@ def source_digest(module: str) -> str:
         return ""
     path = Path(file)
     root = path.parents[module.count(".") + (path.name == "__init__.py")]
-    installed = root.name in ("site-packages", "dist-packages") or package in sys.stdlib_module_names
+    installed = (
+        root.name in ("site-packages", "dist-packages") or package in sys.stdlib_module_names
+    )
     found, waiting = {}, [path]
     while waiting:
         path = waiting.pop()

@@ -1,5 +1,6 @@
 """Progress bars and notices, both on stderr."""
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -12,6 +13,13 @@ T = TypeVar("T")
 
 def notice(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def show_log() -> None:
+    """Make what the readers log appear as notices."""
+    logger = logging.getLogger("nextbell")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:

@@ -1,6 +1,7 @@
 """Where a run's bars come from."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from nextbell.data import calendars
 from nextbell.data.download import download_prices, price_file
 from nextbell.data.market import Market
 from nextbell.data.prices import PriceFile, prices_from_frame, read_prices
+
+SETTLING = pd.Timedelta(minutes=30)  # Quotes are delayed, and closing auctions run past the bell.
 
 
 @dataclass(kw_only=True)
@@ -29,7 +32,7 @@ class Dataset:
         raise NotImplementedError
 
     def newer(self) -> pd.DataFrame | None:
-        """The publisher's bars as they stand today, if there is a publisher."""
+        """The publisher's finished bars as they stand now, if there is a publisher."""
         return None
 
     def load(self, data_dir: Path, issued: str = "close") -> Market:
@@ -81,7 +84,11 @@ class Yahoo(Dataset):
         return PriceFile(extend(prices.bars, later.bars), (*prices.findings, note, *later.findings))
 
     def newer(self) -> pd.DataFrame | None:
-        return prices_from_frame(download_prices(str(self.ticker))).bars
+        bars = prices_from_frame(download_prices(str(self.ticker), today=bool(self.calendar))).bars
+        if not self.calendar:
+            return bars
+        closes = calendars.hours(pd.DatetimeIndex(bars.index), self.calendar).closes
+        return bars[closes + SETTLING <= pd.Timestamp.now("UTC")]
 
 
 @dataclass(kw_only=True)
@@ -91,7 +98,7 @@ class File(Dataset):
     path: str
     date_format: str | None = None
     decimal: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, str] | None = None
     sheet: str | None = None
     encoding: str | None = None
 
@@ -104,7 +111,7 @@ class File(Dataset):
             ticker=None if self.ticker is None else str(self.ticker),
             date_format=self.date_format,
             decimal=self.decimal,
-            columns=self.columns or None,
+            columns=self.columns,
             sheet=self.sheet,
             encoding=self.encoding,
             timezone=calendars.zone(self.calendar),
@@ -159,6 +166,10 @@ class Simulated(Dataset):
             raise UserError("A simulated market needs dataset.rows above 1, and start before end.")
         shape = self.drift, self.volatility, self.coefficient, self.lag, self.clustering
         return PriceFile(simulate(dates, self.seed, *shape), ("These prices are simulated.",))
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("NEXTBELL_DATA") or "data")
 
 
 def parse_date(value: Any, key: str) -> pd.Timestamp:

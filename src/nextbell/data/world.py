@@ -46,7 +46,9 @@ class OtherMarket:
         days = [bars.index]
         if "open" in bars:
             # Where a vendor has only closes it copies them into the open, which is not yet known.
-            flat = bars.drop(columns="volume", errors="ignore").eq(bars["close"], axis=0).all(axis=1)
+            flat = (
+                bars.drop(columns="volume", errors="ignore").eq(bars["close"], axis=0).all(axis=1)
+            )
             real = hours.regular & ~flat.to_numpy()
             records.append(np.log(bars["open"]).to_frame("level").set_axis(hours.opens)[real])
             days.append(bars.index[real])

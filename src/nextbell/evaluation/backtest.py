@@ -53,7 +53,9 @@ class Backtest:
         positions = {"long/flat": up, "long/short": 2 * up - 1, "buy and hold": always}
         returns = {name: self.returns(bars, position) for name, position in positions.items()}
         yearly = bars_per_year(pd.DatetimeIndex(bars.index))
-        summary = {name: _summary(one, returns["buy and hold"], yearly) for name, one in returns.items()}
+        summary = {
+            name: _summary(one, returns["buy and hold"], yearly) for name, one in returns.items()
+        }
         wealth = pd.DataFrame({name: _wealth(one) for name, one in returns.items()})
         at_close = (fill_prices(bars) == bars["close"])[wealth.index].mean()
         note = (

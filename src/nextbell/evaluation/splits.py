@@ -1,7 +1,7 @@
 """Which rows are tested, and what may be known when each fold is fitted."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,10 @@ class Fold:
     train_rows: np.ndarray
     test_rows: np.ndarray
     cutoff: pd.Timestamp
+
+
+class Split(Protocol):
+    def folds(self, market: Market) -> list[Fold]: ...
 
 
 @dataclass

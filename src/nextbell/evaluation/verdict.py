@@ -28,9 +28,10 @@ class Scores:
     pesaran_timmermann: float | None
 
 
-def overlap(rows: np.ndarray, horizon: int) -> int:
-    """How many forecasts in a row can share a bar of their outcomes: `horizon`, if each bar has one."""
-    return int((np.searchsorted(rows, rows + horizon) - np.arange(len(rows))).max())
+def overlap(table: pd.DataFrame) -> int:
+    """How many forecasts in a row share a bar of their outcomes: the horizon, if each bar has one."""
+    later = table["date"].searchsorted(table["target_date"])
+    return int((later - np.arange(len(table))).max())
 
 
 def compare(
@@ -39,7 +40,9 @@ def compare(
     """Each baseline's Diebold-Mariano p-value; the largest, for a target with several losses."""
     ours = target.losses(model)
     return {
-        name: max(diebold_mariano(ours[key], loss, lags) for key, loss in target.losses(table).items())
+        name: max(
+            diebold_mariano(ours[key], loss, lags) for key, loss in target.losses(table).items()
+        )
         for name, table in baselines.items()
     }
 
@@ -59,10 +62,10 @@ def judge(
     lookahead: Sequence[str] = (),
     checked: bool = True,
 ) -> Scores:
-    """All tables hold the truth and have the same index: the rows, in order."""
+    """All tables hold the truth, for the same dates in order."""
     model = columns_of(forecasts)
     rivals = {name: columns_of(table) for name, table in baselines.items()}
-    lags = overlap(forecasts.index.to_numpy(), target.horizon)
+    lags = overlap(forecasts)
     comparisons = compare(target, model, rivals, lags)
     hardest = max(comparisons, key=comparisons.__getitem__)
     p_value = comparisons[hardest]

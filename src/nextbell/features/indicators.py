@@ -38,7 +38,9 @@ def ta(
     """A TA-Lib function, at its defaults unless `period` is given."""
     options = {"timeperiod": period} if period else {}
     name = function.lower() + (f"_{period}" if period else "")
-    return Indicator(name, inputs, lambda *x: getattr(talib, function)(*x, **options), unit, outputs)
+    return Indicator(
+        name, inputs, lambda *x: getattr(talib, function)(*x, **options), unit, outputs
+    )
 
 
 def lagged(values: np.ndarray, bars: int) -> np.ndarray:
@@ -67,7 +69,9 @@ class Indicators(FeatureSet):
         return 750
 
     def transform(self, market: Market) -> pd.DataFrame:
-        bars = {key: market.bars[c].to_numpy(float) for key, c in COLUMNS.items() if c in market.bars}
+        bars = {
+            key: market.bars[c].to_numpy(float) for key, c in COLUMNS.items() if c in market.bars
+        }
         columns = {}
         for indicator in self.table():
             if not set(indicator.inputs) <= set(bars):
@@ -90,7 +94,9 @@ class Indicators(FeatureSet):
         have = {key for key, name in COLUMNS.items() if name in market.bars}
         return [one.name for one in self.table() if not set(one.inputs) <= have]
 
-    def _comparable(self, values: np.ndarray, unit: Unit, bars: dict[str, np.ndarray]) -> np.ndarray:
+    def _comparable(
+        self, values: np.ndarray, unit: Unit, bars: dict[str, np.ndarray]
+    ) -> np.ndarray:
         if self.levels or unit == "ratio":
             return values
         if unit == "price":

@@ -29,7 +29,9 @@ class Ohlcv(Indicators):
         return self.warmup
 
     def table(self) -> Sequence[Indicator]:
-        others = [Indicator(name, name[0], lambda x: x, "price") for name in ("open", "high", "low")]
+        others = [
+            Indicator(name, name[0], lambda x: x, "price") for name in ("open", "high", "low")
+        ]
         return [*others, CLOSE if self.levels else RETURN, VOLUME]
 
 

@@ -23,7 +23,10 @@ class SideFeatures(FeatureSet):
             name: source
             for name, source in self.series.items()
             if source is not None
-            and (self.region is None or self.region in (getattr(source, "regions", None) or [self.region]))
+            and (
+                self.region is None
+                or self.region in (getattr(source, "regions", None) or [self.region])
+            )
         }
 
     def transform(self, market: Market) -> pd.DataFrame:

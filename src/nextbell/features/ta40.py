@@ -7,14 +7,20 @@ from nextbell.features.prices import CLOSE, RETURN, VOLUME
 
 TA40 = (
     ta("BBANDS", unit="price", outputs=("upper", "middle", "lower")),
-    *(ta(name, unit="price") for name in ("WMA", "EMA", "DEMA", "KAMA", "SMA", "T3", "TEMA", "TRIMA")),
+    *(
+        ta(name, unit="price")
+        for name in ("WMA", "EMA", "DEMA", "KAMA", "SMA", "T3", "TEMA", "TRIMA")
+    ),
     ta("MAMA", unit="price", outputs=("", "following")),
     *(ta(name, "hl", "price") for name in ("MIDPRICE", "SAR", "MEDPRICE")),
     *(ta(name, "hlc", "price") for name in ("TYPPRICE", "WCLPRICE")),
     ta("AD", "hlcv", "total"),
     ta("ADOSC", "hlcv", "flow"),
     ta("OBV", "cv", "total"),
-    *(ta(name, "hlc") for name in ("ADX", "ADXR", "CCI", "DX", "MINUS_DI", "PLUS_DI", "ULTOSC", "WILLR")),
+    *(
+        ta(name, "hlc")
+        for name in ("ADX", "ADXR", "CCI", "DX", "MINUS_DI", "PLUS_DI", "ULTOSC", "WILLR")
+    ),
     *(ta(name, unit="points") for name in ("APO", "MOM")),
     ta("AROON", "hl", outputs=("down", "up")),
     ta("AROONOSC", "hl"),

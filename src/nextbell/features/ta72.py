@@ -26,16 +26,25 @@ def _rolling(close: np.ndarray, statistic: str) -> np.ndarray:
 
 TA72 = (
     RETURN,
-    *(Indicator(f"momentum_{name}", "c", partial(log_return, bars=n)) for name, n in MOMENTUM.items()),
+    *(
+        Indicator(f"momentum_{name}", "c", partial(log_return, bars=n))
+        for name, n in MOMENTUM.items()
+    ),
     *(ta("SMA", unit="price", period=n) for n in (5, 10, 20, 60, 120)),
     *(ta("EMA", unit="price", period=n) for n in (5, 12, 26, 60)),
-    *(ta(name, unit="price", period=20) for name in ("WMA", "DEMA", "TEMA", "KAMA", "TRIMA", "TSF")),
+    *(
+        ta(name, unit="price", period=20)
+        for name in ("WMA", "DEMA", "TEMA", "KAMA", "TRIMA", "TSF")
+    ),
     *(ta(name, unit="price", period=n) for name in ("MAX", "MIN") for n in (20, 120)),
     *(ta("RSI", period=n) for n in (6, 14, 28)),
     *(ta(name, "hlc", period=n) for name in ("CCI", "WILLR", "ADX", "NATR") for n in (14, 28)),
     *(ta(name, "hlc") for name in ("PLUS_DI", "MINUS_DI", "ULTOSC")),
     *(Indicator(f"volatility_{n}", "c", partial(volatility, bars=n)) for n in (5, 21, 63, 126)),
-    *(Indicator(f"{name}_63", "c", partial(_rolling, statistic=name)) for name in ("skew", "max", "min")),
+    *(
+        Indicator(f"{name}_63", "c", partial(_rolling, statistic=name))
+        for name in ("skew", "max", "min")
+    ),
     ta("MACD", unit="points", outputs=("", "signal", "histogram")),
     Indicator("bollinger", "c", lambda c: talib.BBANDS(c, 20)[::2], "price", ("upper", "lower")),
     ta("STOCH", "hlc", outputs=("k", "d")),

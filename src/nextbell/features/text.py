@@ -40,12 +40,19 @@ class Text(FeatureSet):
         return 1
 
     def sources(self) -> dict[str, Source]:
-        return {"posts": self.posts}
+        return {"posts": self.posts} if getattr(self.posts, "file", True) else {}
+
+    def left_out(self, market: Market) -> list[str]:
+        return [] if self.sources() else ["text (set features.text.posts.file)"]
 
     def usable(self, market: Market) -> np.ndarray:
-        return self.keep_empty_days | (np.diff(self._edges(market)) > 0)
+        if self.keep_empty_days or not self.sources():
+            return super().usable(market)
+        return np.diff(self._edges(market)) > 0
 
     def transform(self, market: Market) -> pd.DataFrame:
+        if not self.sources():
+            return pd.DataFrame(index=market.bars.index)
         edges = self._edges(market)
         counts = np.diff(edges)
         texts = list(market.side["posts"].records["text"].iloc[edges[0] : edges[-1]])

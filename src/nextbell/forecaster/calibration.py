@@ -42,7 +42,9 @@ class Calibrator(Stage):
             raise UserError(f"calibration.coverage={self.coverage} must lie between 0 and 1.")
         ordered = np.sort(errors)
         outside = max(int((len(errors) + 1) * (1 - self.coverage) / 2 + 1e-9), 1)
-        self.errors_ = Errors(float(ordered[outside - 1]), float(ordered[-outside]), float(errors.var()))
+        self.errors_ = Errors(
+            float(ordered[outside - 1]), float(ordered[-outside]), float(errors.var())
+        )
         return self
 
     def transform(self, outputs: np.ndarray) -> np.ndarray:

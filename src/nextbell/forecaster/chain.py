@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
 
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
@@ -83,7 +85,19 @@ class Forecaster(Stage):
         return {key: one for key, one in (self.features or {}).items() if one and wants(key)}
 
     def sources(self) -> dict[str, Source]:
-        return {k: v for one in self.feature_sets().values() for k, v in one.sources().items()}
+        found: dict[str, Source] = {}
+        for feature_set in self.feature_sets().values():
+            for name, source in feature_set.sources().items():
+                if found.setdefault(name, source) != source:
+                    raise UserError(f"Two side series are named {name}. Rename one of them.")
+        return found
+
+    def with_sources(self, market: Market, data_dir: Path, refresh: bool = False) -> Market:
+        """`market` with the side data that the features read."""
+        lacking = {name: one for name, one in self.sources().items() if name not in market.side}
+        return market.with_side(
+            {name: one.load(data_dir, refresh) for name, one in lacking.items()}
+        )
 
     @property
     def warmup(self) -> int:
@@ -104,7 +118,9 @@ class Forecaster(Stage):
         """The rows that `fit` would use. Refuses what cannot work, at no cost."""
         model, task = as_model(self.model), self.target.task
         if self.window < 1 or self.target.horizon < 1 or not 0 < self.validation < 1:
-            raise UserError("window and target.horizon must be 1 or more, and validation in (0, 1).")
+            raise UserError(
+                "window and target.horizon must be 1 or more, and validation in (0, 1)."
+            )
         if not model.serves(task):
             raise UserError(f"This model cannot forecast a {task.kind} target. Choose another.")
         rows = self.usable(past, rows)
@@ -142,22 +158,14 @@ class Forecaster(Stage):
 
     def fit_inputs(self, past: Market, plan: TrainingRows) -> Frame:
         """Fit the stages before the model, and return the model's inputs."""
-        self.denoiser_ = self.selector_ = None
-        if self.denoiser and self._denoises():
-            start = max(0, plan.learn.min() - self.denoiser.warmup)
-            with self._timed("denoiser"):
-                self.denoiser_ = self._fitted(self.denoiser, past.close.iloc[start : plan.learn.max() + 1])
-        self.using(self.cache)
-        frame = self.blocks(past)
+        with self._timed("denoiser"):
+            self.denoiser_ = self.fit_denoiser(past, plan) if self._denoises() else None
+        frame = self.using(self.cache).blocks(past)
         with self._timed("scaler"):
-            self.scaler_ = clone(self.scaler or Scaler()).fit(frame, plan.learn)
+            self.scaler_ = self.fit_scaler(frame, plan)
             frame = self.scaler_.transform(frame)
-        if self.feature_selector and (chosen := self._selector_inputs(frame)).any():
-            inputs, no_bars = frame.take(chosen), past.bars.iloc[:0, :0]
-            labels = plan.labels if self.feature_selector.supervised else plan.labels[:, :0]
-            train, valid = (Samples(inputs, no_bars, part, 1, labels[part]) for part in (plan.learn, plan.valid))
-            with self._timed("feature_selector"):
-                self.selector_ = self._fitted(self.feature_selector, train, valid, self.target.task)
+        with self._timed("feature_selector"):
+            self.selector_ = self.fit_selector(frame, plan)
         frame = self.select(frame)
         if not frame.names and not as_model(self.model).wants(RAW):
             raise UserError(
@@ -167,13 +175,34 @@ class Forecaster(Stage):
         self.input_spread_ = frame.values[plan.learn].std(axis=0) if self.test_noise else None
         return frame
 
+    def fit_denoiser(self, past: Market, plan: TrainingRows) -> Denoiser:
+        assert self.denoiser
+        start = max(0, plan.learn.min() - self.denoiser.warmup)
+        return self._fitted(self.denoiser, past.close.iloc[start : plan.learn.max() + 1])
+
+    def fit_scaler(self, frame: Frame, plan: TrainingRows) -> Scaler:
+        return clone(self.scaler or Scaler(StandardScaler())).fit(frame, plan.learn)
+
+    def fit_selector(self, scaled: Frame, plan: TrainingRows) -> Selector | None:
+        if not self.feature_selector or not (chosen := self._selector_inputs(scaled)).any():
+            return None
+        labels = plan.labels if self.feature_selector.supervised else plan.labels[:, :0]
+        train, valid = (
+            Samples(scaled.take(chosen), pd.DataFrame(), part, 1, labels[part])
+            for part in (plan.learn, plan.valid)
+        )
+        return self._fitted(self.feature_selector, train, valid, self.target.task)
+
     def blocks(self, market: Market) -> Frame:
         """The denoised block and the feature sets, before scaling."""
         blocks = {}
         if self.denoiser_:
             with self._timed("denoiser"):
                 filtered = self.denoiser_.transform(market.close)
-            columns = {"denoised_return": filtered.pct_change(), "denoised_gap": market.close / filtered - 1}
+            columns = {
+                "denoised_return": filtered.pct_change(),
+                "denoised_gap": market.close / filtered - 1,
+            }
             blocks[DENOISED] = pd.DataFrame({"denoised": filtered} if self.levels else columns)
         with self._timed("features"):
             for key, feature_set in self.feature_sets().items():
@@ -201,7 +230,9 @@ class Forecaster(Stage):
             )
         # Only the bars inside a window go further, which matters when the history is long.
         first = rows.min() - self.window + 1
-        frame = self.select(self.scaler_.transform(replace(frame, values=frame.values[first : rows.max() + 1])))
+        frame = self.select(
+            self.scaler_.transform(replace(frame, values=frame.values[first : rows.max() + 1]))
+        )
         return self.from_inputs(frame, first, market, rows)
 
     def from_inputs(self, frame: Frame, first: int, market: Market, rows: np.ndarray) -> np.ndarray:
@@ -211,9 +242,13 @@ class Forecaster(Stage):
         if self.input_spread_ is not None:
             for row in range(first, len(values)):
                 rng = np.random.default_rng([self.seed, market.dates[row].value % 2**63])
-                values[row] += self.test_noise * self.input_spread_ * rng.normal(size=values.shape[1])
+                values[row] += (
+                    self.test_noise * self.input_spread_ * rng.normal(size=values.shape[1])
+                )
         with self._timed("model"):
-            outputs = self.model_.predict(Samples(replace(frame, values=values), market.bars, rows, self.window))
+            outputs = self.model_.predict(
+                Samples(replace(frame, values=values), market.bars, rows, self.window)
+            )
         if not np.isfinite(outputs).all():
             raise UserError("The model gave forecasts that are not numbers. Try scaler=standard.")
         return self.calibration_.transform(outputs)
@@ -233,7 +268,9 @@ class Forecaster(Stage):
         sets = self.feature_sets()
         named = self.feature_selector.inputs if self.feature_selector else None
         if unknown := set(named or []) - {*(self.features or {}), DENOISED}:
-            raise UserError(f"feature_selector.inputs names {unknown.pop()}, which is not in features.")
+            raise UserError(
+                f"feature_selector.inputs names {unknown.pop()}, which is not in features."
+            )
         return frame.within(named or [key for key, one in sets.items() if not one.embedding])
 
     def _fitted(self, stage: Any, *data: Any) -> Any:

@@ -1,6 +1,7 @@
 """What a fitted forecaster has to show, and what drove one forecast."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,9 @@ def diagnose(fitted: Forecaster, past: Market) -> list[Diagnostic]:
     found = []
     learn = np.sort(fitted.learn_rows_)[-RECENT:]
     if fitted.denoiser_:
-        both = pd.DataFrame({"close": past.close, "denoised": fitted.denoiser_.transform(past.close)})
+        both = pd.DataFrame(
+            {"close": past.close, "denoised": fitted.denoiser_.transform(past.close)}
+        )
         found.append(Diagnostic("Denoised against raw prices", "lines", both.tail(150), "price"))
         found += fitted.denoiser_.diagnostics()
     found += fitted.scaler_.describe(fitted.blocks(past), learn)
@@ -34,9 +37,23 @@ def diagnose(fitted: Forecaster, past: Market) -> list[Diagnostic]:
         actual, said = (target.decode(one, past, rows)[:, 0] for one in (labels[rows], outputs))
         scores[name] = target.fit_metrics(actual, said)
     if not target.task.classifies:
-        fit = pd.DataFrame({"actual": actual, "forecast": said}, index=past.dates[rows]).sort_index()
+        fit = pd.DataFrame(
+            {"actual": actual, "forecast": said}, index=past.dates[rows]
+        ).sort_index()
         found.append(Diagnostic("Validation fit", "lines", fit.tail(RECENT)))
     return [*found, Diagnostic("Training and validation scores", "table", pd.DataFrame(scores).T)]
+
+
+def stability(folds: list[Forecaster]) -> list[Diagnostic]:
+    """Which features each fold's selector kept."""
+    kept = {one.trained_through_[:10]: set(one.selector_.kept()) for one in folds if one.selector_}
+    if len(kept) < 2 or not all(kept.values()):
+        return []
+    shared = np.mean([len(a & b) / len(a | b) for a, b in pairwise(kept.values())])
+    table = pd.DataFrame({date: dict.fromkeys(sorted(names), 1.0) for date, names in kept.items()})
+    table = table.loc[table.count(axis=1).nlargest(30).index].fillna(0.0)
+    note = f"Of the features that two consecutive folds keep, both keep {shared:.0%} on average."
+    return [Diagnostic("Selected features by fold", "heatmap", table, "kept", note)]
 
 
 def left_out(fitted: Forecaster, market: Market) -> list[str]:
@@ -58,7 +75,9 @@ def drivers(fitted: Forecaster, market: Market, row: int, count: int = 5) -> dic
     frame = fitted.blocks(market)
     window = frame.values[first : row + 1]
     whole = [key for key, one in fitted.feature_sets().items() if one.embedding]
-    names = np.array([b if b in whole else n for b, n in zip(frame.blocks, frame.names, strict=True)])
+    names = np.array(
+        [b if b in whole else n for b, n in zip(frame.blocks, frame.names, strict=True)]
+    )
 
     def without(name: str) -> float:
         # The scaler fills a missing value with its training mean.

@@ -25,7 +25,9 @@ def labelled(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return rows[np.isfinite(labels[rows]).all(axis=1)]
 
 
-def divide(past: Market, rows: np.ndarray, target: Target, share: float, warmup: int) -> TrainingRows:
+def divide(
+    past: Market, rows: np.ndarray, target: Target, share: float, warmup: int
+) -> TrainingRows:
     """The last `share` of `rows` validates. Rows whose label reaches into that span do not teach."""
     labels = target.labels(past)
     rows = labelled(labels, rows)

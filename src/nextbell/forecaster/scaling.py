@@ -19,7 +19,9 @@ class Scaler(Stage):
     scikit-learn scaler.
     """
 
-    def __init__(self, method: Any = None, clip: float | None = None, max_missing: float = 0.5) -> None:
+    def __init__(
+        self, method: Any = None, clip: float | None = None, max_missing: float = 0.5
+    ) -> None:
         self.method = method
         self.clip = clip
         self.max_missing = max_missing
@@ -52,7 +54,9 @@ class Scaler(Stage):
         return replace(frame, values=x.astype(np.float32))
 
     def dropped(self) -> list[str]:
-        return [name for _, name in np.delete(np.array(self.given_, dtype=object), self.kept_, axis=0)]
+        return [
+            name for _, name in np.delete(np.array(self.given_, dtype=object), self.kept_, axis=0)
+        ]
 
     def describe(self, frame: Frame, rows: np.ndarray) -> list[Diagnostic]:
         """The spread of the training rows, before clipping."""
@@ -66,7 +70,9 @@ class Scaler(Stage):
         note = f"Training rows; {len(frame.names)} of {len(self.kept_)} features."
         return [
             Diagnostic("Feature spread", "bars", spread, "on a scale of 0 to 1", note),
-            Diagnostic("Feature quartiles and extremes", "boxes", boxes, "on a scale of 0 to 1", note),
+            Diagnostic(
+                "Feature quartiles and extremes", "boxes", boxes, "on a scale of 0 to 1", note
+            ),
         ]
 
     def _clean(self, x: np.ndarray) -> np.ndarray:

@@ -49,7 +49,9 @@ class Mixer(nn.Module):
         self.text = [i for i, block in enumerate(blocks) if block == TEXT and use_text]
         tokens = bool(self.prices) + bool(self.text)
         if not tokens:
-            raise UserError(f"model.network.inputs={inputs} reads nothing. Add it to features=[...].")
+            raise UserError(
+                f"model.network.inputs={inputs} reads nothing. Add it to features=[...]."
+            )
         if units % 4:
             raise UserError("The mixer's model.network.units must be a multiple of 4.")
         if self.prices:
@@ -60,7 +62,10 @@ class Mixer(nn.Module):
             "mixer": lambda: nn.Sequential(*(MixerBlock(tokens, units) for _ in range(depth))),
             "bilstm": lambda: Encoder("bilstm", units, units),
             "transformer": lambda: nn.Sequential(
-                *(nn.TransformerEncoderLayer(units, 4, units, batch_first=True) for _ in range(depth))
+                *(
+                    nn.TransformerEncoderLayer(units, 4, units, batch_first=True)
+                    for _ in range(depth)
+                )
             ),
         }
         self.fusion = choose(fusions, fusion, "model.network.fusion")()

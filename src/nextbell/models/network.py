@@ -74,7 +74,9 @@ class Network(Model):
         if not inspect.ismethod(attention):
             return None
         with one_thread(), torch.no_grad():
-            return attention(torch.tensor(valid.windows(slice(-256, None))).double()).mean(0).numpy()
+            return (
+                attention(torch.tensor(valid.windows(slice(-256, None))).double()).mean(0).numpy()
+            )
 
     def _build(self) -> nn.Module:
         named = inspect.signature(self.network).parameters

@@ -31,7 +31,9 @@ class PlstmTal(nn.Module):
             if peepholes
             else Encoder("lstm", n_features, units)
         )
-        self.align = nn.Sequential(nn.Linear(units, units), nn.Tanh(), nn.Linear(units, 1, bias=False))
+        self.align = nn.Sequential(
+            nn.Linear(units, units), nn.Tanh(), nn.Linear(units, 1, bias=False)
+        )
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(2 * units if attend else units, n_outputs)
 

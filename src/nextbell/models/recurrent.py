@@ -31,7 +31,12 @@ class Encoder(nn.Module):
 
 class Recurrent(nn.Module):
     def __init__(
-        self, n_features: int, n_outputs: int, cell: str = "lstm", units: int = 64, dropout: float = 0.1
+        self,
+        n_features: int,
+        n_outputs: int,
+        cell: str = "lstm",
+        units: int = 64,
+        dropout: float = 0.1,
     ) -> None:
         super().__init__()
         self.encoder = Encoder(cell, n_features, units)

@@ -18,7 +18,9 @@ class Tabular(Model):
     Regression labels are standardised, so that one set of parameters serves every target.
     """
 
-    def __init__(self, estimator: Any, flatten: bool = False, reads: list[str] | None = None) -> None:
+    def __init__(
+        self, estimator: Any, flatten: bool = False, reads: list[str] | None = None
+    ) -> None:
         self.estimator = estimator
         self.flatten = flatten
         self.reads = reads

@@ -9,7 +9,9 @@ from nextbell.models.recurrent import Encoder
 class TwoStreamGru(nn.Module):
     """One GRU reads the window forwards and another backwards; their states are joined."""
 
-    def __init__(self, n_features: int, n_outputs: int, units: int = 32, dropout: float = 0.1) -> None:
+    def __init__(
+        self, n_features: int, n_outputs: int, units: int = 32, dropout: float = 0.1
+    ) -> None:
         super().__init__()
         self.forwards = Encoder("gru", n_features, units)
         self.backwards = Encoder("gru", n_features, units)

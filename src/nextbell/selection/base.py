@@ -45,7 +45,9 @@ class Selector(Stage):
     def transform(self, frame: Frame) -> Frame:
         values = (self.project(frame.values.astype(float)) - self.mean_) / self.scale_
         count = values.shape[1]
-        return Frame(values.astype(np.float32), (SELECTED,) * count, tuple(self.output_names(count)))
+        return Frame(
+            values.astype(np.float32), (SELECTED,) * count, tuple(self.output_names(count))
+        )
 
 
 class Ranker(Selector):

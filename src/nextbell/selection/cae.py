@@ -50,7 +50,7 @@ class Cae(Selector):
     def learn(self, train: Samples, valid: Samples, task: Task) -> None:
         x = train.last()
         self.weights_, self.history_ = fit_autoencoder(
-            self.trainer or Trainer(lr=1e-2, batch_size=128, epochs=40, max_steps=1500),
+            self.trainer or Trainer("adam", 1e-2, batch_size=128, epochs=40, max_steps=1500),
             lambda: ContractiveAutoencoder(x.shape[1], min(self.codes, x.shape[1])),
             lambda module, batch: module(batch, self.weight),
             x,

@@ -46,7 +46,9 @@ class Pca(Selector):
 
 
 class LassoRanker(Ranker):
-    def __init__(self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None) -> None:
+    def __init__(
+        self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None
+    ) -> None:
         self.keep = keep
         self.penalty = penalty
         self.inputs = inputs

@@ -25,7 +25,9 @@ def stability(x: np.ndarray, y: np.ndarray, rounds: int, seed: int) -> np.ndarra
     kept = np.zeros(x.shape[1])
     for _ in range(rounds):
         rows = rng.permutation(len(y))[: len(y) // 2]
-        kept += lasso_weights(x[rows] * rng.choice([0.5, 1.0], x.shape[1]), y[rows], 2 * PENALTY) > 0
+        kept += (
+            lasso_weights(x[rows] * rng.choice([0.5, 1.0], x.shape[1]), y[rows], 2 * PENALTY) > 0
+        )
     return kept / rounds
 
 

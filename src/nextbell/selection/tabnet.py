@@ -38,7 +38,7 @@ class TabNetRanker(Ranker):
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         sizes = len(train.frame.names), len(task.steps), self.units, self.steps
         build = partial(TabNetModule, *sizes, self.gamma, self.sparsity)
-        trainer = self.trainer or Trainer(lr=0.02, batch_size=128, patience=15, min_epochs=40)
+        trainer = self.trainer or Trainer("adam", 0.02, batch_size=128, patience=15, min_epochs=40)
         train, valid = replace(train, window=1), replace(valid, window=1)
         weights, self.history_ = fit_supervised(
             trainer, build, "binary_crossentropy", train, valid, task

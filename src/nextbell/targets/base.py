@@ -17,7 +17,9 @@ Predict = Callable[[Market, np.ndarray], np.ndarray]
 
 
 def columns_of(table: pd.DataFrame) -> dict[str, np.ndarray]:
-    return {str(name): column.to_numpy(float) for name, column in table.select_dtypes("number").items()}
+    return {
+        str(name): column.to_numpy(float) for name, column in table.select_dtypes("number").items()
+    }
 
 
 @dataclass(frozen=True)

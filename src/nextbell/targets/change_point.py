@@ -53,7 +53,8 @@ class ChangePoint(Price):
         rows = rows[rows + self.horizon < len(market)]
         table = self._table(future_closes(market, self._steps)[rows], market, rows)
         table = table.rename(columns=lambda name: name.replace("path_", "true_"))
-        return table.rename(columns={"y_pred": "y_true"}).assign(last_close=market.close.to_numpy()[rows])
+        table = table.rename(columns={"y_pred": "y_true", "change_date": "true_change_date"})
+        return table.assign(last_close=market.close.to_numpy()[rows])
 
     def forecast(
         self, predict: Predict, errors: Errors, market: Market, rows: np.ndarray
@@ -71,14 +72,18 @@ class ChangePoint(Price):
         flat = np.repeat(last, self.horizon, axis=1)
         drift = last * np.exp(mean_log_return(past, train) * np.array(self._steps))
         # Seeded by the origin's date, so that a path does not depend on which rows are asked for.
-        shocks = [np.random.default_rng(market.dates[row].toordinal()).normal(size=self.horizon) for row in rows]
-        walk = last * np.exp(np.log(past.close).diff().iloc[train].std() * np.cumsum(shocks, axis=1))
+        shocks = [
+            np.random.default_rng(market.dates[row].toordinal()).normal(size=self.horizon)
+            for row in rows
+        ]
+        walk = last * np.exp(
+            np.log(past.close).diff().iloc[train].std() * np.cumsum(shocks, axis=1)
+        )
         usual = self._censored(self.truth(past, train[:: max(1, len(train) // 100)])["y_true"])
         guess = np.floor(np.median(usual))
+        guesses = np.full(len(rows), guess if guess <= self.horizon else np.nan)
         return {
-            "constant_guess": self._table(flat, market, rows).assign(
-                y_pred=guess if guess <= self.horizon else np.nan
-            ),
+            "constant_guess": self._dated(self._table(flat, market, rows), guesses, market),
             "last_close": self._table(flat, market, rows),
             "drift": self._table(drift, market, rows),
             "random_walk": self._table(walk, market, rows),
@@ -86,7 +91,10 @@ class ChangePoint(Price):
 
     def losses(self, table: Columns) -> dict[str, np.ndarray]:
         date_error = np.abs(self._censored(table["y_pred"]) - self._censored(table["y_true"]))
-        return {"date_error": date_error, "path_error": np.mean(self._path_errors(table) ** 2, axis=1)}
+        return {
+            "date_error": date_error,
+            "path_error": np.mean(self._path_errors(table) ** 2, axis=1),
+        }
 
     def metrics(self, table: Columns) -> dict[str, float]:
         said, real = np.isfinite(table["y_pred"]), np.isfinite(table["y_true"])
@@ -141,21 +149,37 @@ class ChangePoint(Price):
         splits = [self._splits(market, row, path) for row, path in zip(rows, paths, strict=True)]
         bars = [found[-1].at if found and found[-1].at > 0 else np.nan for found in splits]
         table = pd.DataFrame(paths, index=rows, columns=[f"path_{step}" for step in self._steps])
-        return table.assign(y_pred=np.array(bars, dtype=float))
+        return self._dated(table, np.array(bars, dtype=float), market)
+
+    def _dated(self, table: pd.DataFrame, bars: np.ndarray, market: Market) -> pd.DataFrame:
+        rows = table.index.to_numpy() + np.nan_to_num(bars).astype(int)
+        ahead = market.dates.append(
+            calendars.following(market.dates, market.calendar, self.horizon)
+        )
+        return table.assign(y_pred=bars, change_date=ahead[rows].where(np.isfinite(bars)))
 
     def _roll(self, predict: Predict, market: Market, row: int) -> list[float]:
         """Each forecast becomes a flat bar with the last volume. Side data stays as at the origin."""
-        known = market.known_at(market.issues[row]).between(max(0, row - RECURSION_HISTORY), row + 1)
+        known = market.known_at(market.issues[row]).between(
+            max(0, row - RECURSION_HISTORY), row + 1
+        )
         dates = calendars.following(known.dates, known.calendar, self.horizon)
         bars = known.bars.reindex(known.dates.append(dates), method="ffill")
         clock = Market.of(bars, known.name, known.calendar, known.issued)
         prices = [i for i, name in enumerate(bars.columns) if name != "volume"]
         values, path = bars.to_numpy(copy=True), []
         for last in range(len(known) - 1, len(bars) - 1):
-            grown = replace(clock, side=known.side, bars=pd.DataFrame(values, bars.index, bars.columns))
+            grown = replace(
+                clock, side=known.side, bars=pd.DataFrame(values, bars.index, bars.columns)
+            )
             grown, rows = grown.between(0, last + 1), np.array([last])
             # A model of levels can stray below zero, where no price is and logarithms fail.
-            path.append(max(self.decode(predict(grown, rows), grown, rows).item(), 1e-3 * known.close.iloc[-1]))
+            path.append(
+                max(
+                    self.decode(predict(grown, rows), grown, rows).item(),
+                    1e-3 * known.close.iloc[-1],
+                )
+            )
             values[last + 1, prices] = path[-1]
         return path
 
@@ -173,7 +197,9 @@ class ChangePoint(Price):
         origin = f"{market.dates[row]:%Y-%m-%d}"
         return [
             Diagnostic(f"Forecast path from {origin}", "lines", lines, "price"),
-            Diagnostic(f"Pettitt's splits from {origin}", "table", splits.set_index("change point")),
+            Diagnostic(
+                f"Pettitt's splits from {origin}", "table", splits.set_index("change point")
+            ),
         ]
 
     def _spacing(self, market: Market, row: int) -> Diagnostic:
@@ -181,7 +207,10 @@ class ChangePoint(Price):
         parts = len(all_changes(close.to_numpy(), self.level)) + 1
         days = (close.index[-1] - close.index[0]) / calendars.DAY
         table = pd.DataFrame(
-            {"calendar days": [days / parts, PUBLISHED_SPACING], "bars": [len(close) / parts, np.nan]},
+            {
+                "calendar days": [days / parts, PUBLISHED_SPACING],
+                "bars": [len(close) / parts, np.nan],
+            },
             index=[f"these {len(close):,} bars, up to the last origin", "the DAE-LSTM paper"],
         )
         return Diagnostic("Mean spacing of change points", "table", table)

@@ -16,8 +16,12 @@ def _classes(probability: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
 def _rule(says_up: pd.Series, train: np.ndarray, y: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
     """A rule's answers. Its probability is the training share of class 1 after each answer."""
     up = says_up.to_numpy()
-    shares = [(y[up[train] == answer].sum() + 1) / ((up[train] == answer).sum() + 2) for answer in (0, 1)]
-    return pd.DataFrame({"y_pred": up[rows] * 1, "probability": np.take(shares, up[rows])}, index=rows)
+    shares = [
+        (y[up[train] == answer].sum() + 1) / ((up[train] == answer).sum() + 2) for answer in (0, 1)
+    ]
+    return pd.DataFrame(
+        {"y_pred": up[rows] * 1, "probability": np.take(shares, up[rows])}, index=rows
+    )
 
 
 class Direction(Target):
@@ -68,7 +72,9 @@ class Direction(Target):
         return class_metrics(table)
 
     def fit_metrics(self, actual: np.ndarray, fitted: np.ndarray) -> dict[str, float]:
-        found = class_metrics({"y_true": actual, "y_pred": (fitted > 0.5) * 1, "probability": fitted})
+        found = class_metrics(
+            {"y_true": actual, "y_pred": (fitted > 0.5) * 1, "probability": fitted}
+        )
         return {name: found[name] for name in ("accuracy", "roc_auc", "log_loss")}
 
 

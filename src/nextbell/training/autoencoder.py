@@ -31,4 +31,6 @@ def fit_autoencoder(
 
 def loss_curves(title: str, history: dict[str, list[float]], measure: str = "loss") -> Diagnostic:
     curves = pd.DataFrame({name: curve for name, curve in history.items() if measure in name})
-    return Diagnostic(title, "lines", curves.set_axis(curves.index + 1).rename_axis("epoch"), measure)
+    return Diagnostic(
+        title, "lines", curves.set_axis(curves.index + 1).rename_axis("epoch"), measure
+    )

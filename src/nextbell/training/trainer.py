@@ -51,8 +51,8 @@ class Trainer(BaseEstimator):
 
     def __init__(
         self,
-        optimizer: str = "adam",
-        lr: float = 1e-3,
+        optimizer: str = "adamax",
+        lr: float = 2e-3,
         batch_size: int = 64,
         epochs: int = 100,
         patience: int | None = 5,
@@ -95,7 +95,8 @@ class Trainer(BaseEstimator):
             module = build().to(device)
             kind = choose(OPTIMIZERS, self.optimizer, "optimizer")
             flat = _flatten(module)
-            optimizer = kind([flat], lr=self.lr, weight_decay=self.weight_decay)
+            fused = {"fused": True} if self.optimizer in ("adam", "adamw") else {}
+            optimizer = kind([flat], lr=self.lr, weight_decay=self.weight_decay, **fused)
             rng = np.random.default_rng(self.seed)
             steps_left = self.max_steps or np.inf
             best, best_epoch, weights = np.inf, 0, {}

@@ -22,7 +22,7 @@ from nextbell.core.threads import allotted
 from nextbell.data.market import Market
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.rows import divide
-from nextbell.tuning.space import distribution, grid_values, with_params
+from nextbell.tuning.space import distribution, grid_values, leaves, with_params
 from nextbell.tuning.summary import summarise
 from nextbell.tuning.tuner import Tuner
 
@@ -77,7 +77,11 @@ class Problem:
 
     def remembered(self, key: str, params: dict[str, Any], bar: np.ndarray) -> Outcome:
         attempt = partial(self.attempt, params, bar)
-        return self.cache.get("Trials", fingerprint(key, params, bar), attempt) if self.cache else attempt()
+        return (
+            self.cache.get("Trials", fingerprint(key, params, bar), attempt)
+            if self.cache
+            else attempt()
+        )
 
 
 class Search(Tuner):
@@ -116,11 +120,16 @@ class Search(Tuner):
         if again or not hasattr(self, "study_"):
             usable = forecaster.usable(past, rows)
             plan = divide(past, usable, forecaster.target, self.validation, forecaster.warmup)
-            problem = Problem(forecaster, forecaster.cache, past, plan.learn, plan.valid, plan.labels)
+            problem = Problem(
+                forecaster, forecaster.cache, past, plan.learn, plan.valid, plan.labels
+            )
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
                 self.study_ = self._search(problem)
         return with_params(forecaster, self.study_.best_params).fit(past, rows)
+
+    def refit(self, fitted: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
+        return (super() if self.when == "once" else self).fit(fitted, past, rows)
 
     def diagnostics(self) -> list[Diagnostic]:
         return summarise(self.study_)
@@ -130,9 +139,11 @@ class Search(Tuner):
             raise UserError("This model has no search space. Set tuner.space, or use tuner=none.")
         if min(self.trials, self.batch, self.workers) < 1:
             raise UserError("tuner.trials, tuner.batch and tuner.workers must be 1 or more.")
-        space = {path: distribution(path, values) for path, values in self.space.items()}
+        space = {path: distribution(path, values) for path, values in leaves(self.space)}
         study, trials = self._study(space)
-        key = fingerprint(problem.forecaster, problem.past, problem.learn, problem.held_out, Problem)
+        key = fingerprint(
+            problem.forecaster, problem.past, problem.learn, problem.held_out, Problem
+        )
         finished: list[list[float]] = []
         error = ""
         with Parallel(min(self.workers, allotted())) as parallel:
@@ -151,7 +162,9 @@ class Search(Tuner):
 
     def _study(self, space: dict[str, Any]) -> tuple[optuna.Study, int]:
         samplers: dict[str, Any] = {
-            "bayesian": partial(optuna.samplers.TPESampler, n_startup_trials=min(10, self.trials // 2)),
+            "bayesian": partial(
+                optuna.samplers.TPESampler, n_startup_trials=min(10, self.trials // 2)
+            ),
             "random": optuna.samplers.RandomSampler,
             "grid": optuna.samplers.RandomSampler,
             "evolutionary": partial(
@@ -159,12 +172,16 @@ class Search(Tuner):
             ),
         }
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        study = optuna.create_study(sampler=choose(samplers, self.sampler, "tuner.sampler")(seed=self.seed))
+        study = optuna.create_study(
+            sampler=choose(samplers, self.sampler, "tuner.sampler")(seed=self.seed)
+        )
         if self.sampler != "grid":
             return study, self.trials
         # Optuna's own grid sampler cannot be driven by ask and tell.
         grid = ParameterGrid({path: grid_values(one) for path, one in space.items()})
-        points = np.random.default_rng(self.seed).choice(len(grid), min(len(grid), self.trials), False)
+        points = np.random.default_rng(self.seed).choice(
+            len(grid), min(len(grid), self.trials), False
+        )
         for point in points:
             study.enqueue_trial(grid[point])
         return study, len(points)

@@ -3,7 +3,7 @@
 A space maps a path to a list of choices, or to `{low, high}` with an optional `log` or `step`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -20,6 +20,15 @@ from nextbell.core.errors import UserError
 from nextbell.forecaster.chain import Forecaster
 
 GRID_POINTS = 5  # For a range without a step.
+
+
+def leaves(space: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted path with its values, however the space is nested."""
+    for key, values in space.items():
+        if isinstance(values, Mapping) and not {"low", "high"} & set(values):
+            yield from leaves(values, f"{prefix}{key}.")
+        elif values is not None:
+            yield prefix + key, values
 
 
 def distribution(path: str, values: Any) -> BaseDistribution:
@@ -69,5 +78,7 @@ def _settings(holder: Any, key: str, path: str) -> dict[str, Any]:
         settings = holder.get_params(deep=False) if hasattr(holder, "get_params") else holder
         known = isinstance(settings, dict) and key in settings
     if not known:
-        raise UserError(f"The search space names {path}, but this configuration has no {key} there.")
+        raise UserError(
+            f"The search space names {path}, but this configuration has no {key} there."
+        )
     return settings

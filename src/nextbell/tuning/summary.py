@@ -16,7 +16,9 @@ def summarise(study: optuna.Study) -> list[Diagnostic]:
     params = pd.DataFrame([trial.params for trial in done], index=numbers)
     score = pd.Series([trial.value for trial in done], index=numbers, name=UNIT)
     states = pd.Series([trial.state.name.lower() for trial in study.get_trials(deepcopy=False)])
-    note = "Trials: " + ", ".join(f"{n:,} {state}" for state, n in states.value_counts().items()) + "."
+    note = (
+        "Trials: " + ", ".join(f"{n:,} {state}" for state, n in states.value_counts().items()) + "."
+    )
     history = pd.DataFrame({"trial": score, "best so far": score.cummin()})
     best = pd.DataFrame({"value": {path: str(value) for path, value in study.best_params.items()}})
     found = [

@@ -13,3 +13,7 @@ class Tuner(Stage):
     def fit(self, forecaster: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
         """Return a fitted copy of `forecaster`."""
         return forecaster.fresh().fit(past, rows)
+
+    def refit(self, fitted: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
+        """What `fit` would give at a later fold, from a forecaster that it gave before."""
+        return self.fit(fitted, past, rows)

@@ -1,0 +1,4 @@
+# @package _global_
+# The COVID-19 network without the case counts.
+defaults:
+  - override /features: covid30

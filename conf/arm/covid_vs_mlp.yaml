@@ -1,0 +1,7 @@
+# @package _global_
+# A baseline of the COVID-19 network: an untuned network of three hidden layers.
+defaults:
+  - override /model: mlp
+model:
+  network:
+    hidden_layers: 3

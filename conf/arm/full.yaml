@@ -1,0 +1,3 @@
+# @package _global_
+# The experiment as it stands: the arm that the others are compared with.
+reference: full

@@ -1,0 +1,5 @@
+# @package _global_
+# The mixer with an LSTM as its price encoder.
+model:
+  network:
+    encoder: lstm

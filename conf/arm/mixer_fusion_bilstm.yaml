@@ -1,0 +1,5 @@
+# @package _global_
+# The mixer with a BiLSTM in place of the mixing blocks.
+model:
+  network:
+    fusion: bilstm

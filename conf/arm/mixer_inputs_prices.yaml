@@ -1,0 +1,5 @@
+# @package _global_
+# The mixer with prices alone.
+model:
+  network:
+    inputs: prices

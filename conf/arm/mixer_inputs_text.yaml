@@ -1,0 +1,5 @@
+# @package _global_
+# The mixer with posts alone.
+model:
+  network:
+    inputs: text

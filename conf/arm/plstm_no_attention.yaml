@@ -1,0 +1,5 @@
+# @package _global_
+# PLSTM-TAL reading its last hidden state alone.
+model:
+  network:
+    attend: false

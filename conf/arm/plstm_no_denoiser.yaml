@@ -1,0 +1,4 @@
+# @package _global_
+# PLSTM-TAL without the filtered close.
+defaults:
+  - override /denoiser: none

@@ -1,0 +1,6 @@
+# @package _global_
+# A baseline of PLSTM-TAL: a CNN, without denoiser or autoencoder.
+defaults:
+  - override /denoiser: none
+  - override /feature_selector: none
+  - override /model: cnn

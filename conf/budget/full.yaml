@@ -1,0 +1,2 @@
+# Every option at the size that its own file gives.
+{}

@@ -1,0 +1,56 @@
+# One run. docs/config.md explains every key.
+defaults:
+  - _self_
+  - dataset: sp500_sample
+  - denoiser: eemd
+  - features: ta40
+  - scaler: standard
+  - feature_selector: cae
+  - row_filter: none
+  - model: plstm_tal
+  - tuner: none
+  - target: direction
+  - split: walk_forward
+  - tracker: none
+  - budget: full
+  - experiment: null
+  - arm: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+window: 20
+issued: close
+validation: 0.15
+levels: false
+test_noise: 0.0
+lookahead: []
+
+calibration:
+  _target_: nextbell.forecaster.calibration.Calibrator
+  probabilities: true
+  coverage: 0.9
+backtest:
+  _target_: nextbell.evaluation.backtest.Backtest
+  cost_bps: 5.0
+  slippage_bps: 2.0
+
+device: auto
+data_dir: ${oc.env:NEXTBELL_DATA,data}
+cache_dir: ${oc.env:NEXTBELL_CACHE,null}
+report: auto
+bundle: auto
+reference: null
+
+hydra:
+  job:
+    name: nextbell
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: multirun_outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+    subdir: ${job_folder:${hydra.overrides.task}}
+  callbacks:
+    keep_sweep_config:
+      _target_: nextbell.cli.train.KeepSweepConfig

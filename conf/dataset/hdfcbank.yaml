@@ -1,0 +1,8 @@
+# HDFC Bank, on the dates of the BERT-BiLSTM paper.
+_target_: nextbell.data.datasets.Yahoo
+name: hdfcbank
+ticker: HDFCBANK.NS
+calendar: XBOM
+region: india
+start: 2014-01-01
+end: 2016-01-01

@@ -1,0 +1,5 @@
+# Simulated prices with a signal: each return leans towards the one `lag` bars before.
+defaults: [random_walk, _self_]
+name: planted
+coefficient: 0.4
+lag: 2

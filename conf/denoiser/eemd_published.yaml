@@ -1,0 +1,3 @@
+# The same through PyEMD and antropy: slow, unless the series is decomposed once.
+defaults: [eemd, _self_]
+engine: reference

@@ -1,0 +1,22 @@
+# @package _global_
+# The COVID-19 network as its text reads: cleaned, scaled and ranked before an 80/10/10 split.
+defaults:
+  - override /dataset: nifty
+  - override /denoiser: none
+  - override /features: [covid30, cases]
+  - override /feature_selector: hybrid
+  - override /model: mlp_covid_published
+  - override /target: price
+  - override /scaler: minmax
+  - override /split: holdout
+dataset:
+  start: 2019-01-01
+  end: 2020-12-31
+scaler:
+  clip: 1.5
+window: 10
+split:
+  test_fraction: 0.1
+validation: 0.111
+levels: true
+lookahead: [release_dates, scaler, feature_selector]

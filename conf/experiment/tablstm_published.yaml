@@ -1,0 +1,21 @@
+# @package _global_
+# TabLSTM as its text reads: 80/10/10 after the filters, and no release lags.
+defaults:
+  - override /dataset: dja
+  - override /denoiser: none
+  - override /features: factor_library
+  - override /scaler: none
+  - override /feature_selector: tabnet
+  - override /row_filter: small_moves
+  - override /model: lstm_tablstm
+  - override /split: holdout
+dataset:
+  start: 2008-01-02
+  end: 2020-11-19
+target:
+  horizon: 30
+split:
+  test_fraction: 0.1
+validation: 0.111
+levels: true
+lookahead: [release_dates, test_filter]

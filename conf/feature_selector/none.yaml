@@ -1,0 +1,2 @@
+# Every feature goes to the model.
+{}

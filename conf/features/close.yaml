@@ -1,0 +1,4 @@
+# The close alone.
+close:
+  _target_: nextbell.features.prices.Close
+  levels: ${levels}

@@ -1,0 +1,4 @@
+# The last few log returns.
+returns:
+  _target_: nextbell.features.prices.Returns
+  lags: 5

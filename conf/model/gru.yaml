@@ -1,0 +1,4 @@
+# One GRU layer.
+defaults: [lstm, _self_]
+network:
+  cell: gru

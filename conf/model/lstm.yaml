@@ -1,0 +1,13 @@
+# One LSTM layer.
+defaults:
+  - /parts/network@_here_
+  - _self_
+network:
+  _target_: nextbell.models.recurrent.Recurrent
+  cell: lstm
+  units: ${oc.select:budget.units,64}
+  dropout: 0.1
+space:
+  model.network.units: [16, 32, 64, 128]
+  model.network.dropout: [0.1, 0.2, 0.3, 0.4]
+  model.trainer.lr: {low: 3e-4, high: 1e-2, log: true}

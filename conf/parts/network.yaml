@@ -1,0 +1,9 @@
+# What every torch model includes. It adds its own `network`.
+defaults:
+  - /parts/trainer@trainer
+  - _self_
+_target_: nextbell.models.network.Network
+loss: binary_crossentropy
+reads: null
+network:
+  _partial_: true

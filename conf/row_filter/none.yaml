@@ -1,0 +1,2 @@
+# Every training row is used.
+{}

@@ -1,0 +1,7 @@
+# Refit on all earlier rows every 252 bars (`auto`: on very long histories, every 2% of them).
+_target_: nextbell.evaluation.splits.WalkForward
+test_start: null
+test_fraction: 0.25
+refit_every: auto
+train_bars: null
+step: 1

@@ -1,0 +1,5 @@
+# The close in `horizon` bars. The model learns the return or, with `levels`, the price.
+_target_: nextbell.targets.price.Price
+horizon: 1
+levels: ${levels}
+about: {task: price, estimator: Regressor}

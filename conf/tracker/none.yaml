@@ -1,0 +1,2 @@
+# Results go to the run's folder alone.
+{}

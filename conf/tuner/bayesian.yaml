@@ -1,0 +1,11 @@
+# Optuna's tree-structured Parzen search. Without a `space`, the model's own is used.
+_target_: nextbell.tuning.search.Search
+sampler: bayesian
+trials: ${oc.select:budget.tuner_trials,30}
+space: null
+when: once
+validation: 0.2
+prune: true
+batch: 2
+workers: 1
+seed: ${seed}

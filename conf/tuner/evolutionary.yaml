@@ -1,0 +1,3 @@
+# Optuna's NSGA-II genetic search.
+defaults: [bayesian, _self_]
+sampler: evolutionary

@@ -1,0 +1,3 @@
+# Random search.
+defaults: [bayesian, _self_]
+sampler: random

@@ -1,0 +1,25 @@
+"""`nextbell cache`: show or clear the cache of stage results."""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    parser.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: $NEXTBELL_CACHE")
+
+
+def run(args: argparse.Namespace) -> int:
+    from nextbell.core.cache import Cache
+
+    cache = Cache(args.cache_dir)
+    usage = cache.usage()
+    total = f"{sum(size for _, size in usage.values()) / 1e6:,.1f} MB"
+    if args.action == "clear":
+        cache.clear()
+        print(f"Removed {total} from {cache.root}")
+        return 0
+    print(f"{total} in {cache.root}")
+    for stage, (files, size) in usage.items():
+        print(f"  {stage:<20}{files:>8,} files{size / 1e6:>10,.1f} MB")
+    return 0

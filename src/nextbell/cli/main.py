@@ -1,0 +1,55 @@
+"""The `nextbell` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from nextbell import __version__
+from nextbell.core.errors import UserError
+from nextbell.core.progress import notice, show_log
+
+COMMANDS = {
+    "train": "one run, or a sweep with -m",
+    "report": "one report from runs and sweeps",
+    "reproduce": "the sweeps behind a paper's tables, beside the published figures",
+    "audit": "test a configuration for look-ahead, stage by stage",
+    "score": "judge forecasts made by any other tool",
+    "predict": "the forecast after the last known bar",
+    "inspect": "how a price file reads",
+    "cache": "show or clear the cache of stage results",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 on success, 1 for a failed job or look-ahead found, and 2 for a user's mistake."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="nextbell",
+        description="Stock forecasting experiments without look-ahead.",
+        epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        usage="nextbell COMMAND [--help] ...",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    name = parser.parse_args(arguments[:1] or ["--help"]).command
+    command = import_module(f"nextbell.cli.{name}")
+    own = argparse.ArgumentParser(prog=f"nextbell {name}", description=COMMANDS[name])
+    command.configure(own)
+    args = own.parse_intermixed_args(arguments[1:])
+
+    show_log()
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # So that a `_target_` can name a file beside the user.
+    try:
+        return int(command.run(args))
+    except UserError as error:
+        notice(f"Error: {error}")
+    except OSError as error:
+        notice(f"Error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}.")
+    except KeyboardInterrupt:
+        notice("Stopped. What was finished is kept.")
+        return 130
+    return 2

@@ -1,0 +1,39 @@
+"""Results as tables on stdout."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from nextbell.evaluation.verdict import lookahead_warning
+from nextbell.experiment.result import Result
+
+SHOWN = ("accuracy", "roc_auc", "mcc", "log_loss")  # Of a classifier's eleven metrics.
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+    # Users' names are text, not markup, and a pipe has no width to squeeze a table into.
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 400
+    console.print(table)
+
+
+def show_result(result: Result) -> None:
+    scores, dates = result.scores, result.predictions["date"]
+    if result.lookahead:
+        print(lookahead_warning(result.lookahead))
+    print(f"{result.dataset}, tested from {dates.iloc[0]:%Y-%m-%d} to {dates.iloc[-1]:%Y-%m-%d}\n")
+    keys = SHOWN if set(SHOWN) <= set(scores.model) else list(scores.model)[:4]
+    rows: list[list[object]] = [
+        ["model", *(scores.model[key] for key in keys), ""],
+        ["  95% interval", *("{:.3g} to {:.3g}".format(*scores.intervals[k]) for k in keys), ""],
+    ]
+    for name, metrics in scores.baselines.items():
+        rows.append([name, *(metrics.get(key, "") for key in keys), scores.comparisons[name]])
+    show_table(["", *keys, "p"], rows)
+    print(f"\n{scores.verdict}")

@@ -1,0 +1,6 @@
+def exists(folder):
+    return False
+
+
+def remove(folder):
+    pass

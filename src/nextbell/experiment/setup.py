@@ -1,0 +1,39 @@
+"""Everything that decides a run's forecasts and scores."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nextbell.core.errors import UserError
+from nextbell.data.market import Market
+from nextbell.evaluation.backtest import Backtest
+from nextbell.evaluation.splits import Fold, Split, WalkForward
+from nextbell.forecaster.chain import Forecaster
+from nextbell.tuning.tuner import Tuner
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`lookahead` names the switches to apply to the rest, which is causal as it stands."""
+
+    market: Market
+    forecaster: Forecaster
+    split: Split = field(default_factory=WalkForward)
+    tuner: Tuner = field(default_factory=Tuner)
+    backtest: Backtest = field(default_factory=Backtest)
+    lookahead: tuple[str, ...] = ()
+
+    def folds(self) -> list[Fold]:
+        """The folds with rows to forecast. What cannot work is refused here, before any training."""
+        market, forecaster, folds = self.market, self.forecaster, []
+        for fold in self.split.folds(market):
+            forecaster.plan(market.known_at(fold.cutoff), fold.train_rows)
+            if len(rows := forecaster.usable(market, fold.test_rows)):
+                folds.append(Fold(fold.train_rows, rows, fold.cutoff))
+        horizon = forecaster.target.horizon
+        if not folds or not np.isfinite(forecaster.target.labels(market)[folds[0].test_rows]).any():
+            raise UserError(
+                f"No test forecast could be scored: none has its outcome, {horizon} bars later, in "
+                "the data. Set an earlier split.test_start, or a shorter target.horizon."
+            )
+        return folds
