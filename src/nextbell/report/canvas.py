@@ -1,0 +1,137 @@
+"""Figures in one style, made without pyplot and without touching matplotlib's settings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from matplotlib import dates, font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers of any colour vision tell apart. Dashes help in print.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#444444")
+DASHES = ("-", "-", "--", "-.", "-", "--", "-.")
+INK, FAINT, ALARM = "#222222", "#b4b9bf", "#b3261e"
+WIDTH, HEIGHT = 5.2, 3.1  # Inches. The text is still readable on a phone.
+FONT = 8.5
+POINTS = 1500  # In a line; more cannot be seen.
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A figure or a table, with its caption."""
+
+    title: str
+    body: Figure | pd.DataFrame
+    note: str = ""
+
+
+def new_figure(
+    x: object = "", y: object = "", height: float = HEIGHT, rows: int = 1
+) -> tuple[Figure, Axes]:
+    """A figure and its last axes, labelled. `figure.axes` has all `rows` of them."""
+    figure = Figure((WIDTH, height), dpi=150, layout="constrained")
+    for axes in figure.subplots(rows, sharex=True, squeeze=False).flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(FAINT)
+        axes.tick_params(labelsize=FONT, length=0, labelcolor=INK)
+        axes.grid(color="#e8eaed", linewidth=0.6)
+        axes.set_axisbelow(True)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set_fontsize(FONT)
+    axes.set_xlabel(plain(x or "", 70), fontsize=FONT, color=INK)
+    axes.set_ylabel(plain(y or "", 50), fontsize=FONT, color=INK)
+    return figure, axes
+
+
+def plain(text: object, limit: int = 44) -> str:
+    """Text that matplotlib draws as it stands: no mathtext, and codes for glyphs that it lacks."""
+    shown = "".join(
+        c if ord(c) in _glyphs() else f"<{ord(c):04X}>" for c in " ".join(str(text).split())
+    )
+    if len(shown) > limit:
+        shown = f"{shown[: limit // 2]}…{shown[1 - limit // 2 :]}"
+    return shown.replace("$", r"\$")
+
+
+def line_style(i: int) -> dict[str, Any]:
+    dash = DASHES[i % len(DASHES)] if i < len(DASHES) else ":"
+    return {"color": COLOURS[i % len(COLOURS)], "linestyle": dash, "linewidth": 1.2}
+
+
+def legend(axes: Axes, handles: Iterable[Any], names: Iterable[object], title: str = "") -> None:
+    """Below the axes, where it hides nothing."""
+    labels = [plain(name, 64) for name in names]
+    columns = max(1, 72 // (max(map(len, labels), default=0) + 6))
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    figure.set_figheight(figure.get_figheight() + 0.17 * ((len(labels) - 1) // columns))
+    figure.legend(
+        list(handles),
+        [f" {label}" for label in labels],  # matplotlib hides a label that starts with _.
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize=FONT,
+        title=plain(title, 70),
+        title_fontsize=FONT,
+        handletextpad=0.3,
+        columnspacing=1.2,
+    )
+
+
+def along(axes: Axes, index: pd.Index) -> Any:
+    """Set up the x axis for dates, numbers or text. Returns each row's position on it."""
+    if isinstance(index, pd.DatetimeIndex):
+        if index.nunique() > 1:
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            return index.tz_localize(None).to_numpy()
+    elif index.dtype.kind in "iuf":
+        if index.dtype.kind != "f":
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
+        return index.to_numpy()
+    positions, names = pd.factorize(index.to_flat_index().astype(str), use_na_sentinel=False)
+    name_ticks(axes, "x", names)
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    return positions
+
+
+def name_ticks(axes: Axes, which: str, names: Iterable[object]) -> None:
+    """Name positions 0, 1, ... on the x or y axis; evenly spaced ones, if they are too many."""
+    labels = [plain(name, 24 if which == "x" else 40) for name in names]
+    if which == "y":
+        step = len(labels) // 81 + 1
+        axes.set_yticks(range(0, len(labels), step), labels[::step])
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        return
+    step = len(labels) // 17 + 1
+    crowded = len(labels[::step]) * (max(map(len, labels), default=0) + 1) > 48
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(0, len(labels), step), labels[::step], **slant)
+
+
+def height_for(rows: int) -> float:
+    """Of a figure that names each of `rows` on its y axis."""
+    return max(1.8, 0.9 + min(rows, 80) * (0.24 if rows <= 12 else 0.15))
+
+
+def thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """Evenly spaced rows, the last among them."""
+    return table.iloc[:: -(len(table) // POINTS + 1)].iloc[::-1]
+
+
+def stamp(exhibits: Iterable[Exhibit], mark: str) -> None:
+    """Put a warning on each figure itself, so that it stays when the figure is copied."""
+    for one in exhibits:
+        if mark and isinstance(one.body, Figure):
+            one.body.suptitle(plain(mark, 64), color=ALARM, fontsize=FONT, fontweight="bold")
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return frozenset(font.get_charmap())

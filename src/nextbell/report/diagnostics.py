@@ -1,0 +1,129 @@
+"""Drawing a `Diagnostic` of any kind."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.report import canvas
+from nextbell.report.canvas import COLOURS, FONT, Exhibit, new_figure
+
+MAX_SERIES = 14  # Each has its own colour and dash.
+
+
+def draw(one: Diagnostic) -> Exhibit:
+    """A figure; or the table itself, where that is asked for or there is no number to draw."""
+    values = one.table.apply(pd.to_numeric, errors="coerce").astype(float)
+    values = values.where(np.isfinite(values))
+    if one.kind == "table" or not values.notna().any(axis=None):
+        return Exhibit(one.title, one.table, one.note)
+    note = one.note
+    if one.kind != "heatmap" and values.shape[1] > MAX_SERIES:
+        note = f"{note} The first {MAX_SERIES} of {values.shape[1]:,} series.".strip()
+        values = values.iloc[:, :MAX_SERIES]
+    return Exhibit(one.title, KINDS[one.kind](values, one.unit), note)
+
+
+def _lines(table: pd.DataFrame, unit: str, joined: bool = True) -> Figure:
+    table = canvas.thinned(table)
+    dated = isinstance(table.index, pd.DatetimeIndex)
+    figure, axes = new_figure("" if dated else table.index.name, unit)
+    x = canvas.along(axes, table.index)
+    for i, (_, column) in enumerate(table.items()):
+        style = canvas.line_style(i)
+        if not joined:
+            style |= {"linestyle": "", "marker": "o_^x"[i % 4], "markersize": 5, "alpha": 0.8}
+        elif column.count() <= 12:
+            style |= {"marker": "o", "markersize": 3}
+        axes.plot(x, column.to_numpy(), **style)
+    if list(table.columns) != [unit]:
+        canvas.legend(axes, axes.lines, table.columns)
+    return figure
+
+
+def _points(table: pd.DataFrame, unit: str) -> Figure:
+    return _lines(table, unit, joined=False)
+
+
+def _panels(table: pd.DataFrame, unit: str) -> Figure:
+    table, rows = canvas.thinned(table), table.shape[1]
+    figure, last = new_figure(table.index.name, height=0.8 + 0.55 * rows, rows=rows)
+    x = canvas.along(last, table.index)
+    for axes, (name, column) in zip(figure.axes, table.items(), strict=True):
+        axes.plot(x, column.to_numpy(), color=COLOURS[0], linewidth=0.9)
+        axes.set_ylabel(canvas.plain(name, 16), fontsize=FONT, rotation=0, ha="right", va="center")
+        axes.locator_params(axis="y", nbins=2)
+    figure.align_ylabels()
+    if unit:
+        figure.supylabel(canvas.plain(unit), fontsize=FONT)
+    return figure
+
+
+def _bars(table: pd.DataFrame, unit: str) -> Figure:
+    figure, axes = new_figure(unit, table.index.name, canvas.height_for(len(table)))
+    thickness = 0.8 / table.shape[1]
+    groups = [
+        axes.barh(
+            np.arange(len(table)) - 0.4 + (i + 0.5) * thickness,
+            column.fillna(0).to_numpy(),
+            thickness,
+            color=COLOURS[i % len(COLOURS)],
+        )
+        for i, (_, column) in enumerate(table.items())
+    ]
+    canvas.name_ticks(axes, "y", table.index)
+    axes.grid(False, axis="y")
+    if table.shape[1] > 1 or not unit:
+        canvas.legend(axes, groups, table.columns)
+    return figure
+
+
+def _boxes(table: pd.DataFrame, unit: str) -> Figure:
+    figure, axes = new_figure(unit, table.index.name, canvas.height_for(len(table)))
+    y = np.arange(len(table))
+    axes.hlines(y, table["min"], table["max"], color=COLOURS[0], linewidth=0.7)
+    axes.hlines(y, table["q1"], table["q3"], color=COLOURS[4], linewidth=7)
+    axes.plot(table["median"].to_numpy(), y, "|", color=canvas.INK, markersize=7)
+    canvas.name_ticks(axes, "y", table.index)
+    axes.grid(False, axis="y")
+    return figure
+
+
+def _heatmap(table: pd.DataFrame, unit: str) -> Figure:
+    height = max(canvas.HEIGHT, canvas.height_for(len(table)))
+    figure, axes = new_figure(table.columns.name, table.index.name, height)
+    cells = table.to_numpy()
+    top = float(np.nanmax(np.abs(cells))) or 1.0
+    signed = np.nanmin(cells) < 0
+    image = axes.imshow(
+        cells,
+        cmap="RdBu_r" if signed else "Blues",
+        vmin=-top if signed else 0,
+        vmax=top,
+        aspect="auto",
+        interpolation="none",
+    )
+    canvas.name_ticks(axes, "x", table.columns)
+    canvas.name_ticks(axes, "y", table.index)
+    axes.grid(False)
+    if cells.size <= 49 and cells.shape[1] <= 7:
+        for row, column in np.argwhere(np.isfinite(cells)):
+            value = cells[row, column]
+            text = f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+            colour = "white" if abs(value) > 0.6 * top else canvas.INK
+            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=FONT)
+    bar = figure.colorbar(image, aspect=8 * height)
+    bar.set_label(canvas.plain(unit), fontsize=FONT)
+    bar.ax.tick_params(labelsize=FONT, length=0)
+    bar.ax.spines[:].set_visible(False)
+    return figure
+
+
+KINDS = {
+    "lines": _lines,
+    "points": _points,
+    "panels": _panels,
+    "bars": _bars,
+    "boxes": _boxes,
+    "heatmap": _heatmap,
+}
