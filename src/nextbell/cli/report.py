@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="DIR",
-        help="where to write; by default DIR itself, or for several a new folder in multirun_outputs",
+        help="where to write (default: DIR; for several, a new folder in multirun_outputs)",
     )
     parser.add_argument(
         "--reference",

@@ -31,10 +31,6 @@ class Dataset:
     def read(self, data_dir: Path) -> PriceFile:
         raise NotImplementedError
 
-    def newer(self) -> pd.DataFrame | None:
-        """The publisher's finished bars as they stand now, if there is a publisher."""
-        return None
-
     def load(self, data_dir: Path, issued: str = "close") -> Market:
         return self.market(self.read(data_dir), issued)
 
@@ -83,7 +79,8 @@ class Yahoo(Dataset):
         note = f"Bars after {prices.bars.index[-1]:%Y-%m-%d} come from {rest.name}."
         return PriceFile(extend(prices.bars, later.bars), (*prices.findings, note, *later.findings))
 
-    def newer(self) -> pd.DataFrame | None:
+    def newer(self) -> pd.DataFrame:
+        """The publisher's finished bars as they stand now."""
         bars = prices_from_frame(download_prices(str(self.ticker), today=bool(self.calendar))).bars
         if not self.calendar:
             return bars

@@ -1,7 +1,7 @@
 """Which rows are tested, and what may be known when each fold is fitted."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,6 @@ class Fold:
     train_rows: np.ndarray
     test_rows: np.ndarray
     cutoff: pd.Timestamp
-
-
-class Split(Protocol):
-    def folds(self, market: Market) -> list[Fold]: ...
 
 
 @dataclass
@@ -49,7 +45,10 @@ class WalkForward:
             raise UserError(f"split.test_fraction={self.test_fraction} must lie between 0 and 1.")
 
     def folds(self, market: Market) -> list[Fold]:
-        rows, folds = self.test_rows(market), []
+        return self.folds_of(market, self.test_rows(market))
+
+    def folds_of(self, market: Market, rows: np.ndarray) -> list[Fold]:
+        folds = []
         while len(rows):
             due = rows[0] + (self.refit_after(rows[0]) or len(market))
             folds.append(Fold(self.train_rows(rows[0]), rows[rows < due], market.issues[rows[0]]))

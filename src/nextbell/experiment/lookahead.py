@@ -14,7 +14,7 @@ from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.denoise.base import Denoiser, TrailingFilter
 from nextbell.denoise.eemd import Eemd
-from nextbell.evaluation.splits import Fold, Split
+from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.row_filter import RowFilter
@@ -51,9 +51,9 @@ def rewrite(setup: Setup) -> Setup:
     if "same_day" in on:
         forecaster.target = Relabelled(forecaster.target, delay=forecaster.target.horizon)
     if "shuffle" in on:
-        split = Shuffled(split, forecaster.seed)
+        split = Shuffled(split=split, seed=forecaster.seed)
     if "test_filter" in on:
-        split = Filtered(split, forecaster.row_filter or RowFilter())
+        split = Filtered(split=split, row_filter=forecaster.row_filter or RowFilter())
     return replace(setup, market=market, forecaster=forecaster, split=split)
 
 
@@ -176,11 +176,11 @@ class Relabelled(Target):
         return replace(market, bars=bars.iloc[earlier].set_axis(bars.index))
 
 
-@dataclass
-class Shuffled:
+@dataclass(kw_only=True)
+class Shuffled(WalkForward):
     """As many test rows as `split` has, drawn at random. All the others train, in random order."""
 
-    split: Split
+    split: WalkForward
     seed: int
 
     def folds(self, market: Market) -> list[Fold]:
@@ -189,11 +189,11 @@ class Shuffled:
         return [Fold(rows[count:], np.sort(rows[:count]), market.issues[-1])]
 
 
-@dataclass
-class Filtered:
+@dataclass(kw_only=True)
+class Filtered(WalkForward):
     """Drops the test rows whose outcome `row_filter` does not like."""
 
-    split: Split
+    split: WalkForward
     row_filter: RowFilter
 
     def folds(self, market: Market) -> list[Fold]:

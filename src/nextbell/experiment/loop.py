@@ -15,7 +15,7 @@ from nextbell.data import calendars
 from nextbell.data.datasets import Dataset, default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.prices import prices_from_frame
-from nextbell.evaluation.splits import Fold, Split, WalkForward
+from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.experiment.lookahead import rewrite, spot_check
 from nextbell.experiment.result import Result, conclude, naive_forecasts
 from nextbell.experiment.setup import Setup
@@ -81,7 +81,7 @@ def evaluate(declared: Setup) -> Result:
 def run(
     prices: pd.DataFrame | Market,
     forecaster: Forecaster,
-    split: Split | None = None,
+    split: WalkForward | None = None,
     tuner: Tuner | None = None,
     calendar: str | None = None,
 ) -> Result:

@@ -7,7 +7,7 @@ import numpy as np
 from nextbell.core.errors import UserError
 from nextbell.data.market import Market
 from nextbell.evaluation.backtest import Backtest
-from nextbell.evaluation.splits import Fold, Split, WalkForward
+from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
 from nextbell.tuning.tuner import Tuner
 
@@ -18,7 +18,7 @@ class Setup:
 
     market: Market
     forecaster: Forecaster
-    split: Split = field(default_factory=WalkForward)
+    split: WalkForward = field(default_factory=WalkForward)
     tuner: Tuner = field(default_factory=Tuner)
     backtest: Backtest = field(default_factory=Backtest)
     lookahead: tuple[str, ...] = ()

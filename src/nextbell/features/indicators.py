@@ -1,5 +1,6 @@
 """Feature sets that are tables of indicators on the bars."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -65,6 +66,8 @@ class Indicators(FeatureSet):
 
     @property
     def memory(self) -> int:
+        if self.levels and any(one.unit == "total" for one in self.table()):
+            return sys.maxsize
         # The slowest exponential average has by then forgotten its start to a millionth or so.
         return 750
 

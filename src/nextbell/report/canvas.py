@@ -108,7 +108,7 @@ def name_ticks(axes: Axes, which: str, names: Iterable[object]) -> None:
         axes.set_yticks(range(0, len(labels), step), labels[::step])
         axes.set_ylim(len(labels) - 0.5, -0.5)
         return
-    step = len(labels) // 17 + 1
+    step = len(labels) // (17 if len(labels) <= 34 else 8) + 1
     crowded = len(labels[::step]) * (max(map(len, labels), default=0) + 1) > 48
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(0, len(labels), step), labels[::step], **slant)

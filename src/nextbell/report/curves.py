@@ -52,6 +52,6 @@ def _roc(table: pd.DataFrame) -> np.ndarray:
 
 
 def _precision(table: pd.DataFrame) -> np.ndarray:
-    """At the first threshold that reaches each recall: the steps whose area is average precision."""
+    """At the first threshold that reaches each recall, so the area is average precision."""
     precision, recall, _ = precision_recall_curve(table["y_true"], table["probability"])
     return precision[-2::-1][np.searchsorted(recall[-2::-1], GRID)]

@@ -24,13 +24,13 @@ def draw(one: Diagnostic) -> Exhibit:
     return Exhibit(one.title, KINDS[one.kind](values, one.unit), note)
 
 
-def _lines(table: pd.DataFrame, unit: str, joined: bool = True) -> Figure:
+def lines(table: pd.DataFrame, unit: str, joined: bool = True, first_style: int = 0) -> Figure:
     table = canvas.thinned(table)
     dated = isinstance(table.index, pd.DatetimeIndex)
     figure, axes = new_figure("" if dated else table.index.name, unit)
     x = canvas.along(axes, table.index)
     for i, (_, column) in enumerate(table.items()):
-        style = canvas.line_style(i)
+        style = canvas.line_style(first_style + i)
         if not joined:
             style |= {"linestyle": "", "marker": "o_^x"[i % 4], "markersize": 5, "alpha": 0.8}
         elif column.count() <= 12:
@@ -42,7 +42,7 @@ def _lines(table: pd.DataFrame, unit: str, joined: bool = True) -> Figure:
 
 
 def _points(table: pd.DataFrame, unit: str) -> Figure:
-    return _lines(table, unit, joined=False)
+    return lines(table, unit, joined=False)
 
 
 def _panels(table: pd.DataFrame, unit: str) -> Figure:
@@ -120,7 +120,7 @@ def _heatmap(table: pd.DataFrame, unit: str) -> Figure:
 
 
 KINDS = {
-    "lines": _lines,
+    "lines": lines,
     "points": _points,
     "panels": _panels,
     "bars": _bars,

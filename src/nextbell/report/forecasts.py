@@ -8,7 +8,7 @@ from nextbell.experiment.result import Result
 from nextbell.report import canvas
 from nextbell.report.canvas import COLOURS, INK, Exhibit
 from nextbell.report.curves import curves
-from nextbell.report.diagnostics import draw
+from nextbell.report.diagnostics import draw, lines
 from nextbell.targets.base import columns_of
 
 RECENT = 120  # Forecasts in the close-up. With more, the band is too thin to see.
@@ -73,7 +73,8 @@ def _cumulative_gains(result: Result) -> list[Exhibit]:
         title = f"Cumulative {loss} against each baseline"
         note = "A line rises while the model does better than that baseline."
         unit = "baseline's loss less the model's"
-        found.append(draw(Diagnostic(title, "lines", gains.cumsum(), unit, note)))
+        # The first style is the model's, so a baseline looks the same in every figure.
+        found.append(Exhibit(title, lines(gains.cumsum(), unit, first_style=1), note))
     return found
 
 

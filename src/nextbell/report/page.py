@@ -33,8 +33,11 @@ def write_page(template: str, path: Path, **context: object) -> None:
 
 def _svg(figure: Figure) -> str:
     buffer = io.BytesIO()
+    if engine := figure.get_layout_engine():
+        # Lay it out once. While it has an engine, each save draws it twice.
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format="svg", metadata={"Date": None})
-    figure.set_layout_engine("none")  # Layout is half the cost of saving it again.
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 

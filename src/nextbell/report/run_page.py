@@ -78,5 +78,6 @@ def _scores(result: Result) -> pd.DataFrame:
     table = {"p": ["", "", "", *(text.p_value(scores.comparisons[b]) for b in scores.baselines)]}
     for key, value in scores.model.items():
         rivals = [metrics.get(key, np.nan) for metrics in scores.baselines.values()]
-        table[key] = text.column([value, *scores.intervals.get(key, (np.nan, np.nan)), *rivals])
+        ends = scores.intervals.get(key, (np.nan, np.nan))
+        table[key.replace("_", " ")] = text.column([value, *ends, *rivals], tiny=False)
     return pd.DataFrame(table, index=["model", "95% interval, from", "to", *scores.baselines])

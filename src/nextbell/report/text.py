@@ -16,7 +16,7 @@ def column(values: Iterable[object], tiny: bool = True) -> list[str]:
     """
     cells = list(values)
     top = max((abs(v) for v in cells if isinstance(v, float) and math.isfinite(v)), default=0)
-    decimals = min(4, max(0, 3 - math.floor(math.log10(top)))) if top else 0
+    decimals = min(4, max(0, 3 - math.floor(math.log10(0.999 * top)))) if top else 0
 
     def write(value: object) -> str:
         if value is None or value is pd.NaT or value != value:

@@ -22,7 +22,7 @@ from nextbell.core.threads import allotted
 from nextbell.data.market import Market
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.rows import divide
-from nextbell.tuning.space import distribution, grid_values, leaves, with_params
+from nextbell.tuning.space import distribution, grid_values, leaves, value_at, with_params
 from nextbell.tuning.summary import summarise
 from nextbell.tuning.tuner import Tuner
 
@@ -127,6 +127,9 @@ class Search(Tuner):
                 warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
                 self.study_ = self._search(problem)
         return with_params(forecaster, self.study_.best_params).fit(past, rows)
+
+    def chosen(self, fitted: Forecaster) -> dict[str, Any]:
+        return {path: value_at(fitted, path) for path, _ in leaves(self.space or {})}
 
     def refit(self, fitted: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
         return (super() if self.when == "once" else self).fit(fitted, past, rows)

@@ -60,15 +60,25 @@ def with_params(forecaster: Forecaster, params: Mapping[str, Any]) -> Forecaster
     for path, value in params.items():
         if path.startswith("target."):
             raise UserError(f"{path} cannot be tuned: scores on different targets do not compare.")
-        holder: Any = copy
-        for key in (keys := path.split("."))[:-1]:
-            holder = _settings(holder, key, path).get(key)
-        settings = _settings(holder, keys[-1], path)
+        holder, key = _holder(copy, path)
+        settings = _settings(holder, key, path)
         if hasattr(holder, "set_params"):
-            holder.set_params(**{keys[-1]: value})
+            holder.set_params(**{key: value})
         else:
-            settings[keys[-1]] = value
+            settings[key] = value
     return copy
+
+
+def value_at(forecaster: Forecaster, path: str) -> Any:
+    holder, key = _holder(forecaster, path)
+    return _settings(holder, key, path)[key]
+
+
+def _holder(holder: Any, path: str) -> tuple[Any, str]:
+    *outer, last = path.split(".")
+    for key in outer:
+        holder = _settings(holder, key, path).get(key)
+    return holder, last
 
 
 def _settings(holder: Any, key: str, path: str) -> dict[str, Any]:
