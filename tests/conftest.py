@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from nextbell.cli.main import main
+from nextbell.experiment.build import build_setup
+from nextbell.experiment.config import compose, settle
+
+# A chain that costs almost nothing, for a test to replace one part of.
+CHEAP = {
+    "dataset": "random_walk",
+    "dataset.rows": "600",
+    "denoiser": "none",
+    "features": "returns",
+    "feature_selector": "none",
+    "model": "ridge",
+    "window": "5",
+    "budget": "smoke",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests share one cache, and never touch the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEXTBELL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("NEXTBELL_DATA", "data")).absolute()
+    if not (folder / "prices" / "ftse.csv").exists():
+        pytest.skip("needs real data: set NEXTBELL_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cheap():
+    """`overrides`, and the cheap chain's for the keys that they leave alone."""
+
+    def cheap(*overrides):
+        given = {one.partition("=")[0].lstrip("+") for one in overrides}
+        given |= {"dataset.rows"} if "dataset" in given else set()
+        return [*(f"{k}={v}" for k, v in CHEAP.items() if k not in given), *overrides]
+
+    return cheap
+
+
+@pytest.fixture(scope="session")
+def setup_of(cheap):
+    def setup_of(*overrides, config_dir=None):
+        return build_setup(settle(compose(cheap(*overrides), config_dir)))
+
+    return setup_of
+
+
+@pytest.fixture
+def nextbell(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def nextbell(*arguments):
+        capsys.readouterr()
+        status = main([str(one) for one in arguments])
+        return status, *capsys.readouterr()
+
+    return nextbell
