@@ -36,6 +36,7 @@ def _sweep_job(cfg: DictConfig, folder: Path, attempt: str) -> None:
     node = HydraConfig.get()
     status = records.Unfinished(folder.name, typed(node.overrides.task), "stopped", "", attempt)
     records.write_json(folder / records.STATUS, asdict(status))
+    (folder / "traceback.txt").unlink(missing_ok=True)
     try:
         outcome = _execute(cfg, folder, sweep=Path(node.sweep.dir).name)
         (folder / records.STATUS).unlink(missing_ok=True)
@@ -93,7 +94,7 @@ def _execute(cfg: DictConfig, folder: Path, sweep: str | None) -> str:
         from nextbell.report.run_page import write_run_page
 
         write_run_page(result, folder / "report.html")
-    if tracker and not done:
+    if tracker and not (done and tracker.has(result, folder)):
         from nextbell.report.run_page import run_figures
 
         tracker.log(result, run_figures(result), folder, sweep)

@@ -41,8 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = own.parse_intermixed_args(arguments[1:])
 
     show_log()
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # So that a `_target_` can name a file beside the user.
+    # So that a `_target_` can name a file beside the user, or beside the user's own options.
+    for folder in (Path.cwd(), getattr(args, "config_dir", None)):
+        if folder and str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
     try:
         return int(command.run(args))
     except UserError as error:

@@ -14,7 +14,13 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.cli.arguments import add_overrides
+from nextbell.core.errors import UserError
+from nextbell.core.progress import notice
 from nextbell.experiment.config import as_user_errors, conf_dir, job_folder, options, refuse_shadows
+
+
+class SweepCutShort(UserError):
+    """The launcher gave up, as it does when a worker is killed or a cluster refuses the jobs."""
 
 
 class KeepSweepConfig(Callback):
@@ -44,14 +50,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     flags = ["--multirun"] * args.multirun + ["--resolve"] * args.resolve
     flags += ["--cfg", args.cfg] if args.cfg else []
-    attempt = launch(flags, args.overrides, args.config_dir)
-    if not HydraConfig.initialized():
-        return 0
+    try:
+        attempt = launch(flags, args.overrides, args.config_dir)
+    except SweepCutShort as error:
+        _summarise()
+        notice(f"Error: {error}")
+        return 1
+    return int(HydraConfig.initialized() and attempt in _summarise())
 
+
+def _summarise() -> set[str]:
+    """Report on the sweep. Returns the attempts that left a job unfinished."""
     from nextbell.cli.report import summarise
 
     folder = Path(HydraConfig.get().sweep.dir)
-    return int(any(job.attempt == attempt for job in summarise([folder], folder)))
+    folder.mkdir(parents=True, exist_ok=True)
+    return {job.attempt for job in summarise([folder], folder)}
 
 
 def launch(flags: list[str], overrides: list[str], config_dir: Path | None = None) -> str:
@@ -60,19 +74,32 @@ def launch(flags: list[str], overrides: list[str], config_dir: Path | None = Non
         refuse_shadows(config_dir)
         flags = [*flags, "--config-dir", str(config_dir)]
     attempt, started_in = uuid.uuid4().hex, Path.cwd()
+    own = str(config_dir.resolve()) if config_dir else None
 
     def task(cfg: DictConfig) -> None:
         from nextbell.cli.job import run_job
 
+        if own and own not in sys.path:
+            sys.path.append(own)  # A launcher's worker is a new process.
         run_job(cfg, attempt, started_in)
 
     HydraConfig.instance().cfg = None
     OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
-    # Hydra reads its arguments from sys.argv, and prints its own errors unless told to raise them.
-    with (
-        patch.object(sys, "argv", ["nextbell", *flags, *overrides]),
-        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        as_user_errors(),
-    ):
-        hydra.main(str(conf_dir()), "config", version_base="1.3")(task)()
+    try:
+        # Hydra reads its arguments from sys.argv, and prints its errors unless told to raise them.
+        with (
+            patch.object(sys, "argv", ["nextbell", *flags, *overrides]),
+            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+            as_user_errors(),
+        ):
+            hydra.main(str(conf_dir()), "config", version_base="1.3")(task)()
+    except Exception as error:
+        # A sweep's jobs record their own errors, so any other one is the launcher's.
+        if isinstance(error, UserError | OSError) or not HydraConfig.initialized():
+            raise
+        cause = " ".join(str(error).split())[:400]
+        raise SweepCutShort(
+            f"The launcher stopped ({type(error).__name__}: {cause}). To go on, repeat the command "
+            f"with hydra.sweep.dir={HydraConfig.get().sweep.dir}"
+        ) from error
     return attempt

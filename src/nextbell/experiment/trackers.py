@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nextbell.core.errors import UserError, choose
+from nextbell.core.files import write_text
 from nextbell.experiment.result import Result
+
+RECEIPT = Path("wandb", "logged.txt")
 
 
 @dataclass
@@ -23,6 +26,11 @@ class Wandb:
         # Read at import. Without it the service process may send error reports even offline.
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb  # noqa: F401
+
+    def has(self, result: Result, folder: Path) -> bool:
+        """Whether this result is logged already, so that a resumed sweep logs each job once."""
+        path = folder / RECEIPT
+        return path.exists() and path.read_text(encoding="utf-8") == self._receipt(result)
 
     def log(
         self, result: Result, figures: Mapping[str, Any], folder: Path, group: str | None
@@ -50,6 +58,8 @@ class Wandb:
             raise UserError(f"The run is saved in {folder}, but W&B refused it: {error}") from error
         with run:
             curves = [one for one in result.stages if one.table.index.name == "epoch"]
+            for one in curves:
+                run.define_metric(f"{one.title}/*", step_metric="epoch")
             for epoch in range(1, max((len(one.table) for one in curves), default=0) + 1):
                 point = {
                     f"{one.title}/{name}": value
@@ -64,3 +74,7 @@ class Wandb:
                 {**scores.model, "baselines": scores.baselines, "seconds": result.seconds}
                 | {key: getattr(scores, key) for key in ("n_test", "p_value", "skill", "verdict")}
             )
+        write_text(folder / RECEIPT, self._receipt(result))
+
+    def _receipt(self, result: Result) -> str:
+        return f"{result.origin.job} {self.mode} {self.entity} {self.project}\n"
