@@ -51,7 +51,8 @@ def rewrite(setup: Setup) -> Setup:
     if "same_day" in on:
         forecaster.target = Relabelled(forecaster.target, delay=forecaster.target.horizon)
     if "shuffle" in on:
-        split = Shuffled(split=split, seed=forecaster.seed)
+        # As with any split, a sweep's seeds share their test rows, so they can be compared.
+        split = Shuffled(split=split, seed=0)
     if "test_filter" in on:
         split = Filtered(split=split, row_filter=forecaster.row_filter or RowFilter())
     return replace(setup, market=market, forecaster=forecaster, split=split)
