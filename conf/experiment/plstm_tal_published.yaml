@@ -4,6 +4,7 @@ defaults:
   - override /dataset: sp500
   - override /denoiser: eemd_published
   - override /scaler: minmax
+  - override /model: plstm_tal_published
   - override /target: return_increase
   - override /split: holdout
 levels: true

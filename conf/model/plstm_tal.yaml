@@ -9,6 +9,7 @@ network:
   dropout: 0.1
   peepholes: true
   attend: true
+  shortcut: true
 space:
   model.network.units: [16, 32, 64, 128]
   model.network.activation: [relu, tanh, linear, sigmoid]

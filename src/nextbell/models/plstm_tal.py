@@ -7,22 +7,44 @@ from nextbell.models.peephole import PeepholeLstm
 from nextbell.models.recurrent import Encoder
 
 
+class Shortcut(nn.Module):
+    """A sparse linear path from every input of the window to the output.
+
+    Attention starts out uniform, so the cell overfits before it finds a signal that lies many bars
+    back. A linear path has no such start. `gain` lets it learn ahead of the cell, and `sparsity` is
+    about twice the gradient that noise gives a weight on ten years of daily bars.
+    """
+
+    def __init__(self, inputs: int, outputs: int, gain: float = 3, sparsity: float = 0.02) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(inputs, outputs))
+        self.gain, self.sparsity = gain, sparsity
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.gain * (x.flatten(1) @ self.weight)
+
+    def penalty(self) -> Tensor:
+        return self.sparsity * self.gain * self.weight.abs().sum() / self.weight.shape[1]
+
+
 class PlstmTal(nn.Module):
     """Additive attention over the hidden states. The output reads the context and the last state.
 
     Without `peepholes` the cell is torch's LSTM, whose activation is tanh. Without `attend` the
-    output reads the last state alone.
+    output reads the last state alone. `shortcut` adds a `Shortcut`, which the paper does not have.
     """
 
     def __init__(
         self,
         n_features: int,
         n_outputs: int,
+        window: int,
         units: int = 64,
         activation: str = "tanh",
         dropout: float = 0.1,
         peepholes: bool = True,
         attend: bool = True,
+        shortcut: bool = True,
     ) -> None:
         super().__init__()
         self.attend = attend
@@ -36,6 +58,7 @@ class PlstmTal(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(2 * units if attend else units, n_outputs)
+        self.shortcut = Shortcut(window * n_features, n_outputs) if shortcut else None
 
     def forward(self, x: Tensor) -> Tensor:
         h = self.cell(x)
@@ -43,7 +66,11 @@ class PlstmTal(nn.Module):
         if self.attend:
             context = (self._weights(h)[..., None] * h).sum(dim=1)
             summary = torch.cat([context, summary], dim=1)
-        return self.output(self.dropout(summary))
+        output = self.output(self.dropout(summary))
+        if self.shortcut is None:
+            return output
+        self.penalty = self.shortcut.penalty()
+        return output + self.shortcut(x)
 
     def attention(self, x: Tensor) -> Tensor:
         """(batch, window): how much each bar's hidden state counts."""
