@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from nextbell.cli.main import main
+from nextbell.core.errors import UserError
 from nextbell.experiment.build import build_setup
 from nextbell.experiment.config import compose, settle
+from nextbell.features.encoder import embed
 
 # A chain that costs almost nothing, for a test to replace one part of.
 CHEAP = {
@@ -67,3 +69,14 @@ def nextbell(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return nextbell
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """The name of a small pretrained encoder, which the first use downloads."""
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    try:
+        next(embed(["a post"], name, 16, "cpu"))
+    except UserError as error:
+        pytest.skip(f"needs the model {name}: {error}")
+    return name

@@ -188,7 +188,7 @@ def extend(bars: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     if not len(shared) or (len(shared) > 1 and np.median(np.abs(np.diff(np.log(ratios)))) > 1e-3):
         raise UserError(
             f"The newer prices do not continue the ones that end on {bars.index[-1]:%Y-%m-%d}: "
-            "they share no dates, or move differently on them. Give one file with the whole history."
+            "they share no dates, or move differently on them. Give a file of the whole history."
         )
     added = later[later.index > bars.index[-1]].reindex(columns=bars.columns)
     prices = bars.columns.drop("volume", errors="ignore")

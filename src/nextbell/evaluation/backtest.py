@@ -38,7 +38,7 @@ class Backtest:
             raise UserError("backtest.cost_bps and backtest.slippage_bps cannot be negative.")
 
     def returns(self, bars: pd.DataFrame, position: pd.Series) -> pd.DataFrame:
-        """`gross`, `traded` and `net` for each bar, from positions indexed by the forecast's row."""
+        """`gross`, `traded` and `net` for each bar, from positions by the forecast's row."""
         rows = np.arange(position.index[0], position.index[-1] + 1)
         held = position.reindex(rows, fill_value=0).to_numpy(float)
         fills = np.r_[fill_prices(bars), bars["close"].iloc[-1]]
@@ -59,8 +59,9 @@ class Backtest:
         wealth = pd.DataFrame({name: _wealth(one) for name, one in returns.items()})
         at_close = (fill_prices(bars) == bars["close"])[wealth.index].mean()
         note = (
-            f"Cost {self.cost_bps:g} and slippage {self.slippage_bps:g} basis points a trade. Filled "
-            f"at the next open, or at its close where the open is stale ({at_close:.0%} of bars). "
+            f"Cost {self.cost_bps:g} and slippage {self.slippage_bps:g} basis points a trade. "
+            "Filled at the next open, or at its close where the open is stale "
+            f"({at_close:.0%} of bars). "
             "Break-even is the cost at which the mean return equals that of buying and holding."
         )
         return [

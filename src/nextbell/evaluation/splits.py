@@ -87,4 +87,5 @@ class Origins(WalkForward):
 
 
 def _outside(market: Market) -> str:
-    return f"outside the data, which runs from {market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}."
+    first, last = market.dates[[0, -1]]
+    return f"outside the data, which runs from {first:%Y-%m-%d} to {last:%Y-%m-%d}."

@@ -29,7 +29,7 @@ class Scores:
 
 
 def overlap(table: pd.DataFrame) -> int:
-    """How many forecasts in a row share a bar of their outcomes: the horizon, if each bar has one."""
+    """How many forecasts in a row share a bar of their outcomes: at most the horizon."""
     later = table["date"].searchsorted(table["target_date"])
     return int((later - np.arange(len(table))).max())
 

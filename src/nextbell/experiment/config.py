@@ -96,7 +96,7 @@ def typed(overrides: Sequence[str]) -> dict[str, str]:
 
 
 def arm_of(cfg: DictConfig) -> str:
-    """A digest of the unresolved configuration less its seed, which the stages read by reference."""
+    """A digest of the unresolved configuration less its seed, which stages read by reference."""
     plain: Any = OmegaConf.to_container(cfg)
     kept = {
         key: value for key, value in plain.items() if key not in (*OPERATIONAL, "seed", "hydra")
@@ -129,8 +129,9 @@ def _explain(error: BaseException) -> str:
     text = str(error).split("Config search path")[0].split("\n    full_key")[0].strip()
     if unknown := re.match(r"Could not override '(.+?)'\.\nTo append to your config", text):
         return (
-            f"{unknown[1]} is not a key of this configuration. Check its spelling; `nextbell train "
-            f"--cfg job` lists the keys. To add a parameter that a stage takes, write +{unknown[1]}=..."
+            f"{unknown[1]} is not a key of this configuration. Check its spelling; "
+            "`nextbell train --cfg job` lists the keys. To add a parameter that a stage takes, "
+            f"write +{unknown[1]}=..."
         )
     if isinstance(error, HydraException) and error.__cause__ and str(error.__cause__) not in text:
         text += f": {str(error.__cause__).splitlines()[0]}"

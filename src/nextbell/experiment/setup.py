@@ -24,7 +24,7 @@ class Setup:
     lookahead: tuple[str, ...] = ()
 
     def folds(self) -> list[Fold]:
-        """The folds with rows to forecast. What cannot work is refused here, before any training."""
+        """The folds with rows to forecast. What cannot work is refused, before any training."""
         market, forecaster, folds = self.market, self.forecaster, []
         for fold in self.split.folds(market):
             forecaster.plan(market.known_at(fold.cutoff), fold.train_rows)

@@ -31,7 +31,7 @@ class Calibrator(Stage):
 
         def cost(factor: float) -> float:
             scaled = self.centre_ + factor * z
-            # Overlapping labels are fewer observations than rows. The prior keeps the factor near 1.
+            # Overlapping labels are fewer observations than rows. The prior pulls towards 1.
             return float(np.sum(np.logaddexp(0, scaled) - y * scaled) / overlap + (factor - 1) ** 2)
 
         self.factor_ = float(minimize_scalar(cost, bounds=(0.02, 3)).x)

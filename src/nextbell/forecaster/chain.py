@@ -169,8 +169,8 @@ class Forecaster(Stage):
         frame = self.select(frame)
         if not frame.names and not as_model(self.model).wants(RAW):
             raise UserError(
-                "The model has no inputs: every feature that it reads is absent, constant or mostly "
-                "missing on the training rows. Check features=[...] and the dates that they cover."
+                "The model has no inputs: every feature that it reads is absent, constant or "
+                "mostly missing on the training rows. Check features=[...] and their dates."
             )
         self.input_spread_ = frame.values[plan.learn].std(axis=0) if self.test_noise else None
         return frame
@@ -225,8 +225,8 @@ class Forecaster(Stage):
         frame = self.blocks(market)
         if list(zip(frame.blocks, frame.names, strict=True)) != self.scaler_.given_:
             raise UserError(
-                f"The features differ from those of training, when the bars had {', '.join(self.columns_)}."
-                " Give data with the same columns, or refit."
+                "The features differ from those of training, when the bars had "
+                f"{', '.join(self.columns_)}. Give data with the same columns, or refit."
             )
         # Only the bars inside a window go further, which matters when the history is long.
         first = rows.min() - self.window + 1

@@ -13,7 +13,7 @@ MIN_LEARN, MIN_VALID = 50, 10
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """`everything` is `learn`, `valid` and the rows purged between them. `labels` has a row a bar."""
+    """`everything` is `learn`, `valid` and those purged between. `labels` has a row a bar."""
 
     learn: np.ndarray
     valid: np.ndarray
@@ -28,7 +28,7 @@ def labelled(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def divide(
     past: Market, rows: np.ndarray, target: Target, share: float, warmup: int
 ) -> TrainingRows:
-    """The last `share` of `rows` validates. Rows whose label reaches into that span do not teach."""
+    """The last `share` of `rows` validates. Rows whose label reaches into it do not teach."""
     labels = target.labels(past)
     rows = labelled(labels, rows)
     held_out = max(MIN_VALID, round(share * len(rows)))
@@ -39,8 +39,8 @@ def divide(
         raise UserError(
             f"Too few rows: {past.name} has {len(past):,} bars before the test span, which leave "
             f"{len(learn)} to train on after a warm-up of {warmup} and the validation rows; "
-            f"{MIN_LEARN} are needed. Give a longer history or a later split.test_start, or shorten "
-            "the warm-up with denoiser=none features=returns window=5."
+            f"{MIN_LEARN} are needed. Give a longer history or a later split.test_start, or "
+            "shorten the warm-up with denoiser=none features=returns window=5."
         )
     if (labels[learn] == labels[learn[0]]).all():
         raise UserError(

@@ -38,7 +38,7 @@ class Scaler(Stage):
         self.low_, self.high_ = np.full_like(self.mean_, -np.inf), np.full_like(self.mean_, np.inf)
         if self.clip is not None and kept.any():
             q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=0)
-            # A column that is mostly one value, like cases before a pandemic, would become constant.
+            # A column that is mostly one value, like cases before a pandemic, would go flat.
             reach = np.where(q3 > q1, self.clip * (q3 - q1), np.inf)
             self.low_, self.high_ = q1 - reach, q3 + reach
         self.method_ = None

@@ -7,7 +7,7 @@ from nextbell.core.errors import choose
 
 
 def widths(first: int, hidden_layers: int, shape: str) -> list[int]:
-    """The first layer and the hidden ones. A brick keeps its width; a funnel narrows evenly to 1."""
+    """The first layer and the hidden ones. A brick keeps its width; a funnel narrows to 1."""
     last = choose({"brick": first, "funnel": 1}, shape, "shape")
     return [round(width) for width in np.linspace(first, last, hidden_layers + 2)[:-1]]
 

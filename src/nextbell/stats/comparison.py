@@ -5,7 +5,7 @@ from scipy.special import ndtr, stdtr
 
 
 def standard_error(gain: np.ndarray, horizon: int) -> float:
-    """Of the mean of `gain`, with `horizon - 1` lags and Harvey, Leybourne and Newbold's correction.
+    """Of the mean of `gain`, with `horizon - 1` lags and the Harvey-Leybourne-Newbold correction.
 
     NaN where the variance is not positive, or the rows are too few for the horizon.
     """

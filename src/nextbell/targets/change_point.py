@@ -159,7 +159,7 @@ class ChangePoint(Price):
         return table.assign(y_pred=bars, change_date=ahead[rows].where(np.isfinite(bars)))
 
     def _roll(self, predict: Predict, market: Market, row: int) -> list[float]:
-        """Each forecast becomes a flat bar with the last volume. Side data stays as at the origin."""
+        """Each forecast becomes a flat bar with the last volume. Side data stays as it was."""
         known = market.known_at(market.issues[row]).between(
             max(0, row - RECURSION_HISTORY), row + 1
         )

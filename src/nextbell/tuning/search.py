@@ -42,7 +42,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Problem:
-    """Fit on `learn` rows as known at the first `held_out` row, and score on the `held_out` rows."""
+    """Fit on `learn` rows as known at the first `held_out` row, and score on those."""
 
     forecaster: Forecaster
     cache: Cache | None
@@ -88,9 +88,9 @@ class Search(Tuner):
     """Minimises the log loss, or the squared error, on the last `validation` share of a fold.
 
     `when` is `once` (on the first fold) or `every_fold`. Trials are drawn `batch` at a time and run
-    on up to `workers` processes, so the result does not depend on `workers`. With `prune`, a network
-    stops once it is worse than the median finished trial. Outcomes are cached, so a killed search
-    replays at once to where it stopped.
+    on up to `workers` processes, so the result does not depend on `workers`. With `prune`, a
+    network stops once it is worse than the median finished trial. Outcomes are cached, so a killed
+    search replays at once to where it stopped.
     """
 
     def __init__(

@@ -1,0 +1,147 @@
+"""Law 1: replace all that follows a time, and the forecasts issued up to it do not change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sklearn.base import clone
+
+from nextbell import FeatureSet
+from nextbell.data.datasets import StockNet, Yahoo
+from nextbell.data.simulated import another_future, simulate
+from nextbell.experiment.build import build, build_setup
+from nextbell.experiment.config import compose, conf_dir, options, settle
+from nextbell.experiment.lookahead import SWITCHES, rewrite
+from nextbell.experiment.loop import walk
+
+NOT_STAGES = {"hydra", "parts", "tracker", "budget"}
+GROUPS = sorted({one.name for one in conf_dir().iterdir() if one.is_dir()} - NOT_STAGES)
+OPTIONS = [f"{group}={name}" for group in GROUPS for name in options(group)]
+TARGET_OF = {"classification": "direction", "price": "price", "volatility": "volatility"}
+DATES = pd.bdate_range("2005-01-03", periods=600)
+# What an option needs besides the cheap chain, by the start of its name.
+COMPANIONS = {
+    "dataset=csv": ["dataset.path={folder}/prices.csv"],
+    "dataset=yahoo": ["dataset.ticker=dax", "dataset.calendar=XFRA"],
+    "features=text": ["features.text.posts.file={folder}/posts.csv"],
+    "features=cases": ["dataset=nifty", "dataset.start=2019-06-01", "dataset.end=2020-12-14"],
+    "split=origins_published": ["dataset.rows=3200"],
+    "split=origins": ["split.step=3"],
+    "target=change_point": ["split.step=10"],
+    "tuner=": ["window=2"],
+    "arm=mixer": [
+        "model=mixer",
+        "features=[returns,text]",
+        "features.text.posts.file={folder}/posts.csv",
+    ],
+    "experiment=plstm_tal_published": ["denoiser.engine=fast"],
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    simulate(DATES, seed=1).to_csv(folder / "prices.csv")
+    rng = np.random.default_rng(0)
+    times = DATES.tz_localize("UTC").repeat(2) + pd.to_timedelta(rng.integers(1, 24, 1200), "h")
+    texts = rng.choice(["shares rally", "profit warning", "flat day", "new chief"], len(times))
+    pd.DataFrame({"timestamp": times, "text": texts}).to_csv(folder / "posts.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def setup_with(request, cheap, folder):
+    def setup_with(option):
+        group, name = option.split("=")
+        more = next((v for start, v in COMPANIONS.items() if option.startswith(start)), [])
+        more = [one.format(folder=folder) for one in more]
+        own = yaml.safe_load((conf_dir() / group / f"{name}.yaml").read_text("utf-8"))
+        if group == "model":
+            more.append(f"target={TARGET_OF[own.get('about', {}).get('tasks', [*TARGET_OF])[0]]}")
+        if group == "experiment":
+            overrides = [option, "budget=smoke", *more]
+        elif group == "arm":
+            overrides = [option, "budget=smoke", "dataset=random_walk", "dataset.rows=600", *more]
+        else:
+            overrides = cheap(option, *more)
+        config = settle(compose(overrides))
+        sources = {key for one in build(config, "features").values() for key in one.sources()}
+        if "posts" in sources:
+            request.getfixturevalue("encoder")
+        if sources - {"posts"} or isinstance(build(config, "dataset"), Yahoo | StockNet):
+            request.getfixturevalue("real_data")
+        return build_setup(config)
+
+    return setup_with
+
+
+def issued_by(declared, time):
+    setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
+    folds = [fold for fold in setup.folds() if setup.market.issues[fold.test_rows[0]] <= time]
+    forecasts = pd.concat([step.forecasts for step in walk(setup, folds)])
+    return forecasts[setup.market.issues[forecasts.index] <= time].select_dtypes("number")
+
+
+def same(ours, theirs):
+    return ours.index.equals(theirs.index) and np.allclose(
+        ours, theirs, rtol=1e-9, atol=0, equal_nan=True
+    )
+
+
+def holds(setup):
+    """Another future, and fewer rows, leave the past forecasts alone and the outcome open."""
+    market, horizon = setup.market, setup.forecaster.target.horizon
+    rows = setup.split.test_rows(market)
+    setup = replace(setup, split=replace(setup.split, test_start=market.dates[rows[0]]))
+    cut = rows[rows < rows[0] + 20][-1]
+    time = market.issues[cut]
+    futures = (replace(setup, market=another_future(market, time, seed)) for seed in range(20))
+    other = next(futures)
+    last = rows[-1] if getattr(setup.split, "dates", None) else cut + horizon + 1
+    shorter = replace(setup, market=market.known_at(market.issues[last]))
+
+    def outcome(one):
+        one = rewrite(one)
+        return one.forecaster.target.labels(one.market)[cut]
+
+    ours, label = issued_by(setup, time), outcome(setup)
+    assert len(ours)
+    return (
+        same(ours, issued_by(other, time))
+        and same(ours, issued_by(shorter, time))
+        and any(not np.array_equal(label, outcome(one)) for one in futures)
+    )
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_an_option_keeps_the_law_unless_it_declares_look_ahead(option, setup_with):
+    setup = setup_with(option)
+    assert holds(setup) == (not setup.lookahead)
+
+
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_each_switch_breaks_the_law(switch, setup_of, tmp_path):
+    monthly = pd.date_range("2004-01-01", "2008-01-01", freq="MS")
+    figures = np.random.default_rng(0).normal(size=len(monthly)).round(3)
+    pd.DataFrame({"date": monthly, "figure": figures}).to_csv(tmp_path / "macro.csv", index=False)
+    series = (
+        f"{{_target_:nextbell.data.series.SideSeries,file:{tmp_path}/macro.csv,"
+        "columns:[figure],frequency:month,lag:'20 days'}"
+    )
+    side = f"{{_target_:nextbell.features.side.SideFeatures,series:{{macro:{series}}}}}"
+    chain = "denoiser=eemd", "feature_selector=pca", "row_filter=small_moves"
+    setup = setup_of(*chain, "feature_selector.components=4", f"+features.macro={side}")
+    assert not holds(replace(setup, lookahead=(switch,)))
+
+
+def test_a_stage_that_cheats_breaks_the_law(setup_of):
+    class Tomorrow(FeatureSet):
+        def transform(self, market):
+            return market.close.pct_change().shift(-1).to_frame("tomorrow")
+
+    setup = setup_of()
+    assert holds(setup)
+    setup.forecaster.features["cheat"] = Tomorrow()
+    assert not holds(setup)

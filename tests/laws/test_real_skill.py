@@ -1,0 +1,78 @@
+"""Law 3: a planted signal is found, nearly as well as it can be."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtr
+
+from nextbell.data.simulated import simulate
+from nextbell.experiment.config import compose, options
+from nextbell.experiment.loop import evaluate
+
+ONCE = "split=holdout", "split.test_fraction=0.25", "budget=full"
+
+
+def one_of_each(group, size_key):
+    """Options that only change another's sizes belong to its family."""
+    families = {}
+    for name in sorted(options(group), key=len):
+        node = compose([f"{group}={name}"])[group]
+        families.setdefault(size_key(node, name), name)
+    return sorted(families.values())
+
+
+def family(node, name):
+    network = node.get("network")
+    return (network._target_, network.get("cell")) if network else name
+
+
+MODELS = one_of_each("model", family)
+
+
+def shortfall(setup, coefficient, lag):
+    """Expected accuracy below that of the best rule, from the true chance of each rise."""
+    forecasts = evaluate(setup).predictions.set_index("date")
+    last = np.log(setup.market.close).diff().shift(lag - 1)[forecasts.index]
+    up = ndtr(coefficient * last / 0.01)
+    return np.maximum(up, 1 - up).mean() - np.where(forecasts["y_pred"], up, 1 - up).mean()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_family_of_learner_finds_a_planted_signal(model, setup_of):
+    task = compose([f"model={model}"]).model.get("about", {}).get("tasks", ["classification"])[0]
+    planted = "dataset=planted", "dataset.rows=3000", f"model={model}", "window=3", *ONCE
+    if task == "classification":
+        assert shortfall(setup_of(*planted), coefficient=0.4, lag=2) < 0.04
+    elif task == "price":
+        # An AR coefficient of 0.4 explains 16% of the variance.
+        assert evaluate(setup_of(*planted, "target=price")).scores.model["r2_oos"] > 0.10
+    else:
+        scores = evaluate(setup_of(*planted, "target=volatility", "dataset.clustering=0.5")).scores
+        assert scores.comparisons["training_mean"] < 0.01
+        assert scores.model["r2_log"] > 0.5
+
+
+@pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp", "lstm"])
+def test_a_planted_signal_is_found_in_prices(model, setup_of):
+    scores = evaluate(setup_of("dataset=planted", f"model={model}", "target=price", *ONCE)).scores
+    assert scores.model["r2_oos"] > 0.10
+    assert scores.skill
+
+
+@pytest.mark.parametrize("stage", ["feature_selector", "denoiser"])
+def test_no_selector_or_denoiser_loses_a_planted_signal(stage, setup_of):
+    quick = {"eemd": ["denoiser.trials=4"], "tabnet": ["feature_selector.keep=3"]}
+    for name in one_of_each(stage, lambda node, _: node.get("_target_")):
+        chain = f"{stage}={name}", *quick.get(name, [])
+        setup = setup_of("dataset=planted", "dataset.rows=2000", *chain, *ONCE)
+        assert shortfall(setup, coefficient=0.4, lag=2) < 0.04, name
+
+
+@pytest.mark.parametrize(("coefficient", "lag"), [(0.4, 1), (-0.4, 1), (0.4, 10)])
+def test_the_default_chain_keeps_a_plain_signal_in_closes(coefficient, lag, setup_of, tmp_path):
+    bars = simulate(pd.bdate_range("2005-01-03", periods=4000), 0, coefficient=coefficient, lag=lag)
+    bars["close"].to_csv(tmp_path / "closes.csv")
+    default = "denoiser=eemd", "features=ta40", "feature_selector=cae", "model=plstm_tal"
+    data = "dataset=csv", f"dataset.path={tmp_path}/closes.csv"
+    setup = setup_of(*data, *default, "window=20", "denoiser.trials=10", *ONCE)
+    assert shortfall(setup, coefficient, lag) < 0.04
