@@ -1,0 +1,16 @@
+"""A denoiser of your own. `TrailingFilter` makes it causal and caches its results."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from nextbell import TrailingFilter
+
+
+class RunningMedian(TrailingFilter):
+    def __init__(self, window: int = 16, width: int = 5) -> None:
+        self.window = window
+        self.width = width
+
+    def filter(self, windows: np.ndarray) -> np.ndarray:
+        """(windows, bars) -> (windows, bars), each window on its own."""
+        return median_filter(windows, size=(1, self.width), mode="reflect")
