@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from nextbell.evaluation.verdict import lookahead_warning
 from nextbell.experiment.result import Result
@@ -13,7 +13,8 @@ SHOWN = ("accuracy", "roc_auc", "mcc", "log_loss")  # Of a classifier's eleven m
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
+    columns = [Column(name, overflow="fold") for name in header]  # Never cut a name or a number.
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
     # Users' names are text, not markup, and a pipe has no width to squeeze a table into.

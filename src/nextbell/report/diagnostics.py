@@ -9,6 +9,7 @@ from nextbell.report import canvas
 from nextbell.report.canvas import COLOURS, FONT, Exhibit, new_figure
 
 MAX_SERIES = 14  # Each has its own colour and dash.
+MARKERS = (("o", 4), ("_", 10), ("^", 4), ("x", 5))
 
 
 def draw(one: Diagnostic) -> Exhibit:
@@ -29,10 +30,13 @@ def lines(table: pd.DataFrame, unit: str, joined: bool = True, first_style: int 
     dated = isinstance(table.index, pd.DatetimeIndex)
     figure, axes = new_figure("" if dated else table.index.name, unit)
     x = canvas.along(axes, table.index)
-    for i, (_, column) in enumerate(table.items()):
+    for i, (name, column) in enumerate(table.items()):
         style = canvas.line_style(first_style + i)
+        if name == "model":
+            style |= {"linewidth": 1.8, "zorder": 3}
         if not joined:
-            style |= {"linestyle": "", "marker": "o_^x"[i % 4], "markersize": 5, "alpha": 0.8}
+            marker, size = MARKERS[i % len(MARKERS)]
+            style |= {"linestyle": "", "marker": marker, "ms": size, "mew": 1.5, "alpha": 0.8}
         elif column.count() <= 12:
             style |= {"marker": "o", "markersize": 3}
         axes.plot(x, column.to_numpy(), **style)
@@ -42,7 +46,10 @@ def lines(table: pd.DataFrame, unit: str, joined: bool = True, first_style: int 
 
 
 def _points(table: pd.DataFrame, unit: str) -> Figure:
-    return lines(table, unit, joined=False)
+    figure, x = lines(table, unit, joined=False), table.index
+    if x.dtype.kind == "f" and 0 < 20 * x.min() < x.max():
+        figure.axes[0].set_xscale("log")
+    return figure
 
 
 def _panels(table: pd.DataFrame, unit: str) -> Figure:

@@ -70,7 +70,7 @@ def _cumulative_gains(result: Result) -> list[Exhibit]:
             index=result.predictions["date"],
         )
         loss = key.replace("_", " ")
-        title = f"Cumulative {loss} against each baseline"
+        title = f"Cumulative lead over each baseline, in {loss}"
         note = "A line rises while the model does better than that baseline."
         unit = "baseline's loss less the model's"
         # The first style is the model's, so a baseline looks the same in every figure.
@@ -105,9 +105,8 @@ def _against_truth(result: Result) -> list[Exhibit]:
             "forecast": axes.plot(x, part["y_pred"], color=COLOURS[0], **style)[0],
         }
         if "last_close" in part:
-            drawn["last close"] = axes.plot(x, part["last_close"], c=COLOURS[1], ls="--", **style)[
-                0
-            ]
+            beneath = style | {"color": COLOURS[1], "linestyle": "--", "zorder": 1.5}
+            drawn["last close"] = axes.plot(x, part["last_close"], **beneath)[0]
         if banded:
             drawn["band"] = axes.fill_between(
                 x, part["lower"], part["upper"], color=COLOURS[4], alpha=0.3, linewidth=0
