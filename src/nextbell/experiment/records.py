@@ -139,7 +139,7 @@ def _load(folder: Path) -> Result:
     def numbers(values: dict[str, Any]) -> dict[str, float]:
         return pd.Series(values, dtype=float).to_dict()
 
-    scores = {name: metrics[name] for name in Scores.__dataclass_fields__} | {
+    scores: dict[str, Any] = {name: metrics[name] for name in Scores.__dataclass_fields__} | {
         "model": numbers(metrics["model"]),
         "baselines": {name: numbers(one) for name, one in metrics["baselines"].items()},
         "intervals": {k: tuple(pd.Series(v, dtype=float)) for k, v in metrics["intervals"].items()},
@@ -200,7 +200,7 @@ def _describe(target: Target) -> dict[str, Any]:
 
 def _target(described: dict[str, Any]) -> Target:
     module, _, name = described["class"].rpartition(".")
-    kind = getattr(import_module(module), name) if module.startswith(TARGETS) else object
+    kind: Any = getattr(import_module(module), name) if module.startswith(TARGETS) else object
     if not issubclass(kind, Target):
         raise TypeError(f"{described['class']} is not a target")
     return kind(**described["params"])

@@ -1,6 +1,6 @@
 """The COVID-19 network's selector: the mean of five scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -61,7 +61,7 @@ class Hybrid(Ranker):
         self.inputs = inputs
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
-        scorers = {
+        scorers: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
             "lasso": partial(lasso_weights, penalty=PENALTY),
             "ridge": lambda x, y: np.abs(Ridge(alpha=7.0).fit(x, y).coef_),
             "random_forest": partial(forest_importances, trees=self.rounds, seed=self.seed),

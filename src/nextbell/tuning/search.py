@@ -132,7 +132,7 @@ class Search(Tuner):
         return {path: value_at(fitted, path) for path, _ in leaves(self.space or {})}
 
     def refit(self, fitted: Forecaster, past: Market, rows: np.ndarray) -> Forecaster:
-        return (super() if self.when == "once" else self).fit(fitted, past, rows)
+        return (Tuner() if self.when == "once" else self).fit(fitted, past, rows)
 
     def diagnostics(self) -> list[Diagnostic]:
         return summarise(self.study_)

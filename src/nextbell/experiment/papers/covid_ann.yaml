@@ -1,0 +1,30 @@
+# The COVID-19 network's test MAPE. Its baselines' figures are only in its charts.
+title: COVID-19 network
+measure: mape
+markets:
+  Nifty 50: [dataset=nifty]
+arms:
+  full: {title: tuned network, published: [8.03]}
+  covid_vs_mlp: {title: three-layer MLP}
+  covid_vs_decision_tree: {title: decision tree}
+  covid_vs_two_stream_gru: {title: two-stream GRU}
+readings:
+  text:
+    title: as the text reads
+    run: [experiment=covid_ann_published]
+    next: split_first
+  same_day:
+    title: label is the same day's close
+    run: [experiment=covid_ann_published, "lookahead=[release_dates,scaler,feature_selector,same_day]"]
+    next: text
+  shuffle:
+    title: test rows drawn at random
+    run: [experiment=covid_ann_published, "lookahead=[release_dates,scaler,feature_selector,shuffle]"]
+    next: text
+  split_first:
+    title: split before scaling and ranking
+    run: [experiment=covid_ann_published, "lookahead=[]"]
+    next: causal
+  causal:
+    title: causal
+    run: [experiment=covid_ann]

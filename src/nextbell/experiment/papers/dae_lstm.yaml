@@ -1,0 +1,25 @@
+# DAE-LSTM's Tables 2 and 3, on sector funds that stand in for its Russell 2000 sectors.
+title: DAE-LSTM
+measure: days_off
+markets:
+  XLY: [dataset=xly, "split.dates=[2008-06-16]"]
+  XLP: [dataset=xlp, "split.dates=[2011-07-17]"]
+  XLK: [dataset=xlk, "split.dates=[2016-06-16]"]
+  XLV: [dataset=xlv, "split.dates=[2016-06-16]"]
+actual: [2008-07-01, 2011-08-01, 2016-07-01, 2016-07-01]
+also: [date_error, path_mape]
+random_walk: [dataset.start=2000-01-03, dataset.end=2019-12-31]
+arms:
+  full: {title: DAE-LSTM, published: [5, 7, 4, 7]}
+readings:
+  text:
+    title: as the text reads
+    run: [experiment=dae_lstm_published]
+    next: causal
+  recursive:
+    title: recursive path
+    run: [experiment=dae_lstm_published, target.recursive=true]
+    next: text
+  causal:
+    title: causal
+    run: [experiment=dae_lstm]
