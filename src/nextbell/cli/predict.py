@@ -8,7 +8,7 @@ from pathlib import Path
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
-    parser.add_argument("--prices", type=Path, metavar="FILE", help="read these, and fetch none")
+    parser.add_argument("--prices", type=Path, metavar="FILE", help="instead of the run's source")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
         "--refit", action="store_true", help="retrain if the tested schedule is due"
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="let the bundle load its code",
+        help="allow a module, URL or encoder that the bundle names",
     )
 
 

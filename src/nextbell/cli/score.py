@@ -27,8 +27,6 @@ def run(args: argparse.Namespace) -> int:
     cfg = compose([*light, *args.overrides], args.config_dir)
     config = settle(cfg)
     folder = Path(cfg.hydra.run.dir)
-    if args.forecasts.resolve().parent == folder.resolve() and (folder / "run.json").exists():
-        raise UserError(f"The scores would replace the run in {folder}. Set another hydra.run.dir.")
 
     from nextbell.cli.terminal import show_result
     from nextbell.core.fingerprint import fingerprint
@@ -37,6 +35,9 @@ def run(args: argparse.Namespace) -> int:
     from nextbell.experiment.build import build_setup, origin_of
     from nextbell.report.run_page import write_run_page
 
+    earlier = records.finished(folder)
+    if earlier and (earlier.checked or args.forecasts.resolve().parent == folder.resolve()):
+        raise UserError(f"The scores would replace the run in {folder}. Set another hydra.run.dir.")
     reading = Reading("--", args.sheet, args.encoding, args.date_format, args.decimal)
     setup = build_setup(config)
     result = outside.score(args.forecasts, setup, reading)

@@ -29,7 +29,7 @@ from nextbell.experiment.records import FORMAT, read_json, write_json
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
-from nextbell.tuning.space import with_params
+from nextbell.tuning.space import leaves, with_params
 
 FOLDER, REPLACED = "bundle", ".bundle-replaced"
 ABOUT, STATE, BARS = "bundle.json", "forecaster.skops", "bars.parquet"
@@ -129,52 +129,76 @@ def load(run_dir: Path, trusted: Sequence[str] = (), cache_dir: Path | None = No
         )
     try:
         about = read_json(folder / ABOUT)
-        config = about["config"] | {"cache_dir": cache_dir}
-        trust.check_config(about["config"], trusted)
-        market = Market.of(pd.read_parquet(folder / BARS), **about["market"])
-        ages = enumerate(about["side_max_ages"].items())
-        side = {name: _side(folder / f"side-{i}.parquet", age) for i, (name, age) in ages}
-        tested = Tested(**about["tested"])
+        bundle = _unfitted(folder, about, trusted, cache_dir)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"The bundle {folder} is damaged ({error}). Train again.") from error
-    setup = build_setup(config, replace(market, side=side))
-    bundle = Bundle(about["config"], setup, with_params(setup.forecaster, about["tuned"]), tested)
+        raise UserError(
+            f"The bundle {folder} is damaged ({_cause(error)}). Train again."
+        ) from error
+    market = bundle.setup.market
     try:
-        fitted = _read_state((folder / STATE).read_bytes(), trusted).using(setup.forecaster.cache)
+        state = (folder / STATE).read_bytes()
+        fitted = _restored(bundle.fitted, state, trust.check_state(state, trusted))
         if (about["nextbell"], about["libraries"]) != (__version__, library_versions()):
-            _require_same(fitted, setup.market, about["last_outputs"])
+            _require_same(fitted, market, about["last_outputs"])
         return replace(bundle, fitted=fitted)
     except trust.Untrusted:
         raise
     except Exception as error:  # Each library fails in its own way on state that it cannot read.
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        notice(f"The fitted state cannot be read here ({cause}). Refitting from the bundle's data.")
-        return bundle.refitted(setup.market)
+        notice(
+            f"The fitted state cannot be read here ({_cause(error)}). "
+            "Refitting from the bundle's data."
+        )
+        return bundle.refitted(market)
 
 
-def _read_state(state: bytes, trusted: Sequence[str]) -> Forecaster:
+def _unfitted(
+    folder: Path, about: dict[str, Any], trusted: Sequence[str], cache_dir: Path | None
+) -> Bundle:
+    trust.check_config(about["config"], trusted)
+    market = Market.of(pd.read_parquet(folder / BARS), **about["market"])
+    ages = enumerate(about["side_max_ages"].items())
+    side = {name: _side(folder / f"side-{i}.parquet", age) for i, (name, age) in ages}
+    config = _on_any_device(about["config"]) | {"cache_dir": cache_dir}
+    setup = build_setup(config, replace(market, side=side))
+    space = setup.tuner.get_params().get("space") or {}
+    trust.check_tuned([*about["tuned"], *dict(leaves(space))], trusted)
+    forecaster = with_params(setup.forecaster, about["tuned"])
+    return Bundle(about["config"], setup, forecaster, Tested(**about["tested"]))
+
+
+def _restored(forecaster: Forecaster, state: bytes, types: list[str]) -> Forecaster:
+    """The file gives only what was fitted. Parameters come from the checked configuration."""
     from skops.io import loads
 
     with warnings.catch_warnings():
         warnings.simplefilter("error", InconsistentVersionWarning)
-        fitted: Forecaster = loads(state, trusted=trust.check_state(state, trusted))
-    return fitted
+        learned = loads(state, trusted=types)
+    fitted = forecaster.fresh()
+    vars(fitted).update(_learned(learned))
+    return fitted.using(forecaster.cache)
 
 
 def _state(fitted: Forecaster, market: Market, outputs: np.ndarray) -> bytes | None:
     """None for a user's stage whose state does not survive the format. `load` then refits it."""
-    from skops.io import dumps, get_untrusted_types, loads
+    from skops.io import dumps, get_untrusted_types
 
     try:
-        state: bytes = dumps(fitted, compression=ZIP_DEFLATED, compresslevel=1)
-        copy = loads(state, trusted=get_untrusted_types(data=state))
-        _require_same(copy.using(fitted.cache), market, outputs)
+        state: bytes = dumps(_learned(vars(fitted)), compression=ZIP_DEFLATED, compresslevel=1)
+        _require_same(_restored(fitted, state, get_untrusted_types(data=state)), market, outputs)
     except Exception as error:
-        notice(f"The fitted state cannot be saved ({type(error).__name__}), so predict will refit.")
+        notice(f"The fitted state cannot be saved ({_cause(error)}), so predict will refit.")
         return None
     return state
+
+
+def _learned(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if key[0] != "_" and key[-1] == "_"}
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
 def _last_outputs(fitted: Forecaster, market: Market) -> np.ndarray:
@@ -190,6 +214,15 @@ def _side(path: Path, max_age: str) -> Side:
     records = pd.read_parquet(path)
     describes = pd.DatetimeIndex(records.pop(DESCRIBES)).rename(None)
     return Side(records, describes, pd.Timedelta(max_age))
+
+
+def _on_any_device(node: Any, key: str = "") -> Any:
+    """The GPU that the run named may not be here."""
+    if isinstance(node, dict):
+        # XGBoost has a `device` too, which takes no `auto` and falls back by itself.
+        theirs = node.get("_target_") in trust.BOOSTERS
+        return node if theirs else {name: _on_any_device(one, name) for name, one in node.items()}
+    return "auto" if key == "device" and str(node).startswith(("cuda", "mps")) else node
 
 
 def _anchored(node: Any, key: str = "") -> Any:

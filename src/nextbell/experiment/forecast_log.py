@@ -20,7 +20,7 @@ NAME = "forecast_log.csv"
 def record(
     run_dir: Path, forecast: dict[str, Any], target: Target, market: Market, now: pd.Timestamp
 ) -> tuple[bool, dict[str, float]]:
-    """Add `forecast` unless its date is there. Returns whether it was added, and the log's scores."""
+    """Add `forecast` unless its date is there. Returns whether it was added, and the scores."""
     path = run_dir / NAME
     extra = {"close": market.close.iloc[-1], "logged_at": now.isoformat(timespec="seconds")}
     line = pd.DataFrame(
@@ -46,7 +46,7 @@ def _name(target: Target) -> str:
 
 def _read(path: Path) -> pd.DataFrame:
     try:
-        log = pd.read_csv(path, float_precision="round_trip", encoding="utf-8-sig")
+        log = pd.read_csv(path, encoding="utf-8-sig")
         pd.to_datetime(log["date"], format="ISO8601")
         if log[["format", "target", "close", "scored"]]["format"].max() > FORMAT:
             raise ValueError("it comes from a newer nextbell")
@@ -60,7 +60,7 @@ def _outcomes(waiting: pd.DataFrame, target: Target, market: Market) -> pd.DataF
     found = {}
     rows = market.dates.get_indexer(pd.to_datetime(waiting["date"], format="ISO8601"))
     for line, row in zip(waiting.index[rows >= 0], rows[rows >= 0], strict=True):
-        # A split or a dividend since then has rescaled the history, and the log keeps its own scale.
+        # A split or a dividend may have rescaled the history, and the log keeps its own scale.
         bars = market.bars * (waiting["close"][line] / market.close.iloc[row])
         truth = target.truth(replace(market, bars=bars), np.array([row]))
         if len(truth):

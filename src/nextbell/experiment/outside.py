@@ -76,14 +76,15 @@ def _on_rows(table: Table, setup: Setup) -> tuple[pd.DataFrame, list[str]]:
     if said.index.has_duplicates:
         date = market.dates[said.index[said.index.duplicated()][0]]
         raise table.error(f"it has different forecasts for {date:%Y-%m-%d}. Keep one.")
-    if not said.size or said.index[0] + horizon >= len(market):
+    if said.empty or {*said} <= {"lower", "upper"} or said.index[0] + horizon >= len(market):
         raise table.error(
             f"none of its forecasts can be scored on {market.name}, which runs from "
-            f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}. Check dataset and its dates."
+            f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}. "
+            "Check dataset and its dates."
         )
     note = (
-        f"Left out {len(first) - len(said):,} of the {len(first):,} forecasts in {table.name}: they are "
-        f"empty, repeated, not on a bar of {market.name}, or among its first {LEARNING}."
+        f"Left out {len(first) - len(said):,} of the {len(first):,} forecasts in {table.name}: "
+        f"they are empty, repeated, not on a bar of {market.name}, or among its first {LEARNING}."
     )
     return said, [note] * (len(said) < len(first))
 
@@ -93,8 +94,8 @@ def _classes(said: pd.DataFrame, error: Callable[[str], UserError]) -> pd.DataFr
         said["y_pred"].isin([0, 1]).all() or said["y_pred"].isin([-1, 1]).all()
     ):
         raise error(
-            "y_pred must be 1 for up, and 0 or -1. Name a column of probabilities probability, and "
-            "add target=price for prices."
+            "y_pred must be 1 for up, and 0 or -1. Name a column of probabilities probability, "
+            "and add target=price for prices."
         )
     up = said["y_pred"] > 0 if "y_pred" in said else said["probability"] > 0.5
     probability = said.get("probability", up.astype(float))

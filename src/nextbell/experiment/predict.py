@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,7 @@ def predict(
     now: pd.Timestamp | None = None,
 ) -> Forecast:
     """Only a forecast that is neither a replay nor provisional is logged."""
-    if (run_dir / METRICS).exists() and (switches := read_json(run_dir / METRICS)["lookahead"]):
-        raise UserError(f"{lookahead_warning(switches)} It cannot be used to predict.")
+    _refuse_lookahead(run_dir / METRICS)
     bundle, now = bundles.load(run_dir, trust), now or pd.Timestamp.now("UTC")
     typed = Path(bundle.config["data_dir"] or default_data_dir())
     data_dir = data_dir or (typed if typed.is_dir() else default_data_dir())
@@ -60,20 +60,19 @@ def predict(
             f"{latest.overdue} Bring the data up to date, or forecast from an earlier day with "
             "--as-of DATE or --prices FILE."
         )
-    if latest.overdue:
-        notice(f"{latest.overdue} This is the forecast after the last bar.")
     if not len(market) or market.dates[-1] < pd.Timestamp(bundle.tested.start):
         raise UserError(f"Forecasts begin where the run's test did, on {bundle.tested.start[:10]}.")
     refresh.require_history(bundle, market)
+    if latest.overdue:
+        notice(f"{latest.overdue} This is the forecast after the last bar.")
     issue = market.issues[-1]
     provisional = market.issued == "pre_open" and moment < issue
     time, replay = moment if provisional else issue, market.dates[-1] < known.dates[-1]
     if replay:
         bundle, market = _fold_at(bundle, issue), replace(market, side=known.side).known_at(time)
     else:
-        market = refresh.with_side_data(bundle, market, data_dir, refresh=not latest.overdue)
-        market = market.known_at(time)
-        refresh.require_fresh_side_data(bundle, market, time)
+        fetch: refresh.Fetch = "if stale" if as_of or latest.overdue else "always"
+        market = refresh.with_fresh_side_data(bundle, market, data_dir, time, fetch)
 
     history = _continuation(known, market)
     overdue = not replay and _overdue(bundle, market)
@@ -105,10 +104,21 @@ def predict(
     return replace(forecast, logged=logged, log=log)
 
 
+def _refuse_lookahead(metrics: Path) -> None:
+    try:
+        switches = read_json(metrics)["lookahead"] if metrics.exists() else []
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{metrics} is damaged. Train again.") from error
+    if switches:
+        raise UserError(f"{lookahead_warning(switches)} It cannot be used to predict.")
+
+
 def _moment(text: str, market: Market) -> pd.Timestamp:
     """A day stands for the time at which its forecast is issued. A bare time is the exchange's."""
     try:
-        stamp = pd.to_datetime(text, format="ISO8601")
+        stamp = pd.Timestamp(datetime.fromisoformat(text)).as_unit("ns")
     except ValueError as error:
         raise UserError(
             f"--as-of {text} is not a time. Write 2024-03-28 or 2024-03-28T09:00."
@@ -121,14 +131,13 @@ def _moment(text: str, market: Market) -> pd.Timestamp:
             else stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
         )
     if market.issued == "pre_open":
-        return Market.of(market.bars[:1].set_axis([stamp]), "", market.calendar, "pre_open").issues[
-            0
-        ]
+        day = Market.of(market.bars[:1].set_axis([stamp]), "", market.calendar, "pre_open")
+        return day.issues[0]
     return (stamp + calendars.DAY - calendars.SECOND).tz_localize(zone, ambiguous=True)
 
 
 def _fold_at(bundle: Bundle, issue: pd.Timestamp) -> Bundle:
-    """The bundle's model has seen what followed, so the one that stood at the time is fitted again."""
+    """The bundle's model has seen what followed, so the one of that time is fitted again."""
     known = bundle.setup.market
     folds = replace(bundle.setup.split, test_start=bundle.tested.start).folds(known)
     cutoff = max(fold.cutoff for fold in folds if fold.cutoff <= issue)

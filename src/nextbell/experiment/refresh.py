@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from nextbell.experiment.build import build
 from nextbell.experiment.bundle import Bundle
 
 HOLIDAYS = 4 * calendars.DAY  # How late a bar may be where no calendar says when it is due.
+Fetch = Literal["always", "if stale"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def latest_prices(bundle: Bundle, file: Path | None, data_dir: Path, now: pd.Tim
         plain = File(path=str(file), calendar=known.calendar, ticker=dataset.ticker)
         reader = replace(dataset, path=str(file)) if isinstance(dataset, File) else plain
         bars = reader.read(data_dir).bars
-    elif isinstance(dataset, File):
+    elif isinstance(dataset, File) and now >= known.issues[-1]:
         bars = dataset.read(data_dir).bars
     elif isinstance(dataset, Yahoo):
         bars = _continued(bars, dataset, data_dir, now)
@@ -69,12 +71,26 @@ def require_history(bundle: Bundle, market: Market) -> None:
             else f"all since {known.dates[0]:%Y-%m-%d}"
         )
         raise UserError(
-            f"The history is too short: it has {len(market):,} bars, and the model needs {enough} "
-            "to give the forecast that it would from the whole history."
+            f"The history is too short: the model needs {enough} to give the forecast that it "
+            f"would from the whole history, and has {len(market):,}. Give a longer file."
         )
 
 
-def with_side_data(bundle: Bundle, market: Market, data_dir: Path, refresh: bool) -> Market:
+def with_fresh_side_data(
+    bundle: Bundle, market: Market, data_dir: Path, time: pd.Timestamp, fetch: Fetch
+) -> Market:
+    """`market` as it stood at `time`, with its side data. Refuses any that is stale."""
+    found = _with_side_data(bundle, market, data_dir, fetch == "always").known_at(time)
+    try:
+        _require_fresh(bundle, found, time)
+    except UserError:
+        if fetch != "if stale":
+            raise
+        return with_fresh_side_data(bundle, market, data_dir, time, "always")
+    return found
+
+
+def _with_side_data(bundle: Bundle, market: Market, data_dir: Path, refresh: bool) -> Market:
     """A source that cannot be read here falls back on the bundle's copy, which may be enough."""
     for name, source in bundle.setup.forecaster.sources().items():
         try:
@@ -85,7 +101,7 @@ def with_side_data(bundle: Bundle, market: Market, data_dir: Path, refresh: bool
     return market
 
 
-def require_fresh_side_data(bundle: Bundle, market: Market, time: pd.Timestamp) -> None:
+def _require_fresh(bundle: Bundle, market: Market, time: pd.Timestamp) -> None:
     for name, source in bundle.setup.forecaster.sources().items():
         side = market.side[name].known_at(time)
         due = source.due(time - SETTLING) if hasattr(source, "due") else time - side.max_age
@@ -108,8 +124,9 @@ def require_fresh_side_data(bundle: Bundle, market: Market, time: pd.Timestamp) 
 def _continued(
     bars: pd.DataFrame, dataset: Yahoo, data_dir: Path, now: pd.Timestamp
 ) -> pd.DataFrame:
-    """From the kept file, then from the publisher. The file itself is not changed."""
-    for fetch in (lambda: dataset.read(data_dir).bars, dataset.newer):
+    """From the kept file, then from the publisher. No file is written."""
+    kept = (data_dir / "prices" / f"{dataset.name or dataset.ticker}.csv").is_file()
+    for fetch in [lambda: dataset.read(data_dir).bars] * kept + [dataset.newer]:
         if _overdue(bars, dataset.calendar, now):
             try:
                 bars = extend(bars, fetch())
