@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nextbell.data.simulated import simulate
+from nextbell.training.trainer import Trainer
+
+TRAIN = Path(__file__).parents[2] / "train.py"
+
+
+def test_the_main_job_writes_its_folder_and_repeats_for_a_seed(nextbell):
+    status, out, _ = nextbell("train", "budget=smoke", "split=holdout", "hydra.run.dir=a")
+    assert status == 0
+    assert "No skill shown" in out
+    metrics = json.loads(Path("a/metrics.json").read_text())
+    keys = {"model", "baselines", "n_test", "p_value", "skill", "verdict", "lookahead", "seconds"}
+    assert keys | {"format"} <= set(metrics)
+    table = pd.read_csv("a/predictions.csv")
+    assert list(table) == ["date", "target_date", "fold", "y_true", "y_pred", "probability"]
+    assert metrics["model"]["accuracy"] == pytest.approx((table.y_true == table.y_pred).mean())
+    assert Path("a/report.html").exists()
+    assert Path("a/bundle").is_dir()
+
+    again = "train", "budget=smoke", "split=holdout", "report=false", "bundle=false"
+    nextbell(*again, "hydra.run.dir=b", "cache_dir=empty")
+    nextbell(*again, "hydra.run.dir=c", "seed=1")
+    a, b, c = (Path(name, "predictions.csv").read_bytes() for name in "abc")
+    assert a == b != c
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model=lsmt", "model=lsmt is not known. Use one of: arima"),
+        ("windwo=5", "windwo is not a key"),
+        ("model.network.unit=5", "model.network.unit is not a key"),
+        ("model=har", "cannot forecast a classification target. These can: bilstm"),
+        ("lookahead=[future]", "lookahead=future is not known"),
+        ("dataset=csv", "dataset.path needs a value"),
+        ("dataset=csv dataset.path=absent.csv", "absent.csv"),
+        ("dataset=csv dataset.path=short.csv", "Too few rows"),
+        ("dataset=csv dataset.path=flat.csv", "is constant at 5"),
+        ("dataset=csv dataset.path=rising.csv", "has the same label"),
+        ("split.test_start=2030-01-01", "outside the data"),
+        ("window=0", "window=0 must be"),
+        ("target.horizon=soon", "target.horizon"),
+        ("model.trainer.lr=fast", "lr"),
+        ("model.trainer.optimizer=adm", "optimizer=adm is not known"),
+        ("model.network.activation=tahn", "activation=tahn is not known"),
+        ("model.network.units=-3", "units"),
+        ("model=logistic model.estimator.C=-1", "'C' parameter"),
+        ("device=tpu", "device=tpu is not available"),
+    ],
+)
+def test_a_mistake_gets_one_message_before_any_training(overrides, message, nextbell, monkeypatch):
+    bars = simulate(pd.bdate_range("2010-01-04", periods=900), 0)
+    bars[:100].to_csv("short.csv")
+    pd.Series(5, bars.index, name="close").to_csv("flat.csv")
+    pd.Series(np.arange(1, 901), bars.index, name="close").to_csv("rising.csv")
+    monkeypatch.setattr(Trainer, "_epoch", lambda *_: pytest.fail("it trained"))
+    status, out, err = nextbell("train", *overrides.split())
+    assert (status, out) == (2, "")
+    assert len(err.strip().splitlines()) == 1
+    assert message in err
+
+
+def test_help_and_a_config_mistake_do_not_import_torch(tmp_path):
+    for arguments in (["--help"], ["model=lsmt"], ["dataset=csv", "dataset.path=absent.csv"]):
+        command = [sys.executable, "-X", "importtime", TRAIN, *arguments]
+        imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+        assert "| nextbell.cli.main" in imports
+        assert " torch" not in imports
+
+
+def test_every_output_of_a_run_with_look_ahead_says_so_first(nextbell, cheap):
+    _, out, _ = nextbell("train", *cheap("lookahead=[same_day]"), "hydra.run.dir=run")
+    assert out.startswith("LOOK-AHEAD (same_day)")
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    assert metrics["model"]["accuracy"] > 0.9
+    assert not metrics["skill"]
+    for path in [*Path("run").glob("*.csv"), *Path("run").glob("*.json")]:
+        assert "lookahead" in path.read_text()[:16], path
+    assert not Path("run/bundle").exists()
+
+
+@pytest.mark.parametrize("freq", ["5min", "W-FRI", "D"])
+def test_bars_of_any_frequency_count_horizons_in_bars(freq, nextbell, cheap):
+    dates = pd.date_range("2015-01-02", periods=700, freq=freq)
+    simulate(dates, 0)["close"].to_csv("closes.csv")
+    data = cheap("dataset=csv", "dataset.path=closes.csv", "target.horizon=3")
+    assert nextbell("train", *data, "report=false", "hydra.run.dir=run")[0] == 0
+    table = pd.read_csv("run/predictions.csv", parse_dates=["date", "target_date"])
+    assert set(table["target_date"] - table["date"]) == {dates[3] - dates[0]}

@@ -1,0 +1,60 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from nextbell import Cae, Eemd
+from nextbell.core.cache import Cache
+from nextbell.experiment.loop import evaluate
+
+
+def test_parallel_writers_compute_a_result_once(tmp_path):
+    calls = []
+
+    def compute():
+        calls.append(1)
+        time.sleep(0.05)
+        return 42
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: Cache(tmp_path).get("stage", "key", compute), range(4)))
+    assert (found, len(calls)) == ([42] * 4, 1)
+
+
+def test_a_kill_loses_only_the_chunk_in_hand(tmp_path):
+    asked = []
+
+    def doubled(which):
+        asked.append(which)
+        yield 2 * np.array(which[:2])
+        if len(asked) == 1:
+            raise KeyboardInterrupt
+
+    inputs = [b"a", b"b", b"c", b"d"]
+    with pytest.raises(KeyboardInterrupt):
+        Cache(tmp_path).rows("stage", "key", inputs, doubled)
+    assert Cache(tmp_path).rows("stage", "key", inputs, doubled).tolist() == [0, 2, 4, 6]
+    assert asked == [[0, 1, 2, 3], [2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("change", "recomputed"),
+    [
+        ("model=lstm", set()),
+        ("feature_selector.codes=3", {"learn"}),
+        ("denoiser.trials=5", {"filter"}),
+        ("dataset.seed=1", {"filter", "learn"}),
+    ],
+)
+def test_only_the_stages_that_a_change_reaches_are_recomputed(
+    change, recomputed, setup_of, tmp_path, monkeypatch
+):
+    chain = "denoiser=eemd", "feature_selector=cae", f"cache_dir={tmp_path}"
+    evaluate(setup_of(*chain))
+    called = set()
+    for stage, name in ((Eemd, "filter"), (Cae, "learn")):
+        real = getattr(stage, name)
+        monkeypatch.setattr(stage, name, lambda *a, f=real: called.add(f.__name__) or f(*a))
+    evaluate(setup_of(*chain, change))
+    assert called == recomputed

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from nextbell import ChangePoint, Direction, Market, Price, ReturnIncrease, Volatility
+from nextbell.experiment.loop import evaluate
+from nextbell.targets.classification import class_metrics
+
+
+def market(close, **columns):
+    dates = pd.bdate_range("2020-01-06", periods=len(close))
+    return Market.of(pd.DataFrame({"close": close, **columns}, index=dates, dtype=float))
+
+
+@pytest.mark.parametrize(
+    ("target", "labels"),
+    [
+        (Direction(), [1, 0, 0, 1, np.nan]),
+        (Direction(2), [1, 0, 1, np.nan, np.nan]),
+        (ReturnIncrease(), [np.nan, 0, 0, 1, np.nan]),
+        (Price(levels=True), [110, 110, 99, 120, np.nan]),
+        (Price(2), [*np.log([1.1, 0.9, 120 / 110]), np.nan, np.nan]),
+    ],
+)
+def test_labels_of_a_worked_example_end_where_the_future_does(target, labels):
+    np.testing.assert_allclose(target.labels(market([100, 110, 110, 99, 120]))[:, 0], labels)
+
+
+def test_volatility_is_parkinsons_estimate_of_the_next_bar():
+    bars = market([100, 100], high=[101, 110], low=[99, 100])
+    truth = Volatility().truth(bars, np.array([0, 1]))["y_true"]
+    assert truth.to_dict() == {0: pytest.approx(np.log(1.1) ** 2 / (4 * np.log(2)))}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_class_metrics_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=200)
+    p = (0.1 + 0.7 * rng.random(200) + 0.1 * y).round(1 + seed)
+    said = (p > 0.5) * 1
+    by_class = {
+        "accuracy": metrics.accuracy_score,
+        "error_rate": metrics.zero_one_loss,
+        "balanced_accuracy": metrics.balanced_accuracy_score,
+        "precision": metrics.precision_score,
+        "recall": metrics.recall_score,
+        "f1": metrics.f1_score,
+        "mcc": metrics.matthews_corrcoef,
+    }
+    by_probability = {
+        "roc_auc": metrics.roc_auc_score,
+        "pr_auc": metrics.average_precision_score,
+        "log_loss": metrics.log_loss,
+        "brier": metrics.brier_score_loss,
+    }
+    expected = {name: score(y, said) for name, score in by_class.items()}
+    expected |= {name: score(y, p) for name, score in by_probability.items()}
+    assert class_metrics({"y_true": y, "y_pred": said, "probability": p}) == pytest.approx(expected)
+
+
+def test_price_metrics_of_a_worked_example():
+    table = {"y_true": [100.0, 200], "y_pred": [101.0, 197], "last_close": [96.0, 202]}
+    found = Price().metrics({name: np.array(values) for name, values in table.items()})
+    assert found == pytest.approx({"mape": 1.25, "mse": 5, "rmse": 5**0.5, "mae": 2, "r2_oos": 0.5})
+
+
+def test_a_change_point_is_dated_at_the_step_in_the_path():
+    prices, origin = market([100] * 71 + [110] * 20), np.array([60])
+    target = ChangePoint(history=20)
+    truth = target.truth(prices, origin).iloc[0]
+    assert (truth["y_true"], truth["true_change_date"]) == (11, prices.dates[71])
+    flat = target.forecast(lambda _, rows: np.zeros((1, 30)), None, prices, origin)
+    assert flat["y_pred"].isna().all()
+
+
+def test_a_recursive_path_is_fed_its_own_forecasts():
+    def halved(known, rows):
+        return np.log(known.close).diff().to_numpy()[rows, None] / 2
+
+    prices = market(100 * np.exp([0, 0, 0.8, -5, -5, -5]))
+    path = ChangePoint(3, recursive=True).forecast(halved, None, prices, np.array([2]))
+    np.testing.assert_allclose(path.filter(like="path_").iloc[0], 100 * np.exp([1.2, 1.4, 1.5]))
+
+
+def test_the_easy_rule_for_return_increase_is_a_baseline(setup_of):
+    scores = evaluate(setup_of("target=return_increase", "dataset.rows=3000")).scores
+    assert scores.model["accuracy"] > 0.7
+    assert scores.baselines["below_median_return"]["accuracy"] == pytest.approx(0.75, abs=0.04)
+    assert not scores.skill
+
+
+@pytest.mark.parametrize(("target", "model"), [("price", "ridge"), ("volatility", "har")])
+def test_ninety_percent_intervals_cover_about_that(target, model, setup_of):
+    data = "dataset.rows=6000", "dataset.clustering=0.4", "split.test_fraction=0.5"
+    scores = evaluate(setup_of(f"target={target}", f"model={model}", *data)).scores
+    assert scores.model["coverage"] == pytest.approx(0.9, abs=0.025)
