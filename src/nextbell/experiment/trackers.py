@@ -1,5 +1,6 @@
 """Sending a run to Weights & Biases."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class Wandb:
                     for name, value in one.table.loc[epoch].items()
                 }
                 run.log(point | {"epoch": epoch})
-            run.log({f"figures/{title}": wandb.Image(figure) for title, figure in figures.items()})
+            run.log({f"figures/{name}": wandb.Image(_png(one)) for name, one in figures.items()})
             scores = result.scores
             run.summary.update(
                 {**scores.model, "baselines": scores.baselines, "seconds": result.seconds}
@@ -78,3 +79,12 @@ class Wandb:
 
     def _receipt(self, result: Result) -> str:
         return f"{result.origin.job} {self.mode} {self.entity} {self.project}\n"
+
+
+def _png(figure: Any) -> Any:
+    """W&B's own handling of a figure fails unless pyplot has been imported."""
+    from PIL import Image
+
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return Image.open(buffer)
