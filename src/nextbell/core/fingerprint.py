@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import marshal
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
@@ -56,11 +57,20 @@ def _parts(thing: Any) -> Iterator[bytes]:
     elif hasattr(thing, "__qualname__"):
         yield f"{thing.__module__}.{thing.__qualname__}".encode()
         for owner in getattr(thing, "__mro__", [thing]):
-            yield source_digest(owner.__module__).encode()
+            yield source_digest(owner.__module__).encode() or _notebook_code(owner)
     elif hasattr(thing, "__dict__") and not isinstance(thing, pd.Timestamp | pd.Timedelta):
         yield from _parts((type(thing), thing.__getstate__()))
     else:
         yield repr(thing).encode()
+
+
+def _notebook_code(owner: Any) -> bytes:
+    """What a notebook defines has no file, so its compiled code stands for it."""
+    if owner.__module__ != "__main__":
+        return b""
+    members = vars(owner).values() if isinstance(owner, type) else [owner]
+    codes = [getattr(getattr(one, "fget", one), "__code__", None) for one in members]
+    return marshal.dumps([code for code in codes if code], 2)
 
 
 @cache
