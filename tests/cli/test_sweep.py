@@ -1,0 +1,174 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from joblib.externals.loky import get_reusable_executor
+
+from nextbell.data.simulated import simulate
+from nextbell.experiment.config import compose, options, settle
+
+TIMES = ["train_seconds", "total_seconds"]
+
+
+@pytest.fixture
+def sweep(nextbell, cheap):
+    def sweep(*overrides, into="sweep"):
+        return nextbell(
+            "train", "-m", *cheap(*overrides), *[f"hydra.sweep.dir={into}"] * bool(into)
+        )
+
+    yield sweep
+    # joblib would hand its workers, still in this test's folder, to the next test.
+    get_reusable_executor(reuse=True).shutdown()
+
+
+def write_prices(name, seed=0):
+    simulate(pd.bdate_range("2015-01-05", periods=500), seed).to_csv(name)
+
+
+def stamps(folder="sweep"):
+    return {f.parent.name: f.stat().st_mtime_ns for f in Path(folder).glob("*/predictions.csv")}
+
+
+def predictions(folder):
+    return {f.parent.name: f.read_text() for f in Path(folder).glob("*/predictions.csv")}
+
+
+def board(folder="sweep"):
+    return pd.read_csv(Path(folder, "leaderboard.csv")).drop(columns=TIMES)
+
+
+def test_a_failed_job_is_recorded_and_is_all_that_a_rerun_does(sweep):
+    write_prices("b.csv")
+    command = "dataset=csv", "dataset.path=a.csv,b.csv"
+    status, _, err = sweep(*command)
+    (record,) = Path("sweep").glob("*/status.json")
+    assert status == 1
+    assert json.loads(record.read_text())["state"] == "failed"
+    cause = json.loads(record.read_text())["error"]
+    assert "a.csv" in cause and cause in err and "Traceback" not in err
+    assert "1 job did not finish" in Path("sweep/report.html").read_text()
+    assert list(board()["dataset"]) == ["b"]
+
+    before = stamps()
+    write_prices("a.csv", seed=1)
+    status, _, err = sweep(*command)
+    assert (status, err.count("already done")) == (0, 1)
+    assert before.items() < stamps().items()
+    assert not record.exists()
+    assert list(board()["dataset"]) == ["a", "b"]
+
+
+def test_an_unforeseen_error_keeps_its_traceback_in_the_jobs_folder(sweep):
+    status, _, err = sweep("+model.estimator.solver=auto,unheard_of")
+    (saved,) = Path("sweep").glob("*/traceback.txt")
+    assert status == 1
+    assert "unheard_of" in saved.read_text() and "Traceback" not in err
+    assert len(board()) == 1
+
+
+def test_a_job_is_redone_when_its_data_changes(sweep):
+    write_prices("a.csv")
+    sweep("dataset=csv", "dataset.path=a.csv")
+    before = predictions("sweep")
+    write_prices("a.csv", seed=1)
+    _, _, err = sweep("dataset=csv", "dataset.path=a.csv")
+    assert "already done" not in err
+    assert predictions("sweep").keys() == before.keys() and predictions("sweep") != before
+
+
+def test_a_job_is_redone_when_another_configuration_lands_in_its_folder(sweep):
+    fixed = "hydra.sweep.subdir=job"
+    sweep("model.estimator.alpha=1", fixed)
+    before = predictions("sweep")
+    _, _, err = sweep("model.estimator.alpha=10000", fixed)
+    assert "already done" not in err and predictions("sweep") != before
+
+
+def test_a_sweep_stopped_half_way_resumes_to_the_same_leaderboard(sweep):
+    command = "features.returns.lags=1,3", "seed=0,1"
+    sweep(*command)
+    whole = board()
+    kept, half_written, *_ = sorted(Path("sweep").glob("*/metrics.json"))
+    half_written.unlink()
+    stopped = {"folder": kept.parent.name, "overrides": {}, "state": "stopped"}
+    kept.with_name("status.json").write_text(json.dumps(stopped))
+    Path("sweep/leaderboard.csv").unlink()
+
+    status, _, err = sweep(*command)
+    assert (status, err.count("already done")) == (0, 3)
+    assert list(whole["seeds"]) == [2, 2]
+    pd.testing.assert_frame_equal(board(), whole)
+
+
+def test_two_workers_give_the_same_predictions_as_one(sweep):
+    command = "model=ridge,lstm", "seed=0,1", "target=price"
+    sweep(*command, into="one")
+    status, *_ = sweep(*command, "hydra/launcher=local", "hydra.launcher.n_jobs=2", into=None)
+    (two,) = Path("multirun_outputs").iterdir()
+    assert (status, len(predictions(two)), len(board(two))) == (0, 4, 2)
+    assert predictions(two) == predictions("one")
+    assert sweep(*command, into=two)[2].count("already done") == 4
+
+
+def test_submitit_runs_the_jobs_and_records_a_failure(sweep):
+    pytest.importorskip("submitit")
+    write_prices("b.csv")
+    command = "dataset=csv", "dataset.path=a.csv,b.csv"
+    sweep(*command, into="here")
+    status, _, err = sweep(*command, "hydra/launcher=submitit_local", into="away")
+    assert status == 1 and "FAILED" in err and "a.csv" in err
+    assert len(predictions("away")) == 1 and predictions("away") == predictions("here")
+
+
+def test_a_worker_that_dies_leaves_a_report_and_the_way_to_go_on(sweep):
+    Path("dying.py").write_text("import os\n\ndef Ridge(alpha):\n    os._exit(9)\n")
+    status, _, err = sweep(
+        "model.estimator._target_=dying.Ridge", "hydra/launcher=local", "hydra.launcher.n_jobs=2"
+    )
+    assert status == 1
+    assert "STOPPED" in err and f"hydra.sweep.dir={Path.cwd() / 'sweep'}" in err
+    assert "1 job did not finish" in Path("sweep/report.html").read_text()
+
+
+def test_a_misspelt_option_is_refused_before_any_job(sweep):
+    status, _, err = sweep("model=ridge,rigde")
+    assert status == 2 and "model=rigde is not known" in err
+    assert not stamps()
+
+
+def test_the_slurm_launcher_asks_for_one_core_a_job():
+    pytest.importorskip("submitit")
+    launcher = compose(["hydra/launcher=slurm"]).hydra.launcher
+    assert launcher._target_.endswith("SlurmLauncher") and launcher.cpus_per_task == 1
+
+
+def test_the_full_arm_is_the_reference_of_its_grid(sweep):
+    assert sweep("arm=glob([full,noise_0*])")[0] == 0
+    table = board().set_index("arm")
+    assert sorted(table.index) == ["full", "noise_010", "noise_025", "noise_050"]
+    assert list(table.index[table["reference"]]) == ["full"]
+
+
+def test_seeds_of_a_shuffled_split_are_scored_on_all_their_rows(sweep):
+    sweep("lookahead=[shuffle]", "seed=0,1")
+    rows = {len(pd.read_csv(f)) for f in Path("sweep").glob("*/predictions.csv")}
+    assert set(board()["n_test"]) == rows
+
+
+@pytest.mark.parametrize(
+    ("prefix", "experiment"),
+    [
+        ("plstm", "plstm_tal"),
+        ("noise", "plstm_tal"),
+        ("tablstm", "tablstm"),
+        ("covid", "covid_ann"),
+        ("mixer", "bert_bilstm"),
+    ],
+)
+def test_each_arm_of_a_grid_is_a_different_configuration(prefix, experiment):
+    arms = ["full", *(name for name in options("arm") if name.startswith(prefix))]
+    configs = [settle(compose([f"experiment={experiment}", f"arm={arm}"])) for arm in arms]
+    distinct = {json.dumps(one | {"reference": None}, sort_keys=True) for one in configs}
+    assert len(distinct) == len(arms) > 2
