@@ -176,7 +176,7 @@ def _restored(forecaster: Forecaster, state: bytes, types: list[str]) -> Forecas
         warnings.simplefilter("error", InconsistentVersionWarning)
         learned = loads(state, trusted=types)
     fitted = forecaster.fresh()
-    vars(fitted).update(_learned(learned))
+    fitted.__dict__.update(_learned(learned))
     return fitted.using(forecaster.cache)
 
 
@@ -185,7 +185,7 @@ def _state(fitted: Forecaster, market: Market, outputs: np.ndarray) -> bytes | N
     from skops.io import dumps, get_untrusted_types
 
     try:
-        state: bytes = dumps(_learned(vars(fitted)), compression=ZIP_DEFLATED, compresslevel=1)
+        state: bytes = dumps(_learned(fitted.__dict__), compression=ZIP_DEFLATED, compresslevel=1)
         _require_same(_restored(fitted, state, get_untrusted_types(data=state)), market, outputs)
     except Exception as error:
         notice(f"The fitted state cannot be saved ({_cause(error)}), so predict will refit.")

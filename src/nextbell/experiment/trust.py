@@ -62,7 +62,7 @@ class Untrusted(UserError):
 def check_config(config: Any, trusted: Sequence[str]) -> None:
     if "${" in json.dumps(config):
         raise Untrusted("The bundle's configuration holds an interpolation, so it is refused.")
-    asked = {}
+    asked: dict[str, str] = {}
     for node in _nodes(config):
         if "_target_" in node:
             name = str(node["_target_"])
