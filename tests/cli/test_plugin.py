@@ -6,9 +6,13 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pandas as pd
 import pytest
+from arch.data import sp500
+from sklearn.linear_model import LogisticRegression
 
+from nextbell import Direction, Forecaster, Ranker, Returns, run
 from nextbell.core.fingerprint import source_digest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -72,6 +76,19 @@ def test_the_python_example_scores_the_moves_of_its_own_table():
     rose = close[table["target_date"]].to_numpy() > close[table["date"]].to_numpy()
     assert len(table) > 1000
     assert list(table["y_true"]) == list(rose)
+
+
+def test_a_selector_defined_inside_a_function_works_without_the_cache():
+    class Last(Ranker):
+        keep = 1
+
+        def score(self, train, valid, task):
+            return np.arange(len(train.frame.names))
+
+    forecaster = Forecaster(
+        Direction(), LogisticRegression(), {"returns": Returns(lags=3)}, feature_selector=Last()
+    )
+    assert run(sp500.load()[:600], forecaster).fitted.selector_.kept() == ["return_lag_2"]
 
 
 NOTEBOOK = """

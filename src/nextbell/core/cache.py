@@ -45,8 +45,12 @@ class Cache:
                 found: T = pickle.loads(path.read_bytes())
                 return found
             result = compute()
+            try:
+                data = pickle.dumps(result)
+            except (pickle.PicklingError, AttributeError):
+                return result  # Such as a user's stage that is defined inside a function.
             with atomic(path) as scratch:
-                scratch.write_bytes(pickle.dumps(result))
+                scratch.write_bytes(data)
             return result
 
     def rows(
