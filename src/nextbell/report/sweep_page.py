@@ -71,7 +71,7 @@ def _board(standing: Standing) -> pd.DataFrame:
         "in confidence set": ["yes" if inside else "no" for inside in table["in_confidence_set"]],
         "training, s": [text.UNDEFINED if s != s else f"{s:,.1f}" for s in table["train_seconds"]],
     }
-    return boards.brief(standing, metrics=4).assign(**{k: v + blank for k, v in more.items()})
+    return boards.brief(standing, metrics=3).assign(**{k: v + blank for k, v in more.items()})
 
 
 def _exhibits(standing: Standing) -> list[Exhibit]:
