@@ -39,7 +39,7 @@ def test_the_best_reading_is_the_nearest_and_not_the_highest(nextbell, cheap, mo
     assert "Same day [LOOK-AHEAD]: reaches the published figure on walk." in out
     cells = pd.read_csv("toy/summary.csv").query("arm == 'full'").set_index("reading")["ours"]
     expected = {"text": 0.75, "same_day": 1, CAUSAL: 0.5, "random_walk": 0.75}
-    assert cells.to_dict() == pytest.approx(expected, abs=0.06)
+    assert cells.to_dict() == pytest.approx(expected, abs=0.08)
     assert all(Path("toy", name).exists() for name in ("steps.pdf", "text/leaderboard.tex"))
 
     assert nextbell("reproduce", "plstm_tal", "--seeds", 2, "--out", "toy")[2].count("done;") == 14

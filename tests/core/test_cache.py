@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from nextbell import Cae, Eemd
+from nextbell import Cae, Eemd, TrailingFilter
 from nextbell.core.cache import Cache
 from nextbell.experiment.loop import evaluate
 
@@ -58,3 +58,18 @@ def test_only_the_stages_that_a_change_reaches_are_recomputed(
         monkeypatch.setattr(stage, name, lambda *a, f=real: called.add(f.__name__) or f(*a))
     evaluate(setup_of(*chain, change))
     assert called == recomputed
+
+
+def test_a_stage_defined_anew_in_one_process_does_not_get_the_old_ones_results(setup_of):
+    def forecasts(width):
+        class Mean(TrailingFilter):
+            window = 20
+
+            def filter(self, windows):
+                return np.broadcast_to(windows[:, -width:].mean(axis=1)[:, None], windows.shape)
+
+        setup = setup_of()
+        setup.forecaster.denoiser = Mean()
+        return evaluate(setup).predictions
+
+    assert not forecasts(3).equals(forecasts(9))

@@ -20,7 +20,7 @@ def rarely(close):
 
 
 def mondays(close):
-    return close.where(close.index.dayofweek == 0)
+    return close.where(close.index.day_of_week == 0)
 
 
 # Each leak, and how many bars ahead it reads where that is fixed.

@@ -14,12 +14,12 @@ from nextbell.experiment.config import compose, options, settle
 from nextbell.targets.base import Errors, columns_of
 
 # The baselines that no forecast can beat, without drift and with it. Beating the rest is real: a
-# drift does favour the majority, and a variance is better known from many bars than from one.
+# drift does favour the majority, and a constant variance favours a mean over persistence and HAR.
 UNBEATABLE = {
     "direction": (["majority", "repeat_last_move", "reverse_last_move"], ["majority"]),
     "return_increase": (["below_median_return"], ["below_median_return"]),
     "price": (["last_close", "drift"], ["drift"]),
-    "volatility": (["training_mean", "har"], ["training_mean", "har"]),
+    "volatility": (["training_mean"], ["training_mean"]),
     "change_point": (["constant_guess", "last_close"], ["constant_guess", "drift"]),
 }
 DRIFT = 0.0004
@@ -67,6 +67,5 @@ def test_noise_is_rarely_called_skill(name, drift):
 @pytest.mark.parametrize("drift", [0, DRIFT])
 def test_a_thirty_day_label_holds_its_level_over_a_thousand_runs(drift):
     claims = p_values(target_of("target.horizon=30"), drift, runs=1000) < LEVEL
-    print(claims.mean(), claims.all(axis="columns").mean())
     assert claims.all(axis="columns").mean() <= 0.05
     assert claims[UNBEATABLE["direction"][bool(drift)]].mean().max() <= 0.08

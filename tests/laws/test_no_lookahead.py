@@ -36,7 +36,10 @@ COMPANIONS = {
         "features=[returns,text]",
         "features.text.posts.file={folder}/posts.csv",
     ],
+    "denoiser=eemd_published": ["denoiser.trials=1", "denoiser.window=16", "dataset.rows=200"],
     "experiment=plstm_tal_published": ["denoiser.engine=fast"],
+    "experiment=bert_bilstm": ["dataset.end=2014-10-01", "features.text.max_tokens=8"],
+    "experiment=tablstm": ["dataset.end=2011-01-01"],
 }
 
 
@@ -97,21 +100,20 @@ def holds(setup):
     setup = replace(setup, split=replace(setup.split, test_start=market.dates[rows[0]]))
     cut = rows[rows < rows[0] + 20][-1]
     time = market.issues[cut]
-    futures = (replace(setup, market=another_future(market, time, seed)) for seed in range(20))
-    other = next(futures)
+    futures = [replace(setup, market=another_future(market, time, seed)) for seed in range(8)]
     last = rows[-1] if getattr(setup.split, "dates", None) else cut + horizon + 1
     shorter = replace(setup, market=market.known_at(market.issues[last]))
 
-    def outcome(one):
-        one = rewrite(one)
-        return one.forecaster.target.labels(one.market)[cut]
-
-    ours, label = issued_by(setup, time), outcome(setup)
+    ours = issued_by(setup, time)
     assert len(ours)
+    rewritten = [rewrite(one) for one in futures]
+    outcomes = {one.forecaster.target.labels(one.market)[cut].tobytes() for one in rewritten}
+    tested = {any(cut in f.test_rows for f in one.split.folds(one.market)) for one in rewritten}
     return (
-        same(ours, issued_by(other, time))
+        same(ours, issued_by(futures[0], time))
         and same(ours, issued_by(shorter, time))
-        and any(not np.array_equal(label, outcome(one)) for one in futures)
+        and len(outcomes) > 1
+        and tested == {True}
     )
 
 

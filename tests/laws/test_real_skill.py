@@ -49,7 +49,7 @@ def test_each_family_of_learner_finds_a_planted_signal(model, setup_of):
     else:
         scores = evaluate(setup_of(*planted, "target=volatility", "dataset.clustering=0.5")).scores
         assert scores.comparisons["training_mean"] < 0.01
-        assert scores.model["r2_log"] > 0.5
+        assert scores.comparisons["persistence"] < 0.01
 
 
 @pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp", "lstm"])

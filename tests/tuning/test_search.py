@@ -5,7 +5,7 @@ from nextbell import UserError
 from nextbell.experiment.config import compose, options
 from nextbell.experiment.loop import evaluate
 from nextbell.tuning.search import Problem
-from nextbell.tuning.space import distribution, leaves, value_at
+from nextbell.tuning.space import distribution, leaves, value_at, with_params
 
 SAMPLERS = [name for name in options("tuner") if name != "none"]
 
@@ -32,7 +32,7 @@ def test_every_models_space_names_its_own_parameters(model, setup_of):
     space = dict(leaves(setup.tuner.space))
     assert space
     for path, values in space.items():
-        assert value_at(setup.forecaster, path) is not None
+        assert value_at(with_params(setup.forecaster, {path: 3}), path) == 3
         assert not distribution(path, values).single()
 
 
@@ -74,9 +74,9 @@ def test_networks_that_fall_behind_are_pruned(setup_of):
 @pytest.mark.parametrize(("when", "searches"), [("once", 1), ("every_fold", 3)])
 def test_the_user_chooses_once_or_every_fold(when, searches, setup_of, tmp_path):
     chain = "tuner=grid", f"tuner.when={when}", "split.refit_every=50", f"cache_dir={tmp_path}"
-    setup = setup_of(*chain)
+    setup = setup_of(*chain, "tuner.trials=5")
     titles = [one.title for one in evaluate(setup).stages]
-    assert setup.forecaster.cache.usage()["Trials"][0] == 4 * searches
+    assert setup.forecaster.cache.usage()["Trials"][0] == 5 * searches
     assert any("importance" in title.lower() for title in titles)
 
 

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.cli.arguments import add_overrides
@@ -76,12 +77,19 @@ def launch(flags: list[str], overrides: list[str], config_dir: Path | None = Non
     attempt, started_in = uuid.uuid4().hex, Path.cwd()
     own = str(config_dir.resolve()) if config_dir else None
 
+    mistakes: list[Exception] = []
+
     def task(cfg: DictConfig) -> None:
         from nextbell.cli.job import run_job
 
         if own and own not in sys.path:
             sys.path.append(own)  # A launcher's worker is a new process.
-        run_job(cfg, attempt, started_in)
+        try:
+            run_job(cfg, attempt, started_in)
+        except (UserError, OSError) as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise
+            mistakes.append(error)  # Hydra would print a line of its own before the message.
 
     HydraConfig.instance().cfg = None
     OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
@@ -102,4 +110,6 @@ def launch(flags: list[str], overrides: list[str], config_dir: Path | None = Non
             f"The launcher stopped ({type(error).__name__}: {cause}). To go on, repeat the command "
             f"with hydra.sweep.dir={HydraConfig.get().sweep.dir}"
         ) from error
+    if mistakes:
+        raise mistakes[0]
     return attempt

@@ -4,11 +4,13 @@ import ast
 import hashlib
 import marshal
 import sys
+import uuid
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ LIBRARIES = (
     "PyWavelets", "pytorch-tabnet", "statsmodels", "optuna", "transformers", "lightgbm", "xgboost",
     "xgboost-cpu", "catboost", "skops", "exchange-calendars",
 )  # fmt: skip
+_TOKENS: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
 
 
 @cache
@@ -58,6 +61,8 @@ def _parts(thing: Any) -> Iterator[bytes]:
         yield f"{thing.__module__}.{thing.__qualname__}".encode()
         for owner in getattr(thing, "__mro__", [thing]):
             yield source_digest(owner.__module__).encode() or _notebook_code(owner)
+            if "<locals>" in owner.__qualname__:  # It may close over anything.
+                yield _TOKENS.setdefault(owner, uuid.uuid4().bytes)
     elif hasattr(thing, "__dict__") and not isinstance(thing, pd.Timestamp | pd.Timedelta):
         yield from _parts((type(thing), thing.__getstate__()))
     else:

@@ -83,9 +83,9 @@ def following(dates: pd.DatetimeIndex, calendar: str | None, count: int) -> pd.D
     if calendar:
         days = _schedule(calendar, min(dates[0].year, 1990), _last_year(last)).index
     else:
-        weekdays = dates[-60:].dayofweek.value_counts()
+        weekdays = dates[-60:].day_of_week.value_counts()
         days = pd.date_range(last.normalize(), periods=7 * count + 8)
-        days = days[days.dayofweek.isin(weekdays.index[weekdays > weekdays.max() / 4])]
+        days = days[days.day_of_week.isin(weekdays.index[weekdays > weekdays.max() / 4])]
     return pd.DatetimeIndex(days[days > last][:count])
 
 
@@ -118,7 +118,7 @@ def _schedule(name: str, first_year: int, last_year: int) -> pd.DataFrame:
     calendar = _calendar(name, first_year)
     days = pd.date_range(f"{first_year}-01-01", f"{last_year}-12-31", unit="ns")
     covered = (days >= calendar.first_session) & (days <= calendar.last_session)
-    days = days[(days.dayofweek < 5) & ~covered]
+    days = days[(days.day_of_week < 5) & ~covered]
     opens, closes = _usual_hours(days, calendar)
     assumed = pd.DataFrame({"open": opens, "close": closes}, index=days)
     both = pd.concat([calendar.schedule[["open", "close"]], assumed]).sort_index()

@@ -27,7 +27,7 @@ class Side:
 
     def count_at(self, times: pd.DatetimeIndex) -> np.ndarray:
         """The as-of join: how many records are known at each of `times`."""
-        return np.searchsorted(self.times.as_unit("ns").values, times.as_unit("ns").values, "right")
+        return np.searchsorted(_utc(self.times), _utc(times), "right")
 
     def known_at(self, time: pd.Timestamp) -> Self:
         count = int(self.count_at(pd.DatetimeIndex([time]))[0])
@@ -38,12 +38,16 @@ class Side:
         values = self.records.to_numpy(dtype=float)
         # Row 0 stands for "nothing known yet".
         values = np.vstack([np.full((1, values.shape[1]), np.nan), values])
-        known = np.r_[np.datetime64("NaT", "ns"), self.times.as_unit("ns").values]
+        known = np.r_[np.datetime64("NaT", "ns"), _utc(self.times)]
         seen = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
         source = np.maximum.accumulate(seen, axis=0)[self.count_at(times)]
-        fresh = times.as_unit("ns").values[:, None] - known[source] <= self.max_age.to_timedelta64()
+        fresh = _utc(times)[:, None] - known[source] <= self.max_age.to_timedelta64()
         found = np.where(fresh, np.take_along_axis(values, source, axis=0), np.nan)
         return pd.DataFrame(found, columns=self.records.columns)
+
+
+def _utc(times: pd.DatetimeIndex) -> np.ndarray:
+    return times.as_unit("ns").tz_convert(None).to_numpy()
 
 
 class Source(Protocol):

@@ -203,9 +203,9 @@ def _changes(ours: pd.DataFrame, theirs: pd.DataFrame, market: Market, cut: int)
     names = [str(name) for name in ours.columns[differs.any(axis=0)]]
     listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
     bars = len(ours) - int(differs.any(axis=1).argmax())
-    reach = f"{bars:,} bar{'s' * (bars > 1)} ahead" + ", in effect the whole series" * (
-        bars > 100 and bars > cut / 2
-    )
+    reach = f"{bars:,} bar{'s' * (bars > 1)} ahead"
+    if bars > max(100, cut / 2):
+        reach += ", in effect the whole series"
     return f"{listed}: changed by what follows {date}; reads at least {reach}"
 
 

@@ -26,6 +26,7 @@ class Setup:
     def folds(self) -> list[Fold]:
         """The folds with rows to forecast. What cannot work is refused, before any training."""
         market, forecaster, folds = self.market, self.forecaster, []
+        forecaster.check()
         for fold in self.split.folds(market):
             forecaster.plan(market.known_at(fold.cutoff), fold.train_rows)
             if len(rows := forecaster.usable(market, fold.test_rows)):

@@ -107,6 +107,13 @@ class Forecaster(Stage):
     def memory(self) -> int:
         return max(stage.memory for stage in self._stages()) + self.window
 
+    def check(self) -> None:
+        """Refuse a mistake in a late stage's parameters before an early stage has trained."""
+        as_model(self.model).check([DENOISED, *self.feature_sets()], self.window, self.target.task)
+        for stage in (self.denoiser, self.feature_selector):
+            if trainer := getattr(stage, "trainer", None):
+                trainer.check()
+
     def usable(self, market: Market, rows: np.ndarray) -> np.ndarray:
         """Those of `rows` that have a full window, and that no feature set leaves out."""
         rows = rows[rows >= self.warmup]

@@ -18,6 +18,9 @@ class Model(Stage):
     def serves(self, task: Task) -> bool:
         return True
 
+    def check(self, blocks: list[str], window: int, task: Task) -> None:
+        """Raise `UserError` for parameters that cannot work, without training."""
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         """Learn from `train`. The later rows in `valid` are only for deciding when to stop."""
         raise NotImplementedError

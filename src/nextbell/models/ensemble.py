@@ -46,6 +46,10 @@ class Ensemble(Model):
     def serves(self, task: Task) -> bool:
         return all(member.serves(task) for member in self._members())
 
+    def check(self, blocks: list[str], window: int, task: Task) -> None:
+        for member in self._members():
+            member.check(blocks, window, task)
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         task = replace(task, on_epoch=None)
         self.fitted_ = [clone(member).fit(train, valid, task) for member in self._members()]

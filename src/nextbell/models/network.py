@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ from scipy.special import expit
 from torch import nn
 
 from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.errors import UserError, choose
 from nextbell.core.stage import Samples, Task
 from nextbell.models.base import Model
 from nextbell.training.autoencoder import loss_curves
-from nextbell.training.supervised import fit_supervised
-from nextbell.training.trainer import Trainer, one_thread, outputs, restore
+from nextbell.training.supervised import CLASS_LOSSES, fit_supervised
+from nextbell.training.trainer import Trainer, one_thread, outputs, restore, seeded
 
 
 class Network(Model):
@@ -38,14 +39,22 @@ class Network(Model):
         self.loss = loss
         self.reads = reads
 
+    def check(self, blocks: list[str], window: int, task: Task) -> None:
+        (self.trainer or Trainer()).check()
+        choose(CLASS_LOSSES, self.loss, "model.loss")
+        # A user's module may need its true number of inputs, which is not yet known.
+        if getattr(self.network, "func", self.network).__module__.startswith("nextbell."):
+            try:
+                with seeded(0):
+                    self._build(_shape(2 * blocks, window, task))
+            except (TypeError, ValueError, RuntimeError) as error:
+                given = getattr(self.network, "keywords", {})
+                settings = " ".join(f"{key}={value}" for key, value in given.items())
+                raise UserError(f"model.network cannot be built ({settings}): {error}") from error
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         train, valid = train.reading(self.reads), valid.reading(self.reads)
-        self.shape_ = {
-            "n_features": len(train.frame.names),
-            "n_outputs": len(task.steps),
-            "window": train.window,
-            "blocks": list(train.frame.blocks),
-        }
+        self.shape_ = _shape(list(train.frame.blocks), train.window, task)
         self.classifies_ = task.classifies
         self.centre_, self.spread_ = task.label_scale(train.labels)
         self.weights_, self.history_ = fit_supervised(
@@ -78,6 +87,11 @@ class Network(Model):
                 attention(torch.tensor(valid.windows(slice(-256, None))).double()).mean(0).numpy()
             )
 
-    def _build(self) -> nn.Module:
+    def _build(self, shape: dict[str, Any] | None = None) -> nn.Module:
         named = inspect.signature(self.network).parameters
-        return self.network(**{key: value for key, value in self.shape_.items() if key in named})
+        return self.network(**{k: v for k, v in (shape or self.shape_).items() if k in named})
+
+
+def _shape(blocks: list[str], window: int, task: Task) -> dict[str, Any]:
+    sizes = {"n_features": len(blocks), "n_outputs": len(task.steps), "window": window}
+    return {**sizes, "blocks": blocks}

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
+from nextbell.core.errors import UserError
 from nextbell.core.stage import Samples, Task
 from nextbell.models.base import Model
 
@@ -27,6 +28,13 @@ class Tabular(Model):
 
     def serves(self, task: Task) -> bool:
         return is_classifier(self.estimator) == task.classifies
+
+    def check(self, blocks: list[str], window: int, task: Task) -> None:
+        if hasattr(self.estimator, "_parameter_constraints"):
+            try:
+                self.estimator._validate_params()
+            except ValueError as error:
+                raise UserError(f"model.estimator: {error}") from error
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         self.absorb(train, task)

@@ -21,10 +21,15 @@ def standard_error(gain: np.ndarray, horizon: int) -> float:
 
 
 def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) -> float:
-    """The one-sided p-value that `loss` is no lower than `rival_loss`; 1 where it is undefined."""
+    """The one-sided p-value that `loss` is no lower than `rival_loss`; 1 where it is undefined.
+
+    The variance sums `2 * horizon - 1` autocovariances, which leaves that many times fewer degrees
+    of freedom. With all `n - 1`, a 30-bar label on a random walk is rejected 9 to 11% of the time.
+    """
     gain = np.asarray(rival_loss, dtype=float) - loss
     error = standard_error(gain, horizon)
-    return 1.0 if np.isnan(error) else float(stdtr(len(gain) - 1, -gain.mean() / error))
+    freedom = max(1, len(gain) / (2 * horizon - 1) - 1)
+    return 1.0 if np.isnan(error) else float(stdtr(freedom, -gain.mean() / error))
 
 
 def pesaran_timmermann(y_true: np.ndarray, y_pred: np.ndarray) -> float:

@@ -75,6 +75,12 @@ class Trainer(BaseEstimator):
         self.device = device
         self.seed = seed
 
+    def check(self) -> None:
+        if min(self.epochs, self.batch_size) < 1 or self.lr <= 0:
+            raise UserError("A trainer's epochs, batch_size and lr must all be above zero.")
+        choose(OPTIMIZERS, self.optimizer, "optimizer")
+        resolve_device(self.device)
+
     def train(
         self,
         build: Callable[[], nn.Module],
@@ -87,13 +93,12 @@ class Trainer(BaseEstimator):
 
         `validate` must give a `validation loss`.
         """
-        if min(self.epochs, self.batch_size) < 1 or self.lr <= 0:
-            raise UserError("A trainer's epochs, batch_size and lr must all be above zero.")
+        self.check()
         device = resolve_device(self.device)
         history: dict[str, list[float]] = {}
         with seeded(self.seed, device):
             module = build().to(device)
-            kind = choose(OPTIMIZERS, self.optimizer, "optimizer")
+            kind = OPTIMIZERS[self.optimizer]
             flat = _flatten(module)
             fused = {"fused": True} if self.optimizer in ("adam", "adamw") else {}
             optimizer = kind([flat], lr=self.lr, weight_decay=self.weight_decay, **fused)
