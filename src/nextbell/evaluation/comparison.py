@@ -47,7 +47,7 @@ def confidence_set(losses: np.ndarray, lags: int) -> np.ndarray:
             LEVEL,
             DRAWS,
             block_length(len(values), lags),
-            method="R" if len(kept) <= LARGEST_PAIRWISE else "max",
+            method="r" if len(kept) <= LARGEST_PAIRWISE else "max",
             bootstrap="circular",
             seed=0,
         )

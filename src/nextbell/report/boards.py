@@ -16,7 +16,9 @@ CLASS_METRICS = ["accuracy", "roc_auc", "mcc", "log_loss"]
 
 
 def leaderboard_csv(standings: Sequence[Standing]) -> str:
-    rows, factors, metrics = [], {}, {}
+    rows = []
+    factors: dict[str, str] = {}
+    metrics: dict[str, None] = {}
     for one in standings:
         run = one.panel.first
         metrics |= dict.fromkeys(name for key in one.metrics for name in (key, f"{key}_std"))

@@ -110,8 +110,8 @@ def name_ticks(axes: Axes, which: str, names: Iterable[object]) -> None:
         return
     step = len(labels) // (17 if len(labels) <= 34 else 8) + 1
     crowded = len(labels[::step]) * (max(map(len, labels), default=0) + 1) > 48
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(0, len(labels), step), labels[::step], **slant)
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(0, len(labels), step), labels[::step], **(slant if crowded else {}))
 
 
 def height_for(rows: int) -> float:

@@ -1,5 +1,7 @@
 """Figures of a run's test forecasts."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -95,11 +97,12 @@ def _against_truth(result: Result) -> list[Exhibit]:
     spans = {"Forecast against truth": canvas.thinned(table)}
     if len(table) > 2 * RECENT:
         spans[f"The last {RECENT} forecasts"] = table.tail(RECENT)
-    found = []
+    found: list[Exhibit] = []
     for title, part in spans.items():
         figure, axes = canvas.new_figure(y=unit)
         x = canvas.along(axes, part.index)
-        style = {"lw": 0.6 if len(part) > 2 * RECENT else 1.1, "marker": "." * (len(part) <= 12)}
+        width = 0.6 if len(part) > 2 * RECENT else 1.1
+        style: dict[str, Any] = {"lw": width, "marker": "." * (len(part) <= 12)}
         drawn: dict[str, object] = {
             "truth": axes.plot(x, part["y_true"], color=INK, **style)[0],
             "forecast": axes.plot(x, part["y_pred"], color=COLOURS[0], **style)[0],

@@ -61,7 +61,7 @@ def _table(table: pd.DataFrame, caption: str, arms: int) -> list[str]:
         )
 
     wraps = max(map(len, [table.index.name, *table.index])) > 28
-    body = [row(name, cells) for name, *cells in table.itertuples()]
+    body = [row(str(name), list(cells)) for name, cells in table.iterrows()]
     if 0 < arms < len(body):
         body.insert(arms, r"\midrule")
     first = r"p{0.31\linewidth}" if wraps else "l"
