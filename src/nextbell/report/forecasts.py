@@ -108,7 +108,11 @@ def _against_truth(result: Result) -> list[Exhibit]:
             "forecast": axes.plot(x, part["y_pred"], color=COLOURS[0], **style)[0],
         }
         if "last_close" in part:
-            beneath = style | {"color": COLOURS[1], "linestyle": "--", "zorder": 1.5}
+            beneath: dict[str, Any] = style | {
+                "color": COLOURS[1],
+                "linestyle": "--",
+                "zorder": 1.5,
+            }
             drawn["last close"] = axes.plot(x, part["last_close"], **beneath)[0]
         if banded:
             drawn["band"] = axes.fill_between(

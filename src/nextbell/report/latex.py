@@ -83,7 +83,7 @@ def _table(table: pd.DataFrame, caption: str, arms: int) -> list[str]:
 def _character(c: str) -> str:
     if c in SPECIALS or " " <= c <= "~":
         return SPECIALS.get(c, c)
-    letter, *marks = unicodedata.normalize("NFD", c)
+    letter, *marks = list(unicodedata.normalize("NFD", c))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return rf"\{ACCENTS[marks[0]]}{{{letter}}}"
     return rf"\textless{{}}{ord(c):04X}\textgreater{{}}"
