@@ -5,7 +5,7 @@ defaults:
   - override /denoiser: none
   - override /features: world
   - override /feature_selector: none
-  - override /model: logistic
+  - override /model: signed_ridge
 issued: pre_open
 window: 1
 split:

@@ -92,5 +92,6 @@ def test_another_market_counts_from_its_close_in_utc(own, other, issued, day, la
     market = Market.of(MARKET.bars.drop("2016-07-04"), calendar=own, issued=issued)
     world = World({"other": None, "it": object()}, limit=np.inf)
     row = world.transform(market.with_side({"world it": side})).loc[day]
-    moves = np.log(theirs["close"]).diff()
-    assert row["it_move"] / row["it_move_before"] == pytest.approx((moves / moves.shift())[latest])
+    logs = np.log(theirs)
+    expected = logs["close"].diff() / (logs["close"] - (logs["high"] + logs["low"]) / 2)
+    assert row["it_move"] / row["it_finish"] == pytest.approx(expected[latest])

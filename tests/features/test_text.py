@@ -37,7 +37,7 @@ def test_posts_of_any_kind_go_to_the_next_forecast_and_are_embedded_once(
 ):
     posts = {
         "2005-04-01T15:59:00-05:00": "股市今天上涨",
-        "2005-04-01T16:01:00-05:00": "very " * 5000 + "long",  # Friday evening, before the clocks change.
+        "2005-04-01T16:01:00-05:00": "very " * 5000 + "long",  # Friday, before summer time.
         "2005-04-03T12:00:00-04:00": "",
         "2005-04-05T20:01:00+00:00": "股市今天上涨",  # A minute after the summer close.
     }

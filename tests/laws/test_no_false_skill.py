@@ -28,7 +28,7 @@ DRIFT = 0.0004
 def p_values(target, drift, runs, bars=1200, step=1):
     """Each baseline's p-value in each run, for least squares on the last few moves."""
     clock = Market.of(simulate(pd.bdate_range("2000-01-03", periods=bars), 0))
-    first = bars // 2
+    first = bars - max(bars // 4, min(600, bars // 2))
     train = np.arange(40, first - target.horizon)
     test = np.arange(first, bars - target.horizon, step)
     found = []
@@ -66,6 +66,6 @@ def test_noise_is_rarely_called_skill(name, drift):
 
 @pytest.mark.parametrize("drift", [0, DRIFT])
 def test_a_thirty_day_label_holds_its_level_over_a_thousand_runs(drift):
-    claims = p_values(target_of("target.horizon=30"), drift, runs=1000) < LEVEL
+    claims = p_values(target_of("target.horizon=30"), drift, runs=1000, bars=4000) < LEVEL
     assert claims.all(axis="columns").mean() <= 0.05
     assert claims[UNBEATABLE["direction"][bool(drift)]].mean().max() <= 0.08

@@ -17,9 +17,9 @@ from nextbell.data.side import Side
 class OtherMarket:
     """A record at each open and each close of DATA_DIR/prices/NAME.csv.
 
-    Every record has `level`, the log price. A close also has `move`, its log return, `move_before`,
-    the return before that, and `volatility`, which includes that move. `delay` is how long after
-    the calendar's close the price is final.
+    Every record has `level`, the log price. A close also has `move`, its log return, `finish`, its
+    distance from the middle of the day's range, and `volatility`, which includes that move. `delay`
+    is how long after the calendar's close the price is final.
     """
 
     name: str
@@ -40,7 +40,8 @@ class OtherMarket:
         level = np.log(bars["close"])
         move = level.diff()
         volatility = np.sqrt((move**2).ewm(span=40, min_periods=10).mean())
-        columns = {"level": level, "move": move, "move_before": move.shift()}
+        middle = np.log(bars.get("high", np.nan) * bars.get("low", np.nan)) / 2
+        columns = {"level": level, "move": move, "finish": level - middle}
         closes = pd.DataFrame(columns | {"volatility": volatility.where(volatility > 0)})
         records = [closes.set_axis(hours.closes + pd.Timedelta(self.delay))]
         days = [bars.index]

@@ -162,9 +162,7 @@ def _load(folder: Path) -> Result:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path, float_precision="round_trip").drop(
-        columns="lookahead", errors="ignore"
-    )
+    table = pd.read_csv(path).drop(columns="lookahead", errors="ignore")
     dates = table.filter(regex="date$")
     return table.assign(
         **{c: pd.to_datetime(table[c], format="ISO8601").dt.as_unit("ns") for c in dates}

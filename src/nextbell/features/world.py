@@ -12,7 +12,8 @@ class World(FeatureSet):
     """Three moves for each of `markets`, in units of its recent volatility, capped at `limit`.
 
     `news` is the move since the last close of the forecast market that came before the issue time:
-    what its price cannot yet reflect. `move` and `move_before` are its last two closing returns.
+    what its price cannot yet reflect. `move` is its last closing return. `finish` is that close's
+    place in its day's range, which stands for the hours after other markets had shut.
     """
 
     def __init__(self, markets: dict[str, Source], limit: float = 4.0) -> None:
@@ -33,6 +34,6 @@ class World(FeatureSet):
             name = key.removeprefix("world ")
             now, then = (market.side[key].latest(times) for times in (market.issues, priced_in))
             now["news"] = now["level"] - then["level"]
-            for move in ("news", "move", "move_before"):
+            for move in ("news", "move", "finish"):
                 columns[f"{name}_{move}"] = now[move] / now["volatility"]
         return pd.DataFrame(columns).clip(-self.limit, self.limit).set_axis(market.bars.index)
