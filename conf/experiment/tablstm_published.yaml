@@ -7,7 +7,7 @@ defaults:
   - override /scaler: none
   - override /feature_selector: tabnet
   - override /row_filter: small_moves
-  - override /model: lstm_tablstm
+  - override /model: lstm_tablstm_published
   - override /split: holdout
 dataset:
   start: 2008-01-02
