@@ -1,4 +1,4 @@
-"""Rewrite the generated parts of docs/papers/ and the README from `nextbell reproduce`'s folders."""
+"""Rewrite the generated parts of the README and docs/papers from `nextbell reproduce` folders."""
 
 import argparse
 import re
