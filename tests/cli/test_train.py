@@ -51,7 +51,7 @@ def test_the_main_job_writes_its_folder_and_repeats_for_a_seed(nextbell):
         ("target.horizon=soon", "target.horizon"),
         ("model.trainer.lr=fast", "lr"),
         ("model.trainer.optimizer=adm", "optimizer=adm is not known"),
-        ("model.network.activation=tahn", "activation=tahn is not known"),
+        ("model.network.activation=tahn", "Unknown activation 'tahn'"),
         ("model.network.units=-3", "units"),
         ("model=logistic model.estimator.C=-1", "'C' parameter"),
         ("device=tpu", "device=tpu is not available"),
