@@ -13,6 +13,7 @@ from nextbell.report import reproduction as page
 ROOT = Path(__file__).resolve().parents[1]
 PAPERS = ("plstm_tal", "tablstm", "covid_ann", "dae_lstm", "bert_bilstm")
 SEEDS = 3
+GENERATED = re.compile(r"(?s)(?<=<!-- generated -->\n).*?(?=<!-- end -->)")
 
 
 def read(name: str, folder: Path) -> Reproduction:
@@ -29,8 +30,7 @@ def markdown(table: pd.DataFrame) -> str:
 
 
 def fill(path: Path, text: str) -> None:
-    between = r"(?s)(<!-- generated -->\n).*?(<!-- end -->)"
-    path.write_text(re.sub(between, lambda m: f"{m[1]}{text}\n{m[2]}", path.read_text("utf-8")))
+    path.write_text(GENERATED.sub(lambda _: f"{text}\n", path.read_text("utf-8")), "utf-8")
 
 
 def paper_section(found: Reproduction) -> str:
@@ -61,12 +61,22 @@ def readme_row(found: Reproduction) -> dict[str, str]:
     }
 
 
+def update_readme(found: Reproduction) -> None:
+    """Rewrite this paper's row, and keep the others."""
+    readme = ROOT / "README.md"
+    head, rule, row = markdown(pd.DataFrame([readme_row(found)]).set_index("paper")).splitlines()
+    lines = [*GENERATED.findall(readme.read_text("utf-8"))[0].splitlines(), row]
+    rows = {name: line for name in PAPERS for line in lines if f"/{name}.md)" in line}
+    fill(readme, "\n".join([head, rule, *rows.values()]))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sweeps", type=Path, nargs="?", default=Path("multirun_outputs"))
-    sweeps = parser.parse_args().sweeps
-    everything = [read(name, sweeps / f"reproduce_{name}") for name in PAPERS]
-    for found in everything:
-        fill(ROOT / "docs" / "papers" / f"{found.paper.name}.md", paper_section(found))
-        page.steps(found).savefig(ROOT / "docs" / "images" / f"{found.paper.name}.png", dpi=110)
-    fill(ROOT / "README.md", markdown(pd.DataFrame(map(readme_row, everything)).set_index("paper")))
+    parser.add_argument("papers", nargs="*", metavar="PAPER", help="default: all five")
+    parser.add_argument("--sweeps", type=Path, default=Path("multirun_outputs"), metavar="DIR")
+    args = parser.parse_args()
+    for name in args.papers or PAPERS:
+        found = read(name, args.sweeps / f"reproduce_{name}")
+        fill(ROOT / "docs" / "papers" / f"{name}.md", paper_section(found))
+        page.steps(found).savefig(ROOT / "docs" / "images" / f"{name}.png", dpi=110)
+        update_readme(found)
