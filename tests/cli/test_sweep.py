@@ -61,10 +61,11 @@ def test_a_failed_job_is_recorded_and_is_all_that_a_rerun_does(sweep):
 
 
 def test_an_unforeseen_error_keeps_its_traceback_in_the_jobs_folder(sweep):
-    status, _, err = sweep("+model.estimator.solver=auto,unheard_of")
+    # A valid solver, which scikit-learn refuses only once it fits.
+    status, _, err = sweep("+model.estimator.solver=auto,lbfgs")
     (saved,) = Path("sweep").glob("*/traceback.txt")
     assert status == 1
-    assert "unheard_of" in saved.read_text() and "Traceback" not in err
+    assert "lbfgs" in saved.read_text() and "Traceback" not in err
     assert len(board()) == 1
 
 
