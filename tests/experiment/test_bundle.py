@@ -132,6 +132,20 @@ def test_a_folds_saved_state_gives_its_forecast(save_fold, tmp_path, no_refit, c
     assert files == {"bundle.json", "bars.parquet", "forecaster.skops"}
 
 
+def test_a_bundle_holds_its_posts(save_fold, tmp_path, no_refit, encoder):
+    days = pd.bdate_range("2005-01-03 12:00", periods=500, tz="UTC", normalize=False)
+    texts = np.random.default_rng(0).choice(["Buyers are lining up", "Expect a sell-off"], 500)
+    posts = tmp_path / "posts.csv"
+    pd.DataFrame({"timestamp": days, "text": texts}).to_csv(posts, index=False)
+    market, line = save_fold(
+        "features=[returns,text]", f"features.text.posts.file={posts}", "model=mixer"
+    )
+    posts.unlink()
+    loaded = bundle.load(tmp_path)
+    assert set(loaded.setup.market.side["posts"].records["text"]) == set(texts)
+    assert_forecasts(loaded, market, line)
+
+
 @pytest.mark.parametrize("name", ["Net", "Centroid"])
 def test_a_plug_in_loads_only_with_trust(save_fold, plug_ins, tmp_path, no_refit, name):
     market, line = save_fold(f"model={name}", config_dir=plug_ins)

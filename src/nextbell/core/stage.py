@@ -134,7 +134,3 @@ class Samples:
         if blocks is None:
             return self
         return replace(self, frame=self.frame.take(self.frame.within([*blocks, SELECTED])))
-
-    def followed_by(self, later: Self) -> Self:
-        rows, y = np.r_[self.rows, later.rows], np.vstack([self.labels, later.labels])
-        return replace(self, rows=rows, y=y)
