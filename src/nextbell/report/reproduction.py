@@ -123,21 +123,28 @@ def steps(found: Reproduction) -> Figure:
     leaky = [MARK in title(found, key) for key in keys]
     colours = [canvas.FAINT, *(canvas.COLOURS[5 if one else 0] for one in leaky), canvas.FAINT]
 
-    label = f"{measure_name(paper.measure)}" + " (dots: markets)" * (len(paper.markets) > 1)
+    several = len(paper.markets) > 1
+    label = measure_name(paper.measure) + " (dots: markets)" * several
     figure, axes = canvas.new_figure(label, height=1.1 + 0.42 * len(values))
     figure.set_figwidth(7)
     y = np.arange(len(values))
     axes.barh(y, means, 0.62, color=colours)
-    if len(paper.markets) > 1:
+    if several:
         axes.plot(values, y, "o", color=canvas.INK, markersize=2.5)
     for position, mean, end in zip(y, means, np.fmax.reduce(values, axis=1), strict=True):
-        place = {"xytext": (6, 0), "textcoords": "offset points", "va": "center"}
-        axes.annotate(number(mean), (end, position), fontsize=canvas.FONT, **place)  # type: ignore[arg-type]
+        axes.annotate(
+            "mean " * several + number(mean),
+            (end, position),
+            xytext=(6, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=canvas.FONT,
+        )
     names = ["published", *(title(found, key) for key in keys), "naive baseline"]
     axes.set_yticks(y, [canvas.plain(name, 60) for name in names])
     axes.invert_yaxis()
     axes.grid(False, axis="y")
-    axes.margins(x=0.12)
+    axes.margins(x=0.2)
     axes.set_title(paper.title, fontsize=canvas.FONT + 1, loc="left", fontweight="bold")
     return figure
 
