@@ -77,10 +77,11 @@ def start_up() -> Iterator[Row]:
 def experiments() -> Iterator[Row]:
     """Each from an empty cache, and then its audit, from another."""
     for name in ("plstm_tal", "tablstm", "covid_ann", "dae_lstm", "bert_bilstm", "pre_open"):
-        run = command(f"train experiment={name} hydra.run.dir=run", name)
+        run = command(f"train experiment={name} hydra.run.dir=runs/{name}", name)
         audit = command(f"audit experiment={name} --simulations 0", f"{name}-audit")
         ratio = audit.seconds / run.seconds
-        yield name, f"{run}; audit {audit.seconds:.1f} s, {ratio:.1f} times. {scores('run')}"
+        verdict = scores(f"runs/{name}")
+        yield name, f"{run}; audit {audit.seconds:.1f} s, {ratio:.1f} times. {verdict}"
 
 
 def search() -> Iterator[Row]:
