@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -43,3 +44,17 @@ def test_the_best_reading_is_the_nearest_and_not_the_highest(nextbell, cheap, mo
     assert all(Path("toy", name).exists() for name in ("steps.pdf", "text/leaderboard.tex"))
 
     assert nextbell("reproduce", "plstm_tal", "--seeds", 2, "--out", "toy")[2].count("done;") == 14
+
+
+def test_the_naive_auc_is_never_worse_than_a_constant_forecast(nextbell, cheap, monkeypatch):
+    chain = cheap("target.horizon=30", "split.refit_every=40")
+    readings = {"text": Reading("text", chain, CAUSAL), CAUSAL: Reading("causal", chain)}
+    markets, arms = {"walk": ["dataset.seed=0"]}, {"full": Arm("method", [0.9])}
+    paper = Paper("toy", "Toy", "roc_auc", markets, arms, readings)
+    monkeypatch.setattr(reproduce, "load_paper", lambda _: paper)
+
+    assert nextbell("reproduce", "tablstm", "--seeds", 1, "--out", "toy")[0] == 0
+    (metrics,) = Path("toy", CAUSAL).rglob("metrics.json")
+    baselines = json.loads(metrics.read_text())["baselines"]
+    assert max(one["roc_auc"] for one in baselines.values()) < 0.5
+    assert pd.read_csv("toy/summary.csv").set_index("reading").loc[CAUSAL, "naive"] == 0.5
