@@ -1,4 +1,4 @@
-"""Measure the rows of docs/performance.md. Name some, or none for all: it then takes an hour."""
+"""Measure the rows of docs/performance.md. Name some, or none for all, in 40 minutes."""
 
 import argparse
 import json
