@@ -102,7 +102,7 @@ def test_a_sweep_stopped_half_way_resumes_to_the_same_leaderboard(sweep):
 
 
 def test_two_workers_give_the_same_predictions_as_one(sweep):
-    command = "model=ridge,lstm", "seed=0,1", "target=price"
+    command = "model=ridge,lstm", "seed=0,1", "target=price", "bundle=false"
     sweep(*command, into="one")
     status, *_ = sweep(*command, "hydra/launcher=local", "hydra.launcher.n_jobs=2", into=None)
     (two,) = Path("multirun_outputs").iterdir()

@@ -34,7 +34,7 @@ COMPANIONS = {
         "features.text.max_tokens=8",
     ],
     "csi300": STOCKS,
-    "dae_lstm": ["split.step=1", "split.dates=null", "target.horizon=10"],
+    "dae_lstm": ["split.step=1", "split.dates=null", "target.horizon=10", "target.history=60"],
     "tablstm": ["dataset.continued_in=null", "target.horizon=5"],
 }
 EXPERIMENTS = [
