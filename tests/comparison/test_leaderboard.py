@@ -174,6 +174,8 @@ def test_a_warning_names_the_runs_that_have_it_unless_all_do(walk):
     runs = [warned("x", "a", "Small.", "Split.", "Odd."), warned("x", "b", "Small.", "Split.")]
     warnings = boards.warnings(standings([*runs, warned("y", "a", "Small.")]))
     assert warnings == ["Small.", "x: Split.", "dataset=x model=a: Odd."]
+    runs = [warned(dataset, "a", "Odd.") for dataset in "xy"] + [warned("x", "b"), warned("y", "b")]
+    assert boards.warnings(standings(runs)) == ["model=a: Odd."]
 
 
 def as_stocks(run, count):

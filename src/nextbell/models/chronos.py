@@ -63,9 +63,8 @@ class Chronos(SeriesModel):
         if until is not None:
             when = f"on data up to {until:%Y-%m-%d} at the latest"
         return [
-            f"{self.pretrained} was pretrained {when}, and the test begins on "
-            f"{test_start:%Y-%m-%d}. It may have seen the test span, so a good score here is not "
-            "one that anybody could have had."
+            f"{self.pretrained} was pretrained {when}. It may have seen the test span, so a good "
+            "score here is not one that anybody could have had."
         ]
 
     def paths(self, closes: np.ndarray, steps: int) -> Paths:

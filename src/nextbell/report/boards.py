@@ -124,8 +124,14 @@ def _own_warnings(arm: Arm) -> list[str]:
 
 
 def _whose(holders: list[Arm], arms: list[Arm]) -> str:
+    """The shortest way to name the `holders`: by dataset, by one setting, or one by one."""
     if len(holders) == len(arms):
         return ""
     datasets = list(dict.fromkeys(arm.runs[0].dataset for arm in holders))
-    whole_datasets = len(holders) == sum(arm.runs[0].dataset in datasets for arm in arms)
-    return f"{some(datasets if whole_datasets else [arm.label for arm in holders])}: "
+    if len(holders) == sum(arm.runs[0].dataset in datasets for arm in arms):
+        return f"{some(datasets)}: "
+    for key in holders[0].settings:
+        values = list(dict.fromkeys(arm.settings.get(key) for arm in holders))
+        if len(holders) == sum(arm.settings.get(key) in values for arm in arms):
+            return f"{some([f'{key}={value}' for value in values])}: "
+    return f"{some([arm.label for arm in holders])}: "

@@ -53,13 +53,17 @@ def row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def table(tabular: list[str], caption: str, warning: str = "", label: str = "") -> list[str]:
-    """A float. The warning stands inside it, so that it stays with a copy of the table."""
-    lead = [rf"\textbf{{{breakable(warning)}}}\par"] if warning else []
+def warning(text: str) -> str:
+    """A paragraph that opens with the word in bold."""
+    return rf"{{\raggedright\noindent\textbf{{Warning.}} {breakable(text)}\par}}"
+
+
+def table(tabular: list[str], caption: str, warnings: Sequence[str], label: str = "") -> list[str]:
+    """A float. The warnings stand inside it, so that they stay with a copy of the table."""
     return [
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\sloppy",
-        *lead,
+        *map(warning, warnings),
         rf"\caption{{{escape(caption)}}}" + (rf"\label{{{label}}}" if label else ""),
         r"\smallskip",
         *tabular,
@@ -69,21 +73,17 @@ def table(tabular: list[str], caption: str, warning: str = "", label: str = "") 
 
 def leaderboard_tex(standings: Sequence[Standing]) -> str:
     """The warnings, and then a table for each panel with its verdict."""
-    lines = [
-        rf"{{\sloppy\noindent\textbf{{{breakable(warning)}}}\par}}"
-        for warning in boards.warnings(standings)
-    ]
+    lines = list(map(warning, boards.warnings(standings)))
     lines.append(r"% Needs \usepackage{booktabs}.")
     for standing in standings:
         cells = boards.brief(standing, metrics=2).drop(columns="p alone", errors="ignore")
         caption = f"{standing.panel.title}; {boards.span(standing)}."
         if standing.table["seeds"].max() > 1:
             caption += " Mean ± standard deviation over seeds."
-        warning = " ".join(boards.warnings([standing]))
         for start in range(0, len(cells), ROWS):
             tabular = _tabular(cells.iloc[start : start + ROWS], len(standing.table) - start)
             ending = "Continued." if start else standing.verdict
-            lines += table(tabular, f"{caption} {ending}", warning)
+            lines += table(tabular, f"{caption} {ending}", boards.warnings([standing]))
     return "\n".join(lines if standings else [*lines, "No run finished."]) + "\n"
 
 

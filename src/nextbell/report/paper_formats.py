@@ -44,13 +44,14 @@ def as_latex(standings: Sequence[Standing], options: TableOptions) -> str:
     lines, labels = [r"% Needs \usepackage{booktabs}."], 0
     for table in paper_tables(standings, options):
         rows = list(_rows(table, options))
-        warning = " ".join(boards.warnings(table.standings))
+        warnings = boards.warnings(table.standings)
         caption = _caption(table, options)
+        above = sum(map(len, [*warnings, caption]))
         for columns in _fitting_columns(table, rows):
-            for part in _fitting_rows(rows, len(table.blocks[0].means), len(warning + caption)):
+            for part in _fitting_rows(rows, len(table.blocks[0].means), above):
                 labels += 1
                 label = options.label if labels == 1 else f"{options.label}-{labels}"
-                lines += latex.table(_tabular(table, part, columns), caption, warning, label)
+                lines += latex.table(_tabular(table, part, columns), caption, warnings, label)
                 caption = f"{_caption(table, options).partition('. ')[0]}, continued."
     return "\n".join(lines) + "\n"
 

@@ -6,6 +6,7 @@ Public names:
 - `trainer.restore`, `trainer.outputs`: a module from its weights, and what it forecasts.
 - `supervised.fit_supervised`, `autoencoder.fit_autoencoder`: training with labels, and without.
 - `losses.Loss`: what a network minimises.
+- `optimizers.optimizer_step`: how its weights move.
 - `devices.resolve_device`, `devices.seeded`: where torch runs, and repeatable results.
 - `tabnet.TabNetModule`: the TabNet that the model and the selector share.
 """

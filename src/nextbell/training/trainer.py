@@ -12,21 +12,13 @@ from torch import Tensor, nn
 from nextbell.core.errors import UserError, choose
 from nextbell.core.stage import Stage
 from nextbell.training.devices import one_thread, resolve_device, seeded
+from nextbell.training.optimizers import OPTIMIZERS, optimizer_step
 
 M = TypeVar("M", bound=nn.Module)
 Weights = dict[str, np.ndarray]
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
 
-OPTIMIZERS = {
-    "sgd": torch.optim.SGD,
-    "adam": torch.optim.Adam,
-    "adamw": torch.optim.AdamW,
-    "adamax": torch.optim.Adamax,
-    "rmsprop": torch.optim.RMSprop,
-    "adagrad": torch.optim.Adagrad,
-    "adadelta": torch.optim.Adadelta,
-}
 CHUNK = 2048  # Samples at a time outside training.
 
 
@@ -130,11 +122,9 @@ class Trainer(Stage):
         history: dict[str, list[float]] = {}
         with seeded(self.seed, device):
             module = build().to(device)
-            kind = OPTIMIZERS[self.optimizer]
-            flat = _flatten(module)
-            fused = {"fused": True} if self.optimizer in ("adam", "adamw") else {}
-            optimizer = kind([flat], lr=self.lr, weight_decay=self.weight_decay, **fused)
-            rng, mean = np.random.default_rng(self.seed), flat.detach().clone()
+            flat, gradient = _flatten(module)
+            rng, mean = np.random.default_rng(self.seed), flat.clone()
+            update = self._updater(flat, gradient, mean)
             steps_left = self.max_steps or np.inf
             best, best_epoch, weights = np.inf, 0, {}
             for epoch in range(self.epochs):
@@ -144,9 +134,7 @@ class Trainer(Stage):
                 )
                 batches = batches[: int(min(steps_left, len(batches)))]
                 steps_left -= len(batches)
-                scores = {
-                    "training loss": self._epoch(module, loss, data, batches, optimizer, mean)
-                }
+                scores = {"training loss": _epoch(module, loss, data, batches, update)}
                 with torch.no_grad(), _holding(flat, mean if self.average else flat):
                     scores |= validate(module.eval())
                     if not self.patience or scores["validation loss"] < best:
@@ -169,33 +157,41 @@ class Trainer(Stage):
                     break
         return weights, history
 
-    def _epoch(
-        self,
-        module: nn.Module,
-        loss: Loss,
-        data: Batches,
-        batches: list[np.ndarray],
-        optimizer: torch.optim.Optimizer,
-        mean: Tensor,
-    ) -> float:
-        module.train()
-        flat = optimizer.param_groups[0]["params"][0]
-        total = 0.0
-        for batch in batches:
-            x, y = (
-                torch.as_tensor(values, dtype=torch.float32, device=flat.device)
-                for values in (data.inputs(batch), data.targets[batch])
-            )
-            flat.grad.zero_()
-            value = loss(module, x, y)
-            value.backward()
-            if self.clip and (norm := float(flat.grad.norm())) > self.clip:
-                flat.grad *= self.clip / norm
-            optimizer.step()
+    def _updater(self, flat: Tensor, gradient: Tensor, mean: Tensor) -> Callable[[], None]:
+        """What follows each batch: clip the gradient, step, average, and clear the gradient."""
+        step = optimizer_step(self.optimizer, flat, gradient, self.lr, self.weight_decay)
+
+        def update() -> None:
+            if self.clip and (norm := float(gradient.norm())) > self.clip:
+                gradient.mul_(self.clip / norm)
+            step()
             if self.average:
-                mean.lerp_(flat.detach(), 1 / self.average)
-            total += value.item()
-        return total / len(batches)
+                mean.lerp_(flat, 1 / self.average)
+            gradient.zero_()
+
+        return update
+
+
+def _epoch(
+    module: nn.Module,
+    loss: Loss,
+    data: Batches,
+    batches: list[np.ndarray],
+    update: Callable[[], None],
+) -> float:
+    """Train on each batch in turn, and return the mean loss."""
+    module.train()
+    device, total = next(module.parameters()).device, 0.0
+    for batch in batches:
+        x, y = (
+            torch.as_tensor(values, dtype=torch.float32, device=device)
+            for values in (data.inputs(batch), data.targets[batch])
+        )
+        value = loss(module, x, y)
+        value.backward()
+        update()
+        total += value.item()
+    return total / len(batches)
 
 
 def restore(build: Callable[[], M], weights: Weights, trainer: Trainer | None = None) -> M:
@@ -221,25 +217,25 @@ def outputs(module: nn.Module, inputs: Callable[[Any], np.ndarray], count: int) 
 
 
 @contextmanager
-def _holding(flat: nn.Parameter, values: Tensor) -> Iterator[None]:
+def _holding(flat: Tensor, values: Tensor) -> Iterator[None]:
     """Give the module these weights for a while."""
-    own = flat.detach().clone()
-    flat.data.copy_(values)
+    own = flat.clone()
+    flat.copy_(values)
     yield
-    flat.data.copy_(own)
+    flat.copy_(own)
 
 
-def _flatten(module: nn.Module) -> nn.Parameter:
-    """Make all parameters and gradients views of one vector, which an optimizer steps at once."""
+def _flatten(module: nn.Module) -> tuple[Tensor, Tensor]:
+    """Make the parameters views of one vector and their gradients of another, to step at once."""
     parameters = [p for p in module.parameters() if p.requires_grad]
-    flat = nn.Parameter(torch.cat([p.detach().flatten() for p in parameters]))
-    flat.grad = torch.zeros_like(flat)
+    flat = torch.cat([p.detach().flatten() for p in parameters])
+    gradients = torch.zeros_like(flat)
     sizes = [p.numel() for p in parameters]
-    pieces = zip(parameters, flat.data.split(sizes), flat.grad.split(sizes), strict=True)
+    pieces = zip(parameters, flat.split(sizes), gradients.split(sizes), strict=True)
     for parameter, values, gradient in pieces:
         parameter.data = values.view(parameter.shape)
         parameter.grad = gradient.view(parameter.shape)
-    return flat
+    return flat, gradients
 
 
 def _export(module: nn.Module) -> Weights:
