@@ -39,9 +39,14 @@ def description(stage: griffe.Class) -> str:
 
 
 def meanings(stage: griffe.Class) -> dict[str, str]:
-    """What the docstrings of a class and of its bases say of each parameter and attribute."""
+    """What the docstrings of a class and of its bases say of each parameter and attribute.
+
+    A docstring that says "those of `nextbell.module.Class`" takes that class's too.
+    """
     kinds = griffe.DocstringSectionKind.parameters, griffe.DocstringSectionKind.attributes
-    return {
+    lenders = re.findall(r"those of\s+`nextbell\.([\w.]+)`", getattr(stage.docstring, "value", ""))
+    borrowed = {key: text for path in lenders for key, text in meanings(package()[path]).items()}
+    return borrowed | {
         name.strip(): " ".join(entry.description.split())
         for owner in reversed([stage, *stage.mro()])
         if owner.docstring

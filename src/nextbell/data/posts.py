@@ -35,7 +35,11 @@ class Posts(Source):
             has, for each ticker, such a table or a folder of them, named after the ticker.
         ticker: The one ticker to read.
         timezone: The zone of stamps that have none.
-        text_column: The texts' column, if its name is not recognised. Likewise `date_column`.
+        text_column: The texts' column, if its name is not recognised.
+        date_column: The timestamps' column, if its name is not recognised.
+        date_format: The form of the dates, if they could be read two ways.
+        sheet: The sheet, if the file is a workbook with several.
+        encoding: The encoding, if the file is text in an unusual one.
     """
 
     reaches = (DataFile("file"),)

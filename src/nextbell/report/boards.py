@@ -8,6 +8,7 @@ from nextbell.comparison.arms import Arm
 from nextbell.comparison.leaderboard import TIMES, Standing
 from nextbell.comparison.wording import some
 from nextbell.report import text
+from nextbell.targets.metrics import Metric
 
 LEADING = ["lookahead", "warnings", "panel", "label", "dataset", "target"]
 RESULTS = ["p_value", "p_corrected", "skill", "in_confidence_set", "checked", "reference"]
@@ -37,25 +38,30 @@ def leaderboard(standings: Sequence[Standing]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*columns, "p_holm", *TIMES])))
 
 
+def leading_metrics(standing: Standing, count: int) -> dict[str, Metric]:
+    """The `count` metrics that say most about a panel, by key."""
+    keys = MOST_TELLING if set(MOST_TELLING) <= set(standing.metrics) else standing.metrics
+    return {key: standing.panel.first.target.explain(key) for key in keys[:count]}
+
+
 def brief(standing: Standing, metrics: int) -> pd.DataFrame:
     """As text: each arm's leading `metrics`, with their spread, and its verdict; then baselines."""
-    table, baselines = standing.table, standing.baselines
-    keys = MOST_TELLING if set(MOST_TELLING) <= set(standing.metrics) else standing.metrics
-    cells = {"seeds": [str(seeds) for seeds in table["seeds"]]}
-    for key in keys[:metrics]:
+    table, baselines, cells = standing.table, standing.baselines, {}
+    for key, metric in leading_metrics(standing, metrics).items():
         n, rivals = len(table), baselines.reindex(columns=[key])[key]
         written = text.column([*table[key], *table[f"{key}_std"], *rivals], tiny=False)
-        cells[key] = [
+        cells[metric.title] = [
             mean if spread == text.UNDEFINED else f"{mean} ± {spread}"
             for mean, spread in zip(written[:n], written[n : 2 * n], strict=True)
         ] + written[2 * n :]
+    cells["seeds"] = [str(seeds) for seeds in table["seeds"]]
     if not standing.panel.first.lookahead:
         cells["p alone"] = [text.p_value(p) for p in table["p_value"]]
         cells["p corrected"] = [text.p_value(p) for p in table["p_corrected"]]
         skill = table["skill"].map({True: "yes", False: "no"})
         cells["skill"] = list(skill.where(table["withheld"] == "", "withheld"))
     written_table = pd.DataFrame({key: pd.Series(column) for key, column in cells.items()})
-    names = [*table.index, *(f"baseline: {name}" for name in baselines.index)]
+    names = [*table.index, *(f"baseline: {name.replace('_', ' ')}" for name in baselines.index)]
     return written_table.fillna("").set_axis(pd.Index(names, name=heading(standing)))
 
 

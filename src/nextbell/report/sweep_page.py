@@ -18,8 +18,10 @@ from nextbell.report.page import write_page
 from nextbell.report.paper_formats import as_csv, as_latex, as_markdown
 from nextbell.report.pdf import write_figures
 from nextbell.store.records import Unfinished
+from nextbell.targets.metrics import BASELINES
 
 INTERVALS = "Lines are 95% intervals from a block bootstrap over dates, each taken alone."
+SHOWN = 3  # Metrics in a panel's table.
 
 
 def write_sweep(
@@ -61,6 +63,8 @@ def write_sweep(
             {"standing": s, "span": boards.span(s), "board": _board(s), "exhibits": exhibits}
             for s, exhibits in zip(standings, shown, strict=True)
         ],
+        metrics={k: m for s in standings for k, m in boards.leading_metrics(s, SHOWN).items()},
+        rules={name: BASELINES.get(name, "") for s in standings for name in s.baselines.index},
         unfinished=pd.DataFrame(
             [(job.state, cause(job)) for job in unfinished],
             pd.Index([job_name(job) for job in unfinished], name="job"),
@@ -93,7 +97,7 @@ def _board(standing: Standing) -> pd.DataFrame:
         "in confidence set": ["yes" if inside else "no" for inside in table["in_confidence_set"]],
         "training, s": [text.UNDEFINED if s != s else f"{s:,.1f}" for s in table["train_seconds"]],
     }
-    return boards.brief(standing, metrics=3).assign(**{k: v + blank for k, v in more.items()})
+    return boards.brief(standing, SHOWN).assign(**{k: v + blank for k, v in more.items()})
 
 
 def _exhibits(standing: Standing) -> list[Exhibit]:

@@ -38,6 +38,8 @@ class UniverseDataset(Dataset):
         tickers: Keep only these stocks.
         draw: Keep so many stocks, drawn by `seed` from the members of `draw_date`. They are the
             universe from that date on, and their earlier bars serve only as history.
+        draw_date: The day whose members are drawn from.
+        seed: For the draw, and for simulated prices.
         price_limit: The exchange's limit on a day's move, such as 0.1, for the backtest.
     """
 
