@@ -7,7 +7,7 @@ Arrays are contiguous and step-major. `gates` is (steps, 4, batch, units), after
 import numpy as np
 from numba import float32, njit
 
-from nextbell.kernels.simd import REVISION, add_product, inner, sigmoid, tanh
+from nextbell.kernels.simd import add_product, inner, sigmoid, tanh
 
 FORGET, INPUT, OUTPUT, CANDIDATE = range(4)
 ACTIVATIONS = ("relu", "tanh", "sigmoid", "linear")
@@ -24,7 +24,7 @@ def forward(
     activation: int,
     saved: tuple[np.ndarray, ...],
     weights: tuple[np.ndarray, ...],
-    _revision: int = REVISION,
+    _revision: np.ndarray,
 ) -> None:
     """Fill `gates`, `cells` and `hidden` from `x` (steps, batch, features)."""
     x, gates, cells, hidden = saved
@@ -65,7 +65,7 @@ def backward(
     gradients: tuple[np.ndarray, ...],
     d_states: np.ndarray,
     scratch: np.ndarray,
-    _revision: int = REVISION,
+    _revision: np.ndarray,
 ) -> None:
     """Add to `gradients` what follows from `d_states`, the gradient of the hidden states.
 

@@ -17,9 +17,11 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
-REVISION = zlib.crc32(Path(__file__).read_bytes())
-"""numba's cache watches only a kernel's own file and signature. A kernel that calls this module
-takes REVISION as a default argument, or it would go on running old code after an edit here."""
+REVISION = np.empty(0, [(f"crc{zlib.crc32(Path(__file__).read_bytes())}", "u1")])
+"""numba's cache watches only a kernel's own file and its arguments' types. This array's type holds
+this file's checksum. A kernel that calls this module takes it, or it would go on running old code
+after an edit here. It is no default argument, as in `spline`, because beside that one it would send
+every call through numba's slow dispatch."""
 
 inner = register_jitable(error_model="numpy", fastmath={"contract"})
 

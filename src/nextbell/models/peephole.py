@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from nextbell.core.errors import UserError
 from nextbell.kernels import peephole_kernel as kernel
+from nextbell.kernels.simd import REVISION
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
@@ -116,7 +117,7 @@ class _Compiled(torch.autograd.Function):
         gates = x.new_empty(steps, 4, batch, units)
         cells = x.new_empty(steps + 1, batch, units)
         hidden = x.new_empty(steps, batch, units)
-        kernel.forward(activation, _arrays(x, gates, cells, hidden), _arrays(*weights))
+        kernel.forward(activation, _arrays(x, gates, cells, hidden), _arrays(*weights), REVISION)
         ctx.activation = activation
         ctx.save_for_backward(x, gates, cells, hidden, *weights)
         return hidden
@@ -135,6 +136,7 @@ class _Compiled(torch.autograd.Function):
             _arrays(d_x, *d_weights),
             d_hidden.contiguous().numpy(),
             x.new_zeros(kernel.SCRATCH, *hidden.shape[1:]).numpy(),
+            REVISION,
         )
         return None, d_x if wants_x else None, *d_weights
 
