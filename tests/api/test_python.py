@@ -9,6 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import nextbell as nb
+from nextbell.api.runs import LOG
 from nextbell.data.simulated import simulate
 
 CHAIN = "denoiser=none", "features=returns", "feature_selector=none", "split=holdout", "workers=1"
@@ -62,6 +63,13 @@ def test_a_saved_result_is_a_run_folder_like_any_other(result, nextbell):
     status, out, err = nextbell("predict", "first", "--prices", "newer.csv", "--json")
     assert status == 0, err
     assert json.loads(out)["probability"] == pytest.approx(expected["probability"])
+
+
+def test_a_loaded_run_takes_its_live_forecasts_along(result, nextbell):
+    NEWER.to_csv("newer.csv")
+    assert nextbell("predict", str(result.save("first")), "--prices", "newer.csv")[0] == 0
+    nb.load("first").save("second")
+    assert Path("second", LOG).read_bytes() == Path("first", LOG).read_bytes()
 
 
 def test_a_loaded_run_does_not_forecast_with_the_model_that_replaced_it(result):

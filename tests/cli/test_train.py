@@ -64,6 +64,8 @@ def test_the_main_job_writes_its_folder_and_repeats_for_a_seed(nextbell):
         ("model.network.activation=tahn", "Unknown activation 'tahn'"),
         ("model.network.units=-3", "units"),
         ("model=logistic model.estimator.C=-1", "'C' parameter"),
+        ("model=logistic denoiser=none ++model.reads=[ta72]", "The model has no inputs"),
+        ("model=ranking_ensemble denoiser=none feature_selector=none", "features=[...]"),
         ("device=tpu", "device=tpu is not available"),
     ],
 )
