@@ -41,7 +41,7 @@ class Chronos(SeriesModel):
     def __init__(
         self,
         pretrained: str = "amazon/chronos-bolt-small",
-        history: int = 512,
+        history: int = 64,
         trained_until: Any = None,
         device: str = "auto",
     ) -> None:
