@@ -49,6 +49,17 @@ def test_only_a_days_members_enter_its_ranks_and_labels(three):
     assert labels_of(Rank(delay=0), three)[three.sample_days == 0, 0].tolist() == [1, -1]
 
 
+def test_a_ranking_without_a_delay_must_beat_the_reversal_of_the_last_move(setup_of):
+    many = "dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400", "split=holdout"
+    setup = setup_of(*many, "target=rank", "target.delay=0")
+    rule = evaluate(setup).baselines["reverse_last_move"]
+    ticker = setup.universe.tickers[0]
+    own = rule[rule["ticker"] == ticker].set_index("date")["y_pred"]
+    returns = np.log(setup.universe.markets[0].close).diff().reindex(own.index).dropna()
+    assert len(returns) > 20
+    np.testing.assert_allclose(own[returns.index], -returns)
+
+
 def test_histories_hold_a_stocks_own_bars_and_windows_mark_its_missing_days(three):
     past, b_on_day_3 = Histories(three), three.grid[3, 1:2]
     np.testing.assert_array_equal(past.values("close", b_on_day_3, 4, 0), [[np.nan, 20, 19, 22]])

@@ -90,6 +90,7 @@ class Rank(Target):
         names = ["short_reversal", "momentum", "low_volatility"]
         table = pd.DataFrame(rows.at(signals), columns=names)
         if not self.delay:  # The return then starts at the last close, and includes its bounce.
+            table["reverse_last_move"] = -rows.at(lambda market: log_returns(market).to_numpy())
             table["one_lag"] = one_lag(training, rows, training.y)[:, 0]
         # A stock with too short a history stands in the middle of its day.
         table = table.fillna(table.groupby(rows.days).transform("median")).fillna(0)
