@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hydra._internal.config_repository import ConfigRepository
 
+from nextbell.api import frames
 from nextbell.cli.main import main
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, conf_dir, settle
@@ -42,7 +43,8 @@ def parse_built_in_options_once(config):
     built_in = {"hydra.conf", str(conf_dir()), ""}
 
     def remembered(repository, config_path):
-        if any(source.path not in built_in for source in repository.sources):
+        made_for_a_call = config_path.startswith(f"dataset/{frames.OPTION}")
+        if made_for_a_call or any(source.path not in built_in for source in repository.sources):
             return load_config(repository, config_path)
         if config_path not in parsed:
             parsed[config_path] = pickle.dumps(load_config(repository, config_path))

@@ -55,7 +55,7 @@ def test_a_ranking_without_a_delay_must_beat_the_reversal_of_the_last_move(setup
     rule = evaluate(setup).baselines["reverse_last_move"]
     ticker = setup.universe.tickers[0]
     own = rule[rule["ticker"] == ticker].set_index("date")["y_pred"]
-    returns = np.log(setup.universe.markets[0].close).diff().reindex(own.index).dropna()
+    returns = np.log(setup.universe.markets[ticker].close).diff().reindex(own.index).dropna()
     assert len(returns) > 20
     np.testing.assert_allclose(own[returns.index], -returns)
 

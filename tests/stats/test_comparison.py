@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from nextbell.stats.bootstrap import interval, resamples
-from nextbell.stats.comparison import diebold_mariano, pesaran_timmermann
+from nextbell.stats.comparison import diebold_mariano, holm, pesaran_timmermann
 
 RNG = np.random.default_rng(0)
 LOSS, RIVAL = RNG.random(300), RNG.random(300) + 0.03
@@ -40,3 +41,8 @@ def test_intervals_widen_for_overlapping_labels():
     sums = np.convolve(RNG.normal(size=6000), np.ones(30), "valid")
     low, high = interval([sums[rows].mean() for rows in resamples(len(sums), 30)])
     assert high - low == pytest.approx(2 * 1.96 * 30 / np.sqrt(len(sums)), rel=0.25)
+
+
+def test_holms_correction_equals_statsmodels():
+    p_values = np.array([0.04, 0.001, 0.7, 0.04, 0.3, 0.012])
+    np.testing.assert_allclose(holm(p_values), multipletests(p_values, method="holm")[1])

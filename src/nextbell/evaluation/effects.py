@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
 from nextbell.stats.bootstrap import interval, resamples
-from nextbell.stats.comparison import diebold_mariano
+from nextbell.stats.comparison import diebold_mariano, holm
 
 
 def against_reference(losses: pd.DataFrame, reference: str, lags: int) -> pd.DataFrame:
@@ -18,7 +17,7 @@ def against_reference(losses: pd.DataFrame, reference: str, lags: int) -> pd.Dat
         for loss in others.to_numpy().T
     ]
     table = _mean_changes(others.sub(base, axis=0), lags)
-    return table.assign(p_holm=multipletests(alone, method="holm")[1] if alone else np.nan)
+    return table.assign(p_holm=holm(np.array(alone)))
 
 
 def factor_effects(

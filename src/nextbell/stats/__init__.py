@@ -4,6 +4,6 @@ Public names:
 
 - `bootstrap.resamples`, `bootstrap.resamples_by_day`, `bootstrap.interval`: the block bootstrap.
 - `comparison.diebold_mariano`, `comparison.pesaran_timmermann`, `comparison.standard_error`: tests
-  of forecast accuracy.
+  of forecast accuracy. `comparison.holm` corrects several.
 - `pettitt.pettitt`, `pettitt.rightward`, `pettitt.all_changes`, `pettitt.Change`: change points.
 """

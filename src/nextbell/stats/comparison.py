@@ -69,3 +69,13 @@ def pesaran_timmermann(y_true: np.ndarray, y_pred: np.ndarray) -> float:
         return 1.0
     by_chance = p * q + (1 - p) * (1 - q)
     return float(ndtr((by_chance - np.mean(y_true == y_pred)) / np.sqrt(variance)))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Each p-value, corrected for all of them by Holm's method.
+
+    statsmodels has this too, but runs a slow garbage collection at each call.
+    """
+    order = np.argsort(p_values)
+    corrected = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)[np.argsort(order)]
