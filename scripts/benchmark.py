@@ -119,8 +119,8 @@ def small_run() -> Iterator[Row]:
         "predict": f"predict {{}} --prices {prices}",
     }
     for name, line in lines.items():
-        cost = beside(lambda folder, line=line, **more: command(line.format(folder), **more), 5)
-        yield f"{name}, median of 5", cost
+        cost = beside(lambda folder, line=line, **more: command(line.format(folder), **more), 9)
+        yield f"{name}, median of 9", cost
 
 
 def many_stocks() -> Iterator[Row]:

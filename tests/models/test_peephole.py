@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 from nextbell.core.errors import UserError
 from nextbell.models.peephole import PeepholeLstm
+from nextbell.models.recurrent import Encoder
 
 FUNCTIONS = {
     "relu": torch.relu,
@@ -146,3 +147,15 @@ def test_bad_arguments_are_refused():
         PeepholeLstm(3, 8, "gelu")
     with pytest.raises(ValueError, match=r"\(batch, steps, 3\)"):
         PeepholeLstm(3, 8)(torch.zeros(2, 5, 4))
+
+
+@pytest.mark.parametrize(("batch", "features", "units"), [(3, 2, 5), (130, 17, 32)])
+def test_a_plain_lstm_on_the_kernel_has_torchs_states_and_gradients(batch, features, units):
+    encoder = Encoder("lstm", features, units)
+    x = torch.randn(batch, 7, features, requires_grad=True)
+    inputs, pull = (x, *encoder.parameters()), torch.randn(batch, 7, units)
+    ours, theirs = encoder(x), encoder.rnn(x)[0]
+    assert encoder.compiled
+    assert_close(ours, theirs)
+    gradients = [torch.autograd.grad(states, inputs, pull) for states in (ours, theirs)]
+    assert_close(*gradients, atol=1e-4, rtol=1e-4)

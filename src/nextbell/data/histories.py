@@ -28,7 +28,7 @@ class Histories:
         """(rows, window): the instrument's samples on the last `window` days; -1 for none."""
         days = self.days(rows)[:, None] + np.arange(1 - window, 1)
         instruments = self._universe.sample_instruments[rows, None]
-        return np.where(days < 0, -1, self._universe.grid[days.clip(0), instruments])
+        return np.where(days < 0, -1, self._universe.grid[np.maximum(days, 0), instruments])
 
     def values(self, column: str, rows: np.ndarray, length: int, ahead: int) -> np.ndarray:
         """(rows, length): the instrument's own last bars as of `ahead` days after each sample."""

@@ -7,5 +7,6 @@ Public names:
 - `entropy.sample_entropy`: how irregular a series is.
 - `rolling.rolling_moments`, `rolling.rolling_sum`, `rolling.rolling_peak`, `rolling.rolling_order`:
   statistics of trailing windows.
-- `peephole_kernel.forward`, `peephole_kernel.backward`: the peephole LSTM's two passes.
+- `peephole_kernel.forward`, `peephole_kernel.backward`: an LSTM's two passes, with or without
+  peepholes.
 """

@@ -2,6 +2,7 @@
 
 Arrays are contiguous and step-major. `gates` is (steps, 4, batch, units), after activation.
 `cells` is (steps + 1, batch, units): step t reads `cells[t]` and writes `cells[t + 1]`.
+Peephole weights of length 0 give the plain LSTM.
 """
 
 import numpy as np
@@ -30,6 +31,7 @@ def forward(
     x, gates, cells, hidden = saved
     input_weight, hidden_weight, peephole_weight, bias = weights
     steps, batch, units = hidden.shape
+    peeps = len(peephole_weight) > 0
     _clear(cells[0])
     for t in range(steps):
         for gate in range(4):
@@ -40,7 +42,7 @@ def forward(
             add_product(drive, x[t], input_weight[gate], False)
             if t > 0:
                 add_product(drive, hidden[t - 1], hidden_weight[gate], False)
-                if gate < OUTPUT:
+                if peeps and gate < OUTPUT:
                     add_product(drive, cells[t], peephole_weight[gate], False)
 
         f, i, o, g = gates[t, FORGET], gates[t, INPUT], gates[t, OUTPUT], gates[t, CANDIDATE]
@@ -50,7 +52,8 @@ def forward(
         before, c, h = cells[t], cells[t + 1], hidden[t]
         for k in range(h.size):
             c.flat[k] = h.flat[k] = f.flat[k] * before.flat[k] + i.flat[k] * g.flat[k]  # eq. 7
-        add_product(o, c, peephole_weight[OUTPUT], False)
+        if peeps:
+            add_product(o, c, peephole_weight[OUTPUT], False)
         _activate(o, _SIGMOID)  # eq. 8
         _activate(h, activation)
         for k in range(h.size):
@@ -76,10 +79,12 @@ def backward(
     to_x, to_hidden, to_cell = transposed
     d_x, d_input_weight, d_hidden_weight, d_peephole_weight, d_bias = gradients
     d_h, d_c = scratch[_D_HIDDEN], scratch[_D_CELL]
+    peeps = len(to_cell) > 0
     for t in range(len(x) - 1, -1, -1):
         _back_through_output(activation, gates[t, OUTPUT], cells[t + 1], d_states[t], scratch)
-        add_product(d_c, scratch[OUTPUT], to_cell[OUTPUT], False)
-        add_product(d_peephole_weight[OUTPUT], cells[t + 1], scratch[OUTPUT], True)
+        if peeps:
+            add_product(d_c, scratch[OUTPUT], to_cell[OUTPUT], False)
+            add_product(d_peephole_weight[OUTPUT], cells[t + 1], scratch[OUTPUT], True)
         _back_through_cell(activation, gates[t], cells[t], scratch)
 
         _clear(d_h)
@@ -94,7 +99,7 @@ def backward(
             if t > 0:
                 add_product(d_hidden_weight[gate], hidden[t - 1], d_drive, True)
                 add_product(d_h, d_drive, to_hidden[gate], False)
-                if gate < OUTPUT:
+                if peeps and gate < OUTPUT:
                     add_product(d_peephole_weight[gate], cells[t], d_drive, True)
                     add_product(d_c, d_drive, to_cell[gate], False)
 

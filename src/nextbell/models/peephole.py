@@ -1,16 +1,13 @@
 """An LSTM layer whose gates see the cell state through full matrices (PLSTM-TAL, eq. 4-9)."""
 
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
 from nextbell.core.errors import UserError
 from nextbell.kernels import peephole_kernel as kernel
-from nextbell.kernels.simd import REVISION
+from nextbell.models import compiled_lstm
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
@@ -18,9 +15,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": torch.positive,
     "sigmoid": torch.sigmoid,
 }
-
-_BLOCK = 128
-"""Rows given to the kernel at once, so that a large batch still works within the CPU's cache."""
 
 
 class PeepholeLstm(nn.Module):
@@ -81,11 +75,9 @@ class PeepholeLstm(nn.Module):
         if x.ndim != 3 or x.shape[1] == 0 or x.shape[2] != self.n_features:
             raise ValueError(f"Expected (batch, steps, {self.n_features}), got {tuple(x.shape)}.")
         weights = self.input_weight, self.hidden_weight, self.peephole_weight, self.bias
-        if not all(t.is_cpu and t.dtype == torch.float32 for t in (x, *weights)):
-            return self._step_by_step(x)
-        code = kernel.ACTIVATIONS.index(self.activation)
-        blocks = [_Compiled.apply(code, rows.transpose(0, 1), *weights) for rows in x.split(_BLOCK)]
-        return (blocks[0] if len(blocks) == 1 else torch.cat(blocks, dim=1)).transpose(0, 1)
+        if compiled_lstm.takes(x, *weights):
+            return compiled_lstm.hidden_states(x, self.activation, *weights)
+        return self._step_by_step(x)
 
     def _step_by_step(self, x: Tensor) -> Tensor:
         activate = ACTIVATIONS[self.activation]
@@ -102,44 +94,3 @@ class PeepholeLstm(nn.Module):
             h = o * activate(c)  # eq. 9
             states.append(h)
         return torch.stack(states, dim=1)
-
-
-class _Compiled(torch.autograd.Function):
-    """The kernel as one autograd node, from (steps, batch, features) to (steps, batch, units).
-
-    torch allocates every buffer, because it aligns them to cache lines and numpy does not.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, activation: int, x: Tensor, *weights: Tensor) -> Tensor:
-        x = x.contiguous()
-        steps, batch, units = len(x), x.shape[1], weights[0].shape[2]
-        gates = x.new_empty(steps, 4, batch, units)
-        cells = x.new_empty(steps + 1, batch, units)
-        hidden = x.new_empty(steps, batch, units)
-        kernel.forward(activation, _arrays(x, gates, cells, hidden), _arrays(*weights), REVISION)
-        ctx.activation = activation
-        ctx.save_for_backward(x, gates, cells, hidden, *weights)
-        return hidden
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
-        x, gates, cells, hidden, *weights = ctx.saved_tensors
-        d_weights = [w.new_zeros(w.shape) for w in weights]
-        wants_x = ctx.needs_input_grad[1]
-        d_x = torch.zeros_like(x if wants_x else x[:0])
-        kernel.backward(
-            ctx.activation,
-            _arrays(x, gates, cells, hidden),
-            _arrays(*(w.mT for w in weights[:3])),
-            _arrays(d_x, *d_weights),
-            d_hidden.contiguous().numpy(),
-            x.new_zeros(kernel.SCRATCH, *hidden.shape[1:]).numpy(),
-            REVISION,
-        )
-        return None, d_x if wants_x else None, *d_weights
-
-
-def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
-    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)

@@ -85,10 +85,10 @@ class PlstmTal(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, window, features) -> (batch, outputs). A shortcut sets `penalty` too."""
-        h = self.cell(x)
-        summary = h[:, -1]
+        h = self._states(x)
+        summary = h[-1]
         if self.attend:
-            context = (self._weights(h)[..., None] * h).sum(dim=1)
+            context = (self._weights(h)[..., None] * h).sum(dim=0)
             summary = torch.cat([context, summary], dim=1)
         output = self.output(self.dropout(summary))
         if self.shortcut is None:
@@ -99,8 +99,12 @@ class PlstmTal(nn.Module):
     def attention(self, x: Tensor) -> Tensor:
         """(batch, window): how much each bar's hidden state counts."""
         if self.attend:
-            return self._weights(self.cell(x))
+            return self._weights(self._states(x)).T
         return torch.eye(x.shape[1])[-1:].expand(len(x), -1)
 
+    def _states(self, x: Tensor) -> Tensor:
+        """(window, batch, units), which is how the cell stores them, so that nothing is copied."""
+        return self.cell(x).transpose(0, 1)
+
     def _weights(self, h: Tensor) -> Tensor:
-        return torch.softmax(self.align(h)[..., 0], dim=1)
+        return torch.softmax(self.align(h)[..., 0], dim=0)

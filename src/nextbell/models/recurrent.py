@@ -4,8 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from nextbell.core.errors import choose
+from nextbell.models import compiled_lstm
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "bilstm": nn.LSTM}
+COMPILED_UNITS = (
+    256  # Up to this width, an LSTM trains faster on nextbell's kernel than on torch's.
+)
 
 
 class Encoder(nn.Module):
@@ -25,9 +29,12 @@ class Encoder(nn.Module):
             n_features, hidden, batch_first=True, bidirectional=both_ways
         )
         self.units = 2 * hidden if both_ways else hidden
+        self.compiled = cell == "lstm" and units <= COMPILED_UNITS
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, steps, features) -> the hidden states (batch, steps, units)."""
+        if self.compiled and compiled_lstm.takes(x, *self.rnn.parameters()):
+            return compiled_lstm.hidden_states_of(self.rnn, x)
         return self.rnn(x)[0]
 
     def summary(self, x: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from nextbell.comparison.arms import distinct
 from nextbell.core.files import atomic
+from nextbell.core.side_by_side import side_by_side
+from nextbell.core.threads import allotted
 from nextbell.experiment.result import Result
 from nextbell.report.run_page import run_figures
 
@@ -18,11 +20,8 @@ LONGEST_NAME = 100
 def write_figures(figures: Mapping[str, Figure], folder: Path) -> None:
     """Save each figure in `folder`, named after its title."""
     names = distinct([_file_name(title) for title in figures], "-")
-    # Journals refuse matplotlib's default, Type 3 fonts.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        for name, figure in zip(names, figures.values(), strict=True):
-            with atomic(folder / f"{name}.pdf") as scratch:
-                figure.savefig(scratch, metadata={"CreationDate": None})
+    paths = [folder / f"{name}.pdf" for name in names]
+    side_by_side(_save, list(zip(figures.values(), paths, strict=True)), allotted(), "PDF files")
 
 
 def write_run_figures(result: Result, folder: Path) -> None:
@@ -37,6 +36,13 @@ def write_each_runs_figures(results: Sequence[Result], folder: Path) -> None:
     names = [_file_name("-".join(["run", *sorted(settings - common)])) for settings in typed]
     for name, result in zip(distinct(names, "-"), results, strict=True):
         write_run_figures(result, folder / name)
+
+
+def _save(figure_and_path: tuple[Figure, Path]) -> None:
+    figure, path = figure_and_path
+    # Journals refuse matplotlib's default, Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), atomic(path) as scratch:
+        figure.savefig(scratch, metadata={"CreationDate": None})
 
 
 def _file_name(title: str) -> str:
