@@ -7,9 +7,7 @@ from nextbell.core.errors import choose
 from nextbell.models import compiled_lstm
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "bilstm": nn.LSTM}
-COMPILED_UNITS = (
-    256  # Up to this width, an LSTM trains faster on nextbell's kernel than on torch's.
-)
+COMPILED_UNITS = 256  # Up to this width, nextbell's LSTM kernel is faster than torch's.
 
 
 class Encoder(nn.Module):
