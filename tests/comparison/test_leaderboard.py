@@ -100,7 +100,7 @@ def test_changes_are_from_the_chosen_reference(walk):
     runs = [named(wrong_on(walk, slice(k)), model=name) for name, k in (("a", 10), ("b", 40))]
     (standing,) = standings(runs, {"model": "b"})
     assert standing.table.loc["a", "change"] == pytest.approx(-30 / len(walk.predictions))
-    assert not standing.notices
+    assert standing.reference_reason == "the configuration names it" and not standing.notices
     assert "model=c" in standings(runs, {"model": "c"})[0].notices[0]
 
 

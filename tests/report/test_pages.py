@@ -6,6 +6,7 @@ import pytest
 from nextbell.config.compose import options
 from nextbell.features.titles import readable
 from nextbell.leakage.guard import evaluate
+from nextbell.report import text
 from nextbell.report.run_page import run_figures, write_run_page
 from nextbell.store import records
 from nextbell.targets.metrics import BASELINES, METRICS
@@ -76,3 +77,8 @@ def test_every_feature_has_a_readable_name(name, setup_of):
     setup = setup_of(f"features={name}")
     columns = setup.forecaster.features[name].transform(setup.market).columns
     assert [column for column in columns if readable(column) == column.replace("_", " ")] == []
+
+
+def test_a_figure_that_rounds_to_zero_has_no_sign():
+    assert text.column([0.5, -0.0, -1e-9], tiny=False) == ["0.5000", "0.0000", "0.0000"]
+    assert text.column([-0.0, 0.0]) == ["0", "0"]

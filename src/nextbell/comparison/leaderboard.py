@@ -198,9 +198,10 @@ def _reference(panel: Panel, wanted: dict[str, str]) -> tuple[str, str, list[str
         for name, arm in panel.arms.items()
         if any(all(setting(r, k) == spelling(k, v) for k, v in wanted.items()) for r in arm.runs)
     ]
+    if wanted and len(matches) == 1:
+        return matches[0], "the configuration names it", []
     if wanted and matches:
-        which = "matches" if len(matches) == 1 else f"is the first of {len(matches)} that match"
-        return matches[0], f"it {which} {asked}", []
+        return matches[0], f"it is the first of {len(matches)} that match {asked}", []
     missed = f"No configuration matches the reference {asked}, so the first by label stands in."
     first = min(panel.arms, key=lambda name: bool(panel.arms[name].withheld))
     return first, "it is the first by label", [missed] if wanted else []

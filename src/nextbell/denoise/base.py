@@ -44,7 +44,7 @@ class TrailingFilter(Denoiser):
     A subclass gives `filter`. Results are cached by window, so folds and jobs share them.
 
     Attributes:
-        window: The bars in a window; 64, unless the subclass sets it.
+        window: How many bars each window holds.
     """
 
     window: int = 64

@@ -27,7 +27,7 @@ def column(values: Iterable[object], tiny: bool = True) -> list[str]:
         if not isinstance(value, float):
             return str(value)
         fixed = 1e-3 <= top < 1e9 and not (tiny and 0 < abs(value) < 10**-decimals / 2)
-        return f"{value:,.{decimals}f}" if fixed else f"{value:.3g}"
+        return f"{value:z,.{decimals}f}" if fixed else f"{value:z.3g}"
 
     return [write(value) for value in cells]
 
