@@ -97,7 +97,8 @@ def legend(reproduction: Reproduction) -> list[str]:
         "holds it, or is better.",
         "The distance is the mean absolute difference from every published figure, those of the "
         "paper's other models too. The closest reading has the least, whatever its own score.",
-        "A random walk cannot be forecast, so a good score on one is not skill.",
+        "A random walk cannot be forecast, so a good score on one is not skill. Its figure stands "
+        "in the first market's column.",
         "The naive baseline is the best rule that needs no model, such as always forecasting the "
         "most common outcome.",
     ]
