@@ -1,5 +1,5 @@
 # @package _global_
-# The mixer as its text reads: price levels, no days without posts, and 30 epochs in full.
+# The mixer as in its paper: price levels, no days without posts, and 30 epochs in full.
 defaults:
   - override /dataset: stocknet
   - override /denoiser: none

@@ -1,5 +1,5 @@
 # @package _global_
-# The COVID-19 network as its text reads: cleaned, scaled and ranked before an 80/10/10 split.
+# The COVID-19 network as in its paper: cleaned, scaled and ranked before an 80/10/10 split.
 defaults:
   - override /dataset: nifty
   - override /denoiser: none

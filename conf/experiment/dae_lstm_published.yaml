@@ -1,5 +1,5 @@
 # @package _global_
-# DAE-LSTM as its text reads: price levels, 10,000 iterations and its dated origins.
+# DAE-LSTM as in its paper: price levels, 10,000 iterations and its dated origins.
 defaults:
   - override /dataset: xly
   - override /denoiser: dae_published

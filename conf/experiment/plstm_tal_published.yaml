@@ -1,5 +1,5 @@
 # @package _global_
-# PLSTM-TAL as its text reads: the series is decomposed, scaled and encoded before the split.
+# PLSTM-TAL as in its paper: the series is decomposed, scaled and encoded before the split.
 defaults:
   - override /dataset: sp500
   - override /denoiser: eemd_published

@@ -1,5 +1,5 @@
 # @package _global_
-# TabLSTM as its text reads: 80/10/10 after the filters, and revised figures with no release lags.
+# TabLSTM as in its paper: 80/10/10 after the filters, and revised figures with no release lags.
 defaults:
   - override /dataset: dja
   - override /denoiser: none

@@ -167,3 +167,9 @@ def test_cfg_shows_the_configuration_and_resolve_fills_in_references(nextbell):
     assert "seed: ${seed}" in nextbell("train", "seed=7", "--cfg", "job")[1]
     assert "    seed: 7" in nextbell("train", "seed=7", "--cfg", "job", "--resolve")[1]
     assert nextbell("train", "--cfg", "hydra")[1].startswith("hydra:")
+
+
+def test_the_terminal_explains_each_metric_that_it_shows(nextbell, cheap):
+    _, out, _ = nextbell("train", *cheap("target=price"))
+    assert "MAPE (%): The mean error, as a percentage of the true value. Lower is better." in out
+    assert "RMSE (the forecast's unit): " in out

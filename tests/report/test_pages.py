@@ -9,6 +9,7 @@ from nextbell.leakage.guard import evaluate
 from nextbell.report import text
 from nextbell.report.run_page import run_figures, write_run_page
 from nextbell.store import records
+from nextbell.targets.base import Target
 from nextbell.targets.metrics import BASELINES, METRICS
 
 PAGES = {
@@ -82,3 +83,11 @@ def test_every_feature_has_a_readable_name(name, setup_of):
 def test_a_figure_that_rounds_to_zero_has_no_sign():
     assert text.column([0.5, -0.0, -1e-9], tiny=False) == ["0.5000", "0.0000", "0.0000"]
     assert text.column([-0.0, 0.0]) == ["0", "0"]
+
+
+def test_no_direction_is_guessed_for_a_metric_that_a_plug_in_does_not_explain():
+    class Mine(Target):
+        headline, higher_is_better = "profit", True
+
+    assert Mine().explain("profit").definition == "profit: Higher is better."
+    assert Mine().explain("wins").better is None and not Mine().explain("wins").definition

@@ -90,4 +90,6 @@ def _show_record(record: "TrackRecord", target: "Target") -> None:
     if record.counted:
         scores = record.scores[target.headline]
         rows = [[str(name).replace("_", " "), score] for name, score in scores.items()]
-        show_table(["", target.explain(target.headline).title], rows)
+        metric = target.explain(target.headline)
+        show_table(["", metric.title], rows)
+        show_text(metric.definition)

@@ -52,8 +52,11 @@ def show_result(result: "Result") -> None:
     for name, metrics in scores.baselines.items():
         p_value = text.p_value(scores.comparisons[name])
         rows.append([name, *(metrics.get(key, "") for key in keys), p_value])
-    show_table(["", *(result.target.explain(key).title for key in keys), "p"], rows)
-    show_text("p tests that the model beats that naive rule. Skill needs each below 0.05.")
+    columns = [result.target.explain(key) for key in keys]
+    show_table(["", *(metric.title for metric in columns), "p"], rows)
+    legend = [metric.definition for metric in columns if metric.definition]
+    test = "p tests that the model beats that naive rule. Skill needs each below 0.05."
+    show_text("\n".join(["", *legend, test]))
 
 
 def show_text(paragraph: str) -> None:

@@ -48,8 +48,7 @@ def warning(reproduction: Reproduction) -> str:
 
 def measure_name(reproduction: Reproduction, measure: str | None = None) -> str:
     """A measure's title and unit, such as `MAPE (%)`; by default the paper's main one."""
-    metric = reproduction.metrics[measure or reproduction.paper.measure]
-    return f"{metric.title} ({metric.unit})" if metric.unit else metric.title
+    return reproduction.metrics[measure or reproduction.paper.measure].label
 
 
 def heading(reproduction: Reproduction) -> str:

@@ -135,6 +135,7 @@ def _board(standing: "Standing") -> Board:
     sentences = [standing.verdict]
     if len(standing.table) > 1:
         sentences.append(boards.reference(standing))
+    sentences += [metric.definition for metric in boards.leading_metrics(standing, 1).values()]
     title = f"{standing.panel.title}; {boards.span(standing)}"
     return Board(title, list(table.columns), table.to_numpy().tolist(), sentences)
 

@@ -216,10 +216,13 @@ class Target(Stage):
         return f"{value:.4g}"
 
     def explain(self, metric: str) -> Metric:
-        """A metric's name, unit and meaning."""
-        higher = metric == self.headline and self.higher_is_better
-        plain = Metric(metric.replace("_", " "), better="higher" if higher else "lower")
-        return METRICS.get(metric, plain)
+        """A metric's name, unit and meaning, and which way is better, as far as they are known."""
+        if metric in METRICS:
+            return METRICS[metric]
+        title = metric.replace("_", " ")
+        if metric != self.headline:
+            return Metric(title, better=None)
+        return Metric(title, better="higher" if self.higher_is_better else "lower")
 
     def remark(self, table: Columns) -> str:
         """A sentence for the verdict if the forecasts are degenerate, and otherwise nothing."""

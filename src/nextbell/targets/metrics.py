@@ -12,13 +12,25 @@ class Metric:
         title: Its name in a report.
         unit: What its values are measured in.
         meaning: One line on how to read it.
-        better: Which way is better; None where a set value is best.
+        better: Which way is better; None where a set value is best, or where that is not known.
     """
 
     title: str
     unit: str = ""
     meaning: str = ""
     better: Literal["higher", "lower"] | None = "lower"
+
+    @property
+    def label(self) -> str:
+        """Its title and unit, such as `MAPE (%)`."""
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    @property
+    def definition(self) -> str:
+        """All that is known of it, in one line; empty if that is only its title."""
+        direction = f"{self.better.capitalize()} is better." if self.better else ""
+        words = f"{self.meaning} {direction}".strip()
+        return f"{self.label}: {words}" if words else ""
 
 
 _SHARE, _AREA, _CORRELATION = "share, 0 to 1", "area, 0 to 1", "correlation, -1 to 1"
@@ -30,7 +42,7 @@ _HIGHER_IS_BETTER = {
     "recall": ("Recall", _SHARE, "Of the rises that came, how many were forecast."),
     "f1": ("F1", "score, 0 to 1", "The harmonic mean of precision and recall."),
     "macro_f1": ("Macro F1", "score, 0 to 1", "The F1 of each class, averaged."),
-    "mcc": ("MCC", _CORRELATION, "Matthews' correlation of forecast and outcome; 0 is chance."),
+    "mcc": ("MCC", _CORRELATION, "How forecasts and outcomes agree; 0 is chance."),
     "roc_auc": (
         "ROC-AUC", _AREA, "How often a rise was scored above a fall; 0.5 is chance."),
     "pr_auc": ("PR-AUC", _AREA, "Mean precision; chance is the share of rises."),
