@@ -82,7 +82,8 @@ def test_a_mistake_gets_one_message_before_any_training(overrides, message, next
 
 
 def test_help_and_a_config_mistake_do_not_import_torch(tmp_path):
-    for arguments in (["--help"], ["model=lsmt"], ["dataset=csv", "dataset.path=absent.csv"]):
+    mistakes = ["model=lsmt"], ["model=har"], ["dataset=csv", "dataset.path=absent.csv"]
+    for arguments in (["--help"], *mistakes):
         command = [sys.executable, "-X", "importtime", TRAIN, *arguments]
         imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
         assert "| nextbell.cli.main" in imports

@@ -138,12 +138,18 @@ class Forecaster(InputChain):
             raise UserError(
                 "window must be 1 or more, validation between 0 and 1, and test_noise 0 or more."
             )
-        model, task = as_model(self.model), self.target.task
-        for stage in (self, model, *self.feature_sets().values()):
+        self.check_model_suits_target()
+        for stage in (self, *self.feature_sets().values()):
             stage.check_parameters()
-        if reason := model.cannot_learn(task):
+        as_model(self.model).check([DENOISED, *self.feature_sets()], self.window, self.target.task)
+
+    def check_model_suits_target(self) -> None:
+        """The part of `check` that needs no other stage than those two."""
+        model = as_model(self.model)
+        for stage in (self.target, model):
+            stage.check_parameters()
+        if reason := model.cannot_learn(self.target.task):
             raise UserError(f"This model cannot forecast {self.target.title}: {reason}.")
-        model.check([DENOISED, *self.feature_sets()], self.window, task)
 
     def usable(self, market: Market | Universe, days: np.ndarray) -> Rows:
         """The samples on `days` that follow the warm-up, and that no feature set leaves out."""
