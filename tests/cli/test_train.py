@@ -173,4 +173,11 @@ def test_cfg_shows_the_configuration_and_resolve_fills_in_references(nextbell):
 def test_the_terminal_explains_each_metric_that_it_shows(nextbell, cheap):
     _, out, _ = nextbell("train", *cheap("target=price"))
     assert "MAPE (%): The mean error, as a percentage of the true value. Lower is better." in out
-    assert "RMSE (the forecast's unit): " in out
+    assert "RMSE (the forecast's unit): " in out and "must be beaten in" not in out
+
+
+def test_a_target_with_two_losses_says_that_both_are_tested(nextbell, cheap):
+    target = "target=change_point", "target.horizon=10", "split=origins"
+    _, out, _ = nextbell("train", *cheap(*target), "hydra.run.dir=run")
+    sentence = "A rule must be beaten in date error and in path error"
+    assert sentence in out and sentence in Path("run/report.html").read_text("utf-8")

@@ -34,7 +34,7 @@ def show_result(result: "Result") -> None:
     """Print a run's warnings, then its answer in words, then its leading scores."""
     from nextbell.api.display import warnings_of
     from nextbell.report import text
-    from nextbell.report.answer import margin, next_forecast, question
+    from nextbell.report.answer import margin, next_forecast, question, tested_losses
 
     scores, warnings = result.scores, warnings_of(result)
     verdict = scores.verdict.removeprefix(warnings[0] if result.lookahead else "").strip()
@@ -54,9 +54,12 @@ def show_result(result: "Result") -> None:
         rows.append([name, *(metrics.get(key, "") for key in keys), p_value])
     columns = [result.target.explain(key) for key in keys]
     show_table(["", *(metric.title for metric in columns), "p"], rows)
-    legend = [metric.definition for metric in columns if metric.definition]
-    test = "p tests that the model beats that naive rule. Skill needs each below 0.05."
-    show_text("\n".join(["", *legend, test]))
+    legend = [
+        *(metric.definition for metric in columns),
+        "p tests that the model beats that naive rule. Skill needs each below 0.05.",
+        tested_losses(result),
+    ]
+    show_text("\n" + "\n".join(filter(None, legend)))
 
 
 def show_text(paragraph: str) -> None:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from nextbell.evaluation.verdict import LEVEL
 from nextbell.experiment.result import Result
+from nextbell.targets.tables import columns_of
 
 SHOWN = 5  # Tickers at each end of a ranking.
 
@@ -32,6 +33,13 @@ def question(result: Result) -> str:
         f"The model forecasts {result.target.question}. It was tested on {result.dataset}{stocks}, "
         f"with {len(table):,} forecasts from {day(dates.iloc[0])} to {day(dates.iloc[-1])}."
     )
+
+
+def tested_losses(result: Result) -> str:
+    """For a target with several losses, a sentence on what beating a rule takes; else nothing."""
+    losses = result.target.daily_losses(columns_of(result.predictions))
+    names = " and in ".join(name.replace("_", " ") for name in losses)
+    return f"A rule must be beaten in {names}, and p is the largest." if len(losses) > 1 else ""
 
 
 def margin(result: Result) -> str:

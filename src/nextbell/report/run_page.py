@@ -57,6 +57,7 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
             key: origin.choices[key] for key in CHAIN if origin.choices.get(key, "none") != "none"
         },
         rules=_rules(result),
+        tested_losses=answer.tested_losses(result),
         metrics=_metrics(result),
         side_test=None
         if scores.pesaran_timmermann is None
