@@ -29,7 +29,8 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
 
 @pytest.mark.parametrize("model", options("model"))
 def test_every_models_space_names_its_own_parameters(model, setup_of):
-    setup = setup_of(f"model={model}", "tuner=random")
+    target = "volatility" if model == "har" else "direction"
+    setup = setup_of(f"model={model}", f"target={target}", "tuner=random")
     space = dict(leaves(setup.tuner.space))
     assert space
     for path, values in space.items():
