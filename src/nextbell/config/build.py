@@ -42,13 +42,21 @@ def build_setup(config: Config, market: Market | Universe | None = None) -> "Set
     from nextbell.forecaster.chain import Forecaster
 
     lookahead = switches(config["lookahead"])
-    stages = "features", "denoiser", "cross_section", "scaler", "feature_selector", "row_filter"
+    stages = (
+        "features",
+        "denoiser",
+        "cross_section",
+        "scaler",
+        "feature_selector",
+        "row_filter",
+        "calibration",
+    )
     names = "window", "validation", "levels", "test_noise", "seed", "refit_on_validation"
     keys = {key: config[key] for key in names}
     check_kinds({"_target_": "nextbell.forecaster.chain.Forecaster", **keys}, "")
     target, model = build(config, "target"), build(config, "model")
     Forecaster(target, model).check_model_suits_target()  # Before the other stages' slow imports.
-    others = {key: build(config, key) for key in (*stages, "calibration")}
+    others = {key: build(config, key) for key in stages}
     forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
     tuner = build(config, "tuner")
     if "space" in tuner.get_params() and not tuner.space:

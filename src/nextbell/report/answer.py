@@ -37,7 +37,9 @@ def question(result: Result) -> str:
 
 def tested_losses(result: Result) -> str:
     """For a target with several losses, a sentence on what beating a rule takes; else nothing."""
-    losses = result.target.daily_losses(columns_of(result.predictions))
+    dates = result.predictions["date"]
+    first_day = result.predictions[dates == dates.iloc[0]]  # Enough to learn the losses' names.
+    losses = result.target.daily_losses(columns_of(first_day))
     names = " and in ".join(name.replace("_", " ") for name in losses)
     return f"A rule must be beaten in {names}, and p is the largest." if len(losses) > 1 else ""
 

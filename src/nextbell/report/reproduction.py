@@ -155,8 +155,8 @@ def steps(reproduction: Reproduction) -> Figure:
     colours = [canvas.COLOURS[5 if _has_lookahead(reproduction, key) else 0] for key in keys]
 
     label, prefix = measure_name(reproduction), ""
-    if better := reproduction.metrics[paper.measure].better:
-        label += f"; {better} is better"
+    if direction := reproduction.metrics[paper.measure].direction:
+        label += f"; {direction}"
     if several := len(paper.markets) > 1:
         label, prefix = f"{label}; a dot is a market", "mean "
     figure, axes = canvas.new_figure(label, height=1.1 + 0.42 * len(values))

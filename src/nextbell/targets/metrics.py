@@ -26,9 +26,14 @@ class Metric:
         return f"{self.title} ({self.unit})" if self.unit else self.title
 
     @property
+    def direction(self) -> str:
+        """`higher is better`, `lower is better`, or nothing."""
+        return f"{self.better} is better" if self.better else ""
+
+    @property
     def definition(self) -> str:
         """All that is known of it, in one line; empty if that is only its title."""
-        direction = f"{self.better.capitalize()} is better." if self.better else ""
+        direction = f"{self.direction.capitalize()}." if self.direction else ""
         words = f"{self.meaning} {direction}".strip()
         return f"{self.label}: {words}" if words else ""
 

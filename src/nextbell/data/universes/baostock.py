@@ -24,16 +24,16 @@ class Baostock:
     """A session with Baostock's server, from `connect`. Tickers are written as SH600000.
 
     Attributes:
-        library: The `baostock` module, logged in.
+        module: The `baostock` module, logged in.
     """
 
-    library: ModuleType
+    module: ModuleType
 
     def members(self, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
         """Spells from the list of each Monday, when Baostock updates it, from `start`'s week on."""
         lists = {}
         for day in pd.date_range(start - pd.Timedelta(days=start.day_of_week), end, freq="7D"):
-            rows = self._rows(self.library.query_hs300_stocks, date=f"{day:%Y-%m-%d}")
+            rows = self._rows(self.module.query_hs300_stocks, date=f"{day:%Y-%m-%d}")
             if len(rows):  # An empty answer is a hole in the record, and the last list stands.
                 lists[day] = set(rows["code"].str.replace(".", "").str.upper())
         if not lists:
@@ -44,7 +44,7 @@ class Baostock:
         """One stock's adjusted bars in long form, without the days on which it was suspended."""
         fields = ["date", *BAR_COLUMNS, "tradestatus"]
         rows = self._rows(
-            self.library.query_history_k_data_plus,
+            self.module.query_history_k_data_plus,
             code=f"{ticker[:2].lower()}.{ticker[2:]}",
             fields=",".join(fields),
             start_date=f"{start:%Y-%m-%d}",
@@ -66,7 +66,7 @@ class Baostock:
                 rows.append(answer.get_row_data())
         _require_success(answer)
         # If the next page never comes, the library stops at a full one and reports success.
-        if len(answer.data) == self.library.common.contants.BAOSTOCK_PER_PAGE_COUNT:
+        if len(answer.data) == self.module.common.contants.BAOSTOCK_PER_PAGE_COUNT:
             raise _failure("its answer broke off")
         return pd.DataFrame(rows, columns=answer.fields, dtype="str")
 
