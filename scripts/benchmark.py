@@ -21,8 +21,8 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from nextbell.data.datasets import default_data_dir
-from nextbell.data.simulated import simulate
+from nextbell.sources.datasets import default_data_dir
+from nextbell.sources.simulated import simulate
 
 Row = tuple[str, str]
 

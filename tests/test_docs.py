@@ -20,7 +20,7 @@ from arch.data import sp500
 from nextbell import __version__, load
 from nextbell.config.build import load_market
 from nextbell.config.compose import compose, conf_dir, find_own_code, settle
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

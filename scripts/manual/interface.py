@@ -12,7 +12,7 @@ from nextbell.cli.main import COMMANDS
 # The pages of the Python reference, each with the packages whose public names it holds.
 TOPICS = {
     "Running": ("api", "report"),
-    "Data": ("data",),
+    "Data": ("data", "sources"),
     "Targets": ("targets",),
     "Inputs": ("denoise", "decomposition", "features", "selection"),
     "Models": ("models", "training"),

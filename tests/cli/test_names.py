@@ -6,7 +6,7 @@ import pytest
 
 from nextbell.config import overrides
 from nextbell.config.compose import compose, settle
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 
 FILES = [
     "AAPL (1).csv", "S&P 500 Historical Data.csv", "SP_SPX, 1D.csv", "Börse.csv", "삼성전자.csv",

@@ -6,7 +6,7 @@ import pytest
 
 from nextbell.api.job import Job
 from nextbell.config.compose import compose, options, settle
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 
 TIMES = ["train_seconds", "total_seconds"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from nextbell.api.job import Job
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 from nextbell.training.trainer import Trainer
 
 TRAIN = Path(__file__).parents[2] / "train.py"

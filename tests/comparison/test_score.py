@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 
 MARKET = ["dataset=random_walk", "dataset.rows=600"]
 CLOSE = simulate(pd.bdate_range("2005-01-03", periods=600), seed=0)["close"]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.prices import prices_from_frame, read_prices
 
 PRICES = ["open", "high", "low", "close"]
 

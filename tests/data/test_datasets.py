@@ -8,10 +8,10 @@ import pytest
 import yfinance
 
 from nextbell.core.errors import UserError
-from nextbell.data.datasets import File, InMemory, Simulated, Yahoo, parse_date
-from nextbell.data.download import kept_path
-from nextbell.data.simulated import simulate
-from nextbell.data.splice import extend
+from nextbell.sources.datasets import File, InMemory, Simulated, Yahoo, parse_date
+from nextbell.sources.download import kept_path
+from nextbell.sources.simulated import simulate
+from nextbell.sources.splice import extend
 
 BARS = simulate(pd.bdate_range("2021-01-04", "2021-03-31"), seed=0).rename_axis("date")
 

@@ -6,8 +6,8 @@ import pytest
 import yfinance
 
 from nextbell.core.errors import UserError
-from nextbell.data.download import download_prices, price_file
-from nextbell.data.readers.prices import read_prices
+from nextbell.readers.prices import read_prices
+from nextbell.sources.download import download_prices, price_file
 
 
 @pytest.fixture

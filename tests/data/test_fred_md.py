@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.fred_md import FredMd
 from nextbell.features.side import SideFeatures
 from nextbell.leakage.guard import evaluate
+from nextbell.sources.fred_md import FredMd
 
 GROWTH = {"growth": {"column": "X", "transform": "pct_change"}}
 

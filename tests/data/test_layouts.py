@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.readers import limits
-from nextbell.data.readers.formats import read_table
-from nextbell.data.readers.prices import prices_from_frame, read_prices
-from nextbell.data.readers.table import Reading
-from nextbell.data.readers.tickers import all_prices_from_frame, read_all_prices, tickers_in_frame
+from nextbell.readers import limits
+from nextbell.readers.formats import read_table
+from nextbell.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.table import Reading
+from nextbell.readers.tickers import all_prices_from_frame, read_all_prices, tickers_in_frame
 
 DAYS = pd.bdate_range("2023-05-02", periods=20, name="date", unit="ns")
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data import fetch
-from nextbell.data.series import SideSeries
-from nextbell.data.transforms import TRANSFORMS
+from nextbell.sources import fetch
+from nextbell.sources.series import SideSeries
+from nextbell.sources.transforms import TRANSFORMS
 
 DAILY = "date,x\n2024-01-15,1\n2024-01-16,2\n"
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.simulated import simulate
-from nextbell.data.universes import csi300
-from nextbell.data.universes.csi300 import Csi300
-from nextbell.data.universes.yahoo import YahooUniverse
+from nextbell.sources.simulated import simulate
+from nextbell.sources.universes import csi300
+from nextbell.sources.universes.csi300 import Csi300
+from nextbell.sources.universes.yahoo import YahooUniverse
 
 DATES = pd.bdate_range("2020-06-01", "2020-09-30", name="date", unit="ns")
 CODES = ["sh.600000", "sz.000001", "sz.000002"]

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.simulated import simulate
 from nextbell.data.universe import NO_MEMBERSHIP
-from nextbell.data.universes.csi300 import Csi300
-from nextbell.data.universes.own import InMemoryUniverse, UniverseFiles
+from nextbell.sources.simulated import simulate
+from nextbell.sources.universes.csi300 import Csi300
+from nextbell.sources.universes.own import InMemoryUniverse, UniverseFiles
 
 DATES = pd.bdate_range("2020-01-06", periods=60, name="date", unit="ns")
 TICKERS = ["000001", "BRK.B", "C", "NA"]

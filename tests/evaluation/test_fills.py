@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.readers.prices import prices_from_frame, read_prices
 from nextbell.evaluation.fills import real_opens
+from nextbell.readers.prices import prices_from_frame, read_prices
 
 
 def real(opens, closes):

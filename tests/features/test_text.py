@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.posts import Posts
-from nextbell.data.simulated import simulate
 from nextbell.data.universe import Universe
 from nextbell.features import text
 from nextbell.leakage.guard import evaluate
+from nextbell.sources.posts import Posts
+from nextbell.sources.simulated import simulate
 
 POSTS = "features.text.posts.file"
 

@@ -6,7 +6,7 @@ from torch import nn
 
 import nextbell
 from nextbell import Denoiser, Direction, Forecaster, Model, Price, Returns, Target, UserError
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 
 PRICES = simulate(pd.bdate_range("2015-01-05", periods=400), 0)
 

@@ -14,9 +14,9 @@ import yfinance
 
 import nextbell
 from nextbell.config.compose import compose, options, settle
-from nextbell.data.download import calendar_of
-from nextbell.data.simulated import simulate
 from nextbell.live.predict import predict
+from nextbell.sources.download import calendar_of
+from nextbell.sources.simulated import simulate
 
 from ..test_fresh_machine import web  # noqa: F401  (stand-ins for the publishers of side data)
 

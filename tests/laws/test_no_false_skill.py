@@ -13,7 +13,6 @@ from nextbell import Direction, Forecaster, Market, Returns, WalkForward
 from nextbell.config.compose import compose, options, settle
 from nextbell.config.instantiate import build
 from nextbell.data.rows import Rows
-from nextbell.data.simulated import simulate, simulate_universe
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import LEVEL, judge
 from nextbell.experiment.baselines import naive_forecasts
@@ -21,6 +20,7 @@ from nextbell.experiment.conclusion import identify
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.rows import divide
+from nextbell.sources.simulated import simulate, simulate_universe
 from nextbell.stats.comparison import diebold_mariano
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.pooled import truth_of

@@ -10,14 +10,14 @@ from sklearn.base import clone
 from nextbell import FeatureSet
 from nextbell.config.build import build, build_setup
 from nextbell.config.compose import compose, conf_dir, options, settle
-from nextbell.data.datasets import StockNet, Yahoo
 from nextbell.data.rows import Rows
-from nextbell.data.simulated import another_future, simulate
 from nextbell.data.universe import Universe
-from nextbell.data.universes.csi300 import Csi300
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
 from nextbell.leakage.switches import rewrite
+from nextbell.sources.datasets import StockNet, Yahoo
+from nextbell.sources.simulated import another_future, simulate
+from nextbell.sources.universes.csi300 import Csi300
 from nextbell.targets.pooled import labels_of
 
 NOT_STAGES = {"hydra", "parts", "tracker", "budget"}

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import ndtr
 
 from nextbell.config.compose import compose, options
-from nextbell.data.simulated import simulate
 from nextbell.leakage.guard import evaluate
+from nextbell.sources.simulated import simulate
 
 ONCE = "split=holdout", "split.test_fraction=0.25", "budget=full"
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.simulated import simulate
 from nextbell.live.predict import forecast, predict
+from nextbell.sources.simulated import simulate
 from nextbell.store import bundle
 
 from .live_data import BARS, DAYS, END, after_split, close_to, evening, utc, write, write_rate
@@ -14,7 +14,7 @@ from .live_data import BARS, DAYS, END, after_split, close_to, evening, utc, wri
 OTHER = simulate(DAYS, seed=4, first_price=30).rename_axis("date")
 SIDE = (
     "+features.own={_target_:nextbell.features.side.SideFeatures,series:{rate:{_target_:"
-    "nextbell.data.series.SideSeries,file:rate.csv,columns:[rate],lag:0,max_age:5days}}}"
+    "nextbell.sources.series.SideSeries,file:rate.csv,columns:[rate],lag:0,max_age:5days}}}"
 )
 
 
@@ -234,7 +234,7 @@ def test_a_holiday_past_the_calendars_end_stops_no_forecast(train_on, yahoo, tmp
     days = pd.bdate_range(end=end + pd.offsets.BDay(20), periods=400)
     bars = simulate(days, seed=1).rename_axis("date")
     write(bars, tmp_path / "data" / "prices" / "sse.csv")
-    other = "{_target_:nextbell.data.world.OtherMarket,name:sse,ticker:000001.SS,calendar:XSHG}"
+    other = "{_target_:nextbell.sources.world.OtherMarket,name:sse,ticker:000001.SS,calendar:XSHG}"
     world = f"+features.world={{_target_:nextbell.features.world.World,markets:{{sse:{other}}}}}"
     run = train_on(bars[:-30], "dataset.calendar=XSHG", world, f"data_dir={tmp_path / 'data'}")
     write(bars, tmp_path / "prices.csv")

@@ -53,7 +53,7 @@ NEEDS = {
 
 
 def write_side_data():
-    from nextbell.data.simulated import simulate
+    from nextbell.sources.simulated import simulate
 
     days = pd.bdate_range("2005-01-03", periods=330)
     Path("data/prices").mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.simulated import simulate
+from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, records
 from nextbell.store.folder import COMMITTED, reading, replacing, require_free
 

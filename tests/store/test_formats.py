@@ -13,8 +13,8 @@ import sklearn
 from sklearn.metrics import roc_auc_score
 
 from nextbell.config.instantiate import build
-from nextbell.data.simulated import simulate
 from nextbell.live.predict import predict
+from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, keys, records, trust
 
 BUNDLES = [

@@ -11,11 +11,11 @@ from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, settle
 from nextbell.core.errors import UserError
 from nextbell.data.side import Side
-from nextbell.data.simulated import simulate
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin
 from nextbell.leakage.guard import evaluate
+from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, markets, records
 from nextbell.targets.tables import columns_of
 

@@ -12,14 +12,14 @@ from sklearn.preprocessing import StandardScaler
 
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, conf_dir, options, settle
-from nextbell.data.series import SideSeries
 from nextbell.features.text import Text
+from nextbell.sources.series import SideSeries
 from nextbell.store import bundle, keys, trust
 from nextbell.store.state import State
 
 SERIES = {"_target_": "nextbell.data.series.SideSeries", "file": "a.csv"}
 CATBOOST = {"_target_": "catboost.CatBoostClassifier", "allow_writing_files": False}
-OTHER = {"_target_": "nextbell.data.world.OtherMarket", "name": "ftse"}
+OTHER = {"_target_": "nextbell.sources.world.OtherMarket", "name": "ftse"}
 
 
 @pytest.fixture

@@ -8,17 +8,17 @@ from hydra.core.config_store import ConfigStore
 
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
-from nextbell.data.readers.tickers import tickers_in_frame
+from nextbell.readers.tickers import tickers_in_frame
 
 OPTION = "frame"
 SHARED = {"name": None, "calendar": None, "region": "us", "start": None, "end": None}
 INSTRUMENT: dict[str, Any] = {
-    "_target_": "nextbell.data.datasets.InMemory",
+    "_target_": "nextbell.sources.datasets.InMemory",
     **SHARED,
     "ticker": None,
 }
 UNIVERSE: dict[str, Any] = {
-    "_target_": "nextbell.data.universes.own.InMemoryUniverse",
+    "_target_": "nextbell.sources.universes.own.InMemoryUniverse",
     **SHARED,
     **dict.fromkeys(["members", "tickers", "draw", "draw_date", "price_limit"]),
     "members_only": False,

@@ -6,7 +6,6 @@ from nextbell.api.frames import INSTRUMENT, as_frame, dataset_node
 from nextbell.api.runs import Run, tested
 from nextbell.config.instantiate import build
 from nextbell.core.cache import Cache
-from nextbell.data.datasets import default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.evaluation.backtest import Backtest
@@ -15,6 +14,7 @@ from nextbell.experiment.digests import data_digest
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
+from nextbell.sources.datasets import default_data_dir
 from nextbell.tuning.tuner import Tuner
 
 

@@ -54,8 +54,8 @@ def score(
     from nextbell.comparison import external_forecasts
     from nextbell.config.build import origin_of
     from nextbell.core.fingerprint import fingerprint
-    from nextbell.data.readers.table import Reading
     from nextbell.experiment.digests import data_digest
+    from nextbell.readers.table import Reading
 
     if save:
         _require_room(folder, path)

@@ -33,8 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the file's span, its warnings and how each column was read."""
-    from nextbell.data.readers.prices import read_prices
-    from nextbell.data.readers.stamps import time_zone
+    from nextbell.readers.prices import read_prices
+    from nextbell.readers.stamps import time_zone
 
     if not all("=" in pair for pair in args.columns):
         raise UserError("--columns takes ROLE=NAME, such as --columns close=Kurs.")

@@ -8,10 +8,6 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.readers.formats import read_table
-from nextbell.data.readers.numbers import read_numbers
-from nextbell.data.readers.stamps import read_stamps
-from nextbell.data.readers.table import Reading, Table, as_text
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Provenance
@@ -20,6 +16,10 @@ from nextbell.experiment.conclusion import as_quoted, conclude
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.rows import divide
+from nextbell.readers.formats import read_table
+from nextbell.readers.numbers import read_numbers
+from nextbell.readers.stamps import read_stamps
+from nextbell.readers.table import Reading, Table, as_text
 from nextbell.targets.base import Target
 
 LEARNING = 70  # Dates that the baselines need before the first forecast, at the least.

@@ -7,9 +7,9 @@ from omegaconf import DictConfig
 
 from nextbell.config.compose import Config, arm_of, typed
 from nextbell.config.instantiate import build, check_kinds
-from nextbell.data.datasets import Dataset, default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
+from nextbell.sources.datasets import Dataset, default_data_dir
 
 if TYPE_CHECKING:
     from nextbell.experiment.result import Origin

@@ -8,9 +8,9 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.storable import Storable
-from nextbell.data.datasets import parse_date
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
+from nextbell.sources.datasets import parse_date
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.quoting import listing, quoted
 from nextbell.data.market import BAR_COLUMNS, Market
-from nextbell.data.readers.table import listing, quoted
 from nextbell.features.base import FeatureSet
 
 

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from nextbell.core.frame import DENOISED
 from nextbell.data import calendars
 from nextbell.data.rows import Rows
-from nextbell.data.simulated import another_future
 from nextbell.data.universe import Universe
 from nextbell.evaluation.splits import Fold
 from nextbell.experiment.loop import step
@@ -21,6 +20,7 @@ from nextbell.leakage import spot_checks, stage_checks
 from nextbell.leakage.guard import evaluate
 from nextbell.leakage.stage_checks import changes
 from nextbell.leakage.switches import rewrite
+from nextbell.sources.simulated import another_future
 from nextbell.targets.pooled import labels_of
 
 SWAPS = 12  # Other futures for the side data, the membership, the labels and the split.

@@ -65,7 +65,7 @@ def unresponsive(fitted: Forecaster, market: Market) -> dict[str, list[str]]:
     own = [(block, output) for block, output in outputs_of(fitted) if is_plug_in(stages[block])]
     if not own:
         return {}
-    from nextbell.data.simulated import another_future
+    from nextbell.sources.simulated import another_future
 
     other = another_future(market, market.closes[0] - 2 * SAME_CALENDAR, seed=1)
     names = {}

@@ -7,9 +7,9 @@ from sklearn.base import clone
 from nextbell.core.errors import UserError
 from nextbell.core.frame import DENOISED
 from nextbell.data.market import Market
-from nextbell.data.simulated import simulate
 from nextbell.forecaster.chain import Forecaster
 from nextbell.leakage.spot_checks import Output, is_plug_in, outputs_of
+from nextbell.sources.simulated import simulate
 
 # Consecutive cuts for one of nextbell's own stages, and for a user's. A leak that touches one row
 # in a hundred, at random, slips through the second number once in 400 audits.

@@ -8,9 +8,9 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
-from nextbell.data.readers.formats import read_table
-from nextbell.data.readers.numbers import read_numbers
-from nextbell.data.readers.table import Reading, Table
+from nextbell.readers.formats import read_table
+from nextbell.readers.numbers import read_numbers
+from nextbell.readers.table import Reading, Table
 
 NAME = "forecast_log.csv"
 FORMAT = 2

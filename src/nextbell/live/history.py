@@ -8,8 +8,8 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
 from nextbell.data.market import Market
-from nextbell.data.splice import Scale, scale_between
 from nextbell.data.universe import Universe
+from nextbell.sources.splice import Scale, scale_between
 
 JUMP = 0.14  # A log return this large, and eight times the usual one, may be a split.
 RESTATED = 0.02  # A log return that differs by more is not explained by rounding or a dividend.

@@ -9,7 +9,6 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
-from nextbell.data.datasets import default_data_dir
 from nextbell.evaluation.verdict import lookahead_warning
 from nextbell.live import recording, track_record
 from nextbell.live.forecast import Forecast
@@ -17,6 +16,7 @@ from nextbell.live.identity import Identity
 from nextbell.live.issue import issue
 from nextbell.live.schedule import Fit, fit_for
 from nextbell.live.situation import Prices, Situation, situation
+from nextbell.sources.datasets import default_data_dir
 from nextbell.store import bundle as bundles
 from nextbell.store.bundle import Bundle
 from nextbell.store.documents import read_json

@@ -8,12 +8,12 @@ import pandas as pd
 from filelock import FileLock
 
 from nextbell.data import calendars
-from nextbell.data.readers.table import same_label
-from nextbell.data.splice import Scale
+from nextbell.data.labels import same_label
 from nextbell.data.universe import Universe
 from nextbell.live import forecast_log
 from nextbell.live.identity import Identity
 from nextbell.live.situation import Situation
+from nextbell.sources.splice import Scale
 from nextbell.targets.base import Target
 
 HELD = ".provisional_forecasts.csv"  # Forecasts from a bar that may have been open, as log lines.

@@ -12,11 +12,11 @@ from nextbell.config.instantiate import build
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.data import calendars
-from nextbell.data.datasets import Dataset
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.live.history import History, absentees, join, without_side
 from nextbell.live.side_data import current_side_data, stored_side_data
+from nextbell.sources.datasets import Dataset
 from nextbell.store.bundle import Bundle
 
 Prices: TypeAlias = Path | str | pd.DataFrame

@@ -12,8 +12,8 @@ from nextbell.core.fingerprint import fingerprint
 from nextbell.core.paths import LEVELS, Paths
 from nextbell.core.progress import track
 from nextbell.core.storable import Pretrained
-from nextbell.data.datasets import parse_date
 from nextbell.models.series import SeriesModel
+from nextbell.sources.datasets import parse_date
 
 BATCH = 64
 # When each family was published. Its training data ends before that.

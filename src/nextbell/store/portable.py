@@ -9,7 +9,7 @@ import yaml
 from nextbell.config.build import data_dir
 from nextbell.config.compose import Config, conf_dir
 from nextbell.core.storable import DataFile, OwnFile
-from nextbell.data.datasets import default_data_dir
+from nextbell.sources.datasets import default_data_dir
 from nextbell.store.keys import TARGET, nodes
 from nextbell.store.trust import BOOSTERS, reaches_of
 

@@ -1,0 +1,190 @@
+"""Turns one ticker's rows into bars: in order, without impossible values, and adjusted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nextbell.readers import checks
+from nextbell.readers.checks import Notes, some, when
+from nextbell.readers.filled import SUNDAY, drop_filled
+from nextbell.readers.jumps import repair_jumps
+from nextbell.readers.localtime import ascending
+from nextbell.readers.rows import PRICES, Rows, last_where, previous
+from nextbell.readers.table import Table
+
+
+@dataclass(frozen=True)
+class PriceFile:
+    """One ticker's bars, and what was noticed while reading them.
+
+    Attributes:
+        bars: Indexed by local days or wall times, which are naive and always rise. It has a
+            `close` that is never NaN, those of `open`, `high`, `low` and `volume` that the file
+            has, and then the file's other numeric columns as they are written. An open that
+            equals the previous close in the file does so here too, however prices were adjusted.
+        findings: How the file was read.
+        plain_close: The close as written, before any adjustment or repair.
+        warnings: Those findings that bear on a result.
+        quotes: What undoing splits and changes of unit did to the prices; see `Market.quotes`.
+    """
+
+    bars: pd.DataFrame
+    findings: tuple[str, ...]
+    plain_close: pd.Series | None = None
+    warnings: tuple[str, ...] = ()
+    quotes: tuple[tuple[pd.Timestamp, float], ...] = ()
+
+
+def clean(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool, repair: bool) -> PriceFile:
+    """Make bars of one ticker's rows. See `read_prices` for the options."""
+    rows = _with_a_close(_oldest_first(rows, notes), table, notes, skip_bad_rows)
+    rows = _once_each(rows, table, notes, skip_bad_rows)
+    if not len(rows):
+        raise table.error("no row has a usable close. Check the file and its columns.")
+    rows = _blank_impossible(drop_filled(_merge_live_row(rows, notes), notes), notes)
+    if "adjusted" in rows.values:
+        rows = _from_first_adjusted(rows, table, notes)
+    checks.note_gaps(rows, notes)
+    checks.note_stale_opens(rows, notes)
+    checks.note_ranges(rows, notes)
+    written = rows
+    rows = _keep_stale_opens(repair_jumps(_adjust(rows, notes), notes, repair), written)
+
+    index = ascending(rows.wall)
+    moved = rows.wall[index.to_numpy() != rows.wall]
+    notes.about(moved, "Clocks went back: {} are stamped just after the bar before.")
+    bars = pd.DataFrame({**rows.values, **rows.own}, index)
+    plain_close = pd.Series(written["close"], index, name="close")
+    return PriceFile(
+        bars, tuple(notes.findings), plain_close, tuple(notes.warnings), tuple(notes.quotes)
+    )
+
+
+def _oldest_first(rows: Rows, notes: Notes) -> Rows:
+    steps = rows.days_apart()
+    if (steps >= 0).all():
+        return rows
+    was = "newest first" if (steps <= 0).all() else "out of order"
+    notes.add(f"Rows were {was}, and are now oldest first.")
+    return rows.take(np.argsort(rows.order, kind="stable"))
+
+
+def _with_a_close(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -> Rows:
+    """Leave out rows without a close and halted days, and refuse a close at or below zero."""
+    missing = np.isnan(rows["close"])
+    notes.about(rows.wall[missing], "Left out {} without a close.")
+    halted = (rows["close"] == 0) & (len(rows.values) > 1)
+    for column in rows.values.values():
+        halted &= np.nan_to_num(column) == 0
+    notes.about(rows.wall[halted], "Left out {} of zeros, as when trading is halted.")
+    unusable = missing | halted
+    for name, title in (("close", "close"), ("adjusted", "adjusted close")):
+        wrong = (rows[name] <= 0) & ~unusable
+        if wrong.any() and not skip_bad_rows:
+            raise table.error(
+                f"the {title} is at or below zero in {some(pd.Index(rows.wall[wrong]))}. Returns "
+                "need positive prices: correct or remove those rows, or leave them outside "
+                "dataset.start and dataset.end."
+            )
+        notes.about(rows.wall[wrong], f"Left out {{}} with the {title} at or below zero.")
+        unusable |= wrong
+    rows = rows.take(~unusable)
+    for name in rows.values.keys() - {"close", "adjusted", "volume"}:
+        rows.values[name] = np.where(rows[name] <= 0, np.nan, rows[name])
+    return rows
+
+
+def _once_each(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -> Rows:
+    """One row for each time. Own columns play no part, since they must not block a file."""
+    repeated = np.concatenate([[False], rows.days_apart() == 0])
+    if not repeated.any():
+        return rows
+    values = np.nan_to_num(np.stack(list(rows.values.values())))
+    conflict = repeated & (values != np.roll(values, 1, axis=1)).any(axis=0)
+    if conflict.any() and not skip_bad_rows:
+        at = int(conflict.argmax())
+        clocks = " If clocks went back then, set dataset.calendar." if rows.intraday else ""
+        raise table.error(
+            f"rows {rows.number[at - 1]} and {rows.number[at]} are both dated "
+            f"{when(pd.Timestamp(rows.wall[at]))} but hold different values. Remove the wrong "
+            f"one.{clocks}"
+        )
+    disputed = np.isin(rows.order, rows.order[conflict])
+    notes.about(rows.wall[disputed], "Left out {} that share a date but differ.")
+    notes.about(rows.wall[repeated & ~disputed], "Left out {} as duplicates.")
+    return rows.take(~repeated & ~disputed)
+
+
+def _merge_live_row(rows: Rows, notes: Notes) -> Rows:
+    """Join a last row to the weekly or monthly bar that it falls in. Sources append today so."""
+    gaps = rows.days_apart()[-13:-1]
+    if len(gaps) < 2 or gaps.min() < 3 or np.median(gaps) < 7:
+        return rows
+    week = "W-SAT" if rows.weekdays()[-2] == SUNDAY else "W-SUN"
+    period = week if np.median(gaps) < 25 else "M" if np.median(gaps) < 80 else "Q"
+    periods = pd.DatetimeIndex(rows.wall[-len(gaps) - 2 :]).to_period(period)
+    if periods[-1] != periods[-2] or not periods[:-1].is_unique:
+        return rows
+    merged = rows.take(np.arange(len(rows) - 1))
+    combine: dict[str, np.ufunc] = {"high": np.fmax, "low": np.fmin, "volume": np.add}
+    for name in merged.values.keys() - {"open"}:
+        both = rows[name][-2:]
+        merged[name][-1] = combine[name](*both) if name in combine else both[-1]
+    live, bar = (when(pd.Timestamp(day)) for day in rows.wall[[-1, -2]])
+    notes.add(f"The last row, of {live}, is a live quote within the bar of {bar}, and joins it.")
+    return merged
+
+
+def _blank_impossible(rows: Rows, notes: Notes) -> Rows:
+    """Cells that cannot be right become NaN."""
+    for name, column in rows.values.items():
+        notes.about(rows.wall[np.isnan(column)], f"No usable {name} in {{}}.")
+    idle, crossed = rows["volume"] <= 0, rows["high"] < rows["low"]
+    notes.about(rows.wall[idle], "Zero or negative volume in {}: treated as missing.")
+    notes.about(rows.wall[crossed], "High below low in {}: both treated as missing.")
+    return rows.with_values(
+        volume=np.where(idle, np.nan, rows["volume"]),
+        high=np.where(crossed, np.nan, rows["high"]),
+        low=np.where(crossed, np.nan, rows["low"]),
+    )
+
+
+def _from_first_adjusted(rows: Rows, table: Table, notes: Notes) -> Rows:
+    begun = np.logical_or.accumulate(~np.isnan(rows["adjusted"]))
+    if not begun.any():
+        raise table.error(
+            "no row has both a close and an adjusted close. Choose one with dataset.columns, "
+            "as in {close: NAME}."
+        )
+    notes.about(rows.wall[~begun], "Left out {} before the first adjusted close.")
+    return rows.take(begun)
+
+
+def _adjust(rows: Rows, notes: Notes) -> Rows:
+    """Scale each bar's prices by its adjusted close over its close."""
+    if "adjusted" not in rows.values:
+        return rows
+    adjusted = rows["adjusted"]
+    factor = (adjusted / rows["close"])[last_where(~np.isnan(adjusted))]
+    if (factor != 1).any():
+        notes.add(
+            "Open, high, low and close are scaled by the adjusted close over the close. "
+            "Volume is as in the file."
+        )
+    scaled = {name: rows[name] * factor for name in PRICES}
+    scaled["close"] = np.where(np.isnan(adjusted), scaled["close"], adjusted)
+    kept = {name: column for name, column in rows.values.items() if name != "adjusted"}
+    return replace(rows, values=kept).with_values(**scaled)
+
+
+def _keep_stale_opens(rows: Rows, written: Rows) -> Rows:
+    """An open that copied the close before still does. Else it would pass for a traded price."""
+    stale = written.stale_opens()
+    opens = np.where(stale, previous(rows["close"]), rows["open"])
+    inside = stale & (written["low"] <= written["open"]) & (written["open"] <= written["high"])
+    return rows.with_values(
+        open=opens,
+        high=np.where(inside, np.maximum(rows["high"], opens), rows["high"]),
+        low=np.where(inside, np.minimum(rows["low"], opens), rows["low"]),
+    )

@@ -1,0 +1,181 @@
+"""Opens a text, Excel, Parquet or JSON file, compressed or not, or a DataFrame, as a table."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+import chardet
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.core.quoting import listing
+from nextbell.readers import limits
+from nextbell.readers.delimited import read_delimited
+from nextbell.readers.limits import MAX_BYTES, check_limit
+from nextbell.readers.names import plain, role_of
+from nextbell.readers.table import Reading, Table
+from nextbell.readers.workbooks import read_workbook
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON)
+_STREAMS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSED = (*_STREAMS, ".zip")
+
+
+def read_table(
+    path: Path, reading: Reading, wanted: Collection[object] = (), name: str | None = None
+) -> Table:
+    """Read the table in a file, whose suffix gives its format.
+
+    Args:
+        path: The file.
+        reading: The user's options.
+        wanted: Column names to know the header by, beside the usual ones.
+        name: What messages call the file, if not its path.
+    """
+    name = name or str(path)
+    try:
+        if not path.is_file():
+            what = "is a folder, not a file" if path.is_dir() else "does not exist"
+            raise UserError(f"{name} {what}. Check the path.")
+        check_limit(name, path.stat().st_size, MAX_BYTES, "bytes")
+        if path.suffix.lower() in (".7z", ".zst", ".rar", ".tgz") or ".tar" in path.suffixes:
+            raise UserError(f"{name} is an archive. Unpack it, and give the file that it holds.")
+        packed = path.suffix.lower() in COMPRESSED
+        data, inner = _unpack(path, name) if packed else (path.read_bytes(), path.name)
+    except OSError as error:
+        raise UserError(
+            f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from error
+    names, suffix = {plain(column) for column in wanted} - {""}, PurePath(inner).suffix.lower()
+    if suffix in WORKBOOKS:
+        return read_workbook(data, name, reading, names)
+    if suffix in PARQUET:
+        return _parquet(data, name, reading)
+    text, guessed = _decode(data, name, reading)
+    del data
+    if not text or text.isspace():
+        raise UserError(f"{name} is empty. Save or download it again.")
+    check_limit(name, text.count("\n"), limits.MAX_ROWS, "rows")
+    table = (
+        _json(text, name, reading) if suffix in JSON else read_delimited(text, name, reading, names)
+    )
+    return replace(table, guessed=guessed)
+
+
+def table_from_frame(frame: pd.DataFrame, name: str, reading: Reading) -> Table:
+    """A DataFrame as a table. Its index becomes columns, unless it only numbers the rows."""
+    check_limit(name, len(frame), limits.MAX_ROWS, "rows")
+    levels = [[str(x) for x in frame.columns.get_level_values(level)] for level in (0, -1)]
+    # Tickers such as C and LOW read like fields, but the level of fields has little else.
+    fields, tickers = sorted(
+        levels, key=lambda level: -sum(len(n) > 1 and bool(role_of(n)) for n in level)
+    )
+    columns = [frame.iloc[:, p] for p in range(frame.shape[1])]
+    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
+        index = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
+        columns += [level.to_series() for level in index]
+        fields = fields + [str(level.name or "") for level in index]
+        tickers = tickers + [""] * len(index)
+    cells = pd.DataFrame({p: column.array for p, column in enumerate(columns)}, copy=False)
+    cells.index += 1
+    tickers = tickers if frame.columns.nlevels > 1 else []
+    return Table(name, tuple(fields), cells, reading, tuple(tickers))
+
+
+def _unpack(path: Path, name: str) -> tuple[bytes, str]:
+    """What a compressed file holds, and its name. No more than the limit is ever unpacked."""
+    most, inner = limits.most_unpacked(path.stat().st_size), path.stem
+    try:
+        if path.suffix.lower() in _STREAMS:
+            stream = _STREAMS[path.suffix.lower()](path)
+        else:
+            with zipfile.ZipFile(path) as archive:
+                # macOS adds hidden files to an archive.
+                files = [n for n in archive.namelist() if n.rpartition("/")[2][:1] not in ("", ".")]
+                if len(files) != 1:
+                    raise UserError(
+                        f"{name} holds {len(files)} files ({listing(files)}). Unpack it, and give "
+                        "the one that is meant."
+                    )
+                stream, inner = archive.open(files[0]), files[0]
+        with stream:
+            data = stream.read(most + 1)
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise UserError(
+            f"{name} cannot be unpacked ({error}). Save or download it again."
+        ) from error
+    if len(data) > most:
+        raise UserError(
+            f"{name} holds over {most:,} bytes when unpacked, which is the limit for a file of its "
+            "size. Unpack it, and check what it holds."
+        )
+    return data, inner
+
+
+def _decode(data: bytes, name: str, reading: Reading) -> tuple[str, str]:
+    """The text, and its encoding if that is a guess among the old ones, which can be wrong."""
+    encoding = str(reading.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"])
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except (UnicodeError, LookupError) as error:
+        raise UserError(
+            f"{name} cannot be read as {reading.encoding or 'plain'} text. Save it as UTF-8, or "
+            f"set {reading.prefix}encoding (such as cp1252, gbk, shift_jis or utf-16)."
+        ) from error
+    sure = reading.encoding or encoding.lower().startswith(("utf", "ascii"))
+    # pandas would end a cell at a NUL.
+    return text.removeprefix("\ufeff").replace("\0", "\ufffd"), "" if sure else encoding
+
+
+def _parquet(data: bytes, name: str, reading: Reading) -> Table:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        rows = parquet.read_metadata(io.BytesIO(data)).num_rows
+        check_limit(name, rows, limits.MAX_ROWS, "rows")
+        return table_from_frame(pd.read_parquet(io.BytesIO(data)), name, reading)
+    except (ArrowException, OSError) as error:
+        raise UserError(f"{name} cannot be read as Parquet ({error}). Save it again.") from error
+
+
+def _json(text: str, name: str, reading: Reading) -> Table:
+    whole = text.lstrip().startswith("[")
+    records: list[Any] = []
+    for number, line in enumerate([text] if whole else text.split("\n")):
+        try:
+            parsed = json.loads(line, strict=False, parse_int=float) if line.strip() else {}
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"{name}: line {number + error.lineno} is not JSON ({error.msg}). "
+                "Write one JSON object on each line."
+            ) from error
+        except RecursionError as error:
+            raise UserError(f"{name} is nested too deeply. Write flat records.") from error
+        records += parsed if whole else [parsed]
+    if not all(isinstance(record, dict) for record in records):
+        raise UserError(f"{name} holds JSON that is not a record. Write one object on each line.")
+
+    def encodable(cell: object) -> object:
+        """A post cut short can end in half an emoji."""
+        return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
+
+    rows = [{key: encodable(cell) for key, cell in record.items()} for record in records]
+    return table_from_frame(pd.DataFrame(rows, dtype=object), name, reading)

@@ -1,0 +1,77 @@
+"""Finds a table's header among the titles, notes and summaries that may stand above it."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from nextbell.readers.names import plain, role_name, split_ticker
+from nextbell.readers.stamps import DATE_LIKE
+from nextbell.readers.table import Reading, Table, as_text
+
+_VALUE = re.compile(r"[-+]?\d[\d\s.,:/T+-]*Z?")
+_TICKER_ROWS = ("ticker", "symbols")
+
+
+class Header(NamedTuple):
+    """How much a row is like a header. Of two rows, the greater is the likelier.
+
+    Attributes:
+        dated: Whether it has known names, and either names the dates or stands above some.
+        known: How many different columns it names.
+        wordy: Whether it holds no numbers.
+        width: How many of its cells are filled.
+    """
+
+    dated: bool = False
+    known: int = 0
+    wordy: bool = False
+    width: int = 0
+
+    @property
+    def named(self) -> bool:
+        """Whether the row is a header at all, and not the first row of values."""
+        return bool(self.known or self.wordy)
+
+
+def find_header(rows: list[list[str]], names: set[str]) -> tuple[Header, int]:
+    """The row most like a header, and its position. `names` are further `plain` ones to know."""
+    best, position, data = Header(), 0, 0
+    has_date = [any(len(c) < 40 and re.fullmatch(DATE_LIKE, c) for c in row[:30]) for row in rows]
+    for index, row in enumerate(rows):
+        filled = [cell.strip() for cell in row if cell.strip()]
+        # yfinance writes a row of tickers above or below its row of names.
+        firsts = [cell for near in rows[max(0, index - 1) : index + 2] for cell in near[:1]]
+        if len(row) < 2 or not filled or (row[0] == "Ticker" and "Price" in firsts):
+            continue
+        words = {cell for cell in filled if len(cell) < 80 and not _VALUE.fullmatch(cell)}
+        roles = {role_name(split_ticker(word)[0]) for word in words} - {""}
+        known = len(roles) + len(names & {plain(word) for word in words})
+        values = any(_VALUE.fullmatch(cell) for cell in filled)
+        above_dates = any(has_date[index + 1 : index + 4])
+        dated = (
+            known > 0 and not has_date[index] and (above_dates or bool(roles & {"date", "time"}))
+        )
+        score = Header(dated, known, not values, len(filled))
+        # A post that says "close" does not make its row a header.
+        if score > best and not (values and best.known and best.wordy and known < 3):
+            best, position = score, index
+        data = data + 1 if values else 0
+        if best.dated and best.known > 1 and best.wordy and data > 3:
+            break
+    return best, position
+
+
+def below_header(
+    grid: pd.DataFrame, above: list[str], named: bool, name: str, reading: Reading
+) -> Table:
+    """The table in `grid`, whose first row is the header if it is `named`.
+
+    `above` is the row before `grid`, which may hold each column's ticker.
+    """
+    if not named:
+        return Table(name, tuple(str(p + 1) for p in grid.columns), grid, reading)
+    header, *second = (as_text(row).str.strip().tolist() for _, row in grid.iloc[:2].iterrows())
+    beside = [row for row in (*second, above) if row and plain(row[0]) in _TICKER_ROWS]
+    tickers = ["", *beside[0][1:], *[""] * len(header)][: len(header)] if beside else []
+    return Table(name, tuple(header), grid.iloc[1:], reading, tuple(tickers))

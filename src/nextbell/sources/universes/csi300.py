@@ -1,0 +1,146 @@
+"""The past and present members of the CSI 300."""
+
+import logging
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+import pandas as pd
+from filelock import FileLock
+
+from nextbell.core.errors import UserError
+from nextbell.core.files import atomic, write_text
+from nextbell.core.progress import track
+from nextbell.data.market import Market
+from nextbell.data.universe import Universe
+from nextbell.readers.table import Reading
+from nextbell.readers.tickers import AllPrices
+from nextbell.sources.universes import baostock
+from nextbell.sources.universes.members import read_members, spells_table
+from nextbell.sources.universes.published import PublishedUniverse
+
+log = logging.getLogger(__name__)
+
+FIRST_DAY = pd.Timestamp("2007-01-01")
+OVERLAP = pd.Timedelta(days=45)  # Enough shared bars to put newer ones on the run's scale.
+FOLDER = Path("universes", "csi300")
+PRICES, MEMBERS = "prices.parquet", "members.csv"
+
+
+@dataclass(kw_only=True)
+class Csi300(PublishedUniverse):
+    """The stocks of the CSI 300, each a member on the dates on which it was in the index.
+
+    They are kept in DATA_DIR/universes/csi300, as `prices.parquet` in long form and `members.csv`.
+    If those are absent, they are downloaded from Baostock, from 2007 to the last finished day. The
+    other parameters are those of `UniverseDataset`.
+
+    Attributes:
+        settling: How long after the close a day's bars are expected.
+    """
+
+    settling: ClassVar[pd.Timedelta] = pd.Timedelta(hours=3)  # Baostock publishes in the evening.
+
+    name: str | None = "csi300"
+    calendar: str | None = "XSHG"
+    region: str = "china"
+    price_limit: float | None = 0.1
+
+    def spells(self, data_dir: Path) -> pd.DataFrame | None:
+        if self.members is not None:
+            return super().spells(data_dir)
+        return read_members(self._file(data_dir, MEMBERS), Reading("dataset.members_"))
+
+    def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
+        return self.read_all_at(self._file(data_dir, PRICES), tickers)
+
+    def reading(self) -> dict[str, Any]:
+        """The prices are adjusted already, so a jump in them is a move."""
+        return super().reading() | {"repair": False}
+
+    def due(self, market: Market | Universe) -> pd.Timestamp:
+        return super().due(market) + self.settling
+
+    def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
+        present = all((Path(data_dir) / FOLDER / name).exists() for name in (PRICES, MEMBERS))
+        return self.served(data_dir, known.issued) if present else None
+
+    def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
+        last, today = known.dates[-1], _local_day(now)
+        with baostock.connect() as session:
+            if self.members is None and self.draw is None:
+                spells = self.chosen_spells(session.members(last, today))
+            elif self.draw is None:
+                spells = self.chosen_spells(self.spells(data_dir))
+            else:
+                spells = spells_table((ticker, last, None) for ticker in known.tickers)
+            # One that has just left still has forecasts to be scored. A new one needs its history.
+            leaving = [
+                key for key, own in zip(known.tickers, known.members[-1], strict=True) if own
+            ]
+            tables = []
+            for ticker in track(sorted({*leaving, *(self.wanted(spells) or ())}), "Downloading"):
+                dates = known.markets[ticker].dates if ticker in known.markets else []
+                first = dates[-1] - OVERLAP if len(dates) else known.dates[0]
+                tables.append(session.prices(ticker, first, today))
+        prices = self.read_all_in_frame(pd.concat(tables, ignore_index=True), None)
+        # The days up to the run's last keep the run's membership, which the caller has.
+        past = spells_table((ticker, known.dates[0], last) for ticker in leaving)
+        spells = pd.concat([past, spells])
+        return replace(self, draw=None).universe(prices, spells, known.issued)
+
+    def _file(self, data_dir: Path, name: str) -> Path:
+        """One of the two files. If it is absent, one job downloads it while the others wait."""
+        folder = Path(data_dir) / FOLDER
+        if (folder / name).exists():
+            return folder / name
+        by_hand = (
+            f"Or save {PRICES} (date, ticker, open, high, low, close, volume) and {MEMBERS} "
+            f"(ticker, start, end) in {folder} by hand. dataset=planted_universe works offline."
+        )
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder / ".lock"):
+                if not (folder / name).exists():
+                    _download_whole(folder, _local_day(pd.Timestamp.now("UTC") - _EVENING))
+        except UserError as error:
+            raise UserError(f"{error} {by_hand}") from error
+        except OSError as error:
+            raise UserError(
+                f"{folder} cannot be written ({error.strerror}). Set data_dir to a folder that you "
+                f"can write to. {by_hand}"
+            ) from error
+        return folder / name
+
+
+_EVENING = pd.Timedelta(hours=15) + Csi300.settling  # When a day's bars are final, in Shanghai.
+
+
+def _local_day(time: pd.Timestamp) -> pd.Timestamp:
+    return time.tz_convert("Asia/Shanghai").tz_localize(None).normalize()
+
+
+def _download_whole(folder: Path, last: pd.Timestamp) -> None:
+    """Write whichever of the two files is absent. A try that broke off that day is continued."""
+    log.info("Downloading the CSI 300 from Baostock to %s", folder)
+    with baostock.connect() as session:
+        if not (folder / MEMBERS).exists():
+            spells = session.members(FIRST_DAY, last)
+            write_text(folder / MEMBERS, spells.to_csv(index=False, lineterminator="\n"))
+        if (folder / PRICES).exists():
+            return
+        tickers = sorted(set(read_members(folder / MEMBERS, Reading("dataset.members_"))["ticker"]))
+        parts = [folder / ".parts" / f"{last:%Y%m%d}-{quote(name, '')}.parquet" for name in tickers]
+        for ticker, part in track(list(zip(tickers, parts, strict=True)), "Downloading"):
+            if not part.exists():
+                with atomic(part) as scratch:
+                    session.prices(ticker, FIRST_DAY, last).to_parquet(scratch)
+    prices = pd.concat([pd.read_parquet(part) for part in parts], ignore_index=True)
+    if len(prices):
+        with atomic(folder / PRICES) as scratch:
+            prices.to_parquet(scratch)
+    shutil.rmtree(folder / ".parts")
+    if prices.empty:
+        raise UserError("Baostock sent no prices. Try again later.")
