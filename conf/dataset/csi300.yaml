@@ -5,7 +5,7 @@ tickers: null
 draw: null
 draw_date: null
 seed: 0
-price_limit: 0.1
+price_limit: null
 calendar: XSHG
 region: china
 start: null

@@ -1,16 +1,24 @@
 # How forecasts are traded, and at what cost (docs/backtest.md).
-_target_: nextbell.evaluation.backtest.Backtest
+_target_: nextbell.portfolio.backtest.Backtest
 cost_bps: 5.0
 slippage_bps: 2.0
 buy_bps: null  # Replaces cost_bps for purchases.
 sell_bps: null
 borrow_bps: 30.0  # A year, on short positions.
 threshold: null  # The least probability at which a position is taken.
-rebalance: 1  # Bars.
+rebalance: 1  # Bars, or a frequency such as W-FRI or ME.
+rules: auto  # The exchange's: china, none, or auto to go by the calendar.
 price_limit: ${oc.select:dataset.price_limit,null}
 # For many stocks:
 top_k: null  # A fifth of the stocks, and at most 50.
 swaps: 5
 quantiles: 5
-delist_after: 120  # Bars without a price.
-delisting_return: 0.0
+delist_after: 120  # Bars after a stock's last.
+delisting_return: null  # Not known: it counts as 0, and the result at -30% is shown too.
+# With a capital, orders are for whole lots at quoted prices:
+capital: null
+lot: null  # Shares. By the rules, and else 1.
+min_fee: null  # By the rules, and else 0.
+taxes: true  # Add those of the rules, such as China's stamp duty.
+impact: 0.5  # Times a bar's volatility, and the root of the order's share of the volume.
+participation: 0.1  # The largest such share.

@@ -27,7 +27,6 @@ from .data.universes.base import UniverseDataset as UniverseDataset
 from .denoise.base import Denoiser as Denoiser
 from .denoise.base import TrailingFilter as TrailingFilter
 from .denoise.eemd import Eemd as Eemd
-from .evaluation.backtest import Backtest as Backtest
 from .evaluation.splits import Origins as Origins
 from .evaluation.splits import WalkForward as WalkForward
 from .experiment.result import Result as Result
@@ -47,6 +46,7 @@ from .models.plstm_tal import PlstmTal as PlstmTal
 from .models.recurrent import Recurrent as Recurrent
 from .models.series import SeriesModel as SeriesModel
 from .models.tabular import Tabular as Tabular
+from .portfolio.backtest import Backtest as Backtest
 from .report.run_page import write_run_page as write_run_page
 from .selection.base import Ranker as Ranker
 from .selection.base import Selector as Selector

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
+from nextbell.data.labels import label
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Provenance
@@ -20,6 +21,7 @@ from nextbell.readers.formats import read_table
 from nextbell.readers.numbers import read_numbers
 from nextbell.readers.stamps import read_stamps
 from nextbell.readers.table import Reading, Table, as_text
+from nextbell.store.records import PENDING
 from nextbell.targets.base import Target
 
 LEARNING = 70  # Dates that the baselines need before the first forecast, at the least.
@@ -41,7 +43,7 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
         # The outcome then starts at a later close, so a forecast for a suspended stock has one too.
         setup = replace(setup, market=replace(setup.universe, with_suspended=True))
     universe = setup.universe
-    table = read_table(path, reading, [])
+    table = _with_pending(read_table(path, reading, []), path)
     header = [name.strip().lower().replace(" ", "_") for name in table.header]
     keys: list[str] = [key for key in ("date", "target_date") if key in header]
     if not keys or not {*target.forecast_columns} & {*header}:
@@ -74,6 +76,21 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
         f"first {_first_day(target)} dates."
     )
     return replace(result, findings=(note, *result.findings))
+
+
+def _with_pending(table: Table, path: Path) -> Table:
+    """A run's predictions.csv, with the forecasts that it traded and could not score.
+
+    Without them, a backtest would know in advance which stocks are about to halt or be delisted.
+    """
+    beside = path.with_name(PENDING)
+    if path.name != "predictions.csv" or not beside.is_file():
+        return table
+    pending = read_table(beside, table.reading, [])
+    cells = pending.cells.set_axis(pending.header, axis="columns")
+    cells = cells.reindex(columns=table.header, fill_value="").set_axis(table.cells.columns, axis=1)
+    cells.index += table.cells.index.max()
+    return replace(table, cells=pd.concat([table.cells, cells]))
 
 
 def _first_day(target: Target) -> int:
@@ -110,9 +127,8 @@ def _samples(table: Table, header: list[str], days: np.ndarray, universe: Univer
         if "ticker" not in header:
             raise table.error(f"it needs a column ticker, since {universe.name} has many stocks.")
         codes, tickers = pd.factorize(as_text(table.cells.iloc[:, header.index("ticker")]))
-        # A spreadsheet drops the leading zeros of a ticker such as 000001.
-        known = {name.lstrip("0").casefold(): i for i, name in enumerate(universe.tickers)}
-        places = [known.get(name.strip().lstrip("0").casefold(), -1) for name in tickers]
+        known = {label(name): i for i, name in enumerate(universe.tickers)}
+        places = [known.get(label(name), -1) for name in tickers]
         instruments = np.array([*places, -1])[codes]
     return np.where((days < 0) | (instruments < 0), -1, universe.grid[days, instruments])
 

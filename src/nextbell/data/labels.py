@@ -5,9 +5,12 @@ import unicodedata
 
 
 def label(value: object) -> str:
-    """A label without its case, a leading `$` or zeros, and a closing full stop."""
+    """A label without its case, a leading `$` or zeros, and a closing full stop.
+
+    A leading apostrophe goes too: it only keeps a spreadsheet from running a cell as a formula.
+    """
     text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
-    return re.sub(r"^[$0]+(?=.)|(?<=.)\.$", "", text)
+    return re.sub(r"^['$0]+(?=.)|(?<=.)\.$", "", text)
 
 
 def same_label(first: object, second: object) -> bool:

@@ -1,4 +1,4 @@
-"""Which rows are tested, whether their forecasts show skill, and what trading them would earn.
+"""Which rows are tested, and whether their forecasts show skill.
 
 Public names:
 
@@ -6,6 +6,4 @@ Public names:
 - `verdict.judge`, `verdict.Scores`: the metrics, their intervals and the verdict.
 - `comparison.skill_p_values`, `comparison.confidence_set`: tests over many configurations.
 - `effects.against_reference`, `effects.factor_effects`: paired differences in loss.
-- `backtest.Backtest`: from forecasts to net returns.
-- `portfolios`, `fills`, `engine`, `performance`: its weights, prices, trades and summary.
 """

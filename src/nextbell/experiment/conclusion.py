@@ -10,10 +10,10 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
-from nextbell.evaluation.backtest import Trading
 from nextbell.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
+from nextbell.portfolio.statement import Trading
 from nextbell.targets.base import Target
 from nextbell.targets.pooled import truth_of
 

@@ -8,9 +8,9 @@ import numpy as np
 from nextbell.core.errors import UserError, choose
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.evaluation.backtest import Backtest
 from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
+from nextbell.portfolio.backtest import Backtest
 from nextbell.targets.pooled import labels_of
 from nextbell.tuning.tuner import Tuner
 

@@ -42,7 +42,8 @@ class UniverseDataset(Dataset):
             universe from that date on, and their earlier bars serve only as history.
         draw_date: The day whose members are drawn from.
         seed: For the draw, and for simulated prices.
-        price_limit: The exchange's limit on a day's move, such as 0.1, for the backtest.
+        price_limit: One limit on every stock's move in a day, such as 0.1, for the backtest.
+            Mainland China's limits follow from the calendar.
     """
 
     reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("members"),)

@@ -46,7 +46,6 @@ class Csi300(PublishedUniverse):
     name: str | None = "csi300"
     calendar: str | None = "XSHG"
     region: str = "china"
-    price_limit: float | None = 0.1
 
     def spells(self, data_dir: Path) -> pd.DataFrame | None:
         if self.members is not None:

@@ -5,7 +5,7 @@ import pytest
 from nextbell.core.errors import UserError
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.evaluation.backtest import Backtest
+from nextbell.portfolio.backtest import Backtest
 
 NAN = np.nan
 FREE = {"cost_bps": 0, "slippage_bps": 0, "borrow_bps": 0}
@@ -162,7 +162,16 @@ def test_at_the_break_even_cost_the_lead_is_gone_and_a_loser_has_none():
     assert np.isnan(against(-lucky, 0)["break-even bps"])
 
 
-@pytest.mark.parametrize("setting", [{"cost_bps": -1}, {"threshold": 60}, {"rebalance": 0}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"cost_bps": -1},
+        {"threshold": 60},
+        {"rebalance": 0},
+        {"rebalance": "often"},
+        {"rules": "us"},
+    ],
+)
 def test_a_setting_out_of_range_is_named(setting):
     with pytest.raises(UserError, match=f"backtest.{next(iter(setting))}="):
         Backtest(**setting)
@@ -175,7 +184,7 @@ def test_weights_drift_between_rebalancings():
     assert growth(trading).to_dict() == pytest.approx(
         {"top_k": 2, "long_short": 1.5, "equal_weight": 4.5 / 3}
     )
-    by_stock = trading.diagnostics[-1].table["top k"]
+    by_stock = next(d for d in trading.diagnostics if "by stock" in d.title).table["top k"]
     assert by_stock.to_dict() == pytest.approx({"b": 100, "a": 100 / 6, "c": 0})
 
 
@@ -197,14 +206,101 @@ def test_nothing_is_bought_at_the_upper_limit_or_sold_at_the_lower():
     assert growth(free)["top_k"] == pytest.approx(10.89 / 11)
 
 
-@pytest.mark.parametrize("later", [NAN, 4])
-def test_a_stock_that_stops_trading_leaves_at_the_stated_return_whether_or_not_it_returns(later):
-    universe = stocks(a=[1, 1, *[NAN] * 5, later, later], b=[1] * 9)
-    views = ranks(universe, dict.fromkeys(range(7), (2, 1)))
-    backtest = Backtest(**FREE, top_k=1, delist_after=3, delisting_return=-0.3)
-    trading = backtest.run(universe, views, 1, 1)
-    assert trading.returns["top_k"].tolist() == pytest.approx([0, 0, 0, -0.3, 0, 0, 0, 0])
-    assert "-30%" in trading.warnings[0]
+def twenty_of_which_five(closes, days=200):
+    """Twenty stocks that stand still, but for five whose closes begin with `closes`."""
+    five = [*closes, *[closes[-1]] * (days - len(closes))]
+    universe = stocks(**{f"s{i:02}": five if i < 5 else [1] * days for i in range(20)})
+    return universe, ranks(universe, dict.fromkeys(range(days - 2), -np.arange(20)))
+
+
+@pytest.mark.parametrize("halt", [1, 119, 121, 180])
+def test_a_halted_stock_is_held_until_it_trades_however_long_that_takes(halt):
+    universe, views = twenty_of_which_five([1] * 5 + [NAN] * halt + [0.2])
+    trading = Backtest(**FREE, top_k=5).run(universe, views, 1, 1)
+    expected = {"top_k": 0.2, "long_short": 0.2, "equal_weight": 0.8}
+    assert growth(trading).to_dict() == pytest.approx(expected)
+    assert not trading.warnings
+
+
+def test_a_halt_that_outlasts_the_forecasts_counts_at_the_price_at_which_it_ends():
+    universe, views = twenty_of_which_five([1] * 5 + [NAN] * 30 + [0.2], days=40)
+    trading = Backtest(**FREE).run(universe, views[views.index < 10], 1, 1)
+    assert growth(trading)["equal_weight"] == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("bars", [5, 150, 199])
+def test_a_stock_whose_bars_end_for_good_leaves_at_its_delisting_return(bars):
+    universe, views = twenty_of_which_five([1] * bars + [NAN])
+    trading = Backtest(**FREE, delisting_return=-1).run(universe, views, 1, 1)
+    assert growth(trading)["equal_weight"] == pytest.approx(0.75)
+    assert "-100%" in trading.warnings[0]
+
+
+def test_an_unknown_delisting_return_that_matters_is_shown_at_minus_thirty_percent_too():
+    universe, views = twenty_of_which_five([1] * 20 + [NAN], days=40)
+    unknown, known = (
+        Backtest(**FREE, delisting_return=value).run(universe, views, 1, 1)
+        for value in (None, -0.3)
+    )
+    assert growth(unknown).tolist() == pytest.approx([1, 1, 1])
+    shown = unknown.diagnostics[0].table["with delistings at -30%"]
+    assert shown.tolist() == pytest.approx(100 * (growth(known) - 1).to_numpy())
+    assert "equal weight -7.5% instead of +0.0%" in unknown.warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_holding_every_stock_has_no_lead_over_equal_weights_when_bars_are_missing(seed):
+    rng = np.random.default_rng(seed)
+    closes = {f"s{i}": np.where(rng.random(80) < 0.05, NAN, walk(80, i)[1]) for i in range(12)}
+    universe = stocks(**closes)
+    views = ranks(universe, {day: rng.normal(size=12) for day in range(len(universe))})
+    trading = Backtest(top_k=12).run(universe, views, 1, 1)
+    assert trading.returns["top_k"].equals(trading.returns["equal_weight"])
+    assert trading.diagnostics[0].table["trades"]["equal weight"] == 2 * 12
+
+
+def test_a_file_without_the_forecasts_before_a_halt_does_not_foretell_it():
+    universe, views = twenty_of_which_five([1] * 10 + [NAN] * 5 + [0.2], days=30)
+    without_outcome = views.index.isin([8, 9]) & (views["ticker"] < "s05")
+    whole, scored = (
+        Backtest(**FREE).run(universe, some, 1, 1) for some in (views, views[~without_outcome])
+    )
+    pd.testing.assert_frame_equal(scored.returns, whole.returns)
+
+
+def test_a_long_short_book_leads_cash_and_not_the_market():
+    universe = stocks(a=1.02 ** np.arange(60), b=1.02 ** np.arange(60))
+    views = ranks(universe, dict.fromkeys(range(58), (2, 1)))
+    against = Backtest(**FREE).run(universe, views, 1, 1).diagnostics[1]
+    assert against.table["lead % a year"].tolist() == pytest.approx([0, 0, 0], abs=1e-9)
+    assert "long/short over cash" in against.note
+
+
+def test_a_month_end_signal_is_held_through_the_longer_months():
+    universe = single(walk(600)[1])
+    month_ends = np.flatnonzero(np.diff(universe.dates.month))
+    assert np.diff(month_ends).max() == 23
+    trading = Backtest().run(universe, calls(1, month_ends), 20)
+    assert trading.returns["long_flat"].equals(trading.returns["buy_and_hold"])
+
+
+def test_forecasts_that_come_far_apart_are_held_for_their_horizon():
+    trading = Backtest(**FREE).run(single(1.01 ** np.arange(200)), calls(1, [0, 40, 80, 120]), 20)
+    # Only the first waits five bars for the next, since nothing yet says that they come rarely.
+    assert (trading.returns["long_flat"] > 0).sum() == 25 + 3 * 20
+
+
+@pytest.mark.parametrize(
+    ("rebalance", "fills"),
+    [("W-FRI", ["01-13", "01-20", "01-27", "02-03", "02-10"]), ("ME", ["02-03"])],
+)
+def test_rebalancing_by_the_calendar_follows_the_last_bar_of_each_period(rebalance, fills):
+    bars = {name: dated(walk(28, i)[1]).drop("2020-01-24") for i, name in enumerate("abc")}
+    universe = Universe.of_bars(bars)
+    views = ranks(universe, dict.fromkeys(range(27), (3, 2, 1)))
+    trades = Backtest(rebalance=rebalance).run(universe, views, 1, 1).trades
+    trades = trades[(trades["strategy"] == "equal_weight") & (trades["session"] == "close")]
+    assert trades["date"].dt.strftime("%m-%d").unique().tolist() == fills
 
 
 def test_only_a_days_members_are_bought():

@@ -1,12 +1,11 @@
 """The prices at which orders can be filled, and the times at which they cannot."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from nextbell.data.universe import Universe
+from nextbell.data import calendars
+from nextbell.portfolio.tape import Tape, earlier
 
 RECENT_BARS = 60  # Over which the usual move and the share of stale opens are measured.
 # Gaps are measured in usual moves, and a fund's are about 0.5. Of the recent ones, at most a third
@@ -15,6 +14,7 @@ STALE_GAP, SMALL_GAP = 0.03, 0.15
 LAG_BARS = 500
 LAG_LIMIT = 0.125  # Between a fund's correlation, about 0, and a lagging index's, about 0.28.
 NEAR_LIMIT = 0.95  # A limit price is rounded to a tick, so a 10% limit can bind at 9.6%.
+HALF_TICK = 0.0051  # Of a quoted price, with room for the rounding of adjusted ones.
 
 
 @dataclass(frozen=True)
@@ -22,72 +22,52 @@ class Session:
     """The open or the close of each day. Every array has the shape (days, instruments).
 
     Attributes:
+        name: `open` or `close`.
         prices: The price in that session, or else the last one before it; 0 before the first bar.
         can_buy: Whether an order to buy would be filled.
         can_sell: Whether an order to sell would be filled.
     """
 
+    name: str
     prices: np.ndarray
     can_buy: np.ndarray
     can_sell: np.ndarray
 
-    @classmethod
-    def of(cls, prices: np.ndarray, last_close: np.ndarray, price_limit: float | None) -> Self:
-        """From the session's prices, NaN where there is none, and the close before each."""
-        move = prices / last_close - 1
-        bound = NEAR_LIMIT * price_limit if price_limit else np.inf
-        trading = np.isfinite(prices)
-        marks = np.nan_to_num(np.where(trading, prices, last_close))
-        return cls(marks, trading & ~(move >= bound), trading & ~(move <= -bound))
 
+def sessions(tape: Tape, at_open: bool, limits: np.ndarray | float, quoted: bool) -> list[Session]:
+    """Each day's sessions in order. The last is the close.
 
-@dataclass(frozen=True)
-class Fills:
-    """What a universe offers a trader from one day to its last.
-
-    Attributes:
-        dates: The days. Row `i` of every array is the day `dates[i]`.
-        sessions: Each day's sessions in order. The last is the close.
-        members: (days, instruments), true where a position may be opened or enlarged.
-        absent: (days, instruments), the days since the last bar; 0 on a day with one.
-        years: (days,), the time since the day before, over which a short position pays its fee.
+    Args:
+        tape: The prices.
+        at_open: Whether orders may be filled at real opens, or only at closes.
+        limits: The largest move that the exchange allows in a day, such as 0.1.
+        quoted: Whether the prices are to be those quoted on the day, or the adjusted ones.
     """
+    prices = {"close": tape.closes}
+    if at_open:
+        opens, low, high = (tape.universe.table(key).to_numpy() for key in ("open", "low", "high"))
+        never_traded = (opens < low / 1.0001) | (opens > high * 1.0001)
+        real = real_opens(opens, tape.closes) & ~never_traded
+        prices = {"open": np.where(real, opens, np.nan)} | prices
+    before, scale = earlier(tape.last_closes), tape.ratios if quoted else 1.0
+    # A limit counts from the last close of an earlier date, also for intraday bars.
+    reference = before[tape.dates.searchsorted(tape.dates.normalize())]
+    bound = _bound(tape, limits, reference)
+    result = []
+    for name, table in prices.items():
+        trading, move = np.isfinite(table), table / reference - 1
+        marks = np.nan_to_num(np.where(trading, table, before) * scale)
+        result.append(Session(name, marks, trading & ~(move >= bound), trading & ~(move <= -bound)))
+    return result
 
-    dates: pd.DatetimeIndex
-    sessions: tuple[Session, ...]
-    members: np.ndarray
-    absent: np.ndarray
-    years: np.ndarray
 
-    @classmethod
-    def of(cls, universe: Universe, start: int, at_open: bool, price_limit: float | None) -> Self:
-        """The fills from the day `start`, which is at least 1.
-
-        Args:
-            universe: The instruments, with their whole history.
-            start: The first day, as a position on the clock.
-            at_open: Whether orders may be filled at real opens, or only at closes.
-            price_limit: The largest move that the exchange allows in a day, such as 0.1.
-        """
-        closes = universe.table("close").to_numpy()
-        last_close = pd.DataFrame(closes[:-1]).ffill().to_numpy()[start - 1 :]
-        prices = [closes[start:]]
-        if at_open:
-            opens = universe.table("open").to_numpy()
-            low, high = universe.table("low").to_numpy(), universe.table("high").to_numpy()
-            never_traded = (opens < low / 1.0001) | (opens > high * 1.0001)
-            real = real_opens(opens, closes) & ~never_traded
-            prices.insert(0, np.where(real, opens, np.nan)[start:])
-        days = np.arange(len(universe))[:, None]
-        absent = days - np.maximum.accumulate(np.where(np.isfinite(closes), days, 0))
-        dates = universe.dates
-        return cls(
-            dates[start:],
-            tuple(Session.of(session, last_close, price_limit) for session in prices),
-            universe.members[start:],
-            absent[start:],
-            np.asarray((dates[start:] - dates[start - 1 : -1]) / pd.Timedelta(days=365.25)),
-        )
+def _bound(tape: Tape, limits: np.ndarray | float, reference: np.ndarray) -> np.ndarray | float:
+    """The move from which a price counts as standing at its limit."""
+    if calendars.spacing(tape.dates) > 4 * calendars.DAY:
+        return np.inf  # A week's move says nothing of its last day's.
+    if tape.attribute("quoted_close") is None:
+        return NEAR_LIMIT * limits
+    return np.asarray(limits - HALF_TICK / (reference * tape.ratios) - 1e-4)
 
 
 def real_opens(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.evaluation.fills import real_opens
+from nextbell.portfolio.fills import real_opens
 from nextbell.readers.prices import prices_from_frame, read_prices
 
 

@@ -1,0 +1,66 @@
+"""What trading costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextbell.portfolio.tape import Tape
+
+BASIS_POINT = 1e-4
+PARTS = ("fee", "tax", "impact")
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The cost of an order of the value V, for q shares, on a day when Q are traded.
+
+    The `fee` is max(rate V, min_fee), and never more than V. The `tax` is the exchange's rate times
+    V. The `impact` is V (slippage + impact s √(q / Q)), where s is the recent volatility of a bar:
+    the square-root law of price impact.
+
+    Attributes:
+        tape: Gives the volatility.
+        buy_fee: The rate on a purchase, and so on closing a short position.
+        sell_fee: The rate on a sale.
+        slippage: Paid on either.
+        borrowing: Paid in a year on a short position.
+        taxes: (days, 2), the tax rates on purchases and on sales.
+        min_fee: The least fee of an order.
+        impact: The factor of the square-root law.
+    """
+
+    tape: Tape
+    buy_fee: float
+    sell_fee: float
+    slippage: float
+    borrowing: float
+    taxes: np.ndarray
+    min_fee: float = 0.0
+    impact: float = 0.0
+
+    def rates(self, day: int) -> tuple[float, float]:
+        """What a purchase and a sale cost in proportion to their value."""
+        buying, selling = self.taxes[day].tolist()
+        return self.buy_fee + buying + self.slippage, self.sell_fee + selling + self.slippage
+
+    def parts(
+        self, day: int, orders: np.ndarray, prices: np.ndarray, volumes: np.ndarray | None
+    ) -> np.ndarray:
+        """(3, instruments): the `PARTS` of each order's cost.
+
+        Args:
+            day: A position on the clock.
+            orders: In shares, and negative to sell.
+            prices: Of one share.
+            volumes: In shares. An order has no impact where its volume is NaN, or all are None.
+        """
+        buying, sizes = orders > 0, np.abs(orders)
+        values = sizes * prices
+        fees = values * np.where(buying, self.buy_fee, self.sell_fee)
+        moves: np.ndarray | float = self.slippage
+        if self.min_fee:
+            fees = np.minimum(np.maximum(fees, self.min_fee), values)
+        if self.impact and volumes is not None:
+            shares = np.divide(sizes, volumes, out=np.zeros(len(sizes)), where=volumes > 0)
+            moves = self.slippage + self.impact * self.tape.volatility[day] * np.sqrt(shares)
+        return np.array([fees, values * np.where(buying, *self.taxes[day]), values * moves])

@@ -1,0 +1,213 @@
+"""The backtest's loop: ask a policy, place its orders, fill them, and keep the books."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nextbell.portfolio.accounts import Account, Fill, LotAccount
+from nextbell.portfolio.costs import PARTS
+from nextbell.portfolio.fills import Session
+from nextbell.portfolio.policy import NoSolution, Policy, ask
+from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.tape import Tape
+from nextbell.portfolio.venue import Venue
+
+SESSIONS = ["open", "close", "delisting", "end"]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One strategy's record.
+
+    Attributes:
+        bars: By date, as shares of the wealth at the close before: the `net` return, the `cost` of
+            trading, the value `traded`, and the value that was `delisted`. Also the `trades` that
+            opened, closed or reversed a position, and the number of `positions` at the close.
+        weights: (bars, instruments), each position's share of the wealth after the bar's fills.
+        shares: The same positions in shares.
+        trades: A row a fill: `day`, `instrument`, `session`, the shares `ordered`, the `shares`
+            filled, their `price`, their `value`, and the parts of their `cost`.
+        contributions: (instruments,), each one's part of the sum of the net returns.
+        unsolved: The dates on which the policy found no weights, with its reasons.
+    """
+
+    bars: pd.DataFrame
+    weights: np.ndarray
+    shares: np.ndarray
+    trades: pd.DataFrame
+    contributions: np.ndarray
+    unsolved: dict[pd.Timestamp, str]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The days of a backtest, which any number of policies can be taken through.
+
+    Attributes:
+        venue: The prices, rules and costs.
+        sessions: Each day's, in order. The last is the close.
+        signals: The forecasts.
+        decisions: Each day at whose close a policy is asked, with the day of the forecasts that it
+            gets. The record ends on the day after the last, or with the data.
+        delist_after: The bars after which a stock whose bars have ended for good leaves.
+        delisting_return: Its return from its last price when it does; None counts as 0.
+    """
+
+    venue: Venue
+    sessions: Sequence[Session]
+    signals: Signals
+    decisions: Mapping[int, int]
+    delist_after: int
+    delisting_return: float | None
+
+    @cached_property
+    def days(self) -> range:
+        """The days of the record."""
+        return range(
+            min(self.decisions) + 1, min(max(self.decisions) + 2, len(self.venue.tape.dates))
+        )
+
+    def run(self, policy: Policy, capital: float) -> Ledger:
+        """Trade a policy's weights, and let the positions drift in between.
+
+        An order that cannot be filled waits until it can, or until new weights replace it. What is
+        held at the end of the record is sold at the close.
+        """
+        tape, days = self.venue.tape, self.days
+        account = (LotAccount if self.venue.lots else Account)(self.venue, capital)
+        shares, values, income = np.zeros((3, len(days), len(tape.tickers)))
+        wealths, unsolved = np.zeros(len(days)), {}
+        before, now = tape.dates[days.start - 1 : days.stop - 1], tape.dates[days.start : days.stop]
+        years = np.asarray((now - before) / pd.Timedelta(days=365.25))
+        new_dates = now.normalize() != before.normalize()
+        for row, day in enumerate(days):
+            try:
+                account.aim(day - 1, self._weights(policy, account, day - 1))
+            except NoSolution as reason:
+                unsolved[tape.dates[day - 1]] = str(reason)
+                account.keep()
+            account.start_day(day, years[row], new_dates[row])
+            self._trade(account, day)
+            shares[row], income[row], wealths[row] = account.shares, account.income, account.wealth
+            values[row] = account.shares * account.prices
+            if wealths[row] <= 0:
+                break
+        return _ledger(
+            tape, days, capital, wealths, shares, values, income, account.fills, unsolved
+        )
+
+    def _weights(self, policy: Policy, account: Account, day: int) -> np.ndarray | None:
+        if day not in self.decisions:
+            return None
+        if day == self._last_decision:
+            return np.zeros(len(account.shares))
+        values, source = account.shares * account.prices, self.decisions[day]
+        return ask(policy, self.venue, self.signals, day, source, values, account.wealth)
+
+    def _trade(self, account: Account, day: int) -> None:
+        last = day == self.days[-1]
+        for session in self.sessions:
+            account.prices = session.prices[day]
+            if session.name == "close" and day in self._delistings:
+                gone = self._delistings[day]
+                account.prices = account.prices * (1 + gone * (self.delisting_return or 0))
+                account.close_out(day, "delisting", gone)
+            if session.name == "close" and last:
+                account.prices = self._last_prices
+                account.close_out(day, "end")
+            elif account.wealth <= 0:
+                account.close_out(day, "end")
+            else:
+                account.trade(day, session)
+
+    @cached_property
+    def _last_decision(self) -> int:
+        return max(self.decisions)
+
+    @cached_property
+    def _delistings(self) -> dict[int, np.ndarray]:
+        """For each day on which any stock leaves, which do.
+
+        Whether a stock will trade again is read from later bars. That stands in for the exchange's
+        announcement, which the data does not hold.
+        """
+        trading, end = self.venue.tape.trading, self.days[-1]
+        last_bars = len(trading) - 1 - trading[::-1].argmax(axis=0)
+        leaving = np.where(last_bars < end, np.minimum(last_bars + self.delist_after, end), -1)
+        return {day: leaving == day for day in np.unique(leaving[leaving >= 0]).tolist()}
+
+    @cached_property
+    def _last_prices(self) -> np.ndarray:
+        """The closes of the last day. A halted stock counts at the price at which it reopens."""
+        tape, end = self.venue.tape, self.days[-1]
+        following = pd.DataFrame(tape.closes[end:]).bfill().to_numpy()[0]
+        moves = np.nan_to_num(following / tape.last_closes[end], nan=1)
+        return np.asarray(self.sessions[-1].prices[end] * moves)
+
+
+def _ledger(
+    tape: Tape,
+    days: range,
+    capital: float,
+    wealths: np.ndarray,
+    shares: np.ndarray,
+    values: np.ndarray,
+    income: np.ndarray,
+    fills: Sequence[Fill],
+    unsolved: dict[pd.Timestamp, str],
+) -> Ledger:
+    trades = _table(fills)
+    rows, instruments = trades["day"].to_numpy() - days.start, trades["instrument"].to_numpy()
+    before = np.append(capital, wealths[:-1])
+    before = np.where(before > 0, before, np.inf)  # A strategy that is wiped out earns nothing.
+
+    def by_bar(amounts: pd.Series) -> np.ndarray:
+        return np.asarray(np.bincount(rows, amounts, len(days)) / before)
+
+    gains = np.diff(values, axis=0, prepend=0) + income
+    np.subtract.at(gains, (rows, instruments), (trades["value"] + trades["cost"]).to_numpy())
+    turned = np.bincount(
+        np.array([fill.day - days.start for fill in fills], dtype=int),
+        [fill.turned for fill in fills],
+        len(days),
+    )
+    columns = {
+        "net": np.where(before < np.inf, np.maximum(wealths / before - 1, -1), 0),
+        "cost": by_bar(trades["cost"]),
+        "traded": by_bar(trades["value"].abs()),
+        "delisted": by_bar(-trades["value"] * (trades["session"] == "delisting")),
+        "trades": turned,
+        "positions": np.count_nonzero(shares, axis=1),
+    }
+    bars = pd.DataFrame(columns, tape.dates[days.start : days.stop].rename("date"))
+    weights = values / np.where(wealths > 0, wealths, np.inf)[:, None]
+    return Ledger(bars, weights, shares, trades, (1 / before) @ gains, unsolved)
+
+
+def _table(fills: Sequence[Fill]) -> pd.DataFrame:
+    none = np.zeros(0)
+    nothing = Fill(0, "end", none.astype(int), none, none, none, np.zeros((len(PARTS), 0)), 0)
+    days, sessions, instruments, ordered, shares, prices, costs, _ = zip(
+        nothing, *fills, strict=True
+    )
+    counts = [len(some) for some in instruments]
+    codes = np.repeat([SESSIONS.index(name) for name in sessions], counts)
+    table = pd.DataFrame(
+        {
+            "day": np.repeat(days, counts),
+            "instrument": np.concatenate(instruments),
+            "session": pd.Categorical.from_codes(codes, SESSIONS),
+            "ordered": np.concatenate(ordered),
+            "shares": np.concatenate(shares),
+            "price": np.concatenate(prices),
+        }
+    )
+    parts = np.concatenate(costs, axis=1)
+    return table.assign(
+        value=table["shares"] * table["price"],
+        **dict(zip(PARTS, parts, strict=True)),
+        cost=parts.sum(axis=0),
+    )

@@ -1,0 +1,152 @@
+"""The contract of a policy, and what it is shown."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.core.storable import Storable
+from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.venue import Venue
+
+
+class NoSolution(Exception):
+    """Raised by a policy that finds no weights. The holdings are kept, and the reason is shown."""
+
+
+@dataclass(frozen=True)
+class Known:
+    """What is known at a close on which a policy is asked. Arrays follow the order of `tickers`.
+
+    Attributes:
+        day: The date's position in the data, counted from 0.
+        holdings: Each position as a share of wealth, negative for a short one.
+        wealth: The positions and the cash. Without a capital it began at 1.
+        scores: Higher the more bullish the forecast, with the sign of its side. NaN for an
+            instrument that has no forecast or is not a member.
+        probabilities: Of that side, where the forecasts have any.
+    """
+
+    day: int
+    holdings: np.ndarray
+    wealth: float
+    scores: np.ndarray
+    probabilities: np.ndarray | None
+    _venue: Venue = field(repr=False)
+    _signals: Signals = field(repr=False)
+
+    @property
+    def date(self) -> pd.Timestamp:
+        """The date of the last known bar."""
+        return self._venue.tape.dates[self.day]
+
+    @property
+    def tickers(self) -> pd.Index:
+        """Every instrument of the data, member or not."""
+        return self._venue.tape.tickers
+
+    @property
+    def members(self) -> np.ndarray:
+        """True where a position may be opened or enlarged."""
+        return self._venue.tape.members[self.day].copy()
+
+    @property
+    def trading(self) -> np.ndarray:
+        """True for an instrument that has a bar today."""
+        return self._venue.tape.trading[self.day].copy()
+
+    @property
+    def most_scores(self) -> int:
+        """The most instruments that have had a forecast on one day so far."""
+        return int(self._signals.most[self.day])
+
+    @property
+    def bars_per_year(self) -> float:
+        """How many bars a year holds."""
+        return self._venue.tape.bars_per_year
+
+    def returns(self, bars: int) -> np.ndarray:
+        """(bars, instruments): the latest returns from close to close; NaN without a bar."""
+        return self._venue.tape.returns[max(self.day + 1 - bars, 0) : self.day + 1].copy()
+
+    def attribute(self, name: str) -> np.ndarray | None:
+        """Today's value of an attribute, such as `sector`; None if the data has none."""
+        table = self._venue.tape.attribute(name)
+        return None if table is None else table[self.day].copy()
+
+
+class Policy(Storable):
+    """Turns forecasts, holdings and what is known into weights. A subclass writes `weights`.
+
+    `nextbell predict --holdings` asks it only once, so its answer must depend on nothing that it
+    remembers from earlier calls.
+
+    Attributes:
+        name: Its column in `backtest.csv`.
+        market_neutral: Whether it is measured against cash, in place of the benchmark.
+        needs_forecasts: If so, all is sold while there is no forecast, and it is not asked.
+
+    Example:
+        >>> class Best(Policy):
+        ...     def weights(self, known):
+        ...         return 1.0 * (known.scores == np.nanmax(known.scores))
+    """
+
+    market_neutral = False
+    needs_forecasts = True
+
+    @property
+    def name(self) -> str:
+        """The class's name, in lower case with underscores."""
+        return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", type(self).__name__).lower()
+
+    def weights(self, known: Known) -> np.ndarray:
+        """(instruments,): the share of wealth to hold in each, negative for a short position.
+
+        Neither the long nor the short positions are enlarged beyond the wealth.
+        """
+        raise NotImplementedError
+
+
+def ask(
+    policy: Policy,
+    venue: Venue,
+    signals: Signals,
+    day: int,
+    source: int,
+    values: np.ndarray,
+    wealth: float,
+) -> np.ndarray:
+    """A policy's weights at the close of `day`, on the forecasts of the day `source`.
+
+    Args:
+        values: The positions, in money.
+        wealth: Their sum with the cash.
+    """
+    scores, probabilities = signals.on(source)
+    if policy.needs_forecasts and np.isnan(scores).all():
+        return np.zeros(len(values))
+    known = Known(day, values / wealth, wealth, scores, probabilities, venue, signals)
+    answer = policy.weights(known)
+    if isinstance(answer, pd.Series):
+        answer = answer.reindex(known.tickers, fill_value=0)
+    weights = np.asarray(answer, dtype=float)
+    if weights.shape != values.shape or not np.isfinite(weights).all():
+        raise UserError(
+            f"The policy {type(policy).__name__} must give a finite weight for each of the "
+            f"{len(values):,} tickers, and on {known.date:%Y-%m-%d} it did not. A score is NaN "
+            "where there is no forecast."
+        )
+    return weights
+
+
+def require_within(settings: object, ranges: Mapping[str, tuple[float, float]], group: str) -> None:
+    """Refuse a number among `settings` that is outside its range, by its key in `group`."""
+    for key, (low, high) in ranges.items():
+        value = getattr(settings, key)
+        if not isinstance(value, str | None) and not (low <= value <= high and np.isfinite(value)):
+            allowed = f"at least {low:g}" if high == np.inf else f"between {low:g} and {high:g}"
+            raise UserError(f"{group}.{key}={value} must be {allowed}.")

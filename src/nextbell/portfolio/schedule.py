@@ -1,0 +1,72 @@
+"""When a portfolio changes, and on which day's forecasts."""
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from nextbell.core.errors import UserError
+from nextbell.data import calendars
+from nextbell.data.universe import Universe
+
+NO_FORECAST = -1
+PERIOD_ENDS = {"M": "ME", "Q": "QE", "Y": "YE", "W": "W-FRI"}
+
+
+def patience(horizon: int) -> int:
+    """The bars that a position waits past its horizon: a month has up to 23, and not 20."""
+    return horizon // 4
+
+
+def changes(
+    universe: Universe, days: np.ndarray, horizon: int, rebalance: int | str
+) -> dict[int, int]:
+    """The days on which a portfolio changes, each with the day of its forecasts.
+
+    At each rebalancing the latest forecast is taken, unless it has run out. Nothing is traded while
+    that stays the same one. A forecast runs out after `horizon` bars, but waits a little for the
+    next, unless the one before it was further away than that.
+
+    Args:
+        universe: Gives the dates.
+        days: The days that have forecasts, in ascending order.
+        horizon: The days for which a forecast holds.
+        rebalance: The bars between rebalancings, or a frequency of the calendar.
+
+    Returns:
+        `NO_FORECAST` stands for a forecast that has run out. The last change is always that.
+    """
+    longest = horizon + patience(horizon)
+    lives = np.where(np.diff(days, prepend=days[0]) <= longest, longest, horizon)
+    lives[-1] = horizon
+    looks = rebalancings(universe, days[0], rebalance)
+    latest = np.searchsorted(days, looks, "right") - 1
+    sources = np.where(looks - days[latest] < lives[latest], days[latest], NO_FORECAST)
+    looks, sources = np.append(looks, len(universe)), np.append(sources, NO_FORECAST)
+    changed = np.diff(sources, prepend=NO_FORECAST) != 0
+    return dict(zip(looks[changed].tolist(), sources[changed].tolist(), strict=True))
+
+
+def rebalancings(universe: Universe, first: int, rebalance: int | str) -> np.ndarray:
+    """The days from `first` on: every so many, or the last bar up to each date of a frequency."""
+    if not isinstance(rebalance, str):
+        return np.arange(first, len(universe), rebalance)
+    # An exchange announces its holidays, so the date of the next bar is known.
+    following = universe.dates_ahead(np.array([len(universe) - 1]), 1)
+    dates = universe.dates.append(following).normalize()
+    marks = pd.date_range(dates[first], dates[-1] - calendars.DAY, freq=frequency(rebalance))
+    return np.unique(dates.searchsorted(marks, "right") - 1)
+
+
+def frequency(name: str) -> pd.DateOffset:
+    """The frequency of pandas that `backtest.rebalance` names."""
+    try:
+        offset = to_offset(PERIOD_ENDS.get(name, name))
+    except ValueError:
+        offset = None
+    monday = pd.Timestamp("2024-01-01")
+    if offset is None or monday + offset < monday + calendars.DAY:
+        raise UserError(
+            f"backtest.rebalance={name} is neither a number of bars nor a frequency of a day or "
+            "more, such as W-FRI for Fridays or ME for the ends of months."
+        )
+    return offset

@@ -1,0 +1,152 @@
+"""What a backtest gives: its returns, positions and trades, its tables and its warnings."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.diagnostic import Diagnostic
+from nextbell.data.calendars import bars_per_year
+from nextbell.portfolio import performance
+from nextbell.portfolio.costs import BASIS_POINT
+from nextbell.portfolio.engine import Ledger, Replay
+from nextbell.portfolio.performance import STRESS, label
+from nextbell.portfolio.policy import Policy
+
+
+@dataclass(frozen=True)
+class Trading:
+    """The outcome of a backtest.
+
+    Attributes:
+        returns: Each strategy's net return from close to close, indexed by `date`. The first
+            column is the leading strategy.
+        diagnostics: The tables and figures for the report.
+        warnings: What a reader must know before trusting them.
+        positions: `date`, `strategy`, `ticker` and `weight`, after that date's fills. With a
+            capital, `shares` too.
+        trades: A row for each fill, at the quoted price, with its costs.
+    """
+
+    returns: pd.DataFrame
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    warnings: tuple[str, ...] = ()
+    positions: pd.DataFrame | None = None
+    trades: pd.DataFrame | None = None
+
+
+def of(replay: Replay, policies: Mapping[str, Policy], capital: float | None) -> Trading:
+    """Take each policy through the replay. The last is the benchmark."""
+    tape = replay.venue.tape
+    ledgers = {name: replay.run(policy, capital or 1.0) for name, policy in policies.items()}
+    bars = {name: ledger.bars for name, ledger in ledgers.items()}
+    *_, benchmark = bars
+    neutral = [name for name, policy in policies.items() if policy.market_neutral]
+    stressed = performance.at_stress(bars) if replay.delisting_return is None else None
+    yearly = bars_per_year(tape.dates)
+    held_for = int(max(replay.signals.horizon, np.median(np.diff(list(replay.decisions)))))
+    note = f"{_costs_in_words(replay, capital)} {_fills_in_words(replay)}"
+    diagnostics = performance.summary(bars, benchmark, neutral, yearly, held_for, note, stressed)
+    if len(tape.tickers) > 1:
+        diagnostics += performance.holdings(ledgers, tape.tickers)
+    return Trading(
+        pd.DataFrame({name: table["net"] for name, table in bars.items()}),
+        diagnostics,
+        (*_on_delistings(replay, ledgers, stressed), *_on_policies(ledgers)),
+        _by_date(replay, {name: _positions(replay, book) for name, book in ledgers.items()}),
+        _by_date(replay, {name: _trades(replay, book) for name, book in ledgers.items()}),
+    )
+
+
+def _positions(replay: Replay, ledger: Ledger) -> pd.DataFrame:
+    rows, instruments = held = ledger.shares.nonzero()
+    columns = {"day": rows + replay.days.start, "instrument": instruments}
+    columns["weight"] = ledger.weights[held]
+    return pd.DataFrame(columns | ({"shares": ledger.shares[held]} if replay.venue.lots else {}))
+
+
+def _trades(replay: Replay, ledger: Ledger) -> pd.DataFrame:
+    trades = ledger.trades
+    if replay.venue.lots:
+        return trades
+    ratios = replay.venue.tape.ratios[trades["day"], trades["instrument"]]
+    trades = trades.assign(shares=trades["shares"] / ratios, price=trades["price"] * ratios)
+    return trades.drop(columns=["ordered", "tax"])
+
+
+def _by_date(replay: Replay, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The strategies' tables as one, with dates and tickers in place of their numbers."""
+    tape = replay.venue.tape
+    numbered = [table.assign(strategy=i) for i, table in enumerate(tables.values())]
+    table = pd.concat(numbered).sort_values("day", kind="stable", ignore_index=True)
+    keys = {
+        "date": tape.dates[table.pop("day")],
+        "strategy": pd.Categorical.from_codes(table.pop("strategy"), list(tables)),
+        "ticker": pd.Categorical.from_codes(table.pop("instrument"), tape.tickers),
+    }
+    return pd.DataFrame(keys).join(table)
+
+
+def _costs_in_words(replay: Replay, capital: float | None) -> str:
+    costs, venue = replay.venue.costs, replay.venue
+    buying, selling = (rate / BASIS_POINT for rate in costs.rates(replay.days[-1]))
+    extras = "slippage and the last day's taxes" if costs.taxes.any() else "slippage"
+    words = (
+        f"With {extras}, buying costs {buying:g} basis points and selling {selling:g}. A short "
+        f"position costs {costs.borrowing / BASIS_POINT:g} a year."
+    )
+    if not capital:
+        return words
+    words += f" A capital of {capital:,.0f} is traded in whole lots"
+    words += f", for a fee of at least {costs.min_fee:g}." if costs.min_fee else "."
+    if np.isnan(venue.tape.volumes[replay.days.start :]).all():
+        return f"{words} The data has no volumes, so orders have no impact and no cap."
+    return (
+        f"{words} An order also pays for its impact, and takes at most "
+        f"{100 * venue.participation:g}% of a bar's volume."
+    )
+
+
+def _fills_in_words(replay: Replay) -> str:
+    if delay := replay.signals.delay:
+        when = "the next close" if delay == 1 else f"the close {delay} bars after the forecast"
+        return f"Orders are filled at {when}."
+    opens, closes = ((at.can_buy | at.can_sell)[replay.days].sum() for at in replay.sessions)
+    return (
+        "Orders are filled at the next open where the past shows it to be a real price "
+        f"({opens / closes:.0%} of bars), and else at that bar's close."
+    )
+
+
+def _on_delistings(
+    replay: Replay, ledgers: Mapping[str, Ledger], stressed: pd.Series | None
+) -> list[str]:
+    trades = pd.concat([ledger.trades for ledger in ledgers.values()])
+    gone = trades["instrument"][trades["session"] == "delisting"].nunique()
+    words = (
+        f"In the backtest, the bars of {gone:,} of the stocks held end for good, and they leave at "
+        f"a return of {replay.delisting_return or 0:.0%} on the last price."
+    )
+    if stressed is None:
+        return [words] if gone and replay.delisting_return is not None else []
+    plain = {name: 100 * ((1 + book.bars["net"]).prod() - 1) for name, book in ledgers.items()}
+    changes = ", ".join(
+        f"{label(name)} {stressed[name]:+.1f}% instead of {value:+.1f}%"
+        for name, value in plain.items()
+    )
+    return [
+        f"{words} The true return is not known. At {STRESS:.0%}, the net returns would be: "
+        f"{changes}. backtest.delisting_return sets it."
+    ]
+
+
+def _on_policies(ledgers: Mapping[str, Ledger]) -> list[str]:
+    return [
+        f"In the backtest, {label(name)} kept its holdings on {len(unsolved):,} "
+        f"{'date' if len(unsolved) == 1 else 'dates'}, first on {min(unsolved):%Y-%m-%d}: "
+        f"{Counter(unsolved.values()).most_common(1)[0][0]}"
+        for name, ledger in ledgers.items()
+        if (unsolved := ledger.unsolved)
+    ]

@@ -1,0 +1,129 @@
+"""The simple policies, which every backtest runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextbell.portfolio.policy import Known, Policy
+
+DEFAULT_TOP_K = 50
+
+
+@dataclass
+class Timing(Policy):
+    """For one instrument: all wealth on the side that the forecast calls.
+
+    Attributes:
+        short: Whether a "down" is sold short, or answered with cash.
+        threshold: The least probability at which a side is taken.
+    """
+
+    short: bool
+    threshold: float | None = None
+
+    @property
+    def name(self) -> str:
+        return "long_short" if self.short else "long_flat"
+
+    def weights(self, known: Known) -> np.ndarray:
+        sides = _if_sure(np.sign(known.scores), known, self.threshold)
+        return sides if self.short else np.maximum(sides, 0)
+
+
+class BuyAndHold(Policy):
+    """For one instrument: all wealth in it, whatever the forecast."""
+
+    needs_forecasts = False
+
+    def weights(self, known: Known) -> np.ndarray:
+        return np.ones(1)
+
+
+class EqualWeight(Policy):
+    """Equal weights in the members. A stock that is held and has no bar keeps its place."""
+
+    needs_forecasts = False
+
+    def weights(self, known: Known) -> np.ndarray:
+        chosen = np.where(known.trading, known.members, known.holdings > 0)
+        return np.asarray(chosen / max(chosen.sum(), 1))
+
+
+@dataclass
+class TopK(Policy):
+    """Equal weights in the `k` best stocks, of which at most `swaps` change in a rebalancing.
+
+    The worst holdings give way to the best other stocks that score higher. A holding without a
+    score leaves at once, unless it has no bar either. Ties go to a holding, then to the
+    first ticker.
+
+    Attributes:
+        k: None for a fifth of the stocks, and at most 50.
+        swaps: None for no limit.
+        threshold: The least probability at which a stock is held.
+    """
+
+    k: int | None = None
+    swaps: int | None = 5
+    threshold: float | None = None
+
+    def weights(self, known: Known) -> np.ndarray:
+        scores, held, trading = known.scores, known.holdings > 0, known.trading
+        scored, suspended = np.isfinite(scores), held & ~trading
+        wanted = self.k or min(-(-known.most_scores // 5), DEFAULT_TOP_K)
+        size = min(wanted, int((scored | suspended).sum()))
+        places = max(size - int(suspended.sum()), 0)
+        best_first = np.argsort(-scores, kind="stable")[: scored.sum()]
+        # There are more holdings than places where a sale could not be filled.
+        kept, others = best_first[held[best_first]][:places], best_first[~held[best_first]]
+        newcomers, rivals = np.split(others, [places - len(kept)])
+        leaving = int((held & ~scored & trading).sum())
+        allowed = size if self.swaps is None else max(self.swaps - leaving, 0)
+        pairs = min(len(kept), len(rivals), allowed)
+        worst, rivals = kept[::-1][:pairs], rivals[:pairs]
+        better = scores[rivals] > scores[worst]
+        chosen = np.zeros(len(scores))
+        chosen[np.concatenate([kept, newcomers, rivals[better]])] = 1
+        chosen[worst[better]] = 0
+        return np.asarray((_if_sure(chosen, known, self.threshold) + suspended) / size)
+
+
+@dataclass
+class LongShort(Policy):
+    """All wealth long in the best of `quantiles` groups, and as much short in the worst.
+
+    Stocks that tie at a group's edge share its last places, so the tickers' order decides nothing
+    and a constant forecast holds nothing. A stock that is held and has no bar stays as it is.
+
+    Attributes:
+        quantiles: The number of groups.
+        threshold: The least probability at which a side is taken.
+    """
+
+    quantiles: int = 5
+    threshold: float | None = None
+
+    market_neutral = True
+
+    def weights(self, known: Known) -> np.ndarray:
+        scores = known.scores
+        places = max(int(np.isfinite(scores).sum()) // self.quantiles, 1)
+        spread = (_among_lowest(-scores, places) - _among_lowest(scores, places)) / places
+        frozen = known.holdings * ~known.trading
+        longs, shorts = np.maximum(frozen, 0).sum(), np.maximum(-frozen, 0).sum()
+        spread *= np.maximum(1 - np.where(spread > 0, longs, shorts), 0)
+        return np.asarray(_if_sure(spread, known, self.threshold) + frozen)
+
+
+def _if_sure(weights: np.ndarray, known: Known, threshold: float | None) -> np.ndarray:
+    """Without the positions whose side is not forecast with the probability `threshold`."""
+    if threshold is None or known.probabilities is None:
+        return weights
+    return np.where((known.probabilities >= threshold) & (known.scores * weights > 0), weights, 0)
+
+
+def _among_lowest(scores: np.ndarray, places: int) -> np.ndarray:
+    """Each score's share of one of the `places` lowest places."""
+    edge = np.partition(scores, places - 1)[places - 1]
+    inside, tied = scores < edge, scores == edge
+    return np.asarray(inside + tied * ((places - inside.sum()) / tied.sum()))

@@ -1,0 +1,50 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from nextbell.portfolio.strategies import LongShort, TopK
+
+NAN = np.nan
+
+
+def known(scores, held=(), halted=()):
+    scores, numbers = np.array(scores, dtype=float), np.arange(len(scores))
+    return SimpleNamespace(
+        scores=scores,
+        holdings=np.isin(numbers, held) / max(len(held), 1),
+        trading=~np.isin(numbers, halted),
+        most_scores=len(scores),
+        probabilities=None,
+    )
+
+
+def chosen(policy, *arguments, **more):
+    return np.flatnonzero(policy.weights(known(*arguments, **more))).tolist()
+
+
+def test_top_k_swaps_its_worst_for_the_best_up_to_the_limit():
+    rising, held, seen = [1, 2, 3, 4, 5, 6], [0, 1, 2], []
+    for _ in range(4):
+        seen.append(held := chosen(TopK(3, 1), rising, held))
+    assert seen == [[1, 2, 5], [2, 4, 5], [3, 4, 5], [3, 4, 5]]
+    assert chosen(TopK(3, None), rising, [0, 1, 2]) == [3, 4, 5]
+
+
+def test_top_k_keeps_a_halted_stock_and_drops_one_that_left():
+    assert chosen(TopK(2, 0), [NAN, NAN, 1, 2], held=[0, 1], halted=[0]) == [0, 3]
+
+
+def test_top_k_sells_what_it_could_not_sell_before_without_using_a_swap():
+    assert chosen(TopK(2, 1), [1, 2, 3, 4], held=[0, 1, 2]) == [2, 3]
+
+
+@pytest.mark.parametrize(("stocks", "k"), [(3, 1), (20, 4), (300, 50)])
+def test_top_k_is_a_fifth_of_the_stocks_and_at_most_fifty(stocks, k):
+    assert chosen(TopK(), np.arange(stocks)) == list(range(stocks - k, stocks))
+
+
+def test_long_short_holds_the_outer_quantiles_and_ties_share_their_places():
+    scores = [[1, 2, 3, 4, 5, 6, NAN], [1, 1, 1, 1, 2, 3, NAN], [7] * 7]
+    expected = [[-0.5, -0.5, 0, 0, 0.5, 0.5, 0], [*[-0.25] * 4, 0.5, 0.5, 0], [0] * 7]
+    assert [LongShort(3).weights(known(row)).tolist() for row in scores] == expected
