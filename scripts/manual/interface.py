@@ -3,10 +3,10 @@
 import argparse
 from collections import defaultdict
 from functools import partial
-from importlib import import_module
 
 import docstrings
 
+from nextbell.cli import arguments
 from nextbell.cli.main import COMMANDS
 
 # The pages of the Python reference, each with the packages whose public names it holds.
@@ -30,7 +30,7 @@ def commands_page() -> str:
     ]
     for name, purpose in COMMANDS.items():
         parser = argparse.ArgumentParser(prog=f"nextbell {name}")
-        import_module(f"nextbell.cli.{name}").configure(parser)
+        getattr(arguments, name)(parser)
         parser.formatter_class = partial(argparse.HelpFormatter, width=80)
         parser.epilog = None  # The list of options has a page of its own.
         sentence = f"{purpose[0].upper()}{purpose[1:]}."

@@ -14,7 +14,7 @@ import docstrings
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from nextbell.config.compose import conf_dir, config_loader, options
+from nextbell.config.compose import Composer, conf_dir, options
 
 INDEX = docstrings.ROOT / "docs" / "options.md"
 GROUPS = {
@@ -141,7 +141,7 @@ def _composed(name: str) -> dict[str, Any]:
     own: Any = OmegaConf.to_container(OmegaConf.load(conf_dir() / f"{name}.yaml"))
     if "defaults" not in own:
         return {name.partition("/")[0]: own}
-    composed: Any = config_loader().load_configuration(name, [], RunMode.RUN)
+    composed: Any = Composer().loader.load_configuration(name, [], RunMode.RUN)
     return OmegaConf.to_container(composed)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell.api.job import Job
+from nextbell.api.sweep_job import SweepJob
 from nextbell.config.compose import compose, options, settle
 from nextbell.sources.simulated import simulate
 
@@ -141,17 +142,43 @@ def test_a_worker_that_dies_fails_only_its_own_job(sweep):
     assert "1 job did not finish" in Path("sweep/report.html").read_text()
 
 
-def test_a_finished_sweep_is_rerun_without_building_a_job(sweep, monkeypatch):
+WATCH = """
+from pathlib import Path
+from hydra.experimental.callback import Callback
+
+class Watch(Callback):
+    def on_job_end(self, config, job_return, **_):
+        Path(f"{config.model.estimator.alpha}.{job_return.status.name}").touch()
+"""
+
+
+@pytest.mark.parametrize(("launcher", "alphas"), [("basic", [-1]), ("local", [-1, 2])])
+def test_hydras_callbacks_are_told_which_jobs_failed(launcher, alphas, sweep):
+    Path("dying.py").write_text(DYING)
+    Path("watching.py").write_text(WATCH)
+    grid = "model.estimator._target_=dying.Ridge", f"model.estimator.alpha=1,{str(alphas)[1:-1]}"
+    sweep(*grid, f"hydra/launcher={launcher}", "+hydra.callbacks.watch._target_=watching.Watch")
+    assert sorted(int(path.stem) for path in Path().glob("*.FAILED")) == alphas
+    assert [path.stem for path in Path().glob("*.COMPLETED")] == ["1"]
+
+
+def test_a_numbered_job_keeps_its_folder_when_others_are_done(sweep):
+    sweep("seed=0", "hydra.sweep.subdir=${hydra.job.num}")
+    assert sweep("seed=0,1", "hydra.sweep.subdir=${hydra.job.num}")[2].count("already done") == 1
+    assert sorted(stamps()) == ["0", "1"]
+
+
+def test_a_finished_sweep_is_rerun_without_launching_a_job(sweep, monkeypatch):
     simulate(pd.bdate_range("2015-01-05", periods=500), 0).assign(unused=range(500)).to_csv("a.csv")
     command = "dataset=csv", "dataset.path=a.csv", "seed=0,1"
     assert sweep(*command)[0] == 0
-    monkeypatch.setattr(Job, "of", lambda _: pytest.fail("a job was built"))
+    monkeypatch.setattr(SweepJob, "__call__", lambda *_: pytest.fail("a job was launched"))
     status, _, err = sweep(*command)
     assert (status, err.count("already done")) == (0, 2)
 
 
 @pytest.mark.parametrize("change", ["option", "variable", "file"])
-def test_a_receipt_does_not_outlive_what_it_vouches_for(change, sweep, monkeypatch):
+def test_a_job_is_done_again_when_what_it_was_made_from_changes(change, sweep, monkeypatch):
     option = Path("own/features/lagged.yaml")
     option.parent.mkdir(parents=True)
     text = "r: {_target_: nextbell.features.prices.Returns, lags: '${oc.decode:${oc.env:LAGS}}'}"

@@ -1,7 +1,9 @@
 """What the command line and a notebook both call. `nextbell` itself exports the public names.
 
-A module imports the numerical libraries only once its configuration is composed and checked, so
-that a mistake in an override is refused at once.
+This file is the lazy boundary of `cli`, `api` and `config`. A mistake in an override must be
+refused at once, so the modules that compose and check import no numerical library. They name the
+rest as attributes of this package, as in `api.job.Job`. `__init__.pyi` lists those modules, and
+each is imported on its first use.
 
 Public names:
 
@@ -10,3 +12,7 @@ Public names:
 - `sweeps.sweep`, `reproduction.reproduce`: many runs.
 - `comparing.compare`, `auditing.audit`, `scoring.score`: judging them.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

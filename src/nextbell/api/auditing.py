@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from nextbell.api.request import Folder, Request
+import pandas as pd
+
+from nextbell.api.display import block
+from nextbell.api.request import Folder, Request, composer_for
 from nextbell.core.errors import UserError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from nextbell.leakage.audit import Leak
+from nextbell.leakage import audit as checks
+from nextbell.leakage.audit import Leak
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,18 +25,16 @@ class AuditReport:
             baseline's, and the p-value of skill.
     """
 
-    leaks: Sequence["Leak"]
+    leaks: Sequence[Leak]
     passed: Sequence[str]
     notes: Sequence[str]
     switches: Sequence[str]
-    on_noise: "pd.DataFrame"
+    on_noise: pd.DataFrame
 
     def __repr__(self) -> str:
         return "\n".join([*self._leaks(), *self._rest()])
 
     def _repr_html_(self) -> str:
-        from nextbell.api.display import block
-
         if self.on_noise.empty:
             return block(self._leaks(), self._rest(), [])
         lines = [*self._rest(), "The score that pure noise gets:"]
@@ -61,7 +58,7 @@ class AuditReport:
 
 def audit(
     *overrides: str,
-    prices: "pd.DataFrame | pd.Series | None" = None,
+    prices: pd.DataFrame | pd.Series | None = None,
     config_dir: Folder | None = None,
     simulations: int = 3,
 ) -> AuditReport:
@@ -78,12 +75,7 @@ def audit(
     """
     if simulations < 0:
         raise UserError(f"The number of simulations must be 0 or more, not {simulations}.")
-    _, setup = Request.of(overrides, prices, config_dir).build()
-
-    import pandas as pd
-
-    from nextbell.leakage import audit as checks
-
+    setup = Request.of(overrides, composer_for(config_dir), prices).job().setup
     findings, target = checks.audit(setup), setup.forecaster.target
     key, best = target.headline, max if target.higher_is_better else min
     rows = {}

@@ -13,6 +13,7 @@ from nextbell.comparison.leaderboard import Standing, standings
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
 from nextbell.report import boards
+from nextbell.report.sweep_page import write_sweep
 from nextbell.store import records
 
 
@@ -35,8 +36,6 @@ class Comparison:
 
     def save(self, folder: Folder) -> Path:
         """Write the leaderboard's files and its page into `folder`, and return its path."""
-        from nextbell.report.sweep_page import write_sweep
-
         out = Path(folder).expanduser()
         if (out / records.METRICS).exists():
             raise UserError(f"{out} is a run's folder, whose page this would replace. Use another.")

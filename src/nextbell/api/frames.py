@@ -6,6 +6,9 @@ from typing import Any
 import pandas as pd
 from hydra.core.config_store import ConfigStore
 
+from nextbell.config.compose import Config
+from nextbell.config.datasets import load_market
+from nextbell.config.instantiate import build
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.readers.tickers import tickers_in_frame
@@ -67,3 +70,10 @@ def dataset_overrides(frame: pd.DataFrame, overrides: Sequence[str], name: str |
     node = dataset_node(frame, name, one_ticker="dataset.ticker" in keys)
     ConfigStore.instance().store(OPTION, node, group="dataset")
     return [f"dataset={OPTION}", *overrides]
+
+
+def market_of(config: Config, frame: pd.DataFrame | None) -> Any:
+    """The bars of a configuration's dataset: from `frame`, or else from the dataset's source."""
+    if frame is None:
+        return load_market(config)
+    return build(config, "dataset").load_from(frame, config["issued"])

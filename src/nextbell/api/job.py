@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 from nextbell.api.request import Request
+from nextbell.api.runs import Run, tested
+from nextbell.config.build import build_setup, origin_of
 from nextbell.config.compose import Config
-
-if TYPE_CHECKING:
-    from nextbell.api.runs import Run
-    from nextbell.experiment.result import Origin
-    from nextbell.experiment.setup import Setup
-    from nextbell.experiment.trackers import Wandb
+from nextbell.config.instantiate import build
+from nextbell.core.fingerprint import fingerprint
+from nextbell.core.progress import notice
+from nextbell.experiment.digests import code_digest, data_digest
+from nextbell.experiment.result import Origin
+from nextbell.experiment.setup import Setup
+from nextbell.experiment.trackers import Wandb
+from nextbell.leakage.guard import evaluate
+from nextbell.store.folder import require_free
 
 SMOKE = (
     "budget=smoke: every stage ran at a tiny size, to see that the configuration works. "
@@ -33,21 +38,14 @@ class Job:
 
     request: Request
     config: Config
-    setup: "Setup"
-    origin: "Origin"
-    tracker: "Wandb | None"
+    setup: Setup
+    origin: Origin
+    tracker: Wandb | None
 
     @classmethod
-    def of(cls, request: Request) -> "Job":
-        """Read the data and build the stages. A mistake in either is refused here."""
-        config, setup = request.build()
-
-        from nextbell.config.build import origin_of
-        from nextbell.config.instantiate import build
-        from nextbell.core.fingerprint import fingerprint
-        from nextbell.experiment.digests import code_digest, data_digest
-        from nextbell.leakage.guard import evaluate
-
+    def of(cls, request: Request, config: Config, market: Any) -> Self:
+        """Build the stages of a request, from its settled configuration and its dataset's bars."""
+        setup = build_setup(config, market)
         origin = origin_of(request.cfg, request.cfg.hydra, config, fingerprint(setup, evaluate))
         origin = replace(origin, data=data_digest(setup.market), code=code_digest(setup))
         return cls(request, config, setup, origin, build(config, "tracker"))
@@ -56,10 +54,8 @@ class Job:
         """Whether the key `report` or `bundle` asks for its output."""
         return by_default if self.config[key] == "auto" else bool(self.config[key])
 
-    def run(self, with_bundle: bool) -> "Run":
+    def run(self, with_bundle: bool) -> Run:
         """Test the forecaster and, `with_bundle`, fit it on all the data for live forecasts."""
-        from nextbell.api.runs import tested
-
         smoke = self.origin.choices.get("budget") == "smoke"
         run = tested(self.setup, self.origin, with_bundle, self.config["workers"])
         return replace(
@@ -69,7 +65,15 @@ class Job:
             with_page=self.wants("report", by_default=True),
         )
 
-    def track(self, run: "Run", folder: Path, group: str | None = None) -> None:
+    def run_alone(self, folder: Path | None = None) -> Run:
+        """`run`, as a command's one run. A `folder` that it could not be saved in is refused."""
+        if folder:
+            require_free(folder)
+        if self.setup.lookahead:
+            notice(f"Running with lookahead=[{','.join(self.setup.lookahead)}].")
+        return self.run(with_bundle=self.wants("bundle", by_default=True))
+
+    def track(self, run: Run, folder: Path, group: str | None = None) -> None:
         """Log a saved run with the tracker, if there is one."""
         if self.tracker:
             self.tracker.log(run, run.figures(), folder, group)

@@ -1,32 +1,31 @@
-"""Running a sweep's jobs side by side on this machine."""
+"""Where a sweep's jobs run."""
 
-import os
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, TaskFunction
-from omegaconf import DictConfig, open_dict
+from joblib import effective_n_jobs
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.config.instantiate import build
+from nextbell.config.messages import as_user_errors
 from nextbell.core.errors import UserError
+from nextbell.core.files import write_text
+from nextbell.core.workers import Workers
 
-THREAD_COUNTS = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)  # fmt: skip
-
-
-class WorkerDied(UserError):
-    """The process that ran a job ended without an answer."""
+NumberedJob = tuple[int, Sequence[str]]
 
 
-class LocalLauncher(Launcher):
+class LocalLauncher(Launcher, ExitStack):
     """Runs jobs in worker processes, which share the cores. A dead worker fails only its own job.
+
+    The workers serve one launch after another, until the launcher is closed.
 
     Args:
         n_jobs: The number of workers. -1 is one a core, and -2 one fewer.
@@ -35,86 +34,70 @@ class LocalLauncher(Launcher):
     def __init__(self, n_jobs: int = -1) -> None:
         if n_jobs == 0:
             raise UserError("hydra.launcher.n_jobs=0 must be 1 or more, or -1 for one a core.")
+        ExitStack.__init__(self)
         self.n_jobs = n_jobs
+        self.workers: Workers[NumberedJob, JobReturn] | None = None
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
         """Keep what each job needs."""
-        self.shared = (hydra_context, task_function, config)
+        self.context, self.task, self.config = hydra_context, task_function, config
 
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
         """Run the jobs. One whose worker died has the status FAILED, and `WorkerDied` as value."""
-        from joblib import cpu_count, effective_n_jobs
-        from joblib.externals.loky import ProcessPoolExecutor
+        if not self.workers:
+            work = partial(_run, self.context, self.task, self.config, Singleton.get_state())
+            count = min(effective_n_jobs(self.n_jobs), len(job_overrides))
+            self.workers = self.enter_context(Workers(work, count))
+        jobs = list(enumerate(job_overrides, initial_job_idx))
+        return [
+            self._lost(job, outcome) if isinstance(outcome, Exception) else outcome
+            for job, outcome in zip(jobs, self.workers.outcomes(jobs), strict=True)
+        ]
 
-        count = min(effective_n_jobs(self.n_jobs), len(job_overrides))
-        share = str(max(1, cpu_count() // max(1, count)))
-        threads = {name: os.environ.get(name, share) for name in THREAD_COUNTS}
-        # A pool ends all its workers when one dies, so each worker is a pool of its own.
-        idle = [ProcessPoolExecutor(1, env=threads) for _ in range(count)]
-        busy: dict[Future[None], tuple[int, ProcessPoolExecutor]] = {}
-        waiting, state = deque(range(len(job_overrides))), Singleton.get_state()
-        returns = [JobReturn(overrides, status=JobStatus.COMPLETED) for overrides in job_overrides]
-        try:
-            while waiting or busy:
-                while waiting and idle:
-                    i, worker = waiting[0], idle.pop()
-                    job = (list(job_overrides[i]), initial_job_idx + i)
-                    try:
-                        busy[worker.submit(_run, *self.shared, state, *job)] = i, worker
-                        waiting.popleft()
-                    except BrokenExecutor:  # It died between two jobs.
-                        idle.append(ProcessPoolExecutor(1, env=threads))
-                for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                    i, worker = busy.pop(future)
-                    if error := future.exception():
-                        returns[i].status, returns[i].return_value = JobStatus.FAILED, _cause(error)
-                        worker.shutdown(kill_workers=True)
-                        worker = ProcessPoolExecutor(1, env=threads)
-                    idle.append(worker)
-        finally:
-            for _, worker in busy.values():
-                worker.shutdown(kill_workers=True)
-            for worker in idle:
-                worker.shutdown()
-        return returns
+    def _lost(self, job: NumberedJob, error: Exception) -> JobReturn:
+        """The job could not tell Hydra's callbacks of its end, so that is done here."""
+        cfg = _config(self.context, self.config, job)
+        lost = JobReturn(job[1], cfg, status=JobStatus.FAILED)
+        lost.return_value = error
+        self.context.callbacks.on_job_end(config=cfg, job_return=lost)
+        return lost
 
 
-def launcher_of(cfg: DictConfig, context: HydraContext, task: TaskFunction) -> Launcher:
-    """The launcher that `hydra/launcher` chose, set up to run `task`."""
-    if not cfg.hydra.launcher._target_.startswith("nextbell."):
-        return Plugins.instance().instantiate_launcher(context, task, cfg)
-    # Hydra builds only the launchers that lie in its own plug-in package.
-    launcher: Launcher = build({"hydra.launcher": dict(cfg.hydra.launcher)}, "hydra.launcher")
-    launcher.setup(hydra_context=context, task_function=task, config=cfg)
-    return launcher
+@contextmanager
+def launching(cfg: DictConfig, context: HydraContext, task: TaskFunction) -> Iterator[Launcher]:
+    """A sweep from its start to its end. Yields the chosen launcher, set up to run `task`."""
+    with ExitStack() as stack:
+        if cfg.hydra.launcher._target_.startswith("nextbell."):
+            # Hydra builds only the launchers that lie in its own plug-in package.
+            launcher = build({"hydra.launcher": dict(cfg.hydra.launcher)}, "hydra.launcher")
+            stack.enter_context(launcher).setup(
+                hydra_context=context, task_function=task, config=cfg
+            )
+        else:
+            with as_user_errors():
+                launcher = Plugins.instance().instantiate_launcher(context, task, cfg)
+        write_text(Path(cfg.hydra.sweep.dir, "multirun.yaml"), OmegaConf.to_yaml(cfg))
+        context.callbacks.on_multirun_start(config=cfg, config_name=cfg.hydra.job.config_name)
+        yield launcher
+    context.callbacks.on_multirun_end(config=cfg, config_name=cfg.hydra.job.config_name)
+
+
+def _config(context: HydraContext, sweep_cfg: DictConfig, job: NumberedJob) -> DictConfig:
+    cfg = context.config_loader.load_sweep_config(sweep_cfg, list(job[1]))
+    with open_dict(cfg):
+        cfg.hydra.job.id, cfg.hydra.job.num = str(job[0]), job[0]
+    return cfg
 
 
 def _run(
-    context: HydraContext,
-    task: TaskFunction,
-    sweep_cfg: DictConfig,
-    state: object,
-    overrides: list[str],
-    number: int,
-) -> None:
+    context: HydraContext, task: TaskFunction, cfg: DictConfig, state: object, job: NumberedJob
+) -> JobReturn:
     setup_globals()
     Singleton.set_state(state)
-    cfg = context.config_loader.load_sweep_config(sweep_cfg, overrides)
-    with open_dict(cfg):
-        cfg.hydra.job.id, cfg.hydra.job.num = str(number), number
-    outcome = run_job(task, cfg, "hydra.sweep.dir", "hydra.sweep.subdir", context)
-    if outcome.status != JobStatus.COMPLETED:
-        raise outcome._return_value
-
-
-def _cause(error: BaseException) -> BaseException:
-    if not isinstance(error, BrokenExecutor):
-        return error
-    return WorkerDied(
-        "Its worker process died, as one does when memory runs out. If that is the cause, lower "
-        "hydra.launcher.n_jobs."
+    return run_job(
+        task, _config(context, cfg, job), "hydra.sweep.dir", "hydra.sweep.subdir", context
     )

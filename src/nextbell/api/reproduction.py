@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from nextbell.api.request import Folder, own_folder
+from nextbell.api.comparing import compare
+from nextbell.api.request import Folder, composer_for
 from nextbell.api.sweeps import launch
-from nextbell.config.compose import compose, settle
+from nextbell.config.compose import settle
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.papers.paper import NOISE, Sweep, load_paper
-
-if TYPE_CHECKING:
-    from nextbell.papers.reproduction import Reproduction
-    from nextbell.store.records import Unfinished
+from nextbell.papers.reproduction import Reproduction, gather
+from nextbell.report.reproduction import write_reproduction
+from nextbell.store.records import Unfinished
 
 OWN_KEYS = ("experiment", "dataset", "arm", "seed", "lookahead", "hydra.sweep.dir")
 
@@ -31,8 +30,8 @@ class Reproduced:
     """
 
     folder: Path
-    figures: "Reproduction | None"
-    failed: Sequence["Unfinished"]
+    figures: Reproduction | None
+    failed: Sequence[Unfinished]
 
 
 def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = None) -> Reproduced:
@@ -50,14 +49,8 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
         raise UserError("--seeds must be 1 or more.")
     if taken := [key for key in map(key_of, overrides) if key in OWN_KEYS]:
         raise UserError(f"reproduce sets {taken[0]} itself. Leave it out.")
-    own_folder(None)
     sweeps = paper.sweeps(overrides)
-    settle(compose(sweeps[0].overrides))
-
-    from nextbell.api.comparing import compare
-    from nextbell.papers.reproduction import gather
-    from nextbell.report.reproduction import write_reproduction
-
+    settle(composer_for().compose(sweeps[0].overrides))
     attempts = [_launch(sweep, folder, seeds) for sweep in sweeps]
     readings = list(paper.readings)
     if best := gather(paper, sweeps, folder, seeds).best():
@@ -80,7 +73,9 @@ def _launch(sweep: Sweep, out: Path, seeds: int) -> str:
     notice(f"Sweep {sweep.folder}")
     grid = [f"arm={','.join(sweep.arms)}", f"seed=range({sweep.seeds(seeds)})"]
     try:
-        launched = launch([*sweep.overrides, *grid, f"hydra.sweep.dir={out / sweep.folder}"])
+        launched = launch(
+            [*sweep.overrides, *grid, f"hydra.sweep.dir={out / sweep.folder}"], composer_for()
+        )
     except KeyboardInterrupt as interrupt:
         interrupt.__notes__ = ["Any job that has finished is kept. To go on, repeat the command."]
         raise

@@ -1,20 +1,20 @@
 """What a caller asks for: overrides, their own options, and perhaps a table of prices."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.config.compose import Config, compose, find_own_code, settle
+from nextbell import api
+from nextbell.config.compose import Composer, find_own_code, settle
 from nextbell.core.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from nextbell.experiment.setup import Setup
 
 Folder = str | PathLike[str]
 
@@ -25,42 +25,42 @@ class Request:
 
     Attributes:
         cfg: As Hydra composed it, with Hydra's own node.
+        composer: What composed it.
         prices: The table that takes the place of the dataset's source.
     """
 
     cfg: DictConfig
+    composer: Composer
     prices: "pd.DataFrame | None" = None
 
     @classmethod
     def of(
         cls,
         overrides: Sequence[str],
+        composer: Composer,
         prices: "pd.DataFrame | pd.Series | None" = None,
-        config_dir: Folder | None = None,
         name: str | None = None,
     ) -> "Request":
         """Compose `overrides`, with the dataset that reads `prices` if they are given."""
         if name and prices is None:
             raise UserError("name= goes with prices=. For a dataset, set dataset.name.")
-        own_options = own_folder(config_dir)
         if prices is None:
-            return cls(compose(overrides, own_options))
-        from nextbell.api.frames import as_frame, dataset_overrides
+            return cls(composer.compose(overrides), composer)
+        frame = api.frames.as_frame(prices)
+        overrides = api.frames.dataset_overrides(frame, overrides, name)
+        return cls(composer.compose(overrides), composer, frame)
 
-        frame = as_frame(prices)
-        return cls(compose(dataset_overrides(frame, overrides, name), own_options), frame)
+    def job(self, read: dict[str, Any] | None = None) -> "api.job.Job":
+        """Check the configuration, read the data and build the stages, each slower than the last.
 
-    def build(self) -> tuple[Config, "Setup"]:
-        """The checked configuration, and the objects that it describes, with their data read."""
-        config = settle(self.cfg)
-
-        from nextbell.config.build import build_setup
-        from nextbell.config.instantiate import build
-
-        if self.prices is None:
-            return config, build_setup(config)
-        market = build(config, "dataset").load_from(self.prices, config["issued"])
-        return config, build_setup(config, market)
+        Args:
+            read: The datasets that earlier requests have read. This one's is added.
+        """
+        config, read = settle(self.cfg), {} if read is None else read
+        source = json.dumps([config["dataset"], config["issued"], config["data_dir"]], default=str)
+        if source not in read:
+            read[source] = api.frames.market_of(config, self.prices)
+        return api.job.Job.of(self, config, read[source])
 
     def hydra_files(self) -> dict[str, str]:
         """The text of each file in a run's `.hydra` folder, by its path within the run's."""
@@ -73,8 +73,8 @@ class Request:
         return {f".hydra/{name}.yaml": OmegaConf.to_yaml(node) for name, node in nodes.items()}
 
 
-def own_folder(config_dir: Folder | None) -> Path | None:
-    """The user's folder of options. From now on, code in it or in the current one can be named."""
+def composer_for(config_dir: Folder | None = None) -> Composer:
+    """The composer of one command. From now on, the user's own code can be named."""
     folder = Path(config_dir).expanduser() if config_dir else None
     find_own_code(Path.cwd(), folder)
-    return folder
+    return Composer(folder)

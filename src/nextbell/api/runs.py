@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nextbell.api.pages import PAGE, rebuild_page
-from nextbell.api.request import Folder, own_folder
+from nextbell import api
+from nextbell.api.display import run_html
+from nextbell.api.frames import as_frame
+from nextbell.api.request import Folder
+from nextbell.config.compose import find_own_code
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic, write_text
 from nextbell.core.progress import notice
@@ -18,11 +21,12 @@ from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.leakage.guard import evaluate
 from nextbell.live.forecast_log import NAME as LOG
+from nextbell.live.predict import forecast, predict
 from nextbell.live.track_record import NAME as TRACK_RECORD
 from nextbell.live.track_record import track_record
 from nextbell.store import bundle as bundles
 from nextbell.store import records
-from nextbell.store.folder import reading, replacing
+from nextbell.store.folder import PAGE, reading, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,10 +76,7 @@ class Run(Result):
 
     def figures(self) -> dict[str, "Figure"]:
         """Every figure of the run's page, by its title."""
-        from nextbell.api.display import inline
-        from nextbell.report.run_page import run_figures
-
-        return {title: inline(figure) for title, figure in run_figures(self).items()}
+        return api.pages.figures_of(self)
 
     def plot(self, title: str | None = None) -> "Figure":
         """One figure of the run's page. A notebook shows it, and its `savefig` writes it.
@@ -84,9 +85,7 @@ class Run(Result):
             title: Any words of its title, such as `"ROC"`. The default is the figure that compares
                 the model with the baselines over time.
         """
-        from nextbell.api.display import choose_figure
-
-        return choose_figure(self.figures(), title)
+        return api.pages.choose_figure(self.figures(), title)
 
     def predict(
         self, prices: "pd.DataFrame | pd.Series | Folder | None" = None, as_of: str | None = None
@@ -100,9 +99,6 @@ class Run(Result):
                 follow them directly. By default the run's source is read again.
             as_of: Replay this past day or moment, such as `"2024-03-28"`.
         """
-        from nextbell.api.frames import as_frame
-        from nextbell.live.predict import forecast, predict
-
         newer: Path | pd.DataFrame | None = None
         if prices is not None:
             newer = Path(prices) if isinstance(prices, str | PathLike) else as_frame(prices)
@@ -115,7 +111,7 @@ class Run(Result):
             record = track_record(folder)
             issued = predict(folder, newer, as_of=as_of, trust=self.trust)
             if track_record(folder) != record:
-                rebuild_page(folder)
+                api.pages.rebuild_page(folder)
         else:
             raise UserError("This run kept no forecaster. Train it with bundle=true.")
         for warning in issued.warnings:
@@ -133,7 +129,7 @@ class Run(Result):
             self._write_bundle(staged)
         self._copy_log(target)
         if track_record(target):  # The folder's log goes on: it is of this instrument and model.
-            rebuild_page(target)
+            api.pages.rebuild_page(target)
         return target
 
     def update(self, folder: Path) -> None:
@@ -146,9 +142,7 @@ class Run(Result):
         for name, text in self.extra_files.items():
             write_text(staged / name, text)
         if self.with_page:
-            from nextbell.report.run_page import write_run_page
-
-            write_run_page(self, staged / PAGE)
+            api.pages.write_run_page(self, staged / PAGE)
 
     def _write_bundle(self, staged: Path) -> None:
         if self.bundle and "model" in self.origin.config:
@@ -176,9 +170,7 @@ class Run(Result):
         return self.folder
 
     def _repr_html_(self) -> str:
-        from nextbell.api.display import run_html
-
-        return run_html(self)
+        return run_html(self, self.metrics)
 
 
 def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
@@ -191,7 +183,7 @@ def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     path = Path(folder).expanduser().absolute()
     if not path.is_dir():
         raise UserError(f"{folder} is not a folder. Give the folder of a run.")
-    own_folder(None)
+    find_own_code(Path.cwd())
     result = records.load(path)
     notes = {f".hydra/{file.name}": file.read_text("utf-8") for file in path.glob(".hydra/*.yaml")}
     modules = [trust] if isinstance(trust, str) else list(trust)

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from nextbell.api.request import Folder, Request
+import pandas as pd
+
+from nextbell.api.request import Folder, Request, composer_for
+from nextbell.api.runs import Run
+from nextbell.comparison import external_forecasts
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
+from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from nextbell.api.runs import Run
+from nextbell.readers.table import Reading
+from nextbell.store import records
+from nextbell.store.folder import RUN_FILES, require_free
 
 # The forecasts are made already, so the stand-in chain is one that imports nothing heavy.
 STAND_IN = ("denoiser=none", "features=returns", "feature_selector=none", "model=ridge")
@@ -22,14 +24,14 @@ STAND_IN = ("denoiser=none", "features=returns", "feature_selector=none", "model
 def score(
     forecasts: Folder,
     *overrides: str,
-    prices: "pd.DataFrame | pd.Series | None" = None,
+    prices: pd.DataFrame | pd.Series | None = None,
     config_dir: Folder | None = None,
     save: bool = False,
     date_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> "Run":
+) -> Run:
     """Judge a file of dated forecasts against the baselines, as `nextbell score` does.
 
     Args:
@@ -44,30 +46,24 @@ def score(
         sheet: Its sheet, for a workbook.
     """
     path = Path(forecasts).expanduser()
-    request = Request.of([*STAND_IN, *overrides], prices, config_dir)
+    request = Request.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
     with as_user_errors():
         folder = Path(request.cfg.hydra.run.dir).expanduser()
     save = save or "hydra.run.dir" in map(key_of, overrides)
-    config, setup = request.build()
-
-    from nextbell.api.runs import Run
-    from nextbell.comparison import external_forecasts
-    from nextbell.config.build import origin_of
-    from nextbell.core.fingerprint import fingerprint
-    from nextbell.experiment.digests import data_digest
-    from nextbell.readers.table import Reading
-
+    stand_in = request.job()
+    config, setup, origin = stand_in.config, stand_in.setup, stand_in.origin
     if save:
         _require_room(folder, path)
     reading = Reading("--", sheet, encoding, date_format, decimal)
     result = external_forecasts.score(path, setup, reading)
     job = fingerprint(result.predictions, path.name)
-    origin, made_by = origin_of(request.cfg, request.cfg.hydra, config, job), {"model": path.name}
+    made_by = {"model": path.name}
     typed = {key: text for key, text in origin.overrides.items() if f"{key}={text}" not in STAND_IN}
     origin = replace(
         origin,
+        job=job,
         arm=job,
-        data=data_digest(setup.market),
+        code="",
         overrides=typed | made_by,
         choices={key: origin.choices[key] for key in ("dataset", "target")} | made_by,
         config={key: config[key] for key in ("dataset", "target", "backtest")},
@@ -81,9 +77,6 @@ def score(
 
 def _require_room(folder: Path, forecasts: Path) -> None:
     """Scores may replace earlier scores, but not a trained run, or the file that they judge."""
-    from nextbell.store import records
-    from nextbell.store.folder import RUN_FILES, require_free
-
     earlier = records.finished(folder)
     is_output = forecasts.resolve() in [(folder / name).resolve() for name in RUN_FILES]
     if earlier and (earlier.checked or is_output):

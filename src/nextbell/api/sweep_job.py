@@ -1,117 +1,149 @@
-"""One job of a sweep, as a launcher's worker runs it."""
+"""One job of a sweep: whether it is done, and the task that a launcher's worker runs."""
 
 import traceback
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
 from omegaconf import DictConfig, open_dict
 
-from nextbell.api import receipts
 from nextbell.api.job import Job
 from nextbell.api.request import Request
-from nextbell.config.compose import find_own_code, typed
+from nextbell.api.runs import Run
+from nextbell.config.compose import Composer, find_own_code
+from nextbell.config.overrides import typed
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice, show_log
+from nextbell.experiment.result import Result
+from nextbell.store import bundle, records
+from nextbell.store.folder import PAGE, require_free
 
-if TYPE_CHECKING:
-    from nextbell.experiment.result import Result
-    from nextbell.store.records import Unfinished
+TRACEBACK = "traceback.txt"
 
-TRACEBACK, DONE = "traceback.txt", "already done;"
+
+class JobFailed(UserError):
+    """What Hydra and its callbacks are given for a job whose failure is recorded in its folder."""
 
 
 @dataclass(frozen=True)
-class SweepJob:
-    """The task that Hydra calls for each job. It records a failure, and raises none.
+class LauncherTask:
+    """What a launcher calls for each job of one command.
+
+    Attributes:
+        composer: The command's.
+        started_in: The user's current folder.
+    """
+
+    composer: Composer
+    started_in: Path
+
+    @contextmanager
+    def request(self, cfg: DictConfig) -> Iterator[Request]:
+        """The job's request, with the user's code and files to be found as where they typed it."""
+        # A launcher's worker may be a new process, and Hydra may have moved into the job's folder.
+        show_log()
+        find_own_code(self.started_in, self.composer.config_dir)
+        with open_dict(cfg):
+            cfg.hydra = HydraConfig.get()
+        with chdir(self.started_in):
+            yield Request(cfg, self.composer)
+
+
+@dataclass(frozen=True)
+class SweepJob(LauncherTask):
+    """Makes one run of a grid.
 
     status.json stands in the job's folder until the job has finished, and says why if it did not.
 
     Attributes:
         attempt: Names this command, under which its failures are recorded.
         jobs: How many jobs it launches.
-        started_in: The user's current folder.
-        config_dir: The user's folder of options.
-        context: What `receipts.context_of` gave for the sweep.
     """
 
     attempt: str
     jobs: int
-    started_in: Path
-    config_dir: Path | None
-    context: str | None
 
     def __call__(self, cfg: DictConfig) -> None:
-        from nextbell.store import records
+        with self.request(cfg) as request:
+            node = request.cfg.hydra
+            folder, settings = Path(node.runtime.output_dir), typed(node.overrides.task)
+            count = f"[{node.job.num + 1}/{self.jobs}]"
+            status = records.Unfinished(folder.name, settings, "stopped", "", self.attempt)
+            records.write_json(folder / records.STATUS, asdict(status))
+            (folder / TRACEBACK).unlink(missing_ok=True)
+            try:
+                job = request.job()
+                notice(f"{count} {_line(settings, _kept(job, folder) or _made(job, folder))}")
+            except (Exception, SystemExit) as error:
+                cause = self.record_failure(error, settings, folder)
+                notice(f"{count} {_line(settings, f'FAILED: {cause}')}")
+                raise JobFailed(cause) from error
 
-        # A launcher's worker is a new process, and Hydra may have moved into the job's folder.
-        show_log()
-        find_own_code(self.started_in, self.config_dir)
-        node = HydraConfig.get()
-        with open_dict(cfg):
-            cfg.hydra = node
-        folder = Path(node.runtime.output_dir)
-        settings = typed(node.overrides.task)
-        status = records.Unfinished(folder.name, settings, "stopped", "", self.attempt)
+    def record_failure(self, error: BaseException, settings: dict[str, str], folder: Path) -> str:
+        """Write why a job failed into its folder, and return that cause."""
+        foreseen = isinstance(error, UserError)
+        cause = str(error) if foreseen else f"{type(error).__name__}: {error}"
+        status = records.Unfinished(folder.name, settings, "failed", cause, self.attempt)
         records.write_json(folder / records.STATUS, asdict(status))
-        (folder / TRACEBACK).unlink(missing_ok=True)
-        try:
-            with chdir(self.started_in):
-                outcome = self._finish(Job.of(Request(cfg)), folder, Path(node.sweep.dir).name)
-            (folder / records.STATUS).unlink(missing_ok=True)
-        except (Exception, SystemExit) as error:
-            outcome = record_failure(error, status, folder)
-        notice(f"[{node.job.num + 1}/{self.jobs}] {progress_line(settings, outcome)}")
-
-    def _finish(self, job: Job, folder: Path, sweep_name: str) -> str:
-        """Do what the folder lacks. A job that had a bundle or a page gets one again."""
-        from nextbell.api.pages import PAGE
-        from nextbell.api.runs import Run
-        from nextbell.store import bundle, records
-        from nextbell.store.folder import require_free
-
-        require_free(folder)
-        with_bundle = job.wants("bundle", by_default=False) or bundle.exists(folder)
-        with_page = job.wants("report", by_default=False) or (folder / PAGE).exists()
-        earlier = records.finished(folder)
-        if earlier and with_bundle and not (earlier.lookahead or bundle.exists(folder)):
-            earlier = None  # Only a run that is made again can give a bundle.
-        done = earlier is not None and earlier.origin.job == job.origin.job
-        if earlier and done:
-            run = Run.of(earlier, origin=job.origin, with_page=with_page)
-            if job.origin != earlier.origin or with_page != (folder / PAGE).exists():
-                replace(run, extra_files=job.request.hydra_files()).update(folder)
-        else:
-            run = replace(job.run(with_bundle), with_page=with_page)
-            run.save(folder)
-        if job.tracker and not (done and job.tracker.has(run, folder)):
-            job.track(run, folder, sweep_name)
-        receipts.write(folder, job, self.context, _score(run))
-        return f"{DONE} {_score(run)}" if done else _score(run)
+        if not foreseen:
+            (folder / TRACEBACK).write_text("".join(traceback.format_exception(error)), "utf-8")
+        return cause
 
 
-def record_failure(error: BaseException, status: "Unfinished", folder: Path) -> str:
-    """Write why a job failed into its folder. Returns the words for its line of progress."""
-    from nextbell.store import records
-
-    foreseen = isinstance(error, UserError)
-    cause = str(error) if foreseen else f"{type(error).__name__}: {error}"
-    records.write_json(
-        folder / records.STATUS, asdict(replace(status, state="failed", error=cause))
-    )
-    if not foreseen:
-        (folder / TRACEBACK).write_text("".join(traceback.format_exception(error)), "utf-8")
-    return f"FAILED: {cause}"
+def is_done(request: Request, folder: Path, read: dict[str, Any]) -> bool:
+    """Whether `folder` holds this job's run, so that the job need not be launched."""
+    node = request.cfg.hydra
+    # A job that cannot be built here is launched. It may have a GPU there, or else it records why.
+    with suppress(Exception), env_override(node.job.env_set):
+        if (folder / records.METRICS).exists() and (outcome := _kept(request.job(read), folder)):
+            notice(_line(typed(node.overrides.task), outcome))
+            return True
+    return False
 
 
-def progress_line(settings: dict[str, str], outcome: str) -> str:
-    """A job's overrides, and how it ended."""
+def _kept(job: Job, folder: Path) -> str | None:
+    """If the run in `folder` has the job's fingerprint, give it what it lacks and say its score."""
+    earlier = records.finished(folder)
+    if not earlier or earlier.origin.job != job.origin.job:
+        return None
+    if job.wants("bundle", by_default=False) and not (earlier.lookahead or bundle.exists(folder)):
+        return None  # Only a run that is made again can give a bundle.
+    run = Run.of(earlier, origin=job.origin, with_page=_with_page(job, folder))
+    if job.origin != earlier.origin or run.with_page != (folder / PAGE).exists():
+        replace(run, extra_files=job.request.hydra_files()).update(folder)
+    if job.tracker and not job.tracker.has(run, folder):
+        job.track(run, folder, _sweep_name(job))
+    (folder / records.STATUS).unlink(missing_ok=True)
+    return f"already done; {_score(run)}"
+
+
+def _made(job: Job, folder: Path) -> str:
+    """Make the run and say its score. A job that had a bundle or a page gets one again."""
+    require_free(folder)
+    run = job.run(job.wants("bundle", by_default=False) or bundle.exists(folder))
+    replace(run, with_page=_with_page(job, folder)).save(folder)
+    job.track(run, folder, _sweep_name(job))
+    (folder / records.STATUS).unlink(missing_ok=True)
+    return _score(run)
+
+
+def _with_page(job: Job, folder: Path) -> bool:
+    return job.wants("report", by_default=False) or (folder / PAGE).exists()
+
+
+def _sweep_name(job: Job) -> str:
+    return Path(job.request.cfg.hydra.sweep.dir).name
+
+
+def _line(settings: dict[str, str], outcome: str) -> str:
     return f"{' '.join(f'{key}={value}' for key, value in settings.items())}: {outcome}"
 
 
-def _score(result: "Result") -> str:
+def _score(result: Result) -> str:
     key = result.target.headline
     score = f"{key} {result.scores.model[key]:.4g}"
     return f"LOOK-AHEAD {score}" if result.lookahead else score

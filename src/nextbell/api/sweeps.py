@@ -4,27 +4,20 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.api import receipts
-from nextbell.api.launchers import launcher_of
-from nextbell.api.request import Folder, own_folder
-from nextbell.api.sweep_job import DONE, SweepJob, progress_line, record_failure
-from nextbell.config.compose import compose, config_loader
+from nextbell import api
+from nextbell.api.request import Folder, Request, composer_for
+from nextbell.config.compose import Composer
+from nextbell.config.hydra_internals import combinations, context_of, error_of
 from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import job_folder, quoted, typed
+from nextbell.config.overrides import in_quotes, quoted, typed
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
-
-if TYPE_CHECKING:
-    from nextbell.api.comparing import Comparison
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class Launch:
     cut_short: str = ""
 
 
-def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison":
+def sweep(*overrides: str, config_dir: Folder | None = None) -> "api.comparing.Comparison":
     """Run every combination of the values given, as `nextbell train -m` does.
 
     A job that fails is listed in the result's `unfinished`, and the others go on. With the
@@ -58,98 +51,77 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison":
     Example:
         >>> nextbell.sweep("model=ridge,logistic", "seed=0,1", "hydra.sweep.dir=study").table
     """
-    launched = launch(overrides, own_folder(config_dir))
-
-    from nextbell.api.comparing import compare
-
+    launched = launch(overrides, composer_for(config_dir))
     if launched.cut_short:
         notice(launched.cut_short)
-    comparison = compare([launched.folder])
+    comparison = api.comparing.compare([launched.folder])
     comparison.save(launched.folder)
     return comparison
 
 
-def launch(overrides: Sequence[str], config_dir: Path | None = None) -> Launch:
+def launch(overrides: Sequence[str], composer: Composer) -> Launch:
     """Run those jobs of a sweep that are not done yet."""
-    cfg, loader = compose(overrides, config_dir, sweep=True), config_loader(config_dir)
+    cfg, attempt = composer.compose(overrides, sweep=True), uuid.uuid4().hex
     with as_user_errors():
         folder = Path(cfg.hydra.sweep.dir).expanduser().absolute()
         cfg.hydra.sweep.dir = str(folder)
         cfg.hydra.overrides.hydra.append(quoted(f"hydra.sweep.dir={folder}"))
-        hydra_context = HydraContext(loader, Callbacks(cfg))
-        jobs = _grid(cfg, OverridesParser.create(loader))
-    context = receipts.context_of(cfg)
+        context = context_of(composer.loader, cfg)
     try:
-        waiting = _not_done(jobs, folder, context)
-        own = config_dir.resolve() if config_dir else None
-        task = SweepJob(uuid.uuid4().hex, len(waiting), Path.cwd(), own, context)
-        with as_user_errors():
-            for job in waiting:  # A misspelt option is refused before any job starts.
-                loader.load_sweep_config(cfg, job)
-        cut_short = _launch(cfg, hydra_context, task, waiting) if waiting else ""
+        waiting = _not_done(cfg, composer)
+        task = api.sweep_job.SweepJob(composer, Path.cwd(), attempt, len(waiting))
+        cut_short = _launch(cfg, context, task, waiting) if waiting else ""
     except KeyboardInterrupt as interrupt:
         if folder.is_dir():
             interrupt.add_note(f"Any job that has finished is kept. {_to_go_on(folder)}")
         raise
-    return Launch(folder, task.attempt, cut_short)
+    return Launch(folder, attempt, cut_short)
 
 
-def _grid(cfg: DictConfig, parser: OverridesParser) -> list[list[str]]:
+def _grid(cfg: DictConfig, composer: Composer) -> list[list[str]]:
     """The overrides of each job."""
     if not cfg.hydra.sweeper._target_.endswith(".BasicSweeper"):
         raise UserError("hydra/sweeper must stay basic. To search for parameters, use a tuner.")
     params = [quoted(f"{key}={value}") for key, value in (cfg.hydra.sweeper.params or {}).items()]
     lines: list[str] = OmegaConf.to_container(cfg.hydra.overrides.task)  # type: ignore[assignment]
-    parsed = parser.parse_overrides([*params, *lines])
-    # Hydra's sweeper cannot write a deletion without a value back as text.
-    deletions = [str(one.input_line) for one in parsed if one.is_delete()]
-    (jobs,) = BasicSweeper.split_arguments([one for one in parsed if not one.is_delete()], None)
-    return [[*job, *deletions] for job in jobs]
+    return combinations(OverridesParser.create(composer.loader).parse_overrides([*params, *lines]))
 
 
-def _not_done(jobs: list[list[str]], folder: Path, context: str | None) -> list[list[str]]:
-    done, waiting = receipts.DoneJobs(context), []
-    for job in jobs:
-        if outcome := done.outcome(folder / job_folder(job), job):
-            notice(progress_line(typed(job), f"{DONE} {outcome}"))
-        else:
-            waiting.append(job)
-    return waiting
+def _not_done(cfg: DictConfig, composer: Composer) -> list[tuple[Path, list[str]]]:
+    """The folder and the overrides of each job that is still to do."""
+    jobs = []
+    with as_user_errors():  # A misspelt option is refused before any job starts.
+        for number, overrides in enumerate(_grid(cfg, composer)):
+            own = composer.loader.load_sweep_config(cfg, overrides)
+            own.hydra.job.id, own.hydra.job.num = str(number), number
+            # A job's number changes when others are left out, and its folder must not.
+            subdir = str(own.hydra.sweep.subdir)
+            overrides.append(f"hydra.sweep.subdir={in_quotes(subdir)}")
+            jobs.append((Request(own, composer), Path(cfg.hydra.sweep.dir, subdir), overrides))
+    read: dict[str, Any] = {}
+    return [job[1:] for job in jobs if not api.sweep_job.is_done(job[0], job[1], read)]
 
 
-def _launch(cfg: DictConfig, context: HydraContext, task: SweepJob, jobs: list[list[str]]) -> str:
+def _launch(
+    cfg: DictConfig,
+    context: HydraContext,
+    task: "api.sweep_job.SweepJob",
+    jobs: list[tuple[Path, list[str]]],
+) -> str:
     """Returns why the launcher gave up, or nothing."""
-    folder = Path(cfg.hydra.sweep.dir)
-    with as_user_errors():
-        launcher = launcher_of(cfg, context, task)
-    folder.mkdir(parents=True, exist_ok=True)
-    OmegaConf.save(cfg, folder / "multirun.yaml")
-    context.callbacks.on_multirun_start(config=cfg, config_name="config")
     try:
-        returns = launcher.launch(jobs, initial_job_idx=0)
+        with api.launchers.launching(cfg, context, task) as launcher:
+            returns = launcher.launch([overrides for _, overrides in jobs], initial_job_idx=0)
     except (UserError, OSError):
         raise
     except Exception as error:  # The jobs record their own errors, so this is the launcher's.
         cause = " ".join(str(error).split())[:400]
-        return f"The launcher stopped ({type(error).__name__}: {cause}). {_to_go_on(folder)}"
-    for job, outcome in zip(jobs, returns, strict=True):
-        if outcome.status != JobStatus.COMPLETED:
-            _record_loss(outcome, job, folder, task.attempt)
-    context.callbacks.on_multirun_end(config=cfg, config_name="config")
+        advice = _to_go_on(Path(cfg.hydra.sweep.dir))
+        return f"The launcher stopped ({type(error).__name__}: {cause}). {advice}"
+    for (folder, overrides), failure in zip(jobs, map(error_of, returns), strict=True):
+        if failure and not isinstance(failure, api.sweep_job.JobFailed):  # Its worker died.
+            task.record_failure(failure, typed(overrides), folder)
     return ""
-
-
-def _record_loss(outcome: JobReturn, job: list[str], folder: Path, attempt: str) -> None:
-    """Record the failure of a job that could not do so itself, such as one whose worker died."""
-    from nextbell.store import records
-
-    settings, place = typed(job), folder / job_folder(job)
-    for path in folder.rglob(records.STATUS):
-        status = records.read_json(path)
-        if (status.get("attempt"), status.get("overrides")) == (attempt, settings):
-            place = path.parent
-    unfinished = records.Unfinished(place.name, settings, "failed", "", attempt)
-    record_failure(outcome._return_value, unfinished, place)
 
 
 def _to_go_on(folder: Path) -> str:

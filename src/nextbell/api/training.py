@@ -5,18 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hydra._internal.callbacks import Callbacks
-from hydra.core.utils import JobStatus, run_job
-from hydra.types import HydraContext, RunMode
+from hydra.core.utils import run_job
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.api.job import Job
-from nextbell.api.request import Folder, Request, own_folder
-from nextbell.config.compose import compose, config_loader
+from nextbell.api.request import Folder, Request, composer_for
+from nextbell.config.hydra_internals import context_of, error_of
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
-from nextbell.core.progress import notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,12 +47,12 @@ def train(
         >>> result = nextbell.train("model=lstm", "target=price", prices=frame)
         >>> result.metrics
     """
-    request = Request.of(overrides, prices, config_dir, name)
+    request = Request.of(overrides, composer_for(config_dir), prices, name)
     if request.cfg.hydra.mode == RunMode.MULTIRUN:
         raise UserError("This configuration is a sweep. Add -m (in Python, call nextbell.sweep).")
     if save or request.cfg.get("tracker") or "hydra.run.dir" in map(key_of, overrides):
-        return _as_hydra_job(request, own_folder(config_dir))
-    return _run(Job.of(request))
+        return _as_hydra_job(request)
+    return request.job().run_alone()
 
 
 def configuration(
@@ -65,7 +62,7 @@ def configuration(
 
     With `resolve`, references such as `${seed}` are filled in.
     """
-    cfg = compose(overrides, own_folder(config_dir))
+    cfg = composer_for(config_dir).compose(overrides)
     keys = [str(key) for key in cfg if part == "all" or (key == "hydra") == (part == "hydra")]
     with as_user_errors():
         if resolve:
@@ -77,21 +74,10 @@ def configuration(
         return OmegaConf.to_yaml(OmegaConf.masked_copy(cfg, keys))
 
 
-def _run(job: Job) -> "Run":
-
-    if job.setup.lookahead:
-        notice(f"Running with lookahead=[{','.join(job.setup.lookahead)}].")
-    return job.run(with_bundle=job.wants("bundle", by_default=True))
-
-
 def _run_and_save(request: Request, folder: Path) -> "Run":
     try:
-        job = Job.of(request)
-
-        from nextbell.store.folder import require_free
-
-        require_free(folder)
-        run = _run(job)
+        job = request.job()
+        run = job.run_alone(folder)
     except KeyboardInterrupt as interrupt:
         earlier = f", and the run in {folder} is as it was" if any(folder.glob("*.json")) else ""
         interrupt.add_note(f"Nothing was saved{earlier}.")
@@ -101,12 +87,12 @@ def _run_and_save(request: Request, folder: Path) -> "Run":
     return replace(run, folder=folder)
 
 
-def _as_hydra_job(request: Request, config_dir: Path | None) -> "Run":
+def _as_hydra_job(request: Request) -> "Run":
     """Through Hydra's own runner, so that its callbacks, logging and `env_set` apply."""
     cfg, started_in = request.cfg, Path.cwd()
     with as_user_errors():
         folder = Path(cfg.hydra.run.dir).expanduser().absolute()
-        callbacks = Callbacks(cfg)
+        context = context_of(request.composer.loader, cfg)
     cfg.hydra.run.dir = str(folder)
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
 
@@ -114,16 +100,15 @@ def _as_hydra_job(request: Request, config_dir: Path | None) -> "Run":
         with chdir(started_in):  # hydra.job.chdir must not move the user's relative paths.
             return _run_and_save(request, folder)
 
-    callbacks.on_run_start(config=cfg, config_name="config")
+    context.callbacks.on_run_start(config=cfg, config_name="config")
     try:
-        context = HydraContext(config_loader(config_dir), callbacks)
         outcome = run_job(task, cfg, "hydra.run.dir", None, context)
     finally:
         for path in new_folders:
             with suppress(OSError):  # Only a folder that stayed empty goes.
                 path.rmdir()
-    callbacks.on_run_end(config=cfg, config_name="config", job_return=outcome)
-    if outcome.status != JobStatus.COMPLETED:
-        raise outcome._return_value  # Its `return_value` would print a line of Hydra's first.
+    context.callbacks.on_run_end(config=cfg, config_name="config", job_return=outcome)
+    if error := error_of(outcome):
+        raise error
     run: Run = outcome.return_value
     return run

@@ -1,7 +1,7 @@
 """The `nextbell` command. It parses arguments, calls the API, and prints.
 
-A command's module has `configure`, which adds its arguments, and `run`, which gives the exit
-status.
+A command is a function in `arguments`, which adds its arguments, and a module whose `run` gives the
+exit status. `train` names the slow modules as attributes of this package, as `api` explains.
 
 Public names:
 
@@ -10,3 +10,7 @@ Public names:
   command.
 - `terminal.show_table`, `terminal.show_result`: results on stdout.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

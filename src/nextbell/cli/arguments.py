@@ -1,10 +1,130 @@
-"""Arguments that several commands share."""
+"""Each command's arguments. They stand apart from its module, so that `--help` answers at once."""
 
 import argparse
 from pathlib import Path
 
+from nextbell import api
 
-def add_overrides(parser: argparse.ArgumentParser) -> None:
+
+def train(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell train`, and list each group's options."""
+    _overrides(parser)
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    parser.add_argument(
+        "-c", "--cfg", choices=["job", "hydra", "all"], help="show the configuration and stop"
+    )
+    parser.add_argument("--resolve", action="store_true", help="with --cfg, fill in references")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = api.catalogue.groups()
+
+
+def report(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell report`."""
+
+    def several(flag: str, metavar: str, meaning: str) -> None:
+        parser.add_argument(
+            flag, nargs="+", action="extend", default=[], metavar=metavar, help=meaning
+        )
+
+    parser.add_argument(
+        "folders", nargs="+", type=Path, metavar="DIR", help="the folder of a run or of a sweep"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="where to write (default: DIR; for several, a new folder in multirun_outputs)",
+    )
+    several("--reference", "KEY=VALUE", "settings of the configuration to compare the others with")
+    parser.add_argument("--pdf", action="store_true", help="save every run's figures as PDF")
+    several("--metrics", "METRIC", "the metrics of table.tex, .md and .csv (default: the leading)")
+    several("--names", "NAME=TEXT", "its display names, in order, as in lstm=LSTM 'sp500=S&P 500'")
+    parser.add_argument("--label", default="tab:results", help="its label (default: tab:results)")
+    parser.add_argument("--caption", default="", help="the first sentence of its caption")
+    parser.add_argument("--decimals", type=int, metavar="N", help="the decimals of its numbers")
+
+
+def reproduce(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell reproduce`."""
+    parser.add_argument(
+        "paper", choices=api.catalogue.paper_names(), metavar="PAPER", help="one of %(choices)s"
+    )
+    parser.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="for every job, as in hydra/launcher=local"
+    )
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="default: 3")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: multirun_outputs/reproduce_PAPER"
+    )
+
+
+def audit(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell audit`."""
+    _overrides(parser)
+    parser.add_argument(
+        "--simulations", type=int, default=3, metavar="N", help="markets of pure noise (default: 3)"
+    )
+
+
+def score(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell score`."""
+    parser.add_argument(
+        "forecasts", type=Path, metavar="FORECASTS", help="a table of dated forecasts"
+    )
+    _overrides(parser)
+    parser.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    parser.add_argument("--encoding", help="such as cp1252 (default: UTF-8)")
+    parser.add_argument("--sheet", help="a workbook's sheet")
+
+
+def predict(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell predict`."""
+    parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
+    parser.add_argument("--prices", type=Path, metavar="FILE", help="instead of the run's source")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--refit", action="store_true", help="retrain if the tested schedule is due"
+    )
+    parser.add_argument("--as-of", metavar="TIME", help="replay a past day or moment")
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the run's")
+    parser.add_argument(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="allow a module, URL or encoder that the bundle names",
+    )
+
+
+def inspect(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell inspect`, which mirror a price file's `dataset.` keys."""
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, Excel or Parquet file")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--ticker", help="which ticker, in a file of several")
+    parser.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    parser.add_argument(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME",
+        help="a column's name or number, such as close=Kurs; may be repeated",
+    )
+    parser.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
+    parser.add_argument("--encoding", help="such as cp1252 or gbk (default: detected)")
+    parser.add_argument("--timezone", metavar="ZONE", help="the exchange's, such as Asia/Tokyo")
+    parser.add_argument("--start", metavar="YYYY-MM-DD", help="the first day to read")
+    parser.add_argument("--end", metavar="YYYY-MM-DD", help="the last day to read")
+
+
+def cache(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell cache`."""
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    parser.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: $NEXTBELL_CACHE")
+
+
+def _overrides(parser: argparse.ArgumentParser) -> None:
     """Add Hydra's overrides, and the folder of a user's own options."""
     parser.add_argument(
         "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset=ftse or window=30"

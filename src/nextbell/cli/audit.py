@@ -2,26 +2,19 @@
 
 import argparse
 
-from nextbell.api.auditing import audit
-from nextbell.cli.arguments import add_overrides
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-    add_overrides(parser)
-    parser.add_argument(
-        "--simulations", type=int, default=3, metavar="N", help="markets of pure noise (default: 3)"
-    )
+from nextbell import api, cli
+from nextbell.api.request import composer_for
+from nextbell.config.compose import settle
 
 
 def run(args: argparse.Namespace) -> int:
     """Returns 1 if look-ahead was found, and otherwise 0."""
-    report = audit(*args.overrides, config_dir=args.config_dir, simulations=args.simulations)
-
-    from nextbell.cli.terminal import show_table
-
+    settle(composer_for(args.config_dir).compose(args.overrides))  # Before the slow imports.
+    report = api.auditing.audit(
+        *args.overrides, config_dir=args.config_dir, simulations=args.simulations
+    )
     print(report)
     if len(report.on_noise):
         print("\nThe score that pure noise gets:")
-        show_table(["market", *report.on_noise.columns], report.on_noise.itertuples())
+        cli.terminal.show_table(["market", *report.on_noise.columns], report.on_noise.itertuples())
     return int(bool(report.leaks))

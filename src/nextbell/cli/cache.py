@@ -1,19 +1,12 @@
 """`nextbell cache`: show or clear the cache of stage results."""
 
 import argparse
-from pathlib import Path
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
-    parser.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: $NEXTBELL_CACHE")
+from nextbell.core.cache import Cache
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the size of each stage's results, or remove them all."""
-    from nextbell.core.cache import Cache
-
     cache = Cache(args.cache_dir)
     usage = cache.usage()
     total = f"{sum(size for _, size in usage.values()) / 1e6:,.1f} MB"

@@ -4,38 +4,17 @@ import argparse
 import json
 import re
 from datetime import date
-from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from nextbell.core.errors import UserError
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments, which mirror the `dataset.` keys of a price file."""
-    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, Excel or Parquet file")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--ticker", help="which ticker, in a file of several")
-    parser.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
-    parser.add_argument(
-        "--columns",
-        action="append",
-        default=[],
-        metavar="ROLE=NAME",
-        help="a column's name or number, such as close=Kurs; may be repeated",
-    )
-    parser.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
-    parser.add_argument("--encoding", help="such as cp1252 or gbk (default: detected)")
-    parser.add_argument("--timezone", metavar="ZONE", help="the exchange's, such as Asia/Tokyo")
-    parser.add_argument("--start", metavar="YYYY-MM-DD", help="the first day to read")
-    parser.add_argument("--end", metavar="YYYY-MM-DD", help="the last day to read")
+from nextbell.readers.prices import read_prices
+from nextbell.readers.stamps import time_zone
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the file's span, its warnings and how each column was read."""
-    from nextbell.readers.prices import read_prices
-    from nextbell.readers.stamps import time_zone
-
     if not all("=" in pair for pair in args.columns):
         raise UserError("--columns takes ROLE=NAME, such as --columns close=Kurs.")
     time_zone(args.timezone, "--timezone")
@@ -78,8 +57,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _day(text: str | None, flag: str) -> Any:
-    import pandas as pd
-
     try:
         return None if text is None else pd.Timestamp(date.fromisoformat(text))
     except ValueError as error:

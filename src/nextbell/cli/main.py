@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from nextbell import __version__
+from nextbell.cli import arguments
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice, show_log
 
@@ -38,7 +39,7 @@ def console(argv: Sequence[str] | None = None) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 on success, 1 for a failed job or look-ahead found, and 2 for a user's mistake."""
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    words = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A Windows pipe takes only its own code page, which may lack the letters of a name.
@@ -52,17 +53,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
-    name = parser.parse_args(arguments[:1] or ["--help"]).command
-    command = import_module(f"nextbell.cli.{name}")
+    name = parser.parse_args(words[:1] or ["--help"]).command
     own = argparse.ArgumentParser(prog=f"nextbell {name}", description=COMMANDS[name])
-    command.configure(own)
-    args = own.parse_intermixed_args(arguments[1:])
+    getattr(arguments, name)(own)
+    args = own.parse_intermixed_args(words[1:])
 
     show_log()
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # So that a `_target_` can name a file beside the user.
     try:
-        return int(command.run(args))
+        return int(import_module(f"nextbell.cli.{name}").run(args))
     except UserError as error:
         notice(f"Error: {error}")
     except OSError as error:

@@ -2,43 +2,21 @@
 
 import argparse
 import json
-from pathlib import Path
-from typing import TYPE_CHECKING
 
+from nextbell import api
+from nextbell.cli.terminal import show_table, show_text
 from nextbell.core.progress import notice
-
-if TYPE_CHECKING:
-    from nextbell.live.forecast import Forecast
-    from nextbell.live.track_record import TrackRecord
-    from nextbell.targets.base import Target
+from nextbell.features.titles import readable
+from nextbell.live.forecast import Forecast
+from nextbell.live.predict import predict
+from nextbell.live.track_record import TrackRecord, track_record
+from nextbell.targets.base import Target
 
 ENDS = 10  # How many members are shown from each end of a long ranking.
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-    parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
-    parser.add_argument("--prices", type=Path, metavar="FILE", help="instead of the run's source")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument(
-        "--refit", action="store_true", help="retrain if the tested schedule is due"
-    )
-    parser.add_argument("--as-of", metavar="TIME", help="replay a past day or moment")
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the run's")
-    parser.add_argument(
-        "--trust",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="allow a module, URL or encoder that the bundle names",
-    )
-
-
 def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
-    from nextbell.live.predict import predict
-    from nextbell.live.track_record import TrackRecord, track_record
-
     earlier = track_record(args.run_dir) or TrackRecord()
     forecast = predict(args.run_dir, args.prices, args.as_of, args.refit, args.trust, args.data_dir)
     if args.json:
@@ -48,16 +26,11 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(forecast)
     if forecast.record and forecast.record.counted != earlier.counted:
-        from nextbell.api.pages import rebuild_page
-
-        rebuild_page(args.run_dir)
+        api.pages.rebuild_page(args.run_dir)
     return 0
 
 
-def _show(forecast: "Forecast") -> None:
-    from nextbell.cli.terminal import show_table, show_text
-    from nextbell.features.titles import readable
-
+def _show(forecast: Forecast) -> None:
     values = forecast.values
     print(forecast)
     print(
@@ -83,9 +56,7 @@ def _show(forecast: "Forecast") -> None:
         show_table(["what drove it", "effect on the model's output"], effects)
 
 
-def _show_record(record: "TrackRecord", target: "Target") -> None:
-    from nextbell.cli.terminal import show_table, show_text
-
+def _show_record(record: TrackRecord, target: Target) -> None:
     show_text(f"\nTrack record: {record.summary}")
     if record.counted:
         scores = record.scores[target.headline]

@@ -3,40 +3,21 @@
 import argparse
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from nextbell import api
+from nextbell.cli.terminal import show_result, show_table, show_text
+from nextbell.comparison.paper_table import TableOptions
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
-
-if TYPE_CHECKING:
-    from nextbell.report.summary import Summary
-    from nextbell.store.records import Unfinished
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-
-    def several(flag: str, metavar: str, meaning: str) -> None:
-        parser.add_argument(
-            flag, nargs="+", action="extend", default=[], metavar=metavar, help=meaning
-        )
-
-    parser.add_argument(
-        "folders", nargs="+", type=Path, metavar="DIR", help="the folder of a run or of a sweep"
-    )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        metavar="DIR",
-        help="where to write (default: DIR; for several, a new folder in multirun_outputs)",
-    )
-    several("--reference", "KEY=VALUE", "settings of the configuration to compare the others with")
-    parser.add_argument("--pdf", action="store_true", help="save every run's figures as PDF")
-    several("--metrics", "METRIC", "the metrics of table.tex, .md and .csv (default: the leading)")
-    several("--names", "NAME=TEXT", "its display names, in order, as in lstm=LSTM 'sp500=S&P 500'")
-    parser.add_argument("--label", default="tab:results", help="its label (default: tab:results)")
-    parser.add_argument("--caption", default="", help="the first sentence of its caption")
-    parser.add_argument("--decimals", type=int, metavar="N", help="the decimals of its numbers")
+from nextbell.live.track_record import track_record
+from nextbell.report.summary import (
+    Summary,
+    has_runs,
+    refuse_run_folder,
+    update_report,
+    write_report,
+)
+from nextbell.store.records import METRICS, Unfinished, load
 
 
 def run(args: argparse.Namespace) -> int:
@@ -44,10 +25,6 @@ def run(args: argparse.Namespace) -> int:
     reference = _pairs(args.reference, "--reference", "KEY=VALUE, such as model=lstm")
     names = _pairs(args.names, "--names", "NAME=TEXT, such as lstm=LSTM")
     metrics = [metric for given in args.metrics for metric in given.split(",") if metric]
-
-    from nextbell.comparison.paper_table import TableOptions
-    from nextbell.report.summary import has_runs, write_report
-    from nextbell.store.records import METRICS
 
     options = TableOptions(tuple(metrics), names, args.label, args.caption, args.decimals)
     folders = list({folder.resolve(): folder for folder in args.folders}.values())
@@ -65,14 +42,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def summarise(folders: list[Path], out: Path) -> list["Unfinished"]:
+def summarise(folders: list[Path], out: Path) -> list[Unfinished]:
     """Bring the report of the runs under `folders` up to date, and print it.
 
     Returns:
         The jobs that did not finish.
     """
-    from nextbell.report.summary import update_report
-
     summary = update_report(folders, out)
     _show(summary, out)
     return summary.unfinished
@@ -86,27 +61,18 @@ def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
 
 
 def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:
-    from nextbell.cli.terminal import show_result
-    from nextbell.live.track_record import track_record
-    from nextbell.report.pdf import write_run_figures
-    from nextbell.report.run_page import write_run_page
-    from nextbell.report.summary import refuse_run_folder
-    from nextbell.store.records import load
-
     if out.resolve() != folder.resolve():
         refuse_run_folder(out)
     result = load(folder)
-    write_run_page(result, out / "report.html", track_record(folder))
+    api.pages.write_run_page(result, out / "report.html", track_record(folder))
     show_result(result)
     print(f"\nSaved in {out / 'report.html'}")
     if pdf:
-        write_run_figures(result, out / "figures")
+        api.pages.write_run_figures(result, out / "figures")
         print(f"Its figures are in {out / 'figures'}")
 
 
-def _show(summary: "Summary", out: Path) -> None:
-    from nextbell.cli.terminal import show_table, show_text
-
+def _show(summary: Summary, out: Path) -> None:
     for warning in summary.warnings:
         show_text(f"{warning}\n")
     for board in summary.boards:

@@ -1,32 +1,17 @@
 """`nextbell reproduce PAPER`: the sweeps behind a paper's tables, beside the published figures."""
 
 import argparse
-from pathlib import Path
 
 from nextbell.api.reproduction import reproduce
+from nextbell.cli.terminal import show_table
 from nextbell.core.progress import notice
-from nextbell.papers.paper import paper_names
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-    parser.add_argument("paper", choices=paper_names(), metavar="PAPER", help="one of %(choices)s")
-    parser.add_argument(
-        "overrides", nargs="*", metavar="OVERRIDE", help="for every job, as in hydra/launcher=local"
-    )
-    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="default: 3")
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="default: multirun_outputs/reproduce_PAPER"
-    )
+from nextbell.report import reproduction as page
+from nextbell.report.sweep_page import cause, job_name
 
 
 def run(args: argparse.Namespace) -> int:
     """Returns 1 if a job did not finish, and otherwise 0."""
     outcome = reproduce(args.paper, *args.overrides, seeds=args.seeds, out=args.out)
-
-    from nextbell.cli.terminal import show_table
-    from nextbell.report import reproduction as page
-    from nextbell.report.sweep_page import cause, job_name
 
     for job in outcome.failed:
         notice(f"FAILED {job_name(job)}: {cause(job)}")

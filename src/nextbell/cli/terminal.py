@@ -4,14 +4,15 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-if TYPE_CHECKING:
-    from nextbell.experiment.result import Result
+from nextbell.api.display import warnings_of
+from nextbell.experiment.result import Result
+from nextbell.report import text
+from nextbell.report.answer import margin, next_forecast, question, tested_losses
 
 CLASS_METRICS = ("accuracy", "roc_auc", "mcc", "log_loss")  # The few that fit a terminal.
 
@@ -30,12 +31,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     console.print(table)
 
 
-def show_result(result: "Result") -> None:
+def show_result(result: Result) -> None:
     """Print a run's warnings, then its answer in words, then its leading scores."""
-    from nextbell.api.display import warnings_of
-    from nextbell.report import text
-    from nextbell.report.answer import margin, next_forecast, question, tested_losses
-
     scores, warnings = result.scores, warnings_of(result)
     verdict = scores.verdict.removeprefix(warnings[0] if result.lookahead else "").strip()
     answer = [question(result), verdict, margin(result), next_forecast(result)]

@@ -1,46 +1,29 @@
 """From a settled configuration to the objects of a run."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omegaconf import DictConfig
 
-from nextbell.config.compose import Config, arm_of, typed
+from nextbell.config.compose import Config, arm_of
+from nextbell.config.datasets import data_dir, load_market
 from nextbell.config.instantiate import build, check_kinds
+from nextbell.config.overrides import typed
+from nextbell.core.cache import Cache
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.sources.datasets import Dataset, default_data_dir
-
-if TYPE_CHECKING:
-    from nextbell.experiment.result import Origin
-    from nextbell.experiment.setup import Setup
+from nextbell.experiment.result import Origin
+from nextbell.experiment.setup import Setup, switches
+from nextbell.forecaster.chain import Forecaster
 
 
-def data_dir(config: Config) -> Path:
-    """The folder that holds prices and side data: the key `data_dir`, or else the default."""
-    return Path(str(config["data_dir"] or default_data_dir())).expanduser()
-
-
-def load_market(config: Config) -> Market | Universe:
-    """The bars of the configuration's `dataset`, on the clock of its `issued`."""
-    dataset: Dataset = build(config, "dataset")
-    return dataset.load(data_dir(config), config["issued"])
-
-
-def build_setup(config: Config, market: Market | Universe | None = None) -> "Setup":
+def build_setup(config: Config, market: Market | Universe | None = None) -> Setup:
     """The objects of a run, from its settled configuration.
 
     Args:
         config: The settled configuration.
         market: The bars to use; by default the dataset's. Side data that it lacks is loaded too.
     """
-    # Reading the prices comes first, so that a mistake there shows before the slow imports.
     market = load_market(config) if market is None else market
-
-    from nextbell.core.cache import Cache
-    from nextbell.experiment.setup import Setup, switches
-    from nextbell.forecaster.chain import Forecaster
-
     lookahead = switches(config["lookahead"])
     stages = (
         "features",
@@ -67,7 +50,7 @@ def build_setup(config: Config, market: Market | Universe | None = None) -> "Set
     )
 
 
-def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> "Origin":
+def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Origin:
     """The record of the configuration behind a run, which is stored with its result.
 
     Args:
@@ -76,8 +59,6 @@ def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> "Or
         config: The settled configuration.
         job: The job's digest.
     """
-    from nextbell.experiment.result import Origin
-
     reference = config["reference"] or {}
     if not isinstance(reference, dict):
         reference = {"arm": reference}

@@ -7,24 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.config.checks import check_choices, check_config
+from nextbell.config.hydra_internals import Loader
 from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import OPERATIONAL, job_folder, quoted, typed
+from nextbell.config.overrides import OPERATIONAL, job_folder, quoted
 from nextbell.core.errors import UserError
-
-__all__ = [
-    "Config", "arm_of", "compose", "conf_dir", "config_loader", "find_own_code", "job_folder",
-    "options", "settle", "typed",
-]  # fmt: skip
 
 Config = dict[str, Any]
 
@@ -41,39 +32,42 @@ def options(group: str) -> list[str]:
     return sorted(path.stem for path in (conf_dir() / group).glob("*.yaml"))
 
 
-def config_loader(config_dir: Path | None = None) -> ConfigLoader:
-    """Hydra's loader of the built-in options, and of the user's own in `config_dir`."""
-    # Hydra's two front doors will not do. `hydra.main` reads sys.argv, and its parser fails on
-    # Python 3.14. `hydra.initialize` refuses to run inside a user's own Hydra program.
-    version.setbase("1.3")
-    setup_globals()
-    OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
-    search_path = create_config_search_path(str(conf_dir()))
-    if config_dir:
-        _refuse_shadows(config_dir)
-        schema = search_path.get_path().pop()  # Hydra needs it to stay last.
-        search_path.append("command-line", f"file://{config_dir.resolve()}")
-        search_path.get_path().append(schema)
-    return ConfigLoaderImpl(search_path)
-
-
-def compose(
-    overrides: Sequence[str], config_dir: Path | None = None, sweep: bool = False
-) -> DictConfig:
-    """The configuration of one run, with Hydra's own node under `hydra`.
+class Composer:
+    """Composes the configurations of one command.
 
     Args:
-        overrides: As on the command line. File names and tickers need no quotes of Hydra's.
         config_dir: A folder of the user's own options.
-        sweep: Whether an override may give several values. Such keys keep their defaults here.
+
+    Attributes:
+        loader: Hydra's loader of the built-in options and of those.
     """
-    mode = RunMode.MULTIRUN if sweep else RunMode.RUN
-    with as_user_errors():
-        lines = [quoted(override) for override in overrides]
-        check_choices(lines, [path.name for path in conf_dir().iterdir() if path.is_dir()])
-        cfg = config_loader(config_dir).load_configuration("config", lines, mode)
-        cfg.hydra.mode = cfg.hydra.mode or mode
-    return cfg
+
+    def __init__(self, config_dir: Path | None = None) -> None:
+        if config_dir:
+            _refuse_shadows(config_dir)
+        self.config_dir = config_dir and config_dir.resolve()
+        self.loader = Loader([conf_dir(), *filter(None, [self.config_dir])])
+        OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
+
+    def compose(self, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
+        """The configuration of one run, with Hydra's own node under `hydra`.
+
+        Args:
+            overrides: As on the command line. File names and tickers need no quotes of Hydra's.
+            sweep: Whether an override may give several values. Such keys keep their defaults here.
+        """
+        mode = RunMode.MULTIRUN if sweep else RunMode.RUN
+        with as_user_errors():
+            lines = [quoted(override) for override in overrides]
+            check_choices(lines, [path.name for path in conf_dir().iterdir() if path.is_dir()])
+            cfg = self.loader.load_configuration("config", lines, mode)
+            cfg.hydra.mode = cfg.hydra.mode or mode
+        return cfg
+
+
+def compose(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
+    """`Composer.compose`, for a single run."""
+    return Composer(config_dir).compose(overrides)
 
 
 def settle(cfg: DictConfig) -> Config:

@@ -55,6 +55,11 @@ def quoted(override: str) -> str:
     return f"{key}={','.join(_quote(text, is_name) for text in values)}"
 
 
+def in_quotes(text: str) -> str:
+    """Any text, as the value of an override."""
+    return QuotedString(text, Quote.double).with_quotes()
+
+
 def typed(overrides: Sequence[str]) -> dict[str, str]:
     """The overrides that can change a result, as the text of each key's value."""
     settings = {}
@@ -103,7 +108,7 @@ def _quote(text: str, is_name: bool) -> str:
         return f"[{','.join(_quote(item, is_name) for item in items)}]"
     if text == "null" or re.fullmatch(QUOTED, text) or (not is_name and _parses(f"key={text}")):
         return text
-    return QuotedString(text, Quote.double).with_quotes()
+    return in_quotes(text)
 
 
 def _parses(override: str) -> bool:

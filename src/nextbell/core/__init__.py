@@ -12,5 +12,5 @@ Public names:
 - `cache.Cache`, `fingerprint.fingerprint`: results kept on disk, and the digests that key them.
 - `files.atomic`, `files.write_text`: writes that cannot be left half done.
 - `progress.notice`, `progress.track`: messages and progress bars.
-- `side_by_side.side_by_side`, `threads.allotted`: work on several cores.
+- `workers.Workers`, `workers.side_by_side`, `threads.allotted`: work on several cores.
 """

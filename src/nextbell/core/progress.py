@@ -1,6 +1,7 @@
 """Progress bars and notices, both on stderr."""
 
 import logging
+import multiprocessing
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -21,8 +22,8 @@ def show_log() -> None:
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
-    """Iterate under a bar, where a person is watching and there is more than one item."""
-    if len(items) > 1 and sys.stderr.isatty():
+    """Iterate under a bar, where a person is watching several items. A worker shows none."""
+    if len(items) > 1 and sys.stderr.isatty() and not multiprocessing.parent_process():
         import rich
         import rich.progress
 

@@ -9,7 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from nextbell.core.progress import track
-from nextbell.core.side_by_side import side_by_side
+from nextbell.core.workers import side_by_side
 from nextbell.evaluation.splits import Fold
 from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.setup import Setup

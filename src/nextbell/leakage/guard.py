@@ -7,7 +7,7 @@ from time import perf_counter
 import pandas as pd
 from sklearn.base import clone
 
-from nextbell.core.threads import allotted
+from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
 from nextbell.evaluation.verdict import Provenance
 from nextbell.experiment.conclusion import as_quoted, conclude, identify, ranks
@@ -27,13 +27,13 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         declared: The run. Its switches are applied here.
         final: Whether to fit once more, on all the data, as `Result.final`. That fit then gives the
             forecast after the last bar. A run with switches has none.
-        workers: How many fits run side by side; `auto` for the cores that this process has.
+        workers: How many fits run side by side; `auto` for `free_workers`.
     """
     started = perf_counter()
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
     folds = setup.folds()
     fits = [*folds, setup.last_fold()] if final and not setup.lookahead else folds
-    steps = walk(setup, fits, allotted() if workers == "auto" else int(workers))
+    steps = walk(setup, fits, free_workers() if workers == "auto" else int(workers))
     steps, extra = steps[: len(folds)], steps[len(folds) :]
     seconds: Counter[str] = Counter()
     for step in steps:

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 
 from nextbell import __version__
 from nextbell.core.files import write_text
-from nextbell.core.side_by_side import side_by_side
-from nextbell.core.threads import allotted
+from nextbell.core.workers import free_workers, side_by_side
 from nextbell.report import text
 
 PLACE = "\0"  # Stands for a figure until all are drawn. Quotes in users' text are escaped.
@@ -41,7 +40,7 @@ def write_page(template: str, path: Path, **context: object) -> None:
     defaults = {"version": __version__, "mark": "", "warning": "", "warnings": ()}
     page = environment.get_template(template).render(defaults | context)
     first, *rest = page.split(f'src="{PLACE}figure{PLACE}"')
-    images = side_by_side(_svg, figures, allotted(), "Figures")
+    images = side_by_side(_svg, figures, free_workers(), "Figures")
     parts = (f'src="{image}"{after}' for image, after in zip(images, rest, strict=True))
     write_text(path, first + "".join(parts))
 

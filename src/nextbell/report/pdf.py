@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 
 from nextbell.comparison.arms import distinct
 from nextbell.core.files import atomic
-from nextbell.core.side_by_side import side_by_side
-from nextbell.core.threads import allotted
+from nextbell.core.workers import free_workers, side_by_side
 from nextbell.experiment.result import Result
 from nextbell.report.run_page import run_figures
 
@@ -21,7 +20,9 @@ def write_figures(figures: Mapping[str, Figure], folder: Path) -> None:
     """Save each figure in `folder`, named after its title."""
     names = distinct([_file_name(title) for title in figures], "-")
     paths = [folder / f"{name}.pdf" for name in names]
-    side_by_side(_save, list(zip(figures.values(), paths, strict=True)), allotted(), "PDF files")
+    side_by_side(
+        _save, list(zip(figures.values(), paths, strict=True)), free_workers(), "PDF files"
+    )
 
 
 def write_run_figures(result: Result, folder: Path) -> None:

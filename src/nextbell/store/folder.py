@@ -18,7 +18,7 @@ from filelock import BaseFileLock, FileLock
 
 from nextbell.core.errors import UserError
 
-METRICS, RUN = "metrics.json", "run.json"
+METRICS, RUN, PAGE = "metrics.json", "run.json", "report.html"
 STAGED, COMMITTED, LOCK = ".nextbell-staged", ".nextbell-committed", ".nextbell.lock"
 # Each file that nextbell put in the folder, with its digest.
 WRITTEN = ".nextbell-written.json"

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from nextbell.config.build import data_dir
 from nextbell.config.compose import Config, conf_dir
+from nextbell.config.datasets import data_dir
 from nextbell.core.storable import DataFile, OwnFile
 from nextbell.sources.datasets import default_data_dir
 from nextbell.store.keys import TARGET, nodes

@@ -1,0 +1,9 @@
+# The modules that are slow to import. `__init__.py` reads this file.
+from . import auditing as auditing
+from . import catalogue as catalogue
+from . import comparing as comparing
+from . import frames as frames
+from . import job as job
+from . import launchers as launchers
+from . import pages as pages
+from . import sweep_job as sweep_job

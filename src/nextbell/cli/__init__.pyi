@@ -1,0 +1,3 @@
+# The modules that are slow to import. `__init__.py` reads this file.
+from . import report as report
+from . import terminal as terminal

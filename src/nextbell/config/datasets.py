@@ -1,0 +1,20 @@
+"""Reading a configuration's dataset, which needs none of the slow imports of the stages."""
+
+from pathlib import Path
+
+from nextbell.config.compose import Config
+from nextbell.config.instantiate import build
+from nextbell.data.market import Market
+from nextbell.data.universe import Universe
+from nextbell.sources.datasets import Dataset, default_data_dir
+
+
+def data_dir(config: Config) -> Path:
+    """The folder that holds prices and side data: the key `data_dir`, or else the default."""
+    return Path(str(config["data_dir"] or default_data_dir())).expanduser()
+
+
+def load_market(config: Config) -> Market | Universe:
+    """The bars of the configuration's `dataset`, on the clock of its `issued`."""
+    dataset: Dataset = build(config, "dataset")
+    return dataset.load(data_dir(config), config["issued"])
