@@ -10,5 +10,6 @@ calendar: XSHG
 region: china
 start: null
 end: null
+attributes: null
 # The close that settles the last label of Qlib's test span, which ends in July 2020.
 about: {benchmark_end: 2020-08-04}

@@ -6,4 +6,5 @@ calendar: XNYS
 region: us
 start: 2008-01-02
 end: 2020-11-19
+attributes: null
 continued_in: dja_2019_2020

@@ -3,3 +3,4 @@ defaults: [random_walk, _self_]
 name: planted
 coefficient: 0.4
 lag: 2
+attributes: null

@@ -9,3 +9,4 @@ calendar: XNYS
 region: us
 start: null
 end: null
+attributes: null

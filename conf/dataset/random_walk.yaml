@@ -12,3 +12,4 @@ calendar: XNYS
 region: us
 start: null
 end: null
+attributes: null

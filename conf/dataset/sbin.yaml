@@ -6,3 +6,4 @@ calendar: XBOM
 region: india
 start: 2014-01-01
 end: 2016-01-01
+attributes: null

@@ -6,3 +6,4 @@ calendar: XNYS
 region: us
 start: 2005-01-01
 end: 2022-03-31
+attributes: null

@@ -5,3 +5,4 @@ calendar: XNYS
 region: us
 start: null
 end: null
+attributes: null

@@ -5,5 +5,6 @@ calendar: XNYS
 region: us
 start: 2014-01-01
 end: 2016-01-01
+attributes: null
 about:
   posts: text/stocknet/tweets/${dataset.ticker}.csv

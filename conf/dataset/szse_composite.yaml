@@ -6,3 +6,4 @@ calendar: XSHG
 region: china
 start: 2008-01-02
 end: 2020-11-19
+attributes: null

@@ -13,6 +13,11 @@ calendar: null
 region: us
 start: null
 end: null
+attributes: null
+attributes_date_format: null
+attributes_decimal: null
+attributes_sheet: null
+attributes_encoding: null
 date_format: null
 decimal: null
 columns: null

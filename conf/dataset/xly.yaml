@@ -6,3 +6,4 @@ calendar: XNYS
 region: us
 start: 2000-01-01
 end: 2019-12-31
+attributes: null

@@ -5,3 +5,4 @@ calendar: null
 region: us
 start: null
 end: null
+attributes: null

@@ -11,6 +11,7 @@ calendar: null
 region: us
 start: null
 end: null
+attributes: null
 members_date_format: null
 members_sheet: null
 members_encoding: null

@@ -258,6 +258,7 @@ factors:
       regions: [china]
       revised: false
       published: "2010-12-11"
+      ended: true  # In August 2025.
       optional: true
       columns:
         china_cpi_surprise: {column: 今值, minus: 预测值}

@@ -52,3 +52,10 @@ def test_bars_far_ahead_are_all_given_or_refused():
     assert len(calendars.following(dates, "XNYS", 2000)) == 2000
     with pytest.raises(UserError, match=r"target\.horizon"):
         calendars.following(dates, "XNYS", 10**20)
+
+
+def test_a_calendar_whose_holidays_run_out_counts_as_ended():
+    far = pd.Timestamp.now().normalize() + pd.DateOffset(years=2)
+    assert "XIDX ends on" in calendars.ended("XIDX", far)
+    assert calendars.sessions("XIDX", far, far)["assumed"][far:].all()
+    assert calendars.ended("XNYS", far) is calendars.ended("XTAE", far) is None

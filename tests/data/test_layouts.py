@@ -212,19 +212,14 @@ def test_a_volume_saved_as_text_is_a_whole_number(tmp_path):
     assert_same(read_prices(workbook(tmp_path / "a.xlsx", rows)))
 
 
-@pytest.mark.parametrize("place", ["XFD1048576", "XFD3"])
-def test_a_stray_cell_far_from_the_table_is_passed_over(tmp_path, place):
-    assert_same(read_prices(workbook(tmp_path / "a.xlsx", BARS, **{place: "x"})))
+def test_a_stray_cell_is_passed_over_or_named_if_the_sheet_is_too_large(tmp_path):
+    assert_same(read_prices(workbook(tmp_path / "a.xlsx", BARS, XFD3="x")))
+    with pytest.raises(UserError, match="stray cell"):
+        read_prices(workbook(tmp_path / "a.xlsx", BARS, XFD1048576="x"))
 
 
-def test_a_string_that_many_cells_share_counts_towards_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 100_000)
-    cells = "".join(f'<row r="{n}"><c r="A{n}" t="s"><v>0</v></c></row>' for n in range(1, 101))
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 30_000}</t></si></sst>")
-        book.writestr("xl/worksheets/sheet1.xml", f"<sheetData>{cells}</sheetData>")
-    with pytest.raises(UserError, match="bytes of text in its cells"):
-        read_prices(tmp_path / "a.xlsx")
+def test_a_workbook_is_read_under_any_name(tmp_path):
+    assert_same(read_prices(workbook(tmp_path / "a.xlsx", BARS).rename(tmp_path / "a.csv")))
 
 
 def test_own_columns_ride_along_as_written_and_text_is_named(read):

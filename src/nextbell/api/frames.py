@@ -14,7 +14,7 @@ from nextbell.core.errors import UserError
 from nextbell.readers.tickers import tickers_in_frame
 
 OPTION = "frame"
-SHARED = {"name": None, "calendar": None, "region": "us", "start": None, "end": None}
+SHARED = {"region": "us", **dict.fromkeys(["name", "calendar", "start", "end", "attributes"])}
 INSTRUMENT: dict[str, Any] = {
     "_target_": "nextbell.sources.datasets.InMemory",
     **SHARED,

@@ -1,18 +1,93 @@
-"""When two spellings name the same thing."""
+"""When two spellings name the same instrument: the one rule for tickers in every file."""
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from nextbell.core.quoting import listing
+
+# What vendors write beside a code for its exchange. A, B and C are classes of shares.
+_MARKS = {
+    "sh": "sh ss sse shse xshg", "sz": "sz szse xshe", "bj": "bj bjse", "hk": "hk hkex xhkg",
+    "us": "us o oq n nyse nasdaq amex arca xnys xnas un uw uq", "uk": "uk l ln lse lon xlon",
+    "jp": "jp t tyo xtks", "ns": "ns nse", "bo": "bo bse bom", "de": "de gy xetra etr",
+    "to": "to tsx", "ax": "ax asx", "ks": "ks krx", "kq": "kq", "tw": "tw twse", "pa": "pa fp",
+    "sa": "sa bvmf", "sw": "sw",
+}  # fmt: skip
+_EXCHANGES = {mark: exchange for exchange, marks in _MARKS.items() for mark in marks.split()}
+_FORMS = (
+    re.compile(r"(?P<mark>sh|sz|bj|hk|shse|szse)[._-]?(?P<code>\d{4,6})"),
+    re.compile(r"(?P<code>\d{4,6})[_-]?(?P<mark>sh|ss|sz|bj|hk)"),
+    re.compile(r"(?P<mark>[a-z]+): ?(?P<code>.+)"),
+    re.compile(r"(?P<code>.+?)[. :](?P<mark>[a-z]+)(?: equity)?"),
+)
+
+
+@lru_cache(maxsize=65536)
+def _parts(text: str) -> tuple[str, str]:
+    """A ticker's code, and its exchange if it names one."""
+    # A leading apostrophe only keeps a spreadsheet from running a cell as a formula.
+    code = re.sub(r"^['$]+(?=.)", "", unicodedata.normalize("NFKC", text).strip().casefold())
+    exchange = ""
+    for form in _FORMS:
+        if (match := form.fullmatch(code)) and match["mark"] in _EXCHANGES:
+            code, exchange = match["code"], _EXCHANGES[match["mark"]]
+            break
+    code = re.sub(r"^0+(?=.)|(?<=.)\.$|(?<=\d)\.0$", "", code)
+    return re.sub(r"(?<=\w)[-/_ ](?=[a-z]{1,2}$)", ".", code), exchange
 
 
 def label(value: object) -> str:
-    """A label without its case, a leading `$` or zeros, and a closing full stop.
+    """One form for all spellings of a label, such as `600000.SH`, `SH600000` and `sh.600000`.
 
-    A leading apostrophe goes too: it only keeps a spreadsheet from running a cell as a formula.
+    Case, a leading `$` or zeros, and the mark before a class of shares make no difference.
     """
-    text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
-    return re.sub(r"^['$0]+(?=.)|(?<=.)\.$", "", text)
+    code, exchange = _parts(str(value))
+    return f"{code}@{exchange}" if exchange else code
+
+
+def matches(names: Iterable[object], tickers: Iterable[str]) -> dict[str, str]:
+    """For each of `names` that is one of `tickers`, that ticker.
+
+    `aapl.us` is `AAPL` too, unless either side holds the code under two exchanges, as it may
+    `SH000001` and `SZ000001`.
+    """
+    ours: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    theirs: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in map(str, names):
+        ours[_parts(name)[0]][_parts(name)[1]].append(name)
+    for ticker in tickers:
+        theirs[_parts(ticker)[0]].setdefault(_parts(ticker)[1], ticker)
+    found: dict[str, str] = {}
+    for code in ours.keys() & theirs.keys():
+        alone = len((ours[code].keys() | theirs[code].keys()) - {""}) == len(theirs[code]) == 1
+        for exchange, spellings in ours[code].items():
+            same = next(iter(theirs[code].values())) if alone else theirs[code].get(exchange)
+            # Where `names` has both BP and BP.L, only the one that fits exactly is meant.
+            rival = exchange not in theirs[code] and len(ours[code]) > 1
+            if same is not None and not rival:
+                found |= dict.fromkeys(spellings, same)
+    return found
 
 
 def same_label(first: object, second: object) -> bool:
     """Whether two labels, such as tickers, differ only in spelling."""
-    return label(first) == label(second)
+    return bool(matches([first], [str(second)]))
+
+
+def few_match(what: str, names: Collection[str], tickers: Collection[str]) -> list[str]:
+    """A warning if under half of `tickers` are among `names`, which come from `what`."""
+    found = matches(names, tickers)
+    if 2 * len(set(found.values())) >= len(tickers):
+        return []
+    others = [name for name in names if name and name not in found]
+    spelling = (
+        f" It has {listing(others, 3)} where the prices have "
+        f"{listing(sorted(set(tickers) - set(found.values())), 3)}. Check their spelling."
+        if others
+        else ""
+    )
+    count = f"Only {len(set(found.values())):,}" if found else "None"
+    return [f"{count} of the {len(tickers):,} tickers of the prices are in {what}.{spelling}"]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
+from nextbell.data.attributes import Attributes
 from nextbell.data.side import Side
 
 PRICES = ("open", "high", "low", "close")  # The columns that a split or a dividend rescales.
@@ -31,6 +32,8 @@ class Market:
         warnings: Those findings that bear on a result. Every output shows them first.
         quotes: Where a split or a change of unit was undone, the bars keep the earlier scale. This
             has each such date, with what gives the quoted prices from then on when multiplied.
+        attributes: Of a market that stands alone, or of a universe's clock: each attribute's table.
+            `Universe.attribute` reads them.
     """
 
     name: str
@@ -43,6 +46,7 @@ class Market:
     findings: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     quotes: tuple[tuple[pd.Timestamp, float], ...] = ()
+    attributes: Attributes = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -104,9 +108,9 @@ class Market:
     def between(self, start: int, stop: int) -> Self:
         """The bars from position `start` up to, but without, position `stop`."""
         rows = slice(start, stop)
-        return replace(
-            self, bars=self.bars.iloc[rows], closes=self.closes[rows], issues=self.issues[rows]
-        )
+        attributes = {name: table.iloc[rows] for name, table in self.attributes.items()}
+        bars, closes, issues = self.bars.iloc[rows], self.closes[rows], self.issues[rows]
+        return replace(self, bars=bars, closes=closes, issues=issues, attributes=attributes)
 
     def dates_ahead(self, rows: np.ndarray, bars: int) -> pd.DatetimeIndex:
         """The date `bars` bars after each row; past the last bar, by the calendar."""

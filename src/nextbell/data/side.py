@@ -150,6 +150,10 @@ class Source(Storable):
         """
         return DISTANT_PAST
 
+    def answered_since(self, data_dir: Path, time: pd.Timestamp) -> bool:
+        """Whether a refresh has succeeded since `time`, so that the publisher has nothing newer."""
+        return False
+
     def serves(self, region: str | None) -> bool:
         """Whether there is anything to load for a market in `region`; None is any region."""
         return True

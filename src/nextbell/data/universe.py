@@ -1,6 +1,6 @@
 """Many markets on one clock, with membership by date."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +10,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
+from nextbell.data.attributes import Attributes, for_tickers
 from nextbell.data.market import Market
 from nextbell.data.side import Side
 
@@ -124,6 +125,11 @@ class Universe:
         return self.clock.side
 
     @property
+    def attributes(self) -> Attributes:
+        """The attributes' tables by name, as they are stored. `attribute` gives one in full."""
+        return self.clock.attributes
+
+    @property
     def findings(self) -> tuple[str, ...]:
         """Sentences on how the data was read."""
         return self.clock.findings
@@ -212,6 +218,25 @@ class Universe:
                 values[days, i] = market.bars[column].to_numpy(float)
         return pd.DataFrame(values, self.dates, self.tickers, copy=False)
 
+    def attribute(self, name: str) -> pd.DataFrame | None:
+        """What was known of `name` at each day's close, with a row a day and a column a ticker.
+
+        Numbers are floats, classes such as a sector are text, and what is unknown is NaN. It is
+        None if the data has no such attribute.
+        """
+        table = self.attributes.get(name)
+        return None if table is None else for_tickers(table, self.tickers)
+
+    def with_attributes(self, attributes: Attributes) -> Self:
+        """With more attributes, each a table that has this universe's dates as its rows."""
+        return self.with_clock(replace(self.clock, attributes={**self.attributes, **attributes}))
+
+    def noting(self, findings: Sequence[str] = (), warnings: Sequence[str] = ()) -> Self:
+        """With more findings and warnings. A warning is a finding too."""
+        findings = (*warnings, *self.findings, *findings)
+        clock = replace(self.clock, findings=findings, warnings=(*warnings, *self.warnings))
+        return self.with_clock(clock)
+
     def aligned(self, ticker: str) -> Market:
         """One instrument with a row for every day of the clock, NaN where it has no bar."""
         market = self.markets[ticker]
@@ -227,7 +252,7 @@ class Universe:
         return replace(self, clock=clock, markets=markets)
 
     def with_clock(self, clock: Market) -> Self:
-        """With a clock that differs only in its findings or warnings."""
+        """With a clock that differs only in its findings, warnings or attributes."""
         markets = {clock.name: clock} if self.single else self.markets
         return replace(self, clock=clock, markets=markets)
 

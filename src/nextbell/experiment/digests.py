@@ -8,7 +8,7 @@ from nextbell.experiment.setup import Setup
 
 
 def data_digest(market: Market | Universe) -> str:
-    """A digest of the bars, their issue times, the membership and the side data.
+    """A digest of the bars, their issue times, the membership, side data and attributes.
 
     The dataset's name, nextbell's code and the libraries' versions do not enter it.
     """
@@ -19,6 +19,7 @@ def data_digest(market: Market | Universe) -> str:
         universe.issues,
         universe.members,
         {name: (side.records, side.max_age) for name, side in universe.side.items()},
+        *universe.attributes.items(),
     )
 
 

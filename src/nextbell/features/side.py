@@ -44,8 +44,8 @@ class SideFeatures(FeatureSet):
         return pd.concat(tables, axis="columns").set_axis(market.bars.index)
 
     def warnings(self, market: Market) -> list[str]:
-        """The series that the run goes on without, a sentence for each reason."""
-        names_by_reason = defaultdict(list)
+        """The series that end early, and those that the run goes without, by their reason."""
+        names_by_reason, ended = defaultdict(list), []
         for name in self.sources():
             side = market.side[name]
             if side.left_out:
@@ -53,7 +53,10 @@ class SideFeatures(FeatureSet):
             elif side.ticker is None and not _reaches(side, market):
                 reason = "No value is current at any bar. Check the dates, lag and max_age."
                 names_by_reason[reason].append(name)
-        return [
+            elif side.ticker is None and side.times[-1] + side.max_age < market.issues[-1]:
+                ended.append(f"{name} on {side.times[-1]:%Y-%m-%d}")
+        early = f"Side series that end before the prices, and are then missing: {', '.join(ended)}."
+        return [early] * bool(ended) + [
             f"Side series left out: {', '.join(names)}. {reason}"
             for reason, names in names_by_reason.items()
         ]

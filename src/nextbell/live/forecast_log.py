@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.files import write_text
+from nextbell.core.files import current, put_in_place, write_text
 from nextbell.readers.formats import read_table
 from nextbell.readers.numbers import read_numbers
 from nextbell.readers.table import Reading, Table
@@ -26,7 +26,7 @@ def read(path: Path) -> pd.DataFrame:
     The file may be of format 1, or have been saved from a spreadsheet with another separator,
     decimal mark or date order. Columns that the user added are kept.
     """
-    if not path.exists():
+    if not (path := current(path)).exists():
         return completed(pd.DataFrame(columns=list(NEEDED)))
     try:
         table = read_table(path, Reading(""), NEEDED)
@@ -62,7 +62,9 @@ def write(lines: pd.DataFrame, path: Path) -> None:
     table = pd.DataFrame(cells)
     if "ticker" in table and (table["ticker"] == "").all():
         table = table.drop(columns="ticker")
-    write_text(path, table.to_csv(index=False, lineterminator="\n"))
+    new = path.with_name(f".new-{path.name}")
+    write_text(new, table.to_csv(index=False, lineterminator="\n"))
+    put_in_place(new, path)
 
 
 def _column(table: Table, position: int) -> pd.Series:

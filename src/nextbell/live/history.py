@@ -1,5 +1,6 @@
 """The run's own bars, continued by newer ones at the run's scale."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,11 +8,14 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
+from nextbell.data.labels import matches
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.sources.splice import Scale, scale_between
 
 JUMP = 0.14  # A log return this large, and eight times the usual one, may be a split.
+CRASH = 0.3  # The usual stock of a market moves by a smaller log return in one bar.
+SUSPENDED = 0.2  # The most of its stocks that a market suspends on one day.
 RESTATED = 0.02  # A log return that differs by more is not explained by rounding or a dividend.
 
 
@@ -40,11 +44,15 @@ def join(known: Universe, newer: Universe) -> History:
     """
     columns = _columns(known)
     _require_alike(known, columns, newer)
+    newer = newer if known.single else _respelt(newer, known)
     given = {known.name: newer.clock} if known.single else newer.markets
     following = calendars.following(known.dates, known.calendar, 1)[0]
     slack = 0 * calendars.DAY if known.calendar else calendars.DAY  # It may be a holiday.
     adjoins = newer.dates[0] <= following + slack
+    adjoins = adjoins and _moves_as_usual(known, given)
     bars, quotes, warnings, strangers = {}, {}, list(newer.warnings), []
+    if added := [ticker for ticker in given if ticker not in known.markets]:
+        warnings.append(f"New since the run, with no history but these prices: {_some(added)}.")
     for ticker in sorted({*known.markets, *given}):
         old, new = known.markets.get(ticker), given.get(ticker)
         if old is None or not len(old):
@@ -78,14 +86,23 @@ def without_side(universe: Universe) -> Universe:
     return bare if bare.single else replace(bare, clock=replace(bare.clock, side={}))
 
 
-def absentees(universe: Universe) -> list[str]:
-    """A warning that names the members which had a bar the day before, and have none today."""
+def absentees(universe: Universe) -> tuple[list[str], str]:
+    """What to say of the members which had a bar the day before, and have none today.
+
+    Returns:
+        A warning that names them; and, if they are too many for suspensions, why the day's
+        forecasts are provisional.
+    """
     if len(universe) < 2:
-        return []
-    gone = universe.members[-1] & (universe.grid[-2] >= 0) & (universe.grid[-1] < 0)
+        return [], ""
+    expected = universe.members[-1] & (universe.grid[-2] >= 0)
+    gone = expected & (universe.grid[-1] < 0)
     names = [ticker for ticker, absent in zip(universe.tickers, gone, strict=True) if absent]
     day = f"{universe.dates[-1]:%Y-%m-%d}"
-    return [f"No forecast is made for {_some(names)}, for want of a bar on {day}."] if names else []
+    warning = f"No forecast is made for {_some(names)}, for want of a bar on {day}."
+    partial = len(names) > max(1, SUSPENDED * expected.sum())
+    reason = f"only {expected.sum() - len(names):,} of {expected.sum():,} bars of {day} are in."
+    return [warning] if names else [], reason if partial else ""
 
 
 def _columns(universe: Universe) -> list[str]:
@@ -112,11 +129,32 @@ def _require_alike(known: Universe, columns: list[str], newer: Universe) -> None
         raise UserError("These bars are not of the frequency that the model was trained on.")
 
 
+def _respelt(newer: Universe, known: Universe) -> Universe:
+    """`newer`, with each ticker spelt as the run has it."""
+    spelling = matches(newer.tickers, known.tickers)
+    markets = {spelling.get(ticker, ticker): market for ticker, market in newer.markets.items()}
+    return replace(newer, markets=markets)
+
+
+def _moves_as_usual(known: Universe, given: Mapping[str, Market]) -> bool:
+    """Whether bars that only follow the run's are of the same series, as most of them tell.
+
+    Among many stocks, one that jumps has made a real move, and so have all if the market crashed.
+    """
+    pairs = [(old, given[key]) for key, old in known.markets.items() if key in given and len(old)]
+    jumps = [
+        abs(np.log(new.close.iloc[0] / old.close.iloc[-1]))
+        > max(_jump(old.bars), CRASH if len(pairs) > 1 else 0)
+        for old, new in pairs
+        if new.dates[0] > old.dates[-1]
+    ]
+    return 2 * sum(jumps) <= len(pairs)
+
+
 def _scale(old: pd.DataFrame, new: pd.DataFrame, adjoins: bool) -> Scale | None:
     """What makes `new` match `old`; None if it is not the same series."""
     if new.index[0] > old.index[-1]:
-        move = np.log(new["close"].iloc[0] / old["close"].iloc[-1])
-        return Scale() if adjoins and abs(move) < _jump(old) else None
+        return Scale() if adjoins else None
     # The last bar that the two share may have been unfinished in either.
     shared = old.index.intersection(new.index)
     return scale_between(old.loc[shared[:-1] if len(shared) > 2 else shared], new)
@@ -142,7 +180,8 @@ def _remarks(
             f"{_some(restated.strftime('%Y-%m-%d').tolist())}. The run's are used until you train "
             "again."
         )
-    moves = np.log(new["close"]).diff()[new.index > old.index[-1]].tail(20)
+    moves = np.log(_spliced(old, new)["close"]).diff()
+    moves = moves[moves.index > old.index[-1]].tail(20)
     for date, move in moves[moves.abs() > _jump(old)].items():
         if not any(f"{date:%Y-%m-%d}" in warning for warning in known):
             remarks.append(

@@ -69,9 +69,12 @@ def record(
         offers += [] if situation.provisional else [new]
         logged = False
         for offer in offers:
-            if not offer["date"].isin(mine["date"]).any():
-                log = pd.concat([log, offer], ignore_index=True) if len(log) else offer
-                mine, logged = _placed(log, situation, labels), offer["date"][0] == date
+            # A stock whose bar came late is added to those that its day has already.
+            day, universe = offer["date"][0], situation.finished
+            taken = set(mine["instrument_number"][mine["date"] == day])
+            if len(fresh := offer[[_number(t, universe) not in taken for t in offer["ticker"]]]):
+                log = _appended(log, fresh)
+                mine, logged = _placed(log, situation, labels), day == date
         log = _with_outcomes(log, mine, target, situation.finished)
         if len(log) and not log.equals(before):
             forecast_log.write(log, path)
@@ -81,6 +84,16 @@ def record(
             (run_dir / HELD).unlink()
     places = mine[["day", "instrument_number", "ratio"]]
     return Recorded(log.loc[mine.index].assign(**places), bool(logged))
+
+
+def _appended(log: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
+    """pandas 2 warns of a column that is empty on one side, so each is joined by itself."""
+    lines = lines.set_axis(len(log) + np.arange(len(lines)))
+    columns = {}
+    for name in log.columns.union(lines.columns, sort=False) if len(log) else lines.columns:
+        parts = [table[name] for table in (log, lines) if name in table]
+        columns[name] = pd.concat([part for part in parts if part.notna().any()] or parts[-1:])
+    return pd.DataFrame(columns, pd.RangeIndex(len(log) + len(lines)))
 
 
 def _name(target: Target) -> str:

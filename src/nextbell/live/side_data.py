@@ -12,6 +12,8 @@ from nextbell.data.side import Side, Source
 from nextbell.data.universe import Universe
 from nextbell.store.bundle import Bundle
 
+ENDED = pd.Timedelta(days=90)  # How long overdue a record is before it is taken never to come.
+
 
 @dataclass(frozen=True)
 class SideData:
@@ -20,10 +22,12 @@ class SideData:
     Attributes:
         sides: Each source's records by name, as `Universe.with_side` takes them.
         unanswered: For each source whose publisher had nothing at its last due time, that time.
+        ended: Warnings that name the sources which have ended.
     """
 
     sides: dict[str, Side]
     unanswered: dict[str, pd.Timestamp]
+    ended: list[str]
 
 
 def stored_side_data(bundle: Bundle) -> dict[str, Side]:
@@ -47,9 +51,10 @@ def current_side_data(
         refresh: Whether to ask every publisher. Otherwise only those of stale files are asked.
 
     Raises:
-        UserError: If a source lacks a record that is due.
+        UserError: If a source lacks a record that is due, and has not ended. It has ended if it
+            already lacked one in training, or its publisher has had none for `ENDED`.
     """
-    sides, unanswered = stored_side_data(bundle), {}
+    sides, unanswered, ended = stored_side_data(bundle), {}, []
     seen = issue if bundle.setup.market.calendar else issue - calendars.DAY
     for name, source in bundle.setup.forecaster.sources().items():
         if sides[name].records.empty:  # The model was fitted without it.
@@ -58,17 +63,22 @@ def current_side_data(
         side = _loaded(name, source, data_dir, refresh, sides[name])
         if _is_stale(side, due) and not refresh:
             side = _loaded(name, source, data_dir, True, sides[name])
+        last = side.times[side.records.notna().any(axis=1)].max()
         if _is_stale(side, due):
-            last = side.times[side.records.notna().any(axis=1)].max()
-            raise UserError(
-                f"The side data {name} is stale: it has nothing after {last:%Y-%m-%d %H:%M} UTC. "
-                "Bring it up to date."
-            )
+            in_training = _is_stale(side, source.due(bundle.setup.market.issues[-1]))
+            given_up = _is_stale(side, due - ENDED) and source.answered_since(data_dir, due)
+            if not (in_training or given_up):
+                raise UserError(
+                    f"The side data {name} is stale: it has nothing after {last:%Y-%m-%d %H:%M} "
+                    "UTC. Bring it up to date, or train with its `ended: true` if it has ended."
+                )
+        if side.max_age and _is_stale(side, seen - side.max_age):
+            ended.append(f"{name} has nothing after {last:%Y-%m-%d}, and counts as missing.")
         newest = side.known_at(seen).records.tail(1)
         if len(newest) and newest.isna().all(axis=None):
             unanswered[name] = newest.index[0]
         sides[name] = side
-    return SideData(sides, unanswered)
+    return SideData(sides, unanswered, ended)
 
 
 def _is_stale(side: Side, due: pd.Timestamp) -> bool:

@@ -1,6 +1,6 @@
 """The data as it stands when a forecast is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from nextbell.config.instantiate import build
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.data import calendars
+from nextbell.data.attributes import continued
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.live.history import History, absentees, join, without_side
@@ -72,12 +73,14 @@ def situation(
     if time < issue:
         provisional = f"the forecast is issued at {issue:%Y-%m-%d %H:%M} UTC."
 
-    warnings = [*history.warnings, *absentees(bars)]
+    absent, partial = absentees(bars)
+    warnings = [*history.warnings, *absent]
+    provisional = provisional or ("" if replay else partial)
     if replay:
         sides = stored_side_data(bundle)
     else:
         side_data = current_side_data(bundle, data_dir, time, now, not (as_of or behind))
-        sides = side_data.sides
+        sides, warnings = side_data.sides, warnings + side_data.ended
         for name, due in side_data.unanswered.items():
             if now < due + calendars.SETTLING:
                 provisional = provisional or f"{name} has yet to publish what was just due."
@@ -106,13 +109,26 @@ def _history(
         newer = dataset.unended().load_from(given, data_dir=data_dir)
     elif moment >= known.closes[-1]:
         newer = dataset.latest(known.source, data_dir, moment)
-    if newer is known.source:
-        return History(without_side(known), warnings=known.warnings)
-    history = join(known, Universe.of(newer))
-    if prices is None and history.continues and history.universe.dates[-1] < known.dates[-1]:
-        notice(f"The source ends on {newer.dates[-1]:%Y-%m-%d}, before the run's own bars do.")
-        return History(without_side(known), warnings=known.warnings)
-    return history
+    history = History(without_side(known), warnings=known.warnings)
+    if newer is not known.source:
+        joined = join(known, Universe.of(newer))
+        if prices is None and joined.continues and joined.universe.dates[-1] < known.dates[-1]:
+            notice(f"The source ends on {newer.dates[-1]:%Y-%m-%d}, before the run's own bars do.")
+        else:
+            history = joined
+    if not known.attributes:
+        return history
+    # The attributes' files are read again. A download brings its own.
+    bars = history.universe.with_clock(replace(history.universe.clock, attributes={}, warnings=()))
+    try:
+        bars = dataset.attributed(bars, data_dir)
+    except UserError as error:
+        bars = bars.noting(warnings=[f"The run's last attributes are used. {error}"])
+    fresh = {**bars.attributes, **({} if newer is known.source else newer.attributes)}
+    if history.continues:
+        bars = bars.with_attributes(continued(known.attributes, fresh, bars.dates, bars.tickers))
+    warnings = tuple(dict.fromkeys([*history.warnings, *bars.warnings]))
+    return replace(history, universe=bars, warnings=warnings)
 
 
 def _without_open_bars(bars: Universe, moment: pd.Timestamp, cut: bool) -> Universe:

@@ -25,6 +25,7 @@ from nextbell.readers.table import Reading, Table
 from nextbell.readers.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Whatever the file is called.
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON)
@@ -58,9 +59,9 @@ def read_table(
             f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from error
     names, suffix = {plain(column) for column in wanted} - {""}, PurePath(inner).suffix.lower()
-    if suffix in WORKBOOKS:
+    if suffix in WORKBOOKS or data.startswith(WORKBOOK_SIGNATURES):
         return read_workbook(data, name, reading, names)
-    if suffix in PARQUET:
+    if suffix in PARQUET or data.startswith(b"PAR1\x15"):
         return _parquet(data, name, reading)
     text, guessed = _decode(data, name, reading)
     del data

@@ -33,6 +33,21 @@ _NAMES = {
         证券代码, 代码, 銘柄コード, 종목코드, name""",
     "text": "text, full text, tweet, body, content, message, post, headline, title, 内容, 本文",
 }
+# The dates of other files than prices: lists of members, and attributes.
+_EVENTS = {
+    "start": """start, start date, start datetime, from, from date, valid from, since, begin,
+        begin date, added, date added, added date, joined, entry, entry date, in date, opt in,
+        inclusion date, mbr start dt, effective, effective date, effective from, as of, as of date,
+        seen, 纳入日期, 计入日期, 生效日期""",
+    "end": """end, end date, end datetime, ending, to, to date, valid to, thru, thru date, through,
+        until, removed, date removed, removed date, left, exit, exit date, out date, opt out,
+        exclusion date, mbr end dt, effective to, 剔除日期""",
+    "announced": """announced, announcement, announcement date, announce date, ann date, pub date,
+        publication date, published, release date, released, filed, filing date, date filed, rdq,
+        公告日期, 披露日期""",
+    "period": """period end, period end date, fiscal period end, fiscal date ending, quarter end,
+        stat date, report period, datadate, 报告期""",
+}
 
 
 def plain(name: object) -> str:
@@ -46,6 +61,7 @@ _ROLES = {
     for role, names in _NAMES.items()
     for rank, name in enumerate(names.split(","))
 }
+EVENTS = {plain(name): role for role, names in _EVENTS.items() for name in names.split(",")}
 # A unit in brackets, or Alpha Vantage's "4. close".
 _DECORATION = re.compile(r"[(\[（].*?[)\]）]|^\d\w?\. ")
 # Words that leave a name's meaning as it is, unlike "previous", "implied" or "change".
@@ -80,6 +96,11 @@ def columns_for(role: str, header: tuple[str, ...]) -> list[int]:
     """Positions of the columns that can play `role`, the best first."""
     roles = [(role_of(name), position) for position, name in enumerate(header)]
     return [p for _, p in sorted((own[1], p) for own, p in roles if own and own[0] == role)]
+
+
+def event_columns(role: str, header: tuple[str, ...]) -> list[int]:
+    """Positions of the columns that hold a `start`, an `end`, an `announced` or a `period` date."""
+    return [position for position, name in enumerate(header) if EVENTS.get(plain(name)) == role]
 
 
 def split_ticker(name: str) -> tuple[str, str]:

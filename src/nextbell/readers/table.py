@@ -59,7 +59,7 @@ class Table:
     def headless(self) -> bool:
         """Whether the columns are only numbered."""
         names = [name for name in self.header if name and name != "date"]
-        return all(name.isdecimal() and int(name) <= len(self.header) for name in names)
+        return set(names) <= set(map(str, range(len(self.header) + 1)))
 
     def error(self, message: str) -> UserError:
         """An error about this file. A guessed encoding may be the cause of any, so it is named."""

@@ -106,7 +106,7 @@ def _own_columns(table: Table, names: Mapping[int, str], notes: Notes) -> dict[s
     unused = []
     for position, name in names.items():
         try:
-            numbers = _own_numbers(table, position)
+            numbers = own_numbers(table, position)
         except UserError as error:
             notes.add(f"A column is not used: {str(error).removeprefix(table.name + ': ')}")
             continue
@@ -123,7 +123,7 @@ def _own_columns(table: Table, names: Mapping[int, str], notes: Notes) -> dict[s
     return own
 
 
-def _own_numbers(table: Table, position: int) -> Numbers | None:
+def own_numbers(table: Table, position: int) -> Numbers | None:
     """A column's numbers, with true as 1 and false as 0. None if it holds something else."""
     cells = table.cells[position]
     if cells.dtype.kind in "Mmc":

@@ -4,7 +4,11 @@ import html
 import io
 import logging
 import re
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from threading import Thread
 from time import monotonic
+from typing import TypeVar
 from urllib.parse import urljoin
 
 from nextbell.core.errors import UserError
@@ -14,6 +18,8 @@ log = logging.getLogger(__name__)
 MAX_DOWNLOAD_BYTES = 256 * 1024**2
 SILENCE_SECONDS = 20
 TOTAL_SECONDS = 300
+
+T = TypeVar("T")
 
 
 def fetch(url: str, allowance: int = 1) -> bytes:
@@ -38,6 +44,22 @@ def links(page: str, pattern: str) -> list[str]:
     if not (matching := [url for url in addresses if re.search(pattern, url, re.IGNORECASE)]):
         raise UserError(f"The page {page} no longer links to the file.")
     return matching
+
+
+def in_time(call: Callable[[], T]) -> T:
+    """`call()`, for a library that would wait for ever. After `TOTAL_SECONDS` it is given up."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()  # A pool's thread would keep the process alive.
+    if not wait([future], TOTAL_SECONDS).done:
+        raise TimeoutError(f"no answer in {TOTAL_SECONDS} seconds")
+    return future.result()
 
 
 def brief(error: Exception) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError, choose
 from nextbell.core.storable import Storable
-from nextbell.sources.fetch import brief, fetch, links
+from nextbell.sources.fetch import brief, fetch, in_time, links
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ def _datareader(name: str, source: str) -> Any:
     log.info("Downloading %s through pandas-datareader", name)
     try:
         # Without a start it keeps only the last five years.
-        return DataReader(name, source, start="1900-01-01")
+        return in_time(lambda: DataReader(name, source, start="1900-01-01"))
     except Exception as error:  # It lets through whatever its HTTP client and parsers raise.
         raise UserError(f"The download of {name} failed ({brief(error)}).") from error
 
@@ -135,7 +135,7 @@ def _akshare(function: str, arguments: dict[str, str]) -> pd.DataFrame:
 
     log.info("Downloading %s through AKShare", function)
     try:
-        return getattr(akshare, function)(**arguments)
+        return in_time(lambda: getattr(akshare, function)(**arguments))
     except Exception as error:  # It lets through whatever its HTTP client and parsers raise.
         raise UserError(f"AKShare's {function}() failed ({brief(error)}).") from error
 

@@ -29,7 +29,7 @@ Releases = dict[str, pd.DataFrame]  # What `SeriesFile.read` gives.
 
 @dataclass
 class SideSeries(Source):
-    """Columns of one file that share a release time. docs/side_data.md describes every field.
+    """Columns of one file that share a release time.
 
     A record is known `lag` after the end of the period that it describes, or at the time in its
     `release_column`. A day ends when it has ended in `timezone` or, without one, everywhere.
@@ -38,11 +38,34 @@ class SideSeries(Source):
         file: A path in the data folder, or one that is absolute or starts with `./` or `~`.
         columns: The file's columns to use, or a map from each feature's name to a column or to the
             fields of an `Output`.
+        lag: The time from a period's end to its release, such as `0`, `36 hours` or `2 months`.
+        release_column: A column of release dates or times. `lag` is added to it.
+        frequency: The period that a row describes: `instant`, `day` (the default), `week`, `month`,
+            `quarter` or `year`.
+        max_age: How long a value is carried forward. The default depends on `frequency`.
+        date: The date column's name or number, or a list such as `[year, month, day]`.
+        where: The rows to keep, by a column's value, as in `{country: India}`.
+        start: The first period to keep.
+        missing: Further marks for no value, such as -99.99.
+        before_first: The value before the first release, such as 0 for a count of cases.
+        timezone: Where days end, such as `Asia/Shanghai`.
+        regions: The markets that get this series. By default all do.
+        url: Where the file is downloaded from, if it is absent or is refreshed.
+        home: Where a person can get the file, for messages.
+        date_format: The form of the file's dates, if they could be read two ways.
+        decimal: Its decimal mark, if its numbers could be read two ways.
+        sheet: Its sheet, if it is a workbook.
+        encoding: Its encoding, if it is text.
         revised: Whether the file's figures differ materially from those first published. Such a
             series is left out, except under `lookahead=[revisions]`.
         published: The day from which the series was published. Records that would have been known
             earlier were computed backwards, and are used only under `lookahead=[revisions]`.
         optional: Whether the run goes on without the series when its file cannot be had.
+        publisher: What fetches the file, in place of `url`.
+        older_file: Another file of the same series, which is read first and spares the download.
+        aliases: A column's other names, as in `{M2: [M2SL, money]}`.
+        ticker_column: The column of tickers, if it is not recognised; false if there is none.
+        ended: Whether the series is no longer published, so that no forecast waits for it.
 
     Example:
         >>> prices = SideSeries("./cpi.csv", ["CPI"], lag="15 days", frequency="month")
@@ -77,6 +100,7 @@ class SideSeries(Source):
     older_file: str | None = None
     aliases: Mapping[str, str | Sequence[str]] | None = None
     ticker_column: str | int | bool = True
+    ended: bool = False
 
     def load(self, data_dir: Path, refresh: bool = False) -> Side:
         if self.revised:
@@ -92,7 +116,11 @@ class SideSeries(Source):
         return replace(side, revised=self._side(copies, as_last_revised=True))
 
     def due(self, time: pd.Timestamp) -> pd.Timestamp:
-        return time - self._schedule.lifetime
+        return DISTANT_PAST if self.ended else time - self._schedule.lifetime
+
+    def answered_since(self, data_dir: Path, time: pd.Timestamp) -> bool:
+        copies = PublishedFile(locate(self.file, data_dir), data_dir).refreshes()
+        return bool(copies) and copies[-1].stat().st_mtime >= time.timestamp()
 
     def serves(self, region: str | None) -> bool:
         return region is None or not self.regions or region in listed(self.regions)

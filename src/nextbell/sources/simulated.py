@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from nextbell.data.attributes import Attributes, table_of
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.data.side import DISTANT_PAST, Side
 from nextbell.data.universe import Universe
@@ -109,8 +110,8 @@ def simulate_universe(
 def another_future(market: Instruments, time: pd.Timestamp, seed: int) -> Instruments:
     """The same market or universe up to `time`, and a random one on the same dates after it.
 
-    Prices become a random walk. Side data and a file's own columns are drawn from their own values.
-    In a universe, other stocks are members, and other stocks are suspended.
+    Prices become a random walk. Side data, attributes and a file's own columns are drawn from their
+    own values. In a universe, other stocks are members, and other stocks are suspended.
     """
     universe = Universe.of(market)
     if not universe.single:
@@ -129,13 +130,14 @@ def _another_market(market: Market, time: pd.Timestamp, seed: int) -> Market:
     )
     rng = np.random.default_rng(seed)
     side = {name: _other_records(source, time, rng) for name, source in market.side.items()}
-    return replace(market, bars=_continued(past, future, market.bars, rng), side=side)
+    bars = _continued(past, future, market.bars, rng)
+    return replace(market, bars=bars, side=side, attributes=_other_values(market, time, seed))
 
 
 def _another_universe(universe: Universe, time: pd.Timestamp, seed: int) -> Universe:
     rng = np.random.default_rng(seed)
     side = {name: _other_records(source, time, rng) for name, source in universe.side.items()}
-    clock = replace(universe.clock, side=side)
+    clock = replace(universe.clock, side=side, attributes=_other_values(universe.clock, time, seed))
     known = len(clock.known_at(time))
     dates, members = clock.dates[known:], universe.members.copy()
     factor = _market_moves(len(dates), rng)
@@ -169,6 +171,16 @@ def _continued(
         if whole[name].notna().any():
             future[name] = rng.choice(whole[name].dropna().to_numpy(), len(future))
     return pd.concat([past, future])
+
+
+def _other_values(clock: Market, time: pd.Timestamp, seed: int) -> Attributes:
+    rng, later, tables = np.random.default_rng(seed), clock.closes > time, {}
+    for name, table in clock.attributes.items():
+        values = table.to_numpy(copy=True)
+        if len(present := values[pd.notna(values)]):
+            values[later] = rng.choice(present, values[later].shape)
+        tables[name] = table_of(values, table.index, list(table.columns))
+    return tables
 
 
 def _other_records(side: Side, time: pd.Timestamp, rng: np.random.Generator) -> Side:

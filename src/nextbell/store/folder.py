@@ -17,6 +17,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from nextbell.core.errors import UserError
+from nextbell.core.files import put_in_place
 
 METRICS, RUN, PAGE = "metrics.json", "run.json", "report.html"
 STAGED, COMMITTED, LOCK = ".nextbell-staged", ".nextbell-committed", ".nextbell.lock"
@@ -124,10 +125,11 @@ def _finish(run_dir: Path) -> None:
         leaving = json.loads((committed / LEAVING).read_text(encoding="utf-8"))
         for name in sorted(_inside(run_dir, leaving), key=lambda name: name != METRICS):
             path = run_dir / name
-            if leaving[name]:
-                path.rename(path.with_name(_free_name(path)))
-            else:
-                path.unlink()
+            with suppress(PermissionError):  # Excel has it open, and its successor will wait.
+                if leaving[name]:
+                    path.rename(path.with_name(_free_name(path)))
+                else:
+                    path.unlink()
             if path.parent != run_dir:
                 with suppress(OSError):  # It still holds other files.
                     path.parent.rmdir()
@@ -136,7 +138,7 @@ def _finish(run_dir: Path) -> None:
         if not _is_inside(run_dir, name):
             raise UserError(f"{(run_dir / name).parent} is a link out of the run's folder.")
         (run_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(committed / name, run_dir / name)
+        put_in_place(committed / name, run_dir / name)
     shutil.rmtree(committed)
 
 

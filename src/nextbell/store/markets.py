@@ -1,4 +1,4 @@
-"""The data in a bundle: the bars of a market or of a universe, its membership, and side data."""
+"""The data in a bundle: bars, membership, attributes and side data."""
 
 import io
 from collections.abc import Mapping
@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from nextbell.data.attributes import table_of
 from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
@@ -25,6 +27,10 @@ def write(data: Market | Universe, folder: Path) -> dict[str, Any]:
         "sides": [
             {"name": name, "max_age": side.max_age.isoformat(), "left_out": side.left_out}
             for name, side in data.side.items()
+        ],
+        "attributes": [
+            _write_attribute(name, table, folder / f"attribute-{i}.parquet")
+            for i, (name, table) in enumerate(universe.attributes.items())
         ],
     }
     for i, side in enumerate(data.side.values()):
@@ -51,7 +57,12 @@ def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Market | Unive
 
     def on_clock(bars: pd.DataFrame) -> Market:
         warnings = tuple(about.get("warnings", ()))
-        return replace(Market.of(bars, **about["market"]), side=sides, warnings=warnings)
+        attributes = {
+            own["name"]: _attribute(table(f"attribute-{i}.parquet"), own["tickers"], bars.index)
+            for i, own in enumerate(about.get("attributes", ()))
+        }
+        market = Market.of(bars, **about["market"])
+        return replace(market, side=sides, warnings=warnings, attributes=attributes)
 
     if "columns" not in about:
         return on_clock(table(BARS))
@@ -71,3 +82,18 @@ def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Market | Unive
 def _side(records: pd.DataFrame, about: Mapping[str, Any]) -> Side:
     describes = pd.DatetimeIndex(records.pop(DESCRIBES)).rename(None)
     return Side(records, describes, pd.Timedelta(about["max_age"]), about.get("left_out", ""))
+
+
+def _write_attribute(name: str, table: pd.DataFrame, path: Path) -> dict[str, Any]:
+    """Ticker by ticker, each value with the number of days for which it holds."""
+    values = table.to_numpy().ravel("F")
+    same = (values[1:] == values[:-1]) | (pd.isna(values[1:]) & pd.isna(values[:-1]))
+    cells = np.flatnonzero(np.r_[True, ~same])
+    runs = pd.DataFrame({"value": values[cells], "days": np.diff(cells, append=len(values))})
+    runs.to_parquet(path)
+    return {"name": name, "tickers": list(table.columns)}
+
+
+def _attribute(runs: pd.DataFrame, tickers: list[str], dates: pd.Index) -> pd.DataFrame:
+    values = runs["value"].to_numpy(na_value=np.nan).repeat(runs["days"])
+    return table_of(values.reshape(len(tickers), len(dates)).T, dates, tickers)

@@ -22,11 +22,13 @@ def anchored(config: Config) -> Config:
     for node in nodes(config):
         name = str(node.get(TARGET, ""))
         # A plug-in is not asked, and the usual names stand for its declaration.
-        usual = (OwnFile("path"), DataFile("file"))
+        usual = (OwnFile("path"), OwnFile("attributes"), DataFile("file"))
         for reach in reaches_of(name) if name.startswith("nextbell.") else usual:
             match reach, node.get(reach.parameter):
                 case OwnFile(parameter), str(path):
                     node[parameter] = str(Path(path).expanduser().absolute())
+                case OwnFile(parameter), list(paths):
+                    node[parameter] = [str(Path(str(p)).expanduser().absolute()) for p in paths]
                 case DataFile(parameter), str(path) if path.startswith(("./", "../")):
                     node[parameter] = str(Path(path).absolute())
     return config

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nextbell.core.files import write_text
+from nextbell.core.files import current, write_text
 
 MODEL = "model"  # The `source` of the model's own lines.
 SOURCE, LOOKAHEAD = "source", "lookahead"
@@ -29,7 +29,7 @@ def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
     """The reverse of `write_csv`. The columns in `text` stay text, even `007` and `NA`."""
     text = {SOURCE, *text}
     table = pd.read_csv(
-        path,
+        current(path),
         dtype={re.sub(FORMULA, "'", name): str for name in text},
         keep_default_na=False,
         na_values=[""],

@@ -31,7 +31,7 @@ def sessions(calendar: str, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataF
 
 def ended(calendar: str | None, date: pd.Timestamp) -> str | None:
     """A sentence that says so, if `date` lies past the end of the calendar."""
-    end = _calendar(calendar, USUAL_START).bound_max() if calendar else None
+    end = _last_day(calendar) if calendar else None
     if end is None or date.normalize() <= end:
         return None
     return (
@@ -80,8 +80,26 @@ def _calendar(name: str, first_year: int) -> Any:
 
 
 @cache
+def _last_day(name: str) -> pd.Timestamp | None:
+    """The calendar's end: the one that it states, or else that of the last year with its holidays.
+
+    Holidays that follow the moon are listed year by year, so a year that lacks many is not listed.
+    """
+    calendar = _calendar(name, USUAL_START)
+    days = pd.date_range(f"{_this_year() - 10}-01-01", calendar.last_session)
+    shut = pd.Series(~days.isin(calendar.sessions)).groupby([days.year, days.day_of_week]).sum()
+    holidays = shut.where(shut < 26, 0).groupby(level=0).sum()  # The other days are weekends.
+    usual = holidays.iloc[:8].median()
+    lacking = holidays[(holidays < usual / 2) & (holidays <= usual - 7)].index
+    if calendar.bound_max() is None and holidays.index[-1] in lacking:
+        return pd.Timestamp(holidays.index.difference(lacking)[-1], 12, 31)
+    return calendar.bound_max()
+
+
+@cache
 def _sessions(name: str, first_year: int, last_year: int) -> pd.DataFrame:
     listed = _calendar(name, first_year).schedule[["open", "close"]].astype("datetime64[ns, UTC]")
+    listed = listed[: _last_day(name)]
     days = pd.date_range(f"{first_year}-01-01", f"{last_year}-12-31", unit="ns")
     covered = (days >= listed.index[0]) & (days <= listed.index[-1])
     days = days[(days.day_of_week < 5) & ~covered]

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.storable import Storable
+from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data import calendars
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.readers.prices import PriceFile, prices_from_frame, read_prices
+from nextbell.readers.table import Reading
+from nextbell.sources.attributes import with_files
 from nextbell.sources.splice import Scale
 
 
@@ -31,8 +33,15 @@ class Dataset(Storable):
         calendar: The exchange's name in exchange-calendars, such as XNYS.
         region: Picks the side series that describe the market.
         ticker: The instrument's symbol at the source.
+        attributes: Files of `ticker`, a date and any columns, such as a sector or a market value. A
+            value holds from its date until the ticker's next row.
+        attributes_date_format: The form of their dates, if they could be read two ways.
+        attributes_decimal: Their decimal mark, if their numbers could be read two ways.
+        attributes_sheet: Their sheet, if they are workbooks with several.
+        attributes_encoding: Their encoding, if they are text in an unusual one.
         live: Whether the source gains new bars. If so, `predict` reads it again, and refuses to
             forecast once a bar is overdue.
+        simulated: Whether no bar is still trading, whatever its date.
         settling: How long after the close the source may still change a bar.
 
     Example:
@@ -43,7 +52,9 @@ class Dataset(Storable):
     """
 
     live: ClassVar[bool] = True
+    simulated: ClassVar[bool] = False
     settling: ClassVar[pd.Timedelta] = pd.Timedelta(0)
+    reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("attributes"),)
 
     name: str | None = None
     start: Any = None
@@ -51,6 +62,11 @@ class Dataset(Storable):
     calendar: str | None = None
     region: str = "us"
     ticker: str | None = None
+    attributes: list[str] | None = None
+    attributes_date_format: str | None = None
+    attributes_decimal: str | None = None
+    attributes_sheet: str | None = None
+    attributes_encoding: str | None = None
     _as_quoted: bool = field(default=False, init=False, repr=False, compare=False)
 
     def read(self, data_dir: Path) -> PriceFile:
@@ -64,9 +80,20 @@ class Dataset(Storable):
     def load(self, data_dir: Path, issued: str = "close") -> Market | Universe:
         """The bars that a run trains and tests on: those served, less one that is still open."""
         served, now = self.served(data_dir, issued), pd.Timestamp.now("UTC")
-        if len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now):
-            return served.known_at(served.issues[-2])
-        return served
+        trading = len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now)
+        if trading and not self.simulated:
+            served = served.known_at(served.issues[-2])
+        return self.attributed(Universe.of(served), data_dir).source
+
+    def attributed(self, universe: Universe, data_dir: Path) -> Universe:
+        """`universe` with this dataset's attributes, as their files stand now."""
+        files = [self.attributes] if isinstance(self.attributes, str) else self.attributes or []
+        return with_files(universe, map(Path, map(str, files)), self.reading_of("attributes_"))
+
+    def reading_of(self, prefix: str = "") -> Reading:
+        """The settings that start with `prefix` and settle what a file leaves open."""
+        keys = "sheet", "encoding", "date_format", "decimal"
+        return Reading(f"dataset.{prefix}", *(getattr(self, prefix + key, None) for key in keys))
 
     def load_from(
         self, prices: Path | pd.DataFrame, issued: str = "close", data_dir: Path | None = None
@@ -78,7 +105,12 @@ class Dataset(Storable):
         read = (
             self.read_frame(prices) if isinstance(prices, pd.DataFrame) else self.read_file(prices)
         )
-        return self.market(read, issued)
+        return self.given(Universe.of(self.market(read, issued)), data_dir).source
+
+    def given(self, universe: Universe, data_dir: Path | None) -> Universe:
+        """Bars that the user gave, with their attributes. A live forecast adds those by itself."""
+        data_dir = data_dir or default_data_dir()
+        return universe if self._as_quoted else self.attributed(universe, data_dir)
 
     def latest(
         self, known: Market | Universe, data_dir: Path, now: pd.Timestamp

@@ -9,8 +9,6 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.market import Market
-from nextbell.data.universe import Universe
 from nextbell.readers.prices import PriceFile, prices_from_frame
 from nextbell.sources import stocknet
 from nextbell.sources.datasets.base import Dataset
@@ -54,6 +52,7 @@ class Simulated(Dataset):
     """
 
     live: ClassVar[bool] = False
+    simulated: ClassVar[bool] = True
 
     rows: int = 4000
     seed: int = 0
@@ -62,10 +61,6 @@ class Simulated(Dataset):
     coefficient: float = 0.0
     lag: int = 1
     clustering: float = 0.0
-
-    def load(self, data_dir: Path, issued: str = "close") -> Market | Universe:
-        """Every bar, since none of them is still trading, whatever its date."""
-        return self.served(data_dir, issued)
 
     def read(self, data_dir: Path) -> PriceFile:
         from nextbell.sources.simulated import simulate

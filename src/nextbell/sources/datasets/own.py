@@ -26,7 +26,7 @@ class File(Dataset):
         encoding: The encoding of a text file.
     """
 
-    reaches = (OwnFile("path"),)
+    reaches = (*Dataset.reaches, OwnFile("path"))
 
     path: str
     date_format: str | None = None

@@ -27,7 +27,7 @@ class Yahoo(Dataset):
     """
 
     settling: ClassVar[pd.Timedelta] = calendars.SETTLING
-    reaches = (Ticker("ticker", into="name"),)
+    reaches = (*Dataset.reaches, Ticker("ticker", into="name"))
 
     continued_in: str | None = None
 

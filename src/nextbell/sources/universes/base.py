@@ -13,7 +13,6 @@ from nextbell.data import calendars
 from nextbell.data.labels import label
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
 from nextbell.readers.prices import PriceFile
-from nextbell.readers.table import Reading
 from nextbell.readers.tickers import AllPrices, all_prices_from_frame, read_all_prices
 from nextbell.sources.datasets.base import Dataset, default_data_dir, parse_date
 from nextbell.sources.splice import Scale
@@ -46,7 +45,7 @@ class UniverseDataset(Dataset):
             Mainland China's limits follow from the calendar.
     """
 
-    reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("members"),)
+    reaches: ClassVar[tuple[Reach, ...]] = (*Dataset.reaches, OwnFile("members"))
 
     members: str | None = None
     members_date_format: str | None = None
@@ -67,8 +66,7 @@ class UniverseDataset(Dataset):
         """Membership by date, as rows of `ticker`, `start` and `end`. None if it is unknown."""
         if self.members is None:
             return None
-        options = self.members_sheet, self.members_encoding, self.members_date_format
-        return read_members(Path(str(self.members)), Reading("dataset.members_", *options))
+        return read_members(Path(str(self.members)), self.reading_of("members_"))
 
     def served(self, data_dir: Path, issued: str = "close") -> Universe:
         spells = self.chosen_spells(self.spells(data_dir))
@@ -79,10 +77,10 @@ class UniverseDataset(Dataset):
     ) -> Universe:
         spells = self.chosen_spells(self.spells(data_dir or default_data_dir()))
         if isinstance(prices, pd.DataFrame):
-            return self.universe(
-                self.read_all_in_frame(prices, self.wanted(spells)), spells, issued
-            )
-        return self.universe(self.read_all_at(prices, self.wanted(spells)), spells, issued)
+            read = self.read_all_in_frame(prices, self.wanted(spells))
+        else:
+            read = self.read_all_at(prices, self.wanted(spells))
+        return self.given(self.universe(read, spells, issued), data_dir)
 
     def read_all_at(self, path: Path, tickers: list[str] | None) -> AllPrices:
         """The bars of `tickers` in a long or wide table's file."""

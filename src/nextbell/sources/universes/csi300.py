@@ -15,8 +15,10 @@ from nextbell.core.files import atomic, write_text
 from nextbell.core.progress import track
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
+from nextbell.readers.attributes import read_attributes
 from nextbell.readers.table import Reading
 from nextbell.readers.tickers import AllPrices
+from nextbell.sources.attributes import on_clock
 from nextbell.sources.universes import baostock
 from nextbell.sources.universes.members import read_members, spells_table
 from nextbell.sources.universes.published import PublishedUniverse
@@ -27,6 +29,16 @@ FIRST_DAY = pd.Timestamp("2007-01-01")
 OVERLAP = pd.Timedelta(days=45)  # Enough shared bars to put newer ones on the run's scale.
 FOLDER = Path("universes", "csi300")
 PRICES, MEMBERS = "prices.parquet", "members.csv"
+EXTRAS, SECTORS, WEIGHTS, INDEX = (
+    "daily_extras.parquet", "industries.csv", "weights.parquet", "index.parquet"
+)  # fmt: skip
+# The files beside the prices, each with the attribute that each of its columns gives.
+ATTRIBUTES = {
+    EXTRAS: {n: n for n in ("quoted_close", "quoted_vwap", "float_shares", "float_value", "is_st")},
+    SECTORS: {"sector_code": "sector"},
+    WEIGHTS: {"weight": "index_weight"},
+    INDEX: {name: f"index_{name}" for name in ("open", "high", "low", "close")},
+}
 
 
 @dataclass(kw_only=True)
@@ -54,6 +66,22 @@ class Csi300(PublishedUniverse):
 
     def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
         return self.read_all_at(self._file(data_dir, PRICES), tickers)
+
+    def attributed(self, universe: Universe, data_dir: Path) -> Universe:
+        """With those of its own attributes that its folder has, and then the user's."""
+        absent = []
+        for file, names in ATTRIBUTES.items():
+            path, tables = Path(data_dir) / FOLDER / file, {}
+            if path.is_file():
+                records = read_attributes(path, Reading("dataset.attributes_"))
+                values = {names[key]: own for key, own in records.values.items() if key in names}
+                tables = on_clock(replace(records, values=values), universe, lists=file == WEIGHTS)
+            universe = universe.with_attributes(tables)
+            if lacking := [name for name in names.values() if name not in tables]:
+                absent.append(f"{', '.join(lacking)} ({file})")
+        findings = [f"Attributes: {', '.join(universe.attributes) or 'none'}."]
+        findings += [f"Absent from {FOLDER.as_posix()}: {'; '.join(absent)}."] if absent else []
+        return super().attributed(universe.noting(findings), data_dir)
 
     def reading(self) -> dict[str, Any]:
         """The prices are adjusted already, so a jump in them is a move."""

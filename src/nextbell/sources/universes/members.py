@@ -2,35 +2,20 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from nextbell.core.quoting import listing, quoted
 from nextbell.readers.formats import read_table
-from nextbell.readers.names import columns_for, plain
-from nextbell.readers.stamps import read_stamps
+from nextbell.readers.names import EVENTS, columns_for, plain
+from nextbell.readers.spells import STILL, days_in
 from nextbell.readers.table import Reading, Table
-
-_NAMES = {
-    "start": """start, start date, start datetime, from, from date, valid from, since, begin, added,
-        date added, joined, entry, entry date, in date, 纳入日期""",
-    "end": """end, end date, end datetime, ending, to, to date, valid to, thru, until, removed,
-        date removed, left, exit, exit date, out date, 剔除日期""",
-}
-_ROLES = {plain(name): role for role, names in _NAMES.items() for name in names.split(",")}
-# How an end is written for a stock that is still a member: a blank, a word, the year 9999, or the
-# last day that pandas or Excel can hold.
-_STILL = (
-    r"(?i)[-–—.]*|#?n/?a|<na>|na[nt]|null|none|present|current|now|today|active|ongoing"
-    r"|(.*\D)?[2-9]999(\D.*|1231)?|2262-04-11.*|2958465"
-)
 
 
 def read_members(path: Path, reading: Reading) -> pd.DataFrame:
     """The spells in a text, Excel or Parquet file. An end of NaT means still a member."""
-    table = read_table(path.expanduser(), reading, list(_ROLES))
+    table = read_table(path.expanduser(), reading, EVENTS)
     ticker, start, end = _columns(table)
     tickers, starts, ends = table.text(ticker), table.text(start), table.text(end)
     # A row without dates is a note below the table, unless it could name a ticker.
@@ -41,8 +26,8 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
         raise table.error("it lists no members. Give a row of ticker, start and end for each.")
     if (tickers == "").any():
         raise table.error(f"row {(tickers == '').idxmax()} has dates but no ticker. Fill it in.")
-    ends = ends[~ends.str.fullmatch(_STILL)]
-    days = _days(table, pd.concat([starts, ends]))
+    ends = ends[~ends.str.fullmatch(STILL)]
+    days = days_in(table, pd.concat([starts, ends]))
     spells = pd.DataFrame(
         {"ticker": tickers, "start": days.iloc[: len(starts)], "end": days.iloc[len(starts) :]}
     )
@@ -59,7 +44,7 @@ def _columns(table: Table) -> tuple[int, int, int]:
     """The positions of the ticker, the start and the end."""
     if table.header == ("1", "2", "3"):
         return 0, 1, 2
-    roles = [_ROLES.get(plain(name)) for name in table.header]
+    roles = [EVENTS.get(plain(name)) for name in table.header]
     tickers = columns_for("ticker", table.header)
     if not tickers or roles.count("start") != 1 or roles.count("end") != 1:
         raise table.error(
@@ -68,22 +53,6 @@ def _columns(table: Table) -> tuple[int, int, int]:
             "with an empty end if it still is."
         )
     return tickers[0], roles.index("start"), roles.index("end")
-
-
-def _days(table: Table, cells: pd.Series) -> pd.Series:
-    """Starts and ends are read as one column, so that any of them settles the order of all."""
-    distinct = cells[cells.str.contains("[0-9]")].drop_duplicates()
-    days = pd.Series(pd.NaT, cells.index, "datetime64[ns]")
-    if len(distinct):
-        column = replace(table, header=("date",), cells=distinct.to_frame(0))
-        days = cells.map(read_stamps(column, [0]).wall.set_axis(distinct)).dt.normalize()
-    rows, undated = cells.index, days.isna()
-    if undated.any():
-        raise table.error(
-            f"{quoted(cells[undated].iloc[0])} in row {rows[undated][0]} is not a date. Every "
-            "spell needs its start, and an end that is empty if the stock is still a member."
-        )
-    return days
 
 
 def spells_of_lists(lists: Mapping[pd.Timestamp, Collection[str]]) -> pd.DataFrame:

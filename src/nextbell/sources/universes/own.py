@@ -37,7 +37,7 @@ class UniverseFiles(UniverseDataset):
         encoding: The encoding of a text file.
     """
 
-    reaches = (OwnFile("path"), OwnFile("members"))
+    reaches = (*UniverseDataset.reaches, OwnFile("path"))
 
     path: str
     date_format: str | None = None

@@ -24,15 +24,12 @@ class PlantedUniverse(UniverseDataset):
     """
 
     live: ClassVar[bool] = False
+    simulated: ClassVar[bool] = True
 
     name: str | None = "planted_universe"
     stocks: int = 100
     rows: int = 1500
     coefficient: float = 0.1
-
-    def load(self, data_dir: Path, issued: str = "close") -> Universe:
-        """Every bar, since none of them is still trading, whatever its date."""
-        return self.served(data_dir, issued)
 
     def served(self, data_dir: Path, issued: str = "close") -> Universe:
         from nextbell.sources.simulated import simulate_universe
