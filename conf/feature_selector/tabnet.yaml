@@ -1,4 +1,4 @@
-# The factors that a trained TabNet attends to most, at TabLSTM's sizes.
+# The factors that several trained TabNets attend to most, at TabLSTM's sizes.
 defaults:
   - /parts/trainer@trainer
   - _self_
@@ -9,10 +9,11 @@ steps: 3
 gamma: 1.3
 sparsity: 1e-3
 inputs: null
+networks: ${oc.select:budget.depth,4}
+noise: 0.05
 trainer:
   optimizer: adam
   lr: 0.02
   batch_size: 128
-  epochs: ${oc.select:budget.epochs,1000}
-  patience: 15
-  min_epochs: 40
+  epochs: ${oc.select:budget.epochs,8}
+  patience: null

@@ -34,7 +34,8 @@ def test_three_informative_columns_among_a_hundred_are_kept(name):
 
 @pytest.mark.parametrize("rows", [70, 152])
 def test_tabnet_trains_on_less_than_a_batch_and_on_a_batch_plus_one(rows):
-    loss = fitted("tabnet", rows, "feature_selector.trainer.epochs=30").history_["training loss"]
+    longer = "feature_selector.trainer.epochs=30", "feature_selector.networks=1"
+    loss = fitted("tabnet", rows, *longer).history_["training loss"]
     assert loss[-1] < 0.7 * loss[0]
 
 
