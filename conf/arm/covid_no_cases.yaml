@@ -1,4 +1,4 @@
 # @package _global_
 # The COVID-19 network without the case counts.
 defaults:
-  - override /features: covid30
+  - override /features: [ohlcv, covid30]

@@ -4,4 +4,4 @@ defaults:
   - override /model: mlp
 model:
   network:
-    hidden_layers: 3
+    hidden_layers: 2  # After the first.

@@ -3,7 +3,7 @@
 defaults:
   - override /dataset: nifty
   - override /denoiser: none
-  - override /features: [covid30, cases]
+  - override /features: [ohlcv, covid30, cases]
   - override /feature_selector: hybrid
   - override /model: mlp_covid_published
   - override /target: price

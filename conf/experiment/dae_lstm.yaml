@@ -3,7 +3,7 @@
 defaults:
   - override /dataset: russell2000
   - override /denoiser: dae
-  - override /features: close
+  - override /features: none
   - override /feature_selector: none
   - override /model: lstm
   - override /target: change_point

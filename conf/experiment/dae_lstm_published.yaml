@@ -1,9 +1,9 @@
 # @package _global_
-# DAE-LSTM as in its paper: price levels, 10,000 iterations and its dated origins.
+# DAE-LSTM as in its paper: 10,000 iterations and its dated origins. Sequences lose their level.
 defaults:
   - override /dataset: xly
   - override /denoiser: dae_published
-  - override /features: close
+  - override /features: none
   - override /feature_selector: none
   - override /model: lstm_dae_published
   - override /target: change_point
@@ -11,4 +11,3 @@ defaults:
   - override /scaler: minmax
 window: 5
 validation: 0.2
-levels: true

@@ -1,5 +1,5 @@
 # @package _global_
-# TabLSTM as in its paper: 80/10/10 after the filters, and revised figures with no release lags.
+# TabLSTM as in its paper: levels, and 80/10/10 after the filters, which drop test rows too.
 defaults:
   - override /dataset: dja
   - override /denoiser: none
@@ -18,4 +18,4 @@ split:
   test_fraction: 0.1
 validation: 0.111
 levels: true
-lookahead: [revisions, release_dates, test_filter]
+lookahead: [test_filter]

@@ -19,6 +19,7 @@ Features = Mapping[str, FeatureSet] | Sequence[FeatureSet] | FeatureSet | None
 Blocks = Callable[[Market], dict[str, pd.DataFrame]]
 # Days without a bar after which a stock's history starts anew: what it returns at is no bar's move.
 LONGEST_GAP = 250
+GAP = "denoised_gap"  # The column of the close over the filtered close.
 
 
 def named(features: Features) -> dict[str, FeatureSet]:
@@ -59,7 +60,7 @@ def denoised_block(close: pd.Series, filtered: pd.Series, levels: bool) -> dict[
         return {DENOISED: pd.DataFrame({"denoised": filtered})}
     columns = {
         "denoised_return": filtered / filtered.shift() - 1,
-        "denoised_gap": close / filtered - 1,
+        GAP: close / filtered - 1,
     }
     return {DENOISED: pd.DataFrame(columns)}
 

@@ -120,7 +120,11 @@ class InputChain(Stage):
     def fit_scaler(self, unscaled: Unscaled, training: Training) -> Scaler:
         """Fit the scaler on the samples that teach."""
         scaler = clone(self.scaler or Scaler(StandardScaler()))
-        return scaler.fit(_examples(unscaled, training.learn))
+        examples = _examples(unscaled, training.learn)
+        if not feature_table.named(self.features):
+            # The model is to read the filtered close alone, and its gap gives the raw one away.
+            examples = examples.take(np.array(examples.names) != feature_table.GAP)
+        return scaler.fit(examples)
 
     def fit_selector(self, unscaled: Unscaled, training: Training) -> Selector | None:
         """Fit the selector on its scaled input blocks. None if there is none, or it has none."""

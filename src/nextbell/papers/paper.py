@@ -93,6 +93,8 @@ class Paper:
         random_walk: Further overrides for the run on a random walk.
         actual: The outcome that the paper states for each market, if it scores its forecasts
             against outcomes of its own. `Target.metrics_against` takes them.
+        baseline: The one naive baseline to show. Where a market has a single forecast, the best of
+            several would owe its score to luck. None shows the best.
         also: Further metrics, each of which gets a table.
         lead: The summary's first paragraph, with fields for its figures. See `Reproduction.lead`.
     """
@@ -105,6 +107,7 @@ class Paper:
     readings: dict[str, Reading]
     random_walk: Sequence[str] = ()
     actual: Sequence[Any] = ()
+    baseline: str | None = None
     also: Sequence[str] = ()
     lead: str = ""
 
@@ -140,7 +143,8 @@ class Paper:
         walk = ["dataset=random_walk", "dataset.seed=${seed}", *self.random_walk]
         first = next(iter(self.markets.values()))
         overrides = _merged(self.readings[reading].run, first, walk, extra)
-        return Sweep(NOISE, 0, Path(NOISE, reading), overrides, [METHOD])
+        seeds = self.readings[reading].max_seeds
+        return Sweep(NOISE, 0, Path(NOISE, reading), overrides, [METHOD], seeds)
 
     def steps(self, reading: str) -> list[str]:
         """The keys of the readings that lead from `reading` to the causal one, both included."""

@@ -132,7 +132,7 @@ def gather(paper: Paper, sweeps: Sequence[Sweep], folder: Path, seeds: int) -> R
                     "seeds": len(runs),
                     "skilled_seeds": sum(run.scores.skill for run in runs),
                 }
-                rows.append(cell | _over_seeds(runs, measure, actual))
+                rows.append(cell | _over_seeds(runs, measure, actual, paper.baseline))
     return Reproduction(paper, pd.DataFrame(rows, columns=COLUMNS), metrics)
 
 
@@ -147,7 +147,9 @@ def _finished_arms(sweep: Sweep, folder: Path, seeds: int) -> Iterator[tuple[str
             yield arm, runs
 
 
-def _over_seeds(runs: list[Result], measure: str, actual: object) -> dict[str, Any]:
+def _over_seeds(
+    runs: list[Result], measure: str, actual: object, baseline: str | None
+) -> dict[str, Any]:
     def value(run: Result, scores: dict[str, float], forecasts: pd.DataFrame) -> float:
         stated = {} if actual is None else run.target.metrics_against(forecasts, actual)
         return (scores | stated)[measure]
@@ -156,7 +158,7 @@ def _over_seeds(runs: list[Result], measure: str, actual: object) -> dict[str, A
     baselines = pd.DataFrame(
         {
             name: value(run, run.scores.baselines[name], run.baselines[name])
-            for name in run.baselines
+            for name in ([baseline] if baseline else run.baselines)
         }
         for run in runs
     )

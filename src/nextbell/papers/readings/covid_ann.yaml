@@ -4,8 +4,10 @@ measure: mape
 markets:
   Nifty 50: [dataset=nifty]
 arms:
-  full: {title: tuned network, published: [8.03]}
-  covid_vs_mlp: {title: three-layer MLP}
+  full: {title: the network, published: [8.03]}
+  covid_no_cases: {title: without the cases}
+  covid_with_cases: {title: cases always kept}
+  covid_vs_mlp: {title: MLP of three hidden layers}
   covid_vs_decision_tree: {title: decision tree}
   covid_vs_two_stream_gru: {title: two-stream GRU}
 readings:
@@ -28,3 +30,9 @@ readings:
   causal:
     title: causal
     run: [experiment=covid_ann]
+  tuned:
+    title: causal, with 100 trials of the paper's search
+    run: [experiment=covid_ann, tuner=random, tuner.trials=100]
+    next: causal
+    from_paper: false
+    arms: [full]

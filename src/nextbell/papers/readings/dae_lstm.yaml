@@ -7,6 +7,7 @@ markets:
   XLK: [dataset=xlk, "split.dates=[2016-06-16]"]
   XLV: [dataset=xlv, "split.dates=[2016-06-16]"]
 actual: [2008-07-01, 2011-08-01, 2016-07-01, 2016-07-01]
+baseline: constant_guess
 also: [date_error, path_mape]
 random_walk: [dataset.start=2000-01-03, dataset.end=2019-12-31]
 arms:
@@ -20,6 +21,11 @@ readings:
     title: recursive path
     run: [experiment=dae_lstm_published, target.recursive=true]
     next: text
+  levels:
+    title: min-max scaled levels (one seed)
+    run: [experiment=dae_lstm_published, levels=true]
+    next: text
+    max_seeds: 1
   causal:
     title: causal
     run: [experiment=dae_lstm]

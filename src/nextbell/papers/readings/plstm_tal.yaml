@@ -2,12 +2,13 @@
 title: PLSTM-TAL
 measure: accuracy
 lead: >-
-  The paper reports accuracies of {published.lowest:.0%} to {published.highest:.0%}.
-  When its filter, EEMD, is run on the whole series before the test span is set aside, and the
-  inputs are returns, the method calls the next day's move {returns.lowest:.0%} to
-  {returns.highest:.0%} of the time on all four markets. That is look-ahead, because the filter
-  mixes later prices into each day's value. When each day is filtered from the prices known by then,
-  it gets {causal.mean:.0%} on average, and the best rule without a model gets {causal.naive:.0%}.
+  The paper reports accuracies of {published.lowest:.0%} to {published.highest:.0%}, and as it
+  describes the method we get {text.lowest:.0%} to {text.highest:.0%}. A variant of ours gets
+  {returns.lowest:.0%} to {returns.highest:.0%}: it runs the filter, EEMD, on the whole series, which
+  mixes later prices into each day's value. That variant has another label, other inputs and another
+  scaler than the paper, so it shows what look-ahead can do, and not what the authors did. When each
+  day is filtered from the prices known by then, the next move is called {causal.mean:.0%} of the
+  time, and the best rule without a model gets {causal.naive:.0%}.
 markets:
   S&P 500: [dataset=sp500]
   FTSE 100: [dataset=ftse]
@@ -24,23 +25,31 @@ readings:
   text:
     title: as the paper describes it
     run: [experiment=plstm_tal_published]
-    next: direction
-  same_day:
-    title: label is the same day's move
-    run: [experiment=plstm_tal_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,same_day]"]
-    next: direction
+    next: causal
+  whole:
+    title: whole series filtered first
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, "lookahead=[denoiser,scaler,feature_selector]"]
+    next: text
   filtered_label:
-    title: label from the filtered close
-    run: [experiment=plstm_tal_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,label]"]
+    title: whole series; label from the filtered close
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,label]"]
     next: direction
+  # Equation 1 rules out the labels of the next three.
+  same_day:
+    title: whole series; label is the same day's move
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,same_day]"]
+    next: direction
+    from_paper: false
   returns:
-    title: label is the next move; returns as inputs
-    run: [experiment=plstm_tal_published, target=direction, levels=false, scaler=standard]
+    title: whole series; label is the next move; standardised returns as inputs
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, levels=false, scaler=standard, "lookahead=[denoiser,scaler,feature_selector]"]
     next: causal
+    from_paper: false
   direction:
-    title: label is the next move
-    run: [experiment=plstm_tal_published, target=direction]
+    title: whole series; label is the next move
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector]"]
     next: causal
+    from_paper: false
   causal:
     title: causal
     run: [experiment=plstm_tal]

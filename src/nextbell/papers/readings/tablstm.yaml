@@ -21,9 +21,10 @@ readings:
     run: [experiment=tablstm_published]
     next: causal
   shuffle:
-    title: test rows drawn at random
-    run: [experiment=tablstm_published, "lookahead=[revisions,release_dates,test_filter,shuffle]"]
+    title: test rows drawn at random (one seed)
+    run: [experiment=tablstm_published, "lookahead=[test_filter,shuffle]"]
     next: text
+    max_seeds: 1
   causal:
     title: causal
     run: [experiment=tablstm]
