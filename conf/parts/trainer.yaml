@@ -12,3 +12,8 @@ clip: 1.0
 device: ${device}
 seed: ${seed}
 average: null
+batches: shuffled
+schedule: null
+half_life: null
+update_epochs: 1
+update_lr: null

@@ -5,3 +5,4 @@ test_fraction: 0.25
 refit_every: auto
 train_bars: null
 step: 1
+update_every: null

@@ -41,8 +41,10 @@ COMPANIONS = {
     "cross_section=": MANY,
     "target=rank": MANY,
     "decomposition=": ["features=components"],
+    "features=none": ["denoiser=wavelet"],
     "features=columns": ["features.columns.names=[volume]"],
     "model=ranking_ensemble": ["features=[candles,styles]", "target=return"],
+    "model=cross_stock": MANY,
     "model=har": ["target=volatility"],
     "dataset=csv": ["dataset.path={folder}/prices.csv"],
     "dataset=yahoo": ["dataset.ticker=dax", "dataset.calendar=XFRA"],
@@ -58,7 +60,6 @@ COMPANIONS = {
         "features.text.posts.file={folder}/posts.csv",
     ],
     "denoiser=eemd_published": ["denoiser.trials=1", "denoiser.window=16", "dataset.rows=200"],
-    "experiment=plstm_tal_published": ["denoiser.engine=fast"],
     "experiment=bert_bilstm": ["dataset.end=2014-10-01", "features.text.max_tokens=8"],
     "experiment=tablstm": ["dataset.end=2011-01-01"],
 }
@@ -179,6 +180,8 @@ def test_each_switch_breaks_the_law(switch, setup_of, tmp_path):
         "model=lstm cross_section=rank target=rank",
         "denoiser=wavelet feature_selector=spearman",
         "model=arima",
+        "model=lstm target=rank split.update_every=7",
+        "model=lightgbm split.update_every=7 model.estimator.min_child_samples=2",
         "tuner=random",
     ],
 )

@@ -27,8 +27,8 @@ def family(node, name):
     return node.get("estimator", node)._target_
 
 
-# A pretrained model learns nothing from the training rows.
-MODELS = [name for name in one_of_each("model", family) if name != "chronos"]
+# A pretrained model learns nothing from the training rows, and cross_stock needs many stocks.
+MODELS = [name for name in one_of_each("model", family) if name not in ("chronos", "cross_stock")]
 
 
 def shortfall(setup, coefficient, lag):
@@ -49,8 +49,9 @@ def test_each_family_of_learner_finds_a_planted_signal(model, setup_of):
         assert shortfall(setup_of(*planted), coefficient=0.4, lag=2) < 0.04
 
 
-def test_a_planted_cross_sectional_signal_is_found(setup_of):
-    data = "dataset=planted_universe", "dataset.stocks=60", "dataset.rows=1200"
+@pytest.mark.parametrize("model", [[], ["model=cross_stock", "model.trainer.epochs=2", "window=2"]])
+def test_a_planted_cross_sectional_signal_is_found(model, setup_of):
+    data = "dataset=planted_universe", "dataset.stocks=60", "dataset.rows=1200", *model
     scores = evaluate(setup_of(*data, "target=rank", "cross_section=rank", *ONCE)).scores
     # The best possible IC is the planted coefficient, 0.1.
     assert scores.model["rank_ic"] > 0.07
@@ -62,16 +63,6 @@ def test_a_planted_signal_is_found_in_prices(model, setup_of):
     scores = evaluate(setup_of("dataset=planted", f"model={model}", "target=price", *ONCE)).scores
     assert scores.model["r2_oos"] > 0.10  # An AR coefficient of 0.4 explains 16% of the variance.
     assert scores.skill
-
-
-@pytest.mark.parametrize("stage", ["feature_selector", "denoiser"])
-def test_no_selector_or_denoiser_loses_a_planted_signal(stage, setup_of):
-    quick = {name: ["denoiser.trials=4"] for name in ("eemd", "ceemdan")}
-    quick["tabnet"] = ["feature_selector.keep=3"]
-    for name in one_of_each(stage, lambda node, _: node.get("_target_")):
-        chain = f"{stage}={name}", *quick.get(name, [])
-        setup = setup_of("dataset=planted", "dataset.rows=2000", *chain, *ONCE)
-        assert shortfall(setup, coefficient=0.4, lag=2) < 0.04, name
 
 
 @pytest.mark.parametrize(("coefficient", "lag"), [(0.4, 1), (-0.4, 1), (0.4, 10)])

@@ -28,7 +28,7 @@ CASES = [
         for group in ("model", "denoiser", "feature_selector", "scaler", "target")
         for name in options(group)
         # test_records.py has the bundle of a universe, which ranks need.
-        if not name.endswith(("_published", "_768")) and name != "rank"
+        if not name.endswith(("_published", "_768")) and name not in ("rank", "cross_stock")
     ),
     "features=ta40",
     "tuner=random",

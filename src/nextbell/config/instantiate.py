@@ -1,5 +1,6 @@
 """From one node of a configuration to its object."""
 
+from pydoc import locate
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -47,8 +48,18 @@ def _arguments(node: Any, key: str) -> Any:
     if not isinstance(node, dict):
         return node
     notes = ("about",) if key == "tuner" else ("about", "space")
+    ours = str(node.get("_target_")).startswith("nextbell.")
     return {
-        name: _arguments(value, key)
+        name: _deferred(name, _arguments(value, key)) if ours else _arguments(value, key)
         for name, value in node.items()
         if not ("_target_" in node and name in notes)
     }
+
+
+def _deferred(name: str, node: Any) -> Any:
+    """The trainer calls an optimizer, a schedule or a loss function, so none needs `_partial_`."""
+    if name not in ("optimizer", "schedule", "loss") or not isinstance(node, dict):
+        return node
+    if name == "loss" and isinstance(locate(str(node.get("_target_"))), type):
+        return node  # Its instance is the function.
+    return {"_partial_": True} | node if "_target_" in node else node

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.denoise.base import Denoiser
 from nextbell.training.autoencoder import fit_autoencoder, loss_curves
+from nextbell.training.batching import in_order
 from nextbell.training.trainer import Trainer, outputs, restore
 
 
@@ -37,12 +38,16 @@ class LstmAutoencoder(nn.Module):
 class Dae(Denoiser):
     """A denoising autoencoder: each bar takes the last point of its rebuilt trailing sequence.
 
+    It minimises `mean((g(f(x + noise)) - x)^2)` over sequences x (Vincent et al., 2008), with the
+    encoder f and the decoder g of `LstmAutoencoder`.
+
     Args:
         sequence: The bars in a sequence.
         units: The width of each LSTM, and of the code.
         layers: The LSTM layers of the encoder, and of the decoder.
         noise: The training noise's standard deviation, as a share of that of one bar's move.
         levels: Use min-max scaled prices, instead of log prices about each sequence's own mean.
+            The filtered close then cannot rise above its training range.
         trainer: Trains the autoencoder.
     """
 
@@ -83,7 +88,8 @@ class Dae(Denoiser):
         if len(close) <= self.warmup:
             return pd.Series(np.nan, index=close.index)
         x, origin = self._sequences(close)
-        rebuilt = outputs(restore(self._build, self.weights_), x.__getitem__, len(x))[:, -1]
+        batches = in_order(np.arange(len(x)), by_date=False)
+        rebuilt = outputs(restore(self._build, self.weights_), x.__getitem__, batches)[:, -1]
         values = rebuilt * self.scale_ + origin[:, 0]
         filtered = values if self.levels else np.exp(values)
         return pd.Series(np.r_[np.full(self.warmup, np.nan), filtered], index=close.index)

@@ -1,6 +1,6 @@
 """Which rows are tested, and what may be known when each fold is fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class WalkForward(Storable):
             that is more, as with minute bars.
         train_bars: Train on this many latest bars, and not on all.
         step: Test every `step`-th bar.
+        update_every: Bars after which a fitted model is updated: it continues from its last state,
+            on the labels that have become known since. None leaves it alone until the next fit.
 
     Example:
         ```python
@@ -51,9 +53,14 @@ class WalkForward(Storable):
     refit_every: int | str | None = "auto"
     train_bars: int | None = None
     step: int = 1
+    update_every: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        counts = {"train_bars": self.train_bars, "step": self.step}
+        counts = {
+            "train_bars": self.train_bars,
+            "step": self.step,
+            "update_every": self.update_every,
+        }
         for key, value in (counts | {"refit_every": self.refit_every}).items():
             whole = isinstance(value, int) and value >= 1
             if not (whole or value is None or (key, value) == ("refit_every", "auto")):
@@ -81,6 +88,11 @@ class WalkForward(Storable):
     def refit_after(self, history: int) -> int | None:
         """How many bars a model fitted on this much history is used for."""
         return max(252, history // 50) if isinstance(self.refit_every, str) else self.refit_every
+
+    def update_rows(self, fitted_at: int, last: int) -> range:
+        """The positions, up to `last`, at which a model fitted at `fitted_at` is updated."""
+        every = self.update_every or last + 1
+        return range(fitted_at + every, last + 1, every)
 
     def test_rows(self, market: Market | Universe) -> np.ndarray:
         """The positions of all the bars that are tested, in ascending order."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -56,15 +57,27 @@ def walk(setup: Setup, folds: Sequence[Fold], workers: int = 1) -> list[Step]:
 
 
 def step(setup: Setup, fold: Fold) -> Step:
-    """Fit on the market as it stood at the fold's cutoff, and forecast the fold's test dates."""
-    universe = setup.universe
+    """Fit on the market as it stood at the fold's cutoff, and forecast the fold's test dates.
+
+    Under `split.update_every` the model is updated along the way, and the baselines keep up.
+    """
+    universe, days = setup.universe, fold.train_rows
     past = universe.known_at(fold.cutoff)
+    updates = setup.split.update_rows(len(past) - 1, fold.test_rows.max(initial=0))
+    stretches = np.split(fold.test_rows, fold.test_rows.searchsorted(updates))
+    forecasts, baselines = [], []
     # Sums split over threads round differently, and results must not depend on the workers.
     with threadpool_limits(1, "blas"):
-        fitted = setup.tuner.fit(setup.forecaster, past, fold.train_rows)
-        rows = fitted.usable(universe, fold.test_rows)
-        if not len(rows):
-            return Step(fold, fitted, pd.DataFrame(), {})
-        training = fitted.plan(past, fold.train_rows)
-        baselines = naive_forecasts(fitted.target, training, fold.train_rows, rows)
-        return Step(fold, fitted, fitted.forecast(rows), baselines)
+        fitted = current = setup.tuner.fit(setup.forecaster, past, days)
+        for update, stretch in zip([None, *updates], stretches, strict=True):
+            if update:
+                past = universe.known_at(universe.issues[update])
+                current, days = current.updated(past), setup.split.train_rows(update)
+            if len(rows := current.usable(universe, stretch)):
+                forecasts.append(current.forecast(rows))
+                training = fitted.plan(past, days)
+                baselines.append(naive_forecasts(fitted.target, training, days, rows))
+    if not forecasts:
+        return Step(fold, fitted, pd.DataFrame(), {})
+    by_name = {name: pd.concat([tables[name] for tables in baselines]) for name in baselines[0]}
+    return Step(fold, fitted, pd.concat(forecasts), by_name)

@@ -10,6 +10,7 @@ from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
+from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest
 from nextbell.targets.pooled import labels_of
 from nextbell.tuning.tuner import Tuner
@@ -65,6 +66,11 @@ class Setup:
         if target.reach >= len(universe):
             raise unscored
         forecaster.check()
+        if self.split.update_every and not (model := as_model(forecaster.model)).can_update:
+            raise UserError(
+                f"The model {model.name} cannot be updated. Use split.refit_every in place of "
+                "split.update_every, or a network, lightgbm, xgboost or catboost."
+            )
         planned, folds = self.split.folds(universe), []
         # A later fold that trains on all of the first one's dates cannot have too few.
         for fold in planned if self.split.train_bars else planned[:1]:

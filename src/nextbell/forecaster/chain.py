@@ -1,6 +1,7 @@
 """The forecaster: from a market, through its inputs and the model, to forecasts."""
 
 from collections.abc import Callable
+from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -26,13 +27,14 @@ from nextbell.forecaster.feature_table import Features
 from nextbell.forecaster.inputs import InputChain, Unscaled
 from nextbell.forecaster.outputs import checked_outputs, require_label_scale
 from nextbell.forecaster.row_filter import RowFilter
-from nextbell.forecaster.rows import divide
+from nextbell.forecaster.rows import divide, labelled
 from nextbell.forecaster.scaling import Scaler
 from nextbell.models.base import Model
 from nextbell.models.ensemble import as_model
 from nextbell.selection.base import Selector
 from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator
+from nextbell.targets.pooled import labels_of
 from nextbell.targets.training import Training
 
 
@@ -160,10 +162,7 @@ class Forecaster(InputChain):
 
     def plan(self, past: Market | Universe, days: np.ndarray) -> Training:
         """The samples that `fit` would use. Refuses what cannot work, without training."""
-        rows = self.usable(past, days)
-        if self.row_filter and len(rows):
-            rows = rows[rows.at(self.row_filter.keep)]
-        return divide(rows, self.target, self.validation, self.warmup)
+        return divide(self._teaching(past, days), self.target, self.validation, self.warmup)
 
     def fit(
         self,
@@ -175,6 +174,7 @@ class Forecaster(InputChain):
         training, task = self.plan(past, days), replace(self.target.task, on_epoch=on_epoch)
         self.learn_rows_, self.valid_rows_ = training.learn, training.valid
         self.trained_through_ = past.dates[-1].isoformat()
+        self.labelled_through_ = past.dates[training.rows.days.max()].isoformat()
         everything = self._samples(self.fit_inputs(training), training.rows, noisy=False)
         if not everything.frame.names and not as_model(self.model).wants(RAW):
             raise UserError(
@@ -196,6 +196,28 @@ class Forecaster(InputChain):
         self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
         return self
 
+    def updated(self, past: Universe) -> Self:
+        """A copy whose model has also learned the labels that `past` holds since its last lesson.
+
+        The other stages and the calibration stay as they were fitted. New labels wait for a later
+        update while they are all the same, or lack a class.
+        """
+        first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
+        rows = self._teaching(past, np.arange(first, len(past) - 1))
+        labels, task = labels_of(self.target, past), self.target.task
+        new = Rows(past, labelled(labels, rows.numbers))
+        if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
+            return self
+        later = copy(self)
+        later.model_ = model = deepcopy(self.model_)
+        later.trained_through_ = past.dates[-1].isoformat()
+        later.labelled_through_ = past.dates[new.days.max()].isoformat()
+        samples = later.using(self.cache)._samples(later.unscaled(past), new, noisy=False)
+        assert model
+        with self.timed("model"):
+            model.update(replace(samples, y=labels[new.numbers]), task)
+        return later
+
     def outputs(self, rows: Rows, unscaled: Unscaled | None = None) -> np.ndarray:
         """(rows, outputs): calibrated probabilities or labels, from `unscaled` if it is given."""
         assert self.model_
@@ -213,6 +235,10 @@ class Forecaster(InputChain):
         rows = Rows.on(market, days)
         forecasts = self.forecast(rows).reset_index(drop=True)
         return pd.DataFrame(rows.tickers(), forecasts.index).join(forecasts).set_axis(rows.days)
+
+    def _teaching(self, past: Market | Universe, days: np.ndarray) -> Rows:
+        rows = self.usable(past, days)
+        return rows[rows.at(self.row_filter.keep)] if self.row_filter and len(rows) else rows
 
     def _samples(self, unscaled: Unscaled, rows: Rows, noisy: bool) -> Samples:
         frame = self.inputs(unscaled, rows, self.window, noisy)

@@ -38,7 +38,8 @@ def rewrite(setup: Setup) -> Setup:
     if "test_filter" in on:
         if not universe.single:
             raise UserError("lookahead=[test_filter] drops dates, so it needs a single market.")
-        split = Filtered(split=split, row_filter=forecaster.row_filter or RowFilter())
+        row_filter = forecaster.row_filter or RowFilter()
+        split = Filtered(split=split, row_filter=row_filter, update_every=split.update_every)
     return replace(setup, market=universe.source, forecaster=forecaster, split=split)
 
 

@@ -14,7 +14,7 @@ from nextbell.live import recording, track_record
 from nextbell.live.forecast import Forecast
 from nextbell.live.identity import Identity
 from nextbell.live.issue import issue
-from nextbell.live.schedule import Fit, fit_for
+from nextbell.live.schedule import Fit, fit_for, with_updates
 from nextbell.live.situation import Prices, Situation, situation
 from nextbell.sources.datasets import default_data_dir
 from nextbell.store import bundle as bundles
@@ -103,7 +103,7 @@ def _issued(
     folder = Path(data_dir or (typed if typed.is_dir() else default_data_dir()))
     data = situation(bundle, prices, as_of, folder, now)
     fit = fit_for(bundle, data, refit)
-    result = issue(fit, data)
+    result = issue(with_updates(fit, data), data)
     if data.provisional:
         notice(f"Provisional, and not logged: {data.provisional}")
     return result, fit, data

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from threadpoolctl import threadpool_limits
+
 from nextbell.core.progress import notice
 from nextbell.data.universe import Universe
 from nextbell.live.situation import Situation
@@ -39,6 +41,22 @@ def fit_for(bundle: Bundle, situation: Situation, refit: bool) -> Fit:
     refitted = bundle.refitted(past.source)
     notice(f"Refitted on the bars up to {past.dates[-1]:%Y-%m-%d}.")
     return Fit(refitted, keep=final or not situation.provisional)
+
+
+def with_updates(fit: Fit, situation: Situation) -> Fit:
+    """`fit` after each update that the test would have made since, on the data of its day.
+
+    A bundle keeps only full fits, so every forecast takes these steps anew.
+    """
+    bundle, universe = fit.bundle, situation.universe
+    fitted, last = bundle.fitted, len(universe) - 1
+    since = int((universe.dates > bundle.setup.market.dates[-1]).sum())
+    with threadpool_limits(1, "blas"):
+        for row in (
+            bundle.setup.split.update_rows(last - since, last) if situation.continues else ()
+        ):
+            fitted = fitted.updated(universe.known_at(universe.issues[row]))
+    return replace(fit, bundle=replace(bundle, fitted=fitted))
 
 
 def _is_due(bundle: Bundle, universe: Universe) -> bool:

@@ -38,6 +38,11 @@ class Model(Stage):
         """What a message calls this model."""
         return type(self).__name__
 
+    @property
+    def can_update(self) -> bool:
+        """Whether it has an `update`, which `split.update_every` needs."""
+        return type(self).update is not Model.update
+
     def wants(self, block: str) -> bool:
         """Whether the model reads this block."""
         return block != RAW if self.reads is None else block in self.reads
@@ -64,6 +69,9 @@ class Model(Stage):
 
     def refit(self, everything: Samples, task: Task) -> None:
         """Under `refit_on_validation`, learn again with the validation samples. Optional."""
+
+    def update(self, new: Samples, task: Task) -> None:
+        """Continue from the last fit, on the samples whose labels have come since. Optional."""
 
     def predict(self, samples: Samples) -> np.ndarray:
         """(samples, outputs): labels, each class's probability or, for two, that of class 1."""

@@ -53,6 +53,10 @@ class Ensemble(Model):
     def memory(self) -> int:
         return max(member.memory for member in self._members())
 
+    @property
+    def can_update(self) -> bool:
+        return any(member.can_update for member in self._members())
+
     def wants(self, block: str) -> bool:
         return any(member.wants(block) for member in self._members())
 
@@ -83,6 +87,11 @@ class Ensemble(Model):
     def refit(self, everything: Samples, task: Task) -> None:
         for member in self.fitted_:
             member.refit(everything, task)
+
+    def update(self, new: Samples, task: Task) -> None:
+        for member in self.fitted_:
+            if member.can_update:
+                member.update(new, task)
 
     def predict(self, samples: Samples) -> np.ndarray:
         return np.mean(

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.preprocessing import scale
 from torch import nn
 
 from nextbell.core.diagnostic import Diagnostic
@@ -15,11 +16,13 @@ from nextbell.core.errors import UserError
 from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
 from nextbell.training.autoencoder import loss_curves
+from nextbell.training.batching import Examples, in_order
 from nextbell.training.devices import one_thread, seeded
 from nextbell.training.losses import Loss
-from nextbell.training.supervised import fit_supervised, probabilities
+from nextbell.training.supervised import batch_loss, fit_supervised, probabilities
 from nextbell.training.trainer import Trainer, outputs, restore
 
+LEAST_CORRELATION = 0.01  # Outputs keep their order, even if validation does not bear it out.
 MOST_WEIGHTS = 2_000_000_000  # With their gradients and the optimizer's state, these take 32 GB.
 
 
@@ -30,10 +33,13 @@ class Network(Model):
         network: Builds a module from (batch, window, features) to (batch, outputs), which are
             logits for classes. It is given those of `n_features`, `n_outputs`, `window` and
             `blocks` (each column's block) that it names as parameters. If the module has
-            `attention(x)`, giving (batch, window) weights, the report draws them.
+            `attention(x)`, giving (batch, window) weights, the report draws them. A
+            `penalty` that its forward pass leaves on it is added to the loss.
         trainer: The optimizer and when to stop.
         loss: For classes `binary_crossentropy`, `hinge` or `squared_hinge`. For numbers
-            `squared_error`, `absolute`, `huber` or `quantile`; the squared error by default.
+            `squared_error`, `absolute`, `huber`, `quantile`, `correlation` or `pairwise`; the
+            squared error by default. Or a function of the outputs and the standardised labels,
+            both (batch, n), which gives their mean loss.
         reads: The blocks that it takes; by default, all.
         quantile: Which quantile the `quantile` loss aims at.
 
@@ -47,7 +53,7 @@ class Network(Model):
         self,
         network: Callable[..., nn.Module],
         trainer: Trainer | None = None,
-        loss: str = "binary_crossentropy",
+        loss: str | Callable[..., Any] = "binary_crossentropy",
         reads: list[str] | None = None,
         quantile: float = 0.5,
     ) -> None:
@@ -62,11 +68,19 @@ class Network(Model):
         return str(self._factory.__name__)
 
     @property
+    def _trainer(self) -> Trainer:
+        return self.trainer or Trainer()
+
+    @property
+    def _loss(self) -> Loss:
+        return Loss(self.loss, self.quantile)
+
+    @property
     def _factory(self) -> Any:
         return self.network.func if isinstance(self.network, partial) else self.network
 
     def check(self, blocks: list[str], window: int, task: Task) -> None:
-        Loss(self.loss, self.quantile).function(task)
+        self._loss.function(task)
         # A user's module may need its true number of inputs, which is not yet known.
         if self._factory.__module__.startswith("nextbell."):
             try:
@@ -87,15 +101,21 @@ class Network(Model):
         self.classifies_ = bool(task.classes)
         self.centre_, self.spread_ = task.label_scale(train.labels)
         self.weights_, self.history_ = fit_supervised(
-            self.trainer, self._build, Loss(self.loss, self.quantile), train, valid, task
+            self._trainer, self._build, self._loss, train, valid, task
         )
+        if not self._loss.sets_scale:
+            self._fit_scale(valid)
         self.attention_ = self._attention(valid)
         return self
 
+    def update(self, new: Samples, task: Task) -> None:
+        new = new.reading(self.reads)
+        data = Examples(new.windows, (new.labels - self.centre_) / self.spread_, new.days)
+        loss = batch_loss(self._loss, task, [])
+        self.weights_ = self._trainer.update(self._build, self.weights_, loss, data)
+
     def predict(self, samples: Samples) -> np.ndarray:
-        module = restore(self._build, self.weights_, self.trainer)
-        output = outputs(module, samples.reading(self.reads).windows, len(samples))
-        output = output.reshape(len(samples), -1)
+        output = self._outputs(samples.reading(self.reads))
         return probabilities(output) if self.classifies_ else output * self.spread_ + self.centre_
 
     def diagnostics(self) -> list[Diagnostic]:
@@ -110,6 +130,18 @@ class Network(Model):
             table = pd.DataFrame({"mean on the validation rows": self.attention_}, index=bars)
             diagnostics.append(Diagnostic("Attention weights", "lines", table, "weight"))
         return diagnostics
+
+    def _outputs(self, samples: Samples) -> np.ndarray:
+        module = restore(self._build, self.weights_, self.trainer)
+        return outputs(module, samples.windows, in_order(samples.days, self._trainer.by_date))
+
+    def _fit_scale(self, valid: Samples) -> None:
+        """Put outputs that have only an order into the labels' unit, by a rising straight line."""
+        output = self._outputs(valid)
+        correlation = (scale(output) * scale(valid.labels)).mean(axis=0)
+        slope = correlation.clip(LEAST_CORRELATION) / output.std(axis=0).clip(1e-9)
+        self.spread_ = self.spread_ * slope
+        self.centre_ = self.centre_ - self.spread_ * output.mean(axis=0)
 
     def _attention(self, valid: Samples) -> np.ndarray | None:
         attention = getattr(restore(self._build, self.weights_), "attention", None)

@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as a model."""
 
+import math
 import warnings
 from typing import Any, Self
 
@@ -15,12 +16,21 @@ from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
 
 LARGE = 2**25  # Numbers in a table beyond which it stays in float32, to halve its memory.
+# Of each library of boosters: the argument of `fit` that takes the trees so far, the parameter that
+# counts the trees to grow, and what turns off early stopping.
+CONTINUED: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "lightgbm": ("init_model", "n_estimators", {"early_stopping_round": 0}),
+    "xgboost": ("xgb_model", "n_estimators", {"early_stopping_rounds": None}),
+    "catboost": ("init_model", "iterations", {}),
+}
 
 
 class Tabular(Model):
     """A scikit-learn estimator, on a row of inputs a sample.
 
-    Numeric labels are standardised, so that one set of parameters serves every target.
+    Numeric labels are standardised, so that one set of parameters serves every target. In an
+    update, LightGBM, XGBoost and CatBoost add trees on the new samples: as many for each sample as
+    their fit was allowed, and at least one.
 
     Args:
         estimator: A classifier for a target with classes, and otherwise a regressor.
@@ -45,6 +55,14 @@ class Tabular(Model):
     @property
     def name(self) -> str:
         return type(self.estimator).__name__
+
+    @property
+    def can_update(self) -> bool:
+        return self._library in CONTINUED
+
+    @property
+    def _library(self) -> str:
+        return type(self.estimator).__module__.partition(".")[0]
 
     def cannot_learn(self, task: Task) -> str:
         if is_classifier(self.estimator) == bool(task.classes):
@@ -87,12 +105,30 @@ class Tabular(Model):
             # scikit-learn 1.10 renames it, and older releases do not know the new name.
             warnings.filterwarnings("ignore", r"\W*C\W* was deprecated", FutureWarning)
             estimator.fit(self._table(train), self._labels(train), **watched)
-        self.estimator_ = estimator
+        self.estimator_, self.n_samples_ = estimator, len(train)
         return self
 
     def refit(self, everything: Samples, task: Task) -> None:
         if not self.stop_early:
             self.fit(everything, everything, task)
+
+    def update(self, new: Samples, task: Task) -> None:
+        new = new.reading(self.reads)
+        x, y = self._table(new), self._labels(new)
+        if isinstance(wrapper := self.estimator_, MultiOutputRegressor):
+            columns = zip(wrapper.estimators_, y.T, strict=True)
+            wrapper.estimators_ = [self._continued(one, x, labels) for one, labels in columns]
+        else:
+            self.estimator_ = self._continued(self.estimator_, x, y)
+
+    def _continued(self, fitted: Any, x: np.ndarray, y: np.ndarray) -> Any:
+        argument, count, settings = CONTINUED[self._library]
+        allowed = self.estimator.get_params().get(count) or 100
+        trees = math.ceil(allowed * len(x) / self.n_samples_)
+        if self._library == "xgboost":  # It keeps the trees that came after its best one.
+            fitted = fitted.get_booster()[: getattr(fitted, "best_iteration", -1) + 1 or None]
+        estimator = clone(self.estimator).set_params(**settings, **{count: trees})
+        return estimator.fit(x, y, **{argument: fitted})
 
     def predict(self, samples: Samples) -> np.ndarray:
         samples = samples.reading(self.reads)

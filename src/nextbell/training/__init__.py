@@ -6,7 +6,8 @@ Public names:
 - `trainer.restore`, `trainer.outputs`: a module from its weights, and what it forecasts.
 - `supervised.fit_supervised`, `autoencoder.fit_autoencoder`: training with labels, and without.
 - `losses.Loss`: what a network minimises.
-- `optimizers.optimizer_step`: how its weights move.
+- `batching.Examples`, `batching.epoch`, `batching.in_order`: how samples are put into batches.
+- `optimizers.OPTIMIZERS`, `optimizers.SCHEDULES`: how its weights move, by name.
 - `devices.resolve_device`, `devices.seeded`: where torch runs, and repeatable results.
 - `tabnet.TabNetModule`: the TabNet that the model and the selector share.
 """

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.training.trainer import CHUNK, Batches, Trainer, Weights
+from nextbell.training.batching import CHUNK, Examples
+from nextbell.training.trainer import Trainer, Weights
 
 
 def fit_autoencoder(
@@ -35,8 +36,9 @@ def fit_autoencoder(
         device = next(module.parameters()).device
         return {"validation loss": loss(module, held_out.to(device)).item()}
 
-    data = Batches(count, x.__getitem__, np.empty((count, 0)))
-    return (trainer or Trainer()).train(build, lambda m, batch, _: loss(m, batch), data, validate)
+    data = Examples(x.__getitem__, np.empty((count, 0)), np.arange(count))
+    trainer = (trainer or Trainer()).without_dates()
+    return trainer.train(build, lambda m, batch, _: loss(m, batch), data, validate)
 
 
 def loss_curves(title: str, history: dict[str, list[float]], measure: str = "loss") -> Diagnostic:

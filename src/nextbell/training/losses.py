@@ -14,20 +14,48 @@ Distance = Callable[[Tensor, Tensor], Tensor]
 CROSS_ENTROPY = "binary_crossentropy"
 
 
+def correlation(outputs: Tensor, labels: Tensor) -> Tensor:
+    """1 less Pearson's correlation over the batch, averaged over the labels' columns.
+
+    With a batch a date, that is 1 less the day's information coefficient.
+    """
+    ours, true = outputs - outputs.mean(dim=0), labels - labels.mean(dim=0)
+    return 1 - functional.cosine_similarity(ours, true, dim=0, eps=1e-6).mean()
+
+
+def pairwise(outputs: Tensor, labels: Tensor) -> Tensor:
+    """RankNet's loss (Burges et al., 2005): the mean of `log(1 + exp(s_j - s_i))`.
+
+    s are the outputs, and the mean is over the batch's pairs in which i has the higher label.
+    """
+    higher = labels[:, None] > labels
+    return functional.softplus((outputs - outputs[:, None])[higher]).sum() / higher.sum().clamp(1)
+
+
+OF_ORDER: dict[str, Distance] = {"correlation": correlation, "pairwise": pairwise}
+
+
 @dataclass(frozen=True)
 class Loss:
     """A loss by name. With numeric labels, the name of a class loss means the squared error.
 
     Attributes:
-        name: The value of `model.loss`.
+        name: The value of `model.loss`: a name, or a function of (outputs, labels).
         quantile: Which quantile the `quantile` loss aims at.
     """
 
-    name: str = CROSS_ENTROPY
+    name: str | Distance = CROSS_ENTROPY
     quantile: float = 0.5
+
+    @property
+    def sets_scale(self) -> bool:
+        """Whether it draws the outputs to the labels, and not only into their order."""
+        return callable(self.name) or self.name not in OF_ORDER
 
     def function(self, task: Task) -> Distance:
         """From a batch's outputs and its (batch, labels) standardised labels to their mean loss."""
+        if callable(self.name):
+            return self.name
         for_classes: dict[str, Distance] = {
             CROSS_ENTROPY: _cross_entropy,
             "hinge": lambda logits, y: _margins(logits, y).mean(),
@@ -42,6 +70,7 @@ class Loss:
             "absolute": functional.l1_loss,
             "huber": functional.huber_loss,  # Squared within one standard deviation of the labels.
             "quantile": self._pinball,
+            **OF_ORDER,
         }
         name = "squared_error" if self.name in for_classes else self.name
         return choose(for_numbers, name, "model.loss")

@@ -1,50 +1,62 @@
-"""torch's optimizers for one vector of weights.
-
-These are the functions behind the classes of `torch.optim`, with the classes' defaults. The classes
-import torch's compiler, which takes two seconds in each process and is never used here.
-"""
+"""torch's optimizers and schedules, by name or as the user builds them."""
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.optim.adadelta import adadelta
-from torch.optim.adagrad import adagrad
-from torch.optim.adam import adam
-from torch.optim.adamax import adamax
-from torch.optim.adamw import adamw
-from torch.optim.rmsprop import rmsprop
-from torch.optim.sgd import sgd
+from torch import optim
+from torch.optim import lr_scheduler
 
-MOMENTS = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
-ADAM = {"max_exp_avg_sqs": [], "amsgrad": False, "fused": True, **MOMENTS}
-PLAIN_RMSPROP = {"grad_avgs": [], "momentum_buffer_list": [], "momentum": 0, "centered": False}
-PLAIN_SGD = {"momentum_buffer_list": [None], "momentum": 0, "dampening": 0, "nesterov": False}
-
-# By name: the update, its running statistics of the gradient, and its fixed arguments.
-OPTIMIZERS: dict[str, tuple[Callable[..., None], list[str], dict[str, Any]]] = {
-    "sgd": (sgd, [], PLAIN_SGD),
-    "adam": (adam, ["exp_avgs", "exp_avg_sqs"], ADAM),
-    "adamw": (adamw, ["exp_avgs", "exp_avg_sqs"], ADAM),
-    "adamax": (adamax, ["exp_avgs", "exp_infs"], MOMENTS),
-    "rmsprop": (rmsprop, ["square_avgs"], {"alpha": 0.99, "eps": 1e-8, **PLAIN_RMSPROP}),
-    "adagrad": (adagrad, ["state_sums"], {"lr_decay": 0, "eps": 1e-10}),
-    "adadelta": (adadelta, ["square_avgs", "acc_deltas"], {"rho": 0.9, "eps": 1e-6}),
+OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
+    "sgd": optim.SGD,
+    "adam": partial(optim.Adam, fused=True),
+    "adamw": partial(optim.AdamW, fused=True),
+    "adamax": optim.Adamax,
+    "rmsprop": optim.RMSprop,
+    "adagrad": optim.Adagrad,
+    "adadelta": optim.Adadelta,
 }
 
 
-def optimizer_step(
-    name: str, weights: Tensor, gradient: Tensor, lr: float, weight_decay: float
-) -> Callable[[], None]:
-    """A function that moves `weights` one step, by what `gradient` holds when it is called."""
-    update, statistics, fixed = OPTIMIZERS[name]
-    state = {key: [torch.zeros_like(weights)] for key in statistics}
-    if state:
-        # Only a fused update counts its steps on the weights' device.
-        state["state_steps"] = [
-            torch.zeros((), device=weights.device if "fused" in fixed else None)
-        ]
-    rates = {"lr": lr, "weight_decay": weight_decay}
-    return partial(update, [weights], [gradient], maximize=False, **state, **fixed, **rates)
+def cosine(optimizer: optim.Optimizer, total_steps: int) -> lr_scheduler.LRScheduler:
+    """lr (1 + cos(pi step / total_steps)) / 2, as in Loshchilov and Hutter (2017)."""
+    return lr_scheduler.CosineAnnealingLR(optimizer, total_steps)
+
+
+SCHEDULES = {"cosine": cosine}
+
+
+def built(factory: Callable[..., Any], first: Any, **offered: Any) -> Any:
+    """`factory(first)`, with those of `offered` that it names and has not been given already."""
+    given = factory.keywords if isinstance(factory, partial) else {}
+    wanted = signature(factory).parameters.keys() - given.keys()
+    return factory(first, **{name: value for name, value in offered.items() if name in wanted})
+
+
+class Schedule:
+    """Steps a scheduler: after each batch if it takes `total_steps`, and else after each epoch.
+
+    Args:
+        factory: Makes the scheduler from the optimizer. None keeps the learning rate as it is.
+        optimizer: Whose learning rate it sets.
+        total_steps: The most batches that training can take.
+    """
+
+    def __init__(
+        self, factory: Callable[..., Any] | None, optimizer: optim.Optimizer, total_steps: int
+    ) -> None:
+        self.scheduler = factory and built(factory, optimizer, total_steps=total_steps)
+        self.by_batch = factory is not None and "total_steps" in signature(factory).parameters
+
+    def after_batch(self) -> None:
+        """Call it once the optimizer has stepped."""
+        if self.scheduler and self.by_batch:
+            self.scheduler.step()
+
+    def after_epoch(self, validation_loss: float) -> None:
+        """Call it once the epoch has been validated."""
+        if isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau):
+            self.scheduler.step(validation_loss)
+        elif self.scheduler and not self.by_batch:
+            self.scheduler.step()

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from nextbell.core.errors import UserError
 from nextbell.core.samples import Samples, Task
+from nextbell.training.batching import Examples, in_order
 from nextbell.training.losses import Loss
-from nextbell.training.trainer import Batches, Trainer, Weights, outputs
+from nextbell.training.trainer import BatchLoss, Trainer, Weights, outputs
 
 
 def fit_supervised(
-    trainer: Trainer | None,
+    trainer: Trainer,
     build: Callable[[], nn.Module],
     loss: Loss,
     train: Samples,
@@ -23,17 +24,42 @@ def fit_supervised(
 ) -> tuple[Weights, dict[str, list[float]]]:
     """Train the module that `build` makes. Returns its weights, and its scores by epoch.
 
-    The module gives logits, or labels standardised by `Task.label_scale`. If it leaves a `penalty`
-    attribute after its forward pass, that is added to the loss. For classes the validation loss is
-    the log loss whatever loss trains, so that a tuner's trials compare.
+    The module gives logits, or labels standardised by `Task.label_scale`. For classes the
+    validation loss is the log loss whatever loss trains, so that a tuner's trials compare.
     """
     centre, spread = task.label_scale(train.labels)
-    y, y_valid = ((samples.labels - centre) / spread for samples in (train, valid))
-    distance = loss.function(task)
-    validation_distance = Loss().function(task) if task.classes else distance
+    data = Examples(train.windows, (train.labels - centre) / spread, train.days)
+    y_valid, valid_batches = (valid.labels - centre) / spread, in_order(valid.days, trainer.by_date)
+    if trainer.by_date and len(np.unique(data.days)) == len(train):
+        raise UserError(
+            "batches=by_date compares the stocks of a date, and this data has one. Use "
+            "model.trainer.batches=shuffled with another model, or a dataset of many stocks."
+        )
+    distance = Loss().function(task) if task.classes else loss.function(task)
     seen: list[tuple[Tensor, Tensor]] = []
 
-    def batch_loss(module: nn.Module, x: Tensor, labels: Tensor) -> Tensor:
+    def validate(module: nn.Module) -> dict[str, float]:
+        output = outputs(module, valid.windows, valid_batches)
+        ours, true = (torch.tensor(values) for values in (output, y_valid))
+        total = sum(len(at) * float(distance(ours[at], true[at])) for at in valid_batches)
+        scores = {"validation loss": total / len(valid)}
+        if task.classes:
+            logits, labels = (torch.cat(part).cpu().numpy() for part in zip(*seen, strict=True))
+            seen.clear()
+            scores |= _hits("training", logits, labels) | _hits("validation", output, y_valid)
+        return scores
+
+    return trainer.train(build, batch_loss(loss, task, seen), data, validate, task.on_epoch)
+
+
+def batch_loss(loss: Loss, task: Task, seen: list[tuple[Tensor, Tensor]]) -> BatchLoss:
+    """`loss` on a batch, plus the `penalty` that the module's forward pass may leave on it.
+
+    For classes, each batch's logits and labels are added to `seen`.
+    """
+    distance = loss.function(task)
+
+    def of_batch(module: nn.Module, x: Tensor, labels: Tensor) -> Tensor:
         output = module(x)
         if output.numel() != len(x) * task.outputs:
             raise UserError(
@@ -43,20 +69,15 @@ def fit_supervised(
         output = output.reshape(len(x), -1)
         if task.classes:
             seen.append((output.detach(), labels))
-        return distance(output, labels) + getattr(module, "penalty", 0.0)
+        value = distance(output, labels)
+        if not isinstance(value, Tensor) or value.numel() != 1 or not value.requires_grad:
+            raise UserError(
+                "model.loss must give one number for a batch, as a tensor that torch computed from "
+                "the outputs, such as ((outputs - labels) ** 2).mean()."
+            )
+        return value + getattr(module, "penalty", 0.0)
 
-    def validate(module: nn.Module) -> dict[str, float]:
-        output = outputs(module, valid.windows, len(valid)).reshape(len(valid), -1)
-        held_out = validation_distance(torch.tensor(output), torch.tensor(y_valid))
-        scores = {"validation loss": float(held_out)}
-        if task.classes:
-            logits, labels = (torch.cat(part).cpu().numpy() for part in zip(*seen, strict=True))
-            seen.clear()
-            scores |= _hits("training", logits, labels) | _hits("validation", output, y_valid)
-        return scores
-
-    data = Batches(len(train), train.windows, y.astype(np.float32))
-    return (trainer or Trainer()).train(build, batch_loss, data, validate, task.on_epoch)
+    return of_batch
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """The one training loop, for every network and autoencoder."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,41 +11,32 @@ from torch import Tensor, nn
 
 from nextbell.core.errors import UserError, choose
 from nextbell.core.stage import Stage
+from nextbell.training import batching
+from nextbell.training.batching import Examples
 from nextbell.training.devices import one_thread, resolve_device, seeded
-from nextbell.training.optimizers import OPTIMIZERS, optimizer_step
+from nextbell.training.optimizers import OPTIMIZERS, SCHEDULES, Schedule, built
 
 M = TypeVar("M", bound=nn.Module)
 Weights = dict[str, np.ndarray]
-Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
+BatchLoss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
-
-CHUNK = 2048  # Samples at a time outside training.
+POSITIVE = (
+    "epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_epochs",
+    "update_lr",
+)  # fmt: skip
 
 
 class Diverged(UserError):
     """The loss stopped being a number."""
 
 
-@dataclass(frozen=True)
-class Batches:
-    """The samples that a trainer draws its batches from.
-
-    Attributes:
-        count: How many there are.
-        inputs: Gives the inputs of the samples at these positions, so that only a batch is copied.
-        targets: (count, labels).
-    """
-
-    count: int
-    inputs: Callable[[Any], np.ndarray]
-    targets: np.ndarray
-
-
 class Trainer(Stage):
     """Seeded mini-batch training, for every network and autoencoder.
 
     Args:
-        optimizer: `sgd`, `adam`, `adamw`, `adamax`, `rmsprop`, `adagrad` or `adadelta`.
+        optimizer: `sgd`, `adam`, `adamw`, `adamax`, `rmsprop`, `adagrad` or `adadelta`; or what
+            makes one from the parameters, such as a class of `torch.optim`. It is given `lr` and
+            `weight_decay`, unless it has its own.
         lr: The learning rate.
         batch_size: About how many samples a step takes. An epoch's batches are of even size.
         epochs: The most passes over the training samples.
@@ -59,11 +50,18 @@ class Trainer(Stage):
         seed: For the first weights, the order of the samples and dropout.
         average: Validate and keep a moving average of the weights, over about this many steps. It
             takes out much of the noise of the last batches.
+        batches: `shuffled` mixes all dates. With `by_date` a batch is one date's instruments, in
+            training, validation and forecasting, whatever `batch_size` is.
+        schedule: None; `cosine`, which takes `lr` to 0 over all `epochs`; or what makes a scheduler
+            from the optimizer. That steps each epoch or, if it takes `total_steps`, each batch.
+        half_life: A sample is drawn half as often as one that is this many dates later.
+        update_epochs: The passes over the new samples in an update, under `split.update_every`.
+        update_lr: The learning rate of an update; by default `lr`.
     """
 
     def __init__(
         self,
-        optimizer: str = "adamax",
+        optimizer: str | Callable[..., Any] = "adamax",
         lr: float = 2e-3,
         batch_size: int = 64,
         epochs: int = 100,
@@ -75,6 +73,11 @@ class Trainer(Stage):
         device: str = "auto",
         seed: int = 0,
         average: int | None = None,
+        batches: str = "shuffled",
+        schedule: str | Callable[..., Any] | None = None,
+        half_life: float | None = None,
+        update_epochs: int = 1,
+        update_lr: float | None = None,
     ) -> None:
         self.optimizer = optimizer
         self.lr = lr
@@ -88,16 +91,32 @@ class Trainer(Stage):
         self.device = device
         self.seed = seed
         self.average = average
+        self.batches = batches
+        self.schedule = schedule
+        self.half_life = half_life
+        self.update_epochs = update_epochs
+        self.update_lr = update_lr
+
+    @property
+    def by_date(self) -> bool:
+        """Whether a batch is one date's instruments."""
+        return choose({"shuffled": False, "by_date": True}, self.batches, "trainer.batches")
 
     def check_parameters(self) -> None:
-        for key in ("epochs", "batch_size", "lr", "max_steps", "average", "clip"):
+        for key in POSITIVE:
             value = getattr(self, key)
             if value is not None and not 0 < value < np.inf:
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
         if not 0 <= self.weight_decay < np.inf or min(self.patience or 0, self.seed) < 0:
             raise UserError("A trainer's weight_decay, patience and seed cannot be negative.")
-        choose(OPTIMIZERS, self.optimizer, "optimizer")
         resolve_device(self.device)
+        _ = self.by_date, self._optimizer, self._schedule
+
+    def without_dates(self) -> Self:
+        """This trainer, for a denoiser or a selector, whose samples have no dates."""
+        if self.by_date or self.half_life:
+            raise UserError("Only the model's trainer takes batches=by_date and half_life.")
+        return self
 
     def device_for(self, module: nn.Module) -> torch.device:
         """Where this module trains and forecasts."""
@@ -107,8 +126,8 @@ class Trainer(Stage):
     def train(
         self,
         build: Callable[[], nn.Module],
-        loss: Loss,
-        data: Batches,
+        loss: BatchLoss,
+        data: Examples,
         validate: Score,
         on_epoch: Callable[[float], None] | None = None,
     ) -> tuple[Weights, dict[str, list[float]]]:
@@ -117,81 +136,126 @@ class Trainer(Stage):
         `validate` must give a `validation loss`.
         """
         self.check_parameters()
-        with seeded(self.seed):
-            device = self.device_for(build())
         history: dict[str, list[float]] = {}
-        with seeded(self.seed, device):
-            module = build().to(device)
-            flat, gradient = _flatten(module)
-            rng, mean = np.random.default_rng(self.seed), flat.clone()
-            update = self._updater(flat, gradient, mean)
-            steps_left = self.max_steps or np.inf
+        with self._started(build) as (module, rng):
+            per_epoch = len(self._batches(data, np.random.default_rng(0)))
+            steps_left = min(self.max_steps or sys.maxsize, self.epochs * per_epoch)
+            descent = _Descent(self, module, self.lr, self._schedule, steps_left)
             best, best_epoch, weights = np.inf, 0, {}
             for epoch in range(self.epochs):
-                # Even batches: batch normalisation cannot take a last batch of one.
-                batches = np.array_split(
-                    rng.permutation(data.count), max(1, round(data.count / self.batch_size))
-                )
-                batches = batches[: int(min(steps_left, len(batches)))]
+                batches = self._batches(data, rng)[:steps_left]
                 steps_left -= len(batches)
-                scores = {"training loss": _epoch(module, loss, data, batches, update)}
-                with torch.no_grad(), _holding(flat, mean if self.average else flat):
+                scores = {"training loss": descent.epoch(module.train(), loss, data, batches)}
+                with torch.no_grad(), descent.averaged():
                     scores |= validate(module.eval())
-                    if not self.patience or scores["validation loss"] < best:
-                        best, best_epoch, weights = (
-                            scores["validation loss"],
-                            epoch,
-                            _export(module),
-                        )
+                    held_out = scores["validation loss"]
+                    if not self.patience or held_out < best:
+                        best, best_epoch, weights = held_out, epoch, _export(module)
                 for name, value in scores.items():
                     history.setdefault(name, []).append(value)
-                if not np.isfinite(scores["training loss"] + scores["validation loss"]):
-                    raise Diverged(
-                        f"The loss stopped being a number in epoch {epoch + 1}. Lower the "
-                        f"trainer's lr (now {self.lr:g}), or use scaler=standard."
-                    )
+                _require_finite(scores["training loss"] + held_out, f"epoch {epoch + 1}", self.lr)
+                descent.schedule.after_epoch(held_out)
                 if on_epoch:
-                    on_epoch(scores["validation loss"])
+                    on_epoch(held_out)
                 out_of_patience = self.patience and epoch - best_epoch >= self.patience
                 if not steps_left or (out_of_patience and epoch + 1 >= self.min_epochs):
                     break
         return weights, history
 
-    def _updater(self, flat: Tensor, gradient: Tensor, mean: Tensor) -> Callable[[], None]:
-        """What follows each batch: clip the gradient, step, average, and clear the gradient."""
-        step = optimizer_step(self.optimizer, flat, gradient, self.lr, self.weight_decay)
+    def update(
+        self, build: Callable[[], nn.Module], weights: Weights, loss: BatchLoss, data: Examples
+    ) -> Weights:
+        """Continue from `weights` for `update_epochs`, with a new optimizer and no schedule."""
+        lr = self.update_lr or self.lr
+        with self._started(build) as (module, rng):
+            _load(module, weights).train()
+            for layer in module.modules():
+                if hasattr(layer, "running_mean"):  # A few samples would spoil its statistics.
+                    layer.eval()
+            descent = _Descent(self, module, lr, None, 0)
+            for _ in range(self.update_epochs):
+                mean_loss = descent.epoch(module, loss, data, self._batches(data, rng))
+                _require_finite(mean_loss, "an update", lr)
+            return _export(module)
 
-        def update() -> None:
-            if self.clip and (norm := float(gradient.norm())) > self.clip:
-                gradient.mul_(self.clip / norm)
-            step()
+    @property
+    def _optimizer(self) -> Callable[..., Any]:
+        own = self.optimizer
+        return own if callable(own) else choose(OPTIMIZERS, own, "optimizer")
+
+    @property
+    def _schedule(self) -> Callable[..., Any] | None:
+        own = self.schedule
+        return own if own is None or callable(own) else choose(SCHEDULES, own, "trainer.schedule")
+
+    @contextmanager
+    def _started(
+        self, build: Callable[[], nn.Module]
+    ) -> Iterator[tuple[nn.Module, np.random.Generator]]:
+        """A new module on its device, with every source of chance seeded."""
+        with seeded(self.seed):
+            device = self.device_for(build())
+        with seeded(self.seed, device):
+            yield build().to(device), np.random.default_rng(self.seed)
+
+    def _batches(self, data: Examples, rng: np.random.Generator) -> list[np.ndarray]:
+        return batching.epoch(data.days, self.by_date, self.batch_size, self.half_life, rng)
+
+
+class _Descent:
+    """A module's optimizer, its schedule, and the moving average of its weights."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        module: nn.Module,
+        lr: float,
+        schedule: Callable[..., Any] | None,
+        total_steps: int,
+    ) -> None:
+        self.clip, self.average = trainer.clip, trainer.average
+        parameters = [p for p in module.parameters() if p.requires_grad]
+        self.flat, self.gradient = _flatten(parameters)
+        self.flat.grad, self.mean = self.gradient, self.flat.clone()
+        # The named optimizers treat each weight alike, so one vector is the same and is quicker.
+        stepped = parameters if callable(trainer.optimizer) else [self.flat]
+        try:
+            self.optimizer = built(
+                trainer._optimizer, stepped, lr=lr, weight_decay=trainer.weight_decay
+            )
+            self.schedule = Schedule(schedule, self.optimizer, total_steps)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"The optimizer or its schedule cannot be built: {error}") from error
+
+    def epoch(
+        self, module: nn.Module, loss: BatchLoss, data: Examples, batches: list[np.ndarray]
+    ) -> float:
+        """Train on each batch in turn, and return the mean loss."""
+        total = 0.0
+        for batch in batches:
+            x, y = (
+                torch.as_tensor(values, dtype=torch.float32, device=self.flat.device)
+                for values in (data.inputs(batch), data.targets[batch])
+            )
+            value = loss(module, x, y)
+            value.backward()
+            if self.clip and (norm := float(self.gradient.norm())) > self.clip:
+                self.gradient.mul_(self.clip / norm)
+            self.optimizer.step()
+            self.schedule.after_batch()
             if self.average:
-                mean.lerp_(flat, 1 / self.average)
-            gradient.zero_()
+                self.mean.lerp_(self.flat, 1 / self.average)
+            self.gradient.zero_()
+            total += value.item()
+        return total / len(batches)
 
-        return update
-
-
-def _epoch(
-    module: nn.Module,
-    loss: Loss,
-    data: Batches,
-    batches: list[np.ndarray],
-    update: Callable[[], None],
-) -> float:
-    """Train on each batch in turn, and return the mean loss."""
-    module.train()
-    device, total = next(module.parameters()).device, 0.0
-    for batch in batches:
-        x, y = (
-            torch.as_tensor(values, dtype=torch.float32, device=device)
-            for values in (data.inputs(batch), data.targets[batch])
-        )
-        value = loss(module, x, y)
-        value.backward()
-        update()
-        total += value.item()
-    return total / len(batches)
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Give the module its averaged weights for a while, if the trainer averages."""
+        own = self.flat.clone()
+        self.flat.copy_(self.mean if self.average else own)
+        yield
+        self.flat.copy_(own)
 
 
 def restore(build: Callable[[], M], weights: Weights, trainer: Trainer | None = None) -> M:
@@ -201,33 +265,34 @@ def restore(build: Callable[[], M], weights: Weights, trainer: Trainer | None = 
     """
     with seeded(0):
         module = build()
-    module.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-    return module.to(trainer.device_for(module) if trainer else "cpu").double().eval()
+    device = trainer.device_for(module) if trainer else "cpu"
+    return _load(module, weights).to(device).double().eval()
 
 
-def outputs(module: nn.Module, inputs: Callable[[Any], np.ndarray], count: int) -> np.ndarray:
-    """The module's outputs for `count` samples, a chunk at a time."""
+def outputs(
+    module: nn.Module, inputs: Callable[[Any], np.ndarray], batches: list[np.ndarray]
+) -> np.ndarray:
+    """The module's outputs in the samples' own order. `batches` hold each position once."""
     like = next(module.parameters())
     with one_thread(), torch.no_grad():
-        chunks = [
-            module(torch.tensor(inputs(slice(i, i + CHUNK)), dtype=like.dtype, device=like.device))
-            for i in range(0, count, CHUNK)
+        parts = [
+            module(torch.as_tensor(inputs(batch), dtype=like.dtype, device=like.device))
+            for batch in batches
         ]
-    return torch.cat(chunks).cpu().numpy().astype(float)
+        rows = [part.reshape(len(batch), -1) for part, batch in zip(parts, batches, strict=True)]
+    return torch.cat(rows).cpu().numpy().astype(float)[np.concatenate(batches).argsort()]
 
 
-@contextmanager
-def _holding(flat: Tensor, values: Tensor) -> Iterator[None]:
-    """Give the module these weights for a while."""
-    own = flat.clone()
-    flat.copy_(values)
-    yield
-    flat.copy_(own)
+def _require_finite(loss: float, when: str, lr: float) -> None:
+    if not np.isfinite(loss):
+        raise Diverged(
+            f"The loss stopped being a number in {when}. Lower the trainer's lr (now {lr:g}), or "
+            "use scaler=standard."
+        )
 
 
-def _flatten(module: nn.Module) -> tuple[Tensor, Tensor]:
+def _flatten(parameters: list[nn.Parameter]) -> tuple[Tensor, Tensor]:
     """Make the parameters views of one vector and their gradients of another, to step at once."""
-    parameters = [p for p in module.parameters() if p.requires_grad]
     flat = torch.cat([p.detach().flatten() for p in parameters])
     gradients = torch.zeros_like(flat)
     sizes = [p.numel() for p in parameters]
@@ -236,6 +301,11 @@ def _flatten(module: nn.Module) -> tuple[Tensor, Tensor]:
         parameter.data = values.view(parameter.shape)
         parameter.grad = gradient.view(parameter.shape)
     return flat, gradients
+
+
+def _load(module: M, weights: Weights) -> M:
+    module.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    return module
 
 
 def _export(module: nn.Module) -> Weights:

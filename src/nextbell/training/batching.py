@@ -1,0 +1,58 @@
+"""The one way to form batches, for training, validation and forecasting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+CHUNK = 2048  # Samples at a time outside training.
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The samples that a trainer draws its batches from.
+
+    Attributes:
+        inputs: Gives the inputs of the samples at these positions, so that only a batch is copied.
+        targets: (samples, labels).
+        days: Each sample's position on the clock.
+    """
+
+    inputs: Callable[[Any], np.ndarray]
+    targets: np.ndarray
+    days: np.ndarray
+
+
+def in_order(days: np.ndarray, by_date: bool) -> list[np.ndarray]:
+    """Each sample's position once: a batch a date, oldest first, or else `CHUNK` at a time."""
+    if not by_date:
+        return np.split(np.arange(len(days)), range(CHUNK, len(days), CHUNK))
+    order = np.argsort(days, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(days[order])) + 1)
+
+
+def epoch(
+    days: np.ndarray, by_date: bool, size: int, half_life: float | None, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """The batches of one pass, in random order: a batch a date, or else about `size` samples."""
+    if by_date:
+        dates = in_order(days, by_date)
+        return [dates[i] for i in _drawn(np.unique(days), half_life, rng)]
+    # Even batches: batch normalisation cannot take a last batch of one.
+    return np.array_split(_drawn(days, half_life, rng), max(1, round(len(days) / size)))
+
+
+def _drawn(days: np.ndarray, half_life: float | None, rng: np.random.Generator) -> np.ndarray:
+    """As many positions as there are, shuffled, each drawn in proportion to 2^(-age / half_life).
+
+    Drawing, and not weighting, serves any loss. The draw is systematic (Madow, 1949): a position
+    comes as often as its weight asks for, rounded up or down.
+    """
+    order = rng.permutation(len(days))
+    if not half_life:
+        return order
+    edges = np.cumsum(0.5 ** ((days.max() - days) / half_life))
+    return edges.searchsorted((order + rng.random()) * edges[-1] / len(days)).clip(
+        max=len(days) - 1
+    )

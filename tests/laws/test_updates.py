@@ -1,0 +1,102 @@
+"""`split.update_every`: models follow a change, and live forecasts take the test's steps."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import nextbell
+from nextbell.experiment.loop import step
+from nextbell.live.predict import predict
+from nextbell.sources.simulated import simulate
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "mlp",
+        "lightgbm model.estimator.min_child_samples=5",
+        "lightgbm model.stop_early=true +model.estimator.early_stopping_round=5",
+        "xgboost model.stop_early=true +model.estimator.early_stopping_rounds=5",
+        "catboost",
+    ],
+)
+@pytest.mark.parametrize("target", ["direction", "return"])
+def test_updates_find_a_signal_that_begins_after_the_fit(model, target, setup_of):
+    dates = pd.bdate_range("2005-01-03", periods=2000)
+    before, after = (simulate(dates, 0, coefficient=c)["close"].pct_change() for c in (0, 0.7))
+    close = 100 * (1 + np.r_[0, before.iloc[1:500], after.iloc[500:]]).cumprod()
+    rose = np.diff(close)[1500:] > 0
+    hits = []
+    for every in ("null", 250):
+        split = "split=holdout", "split.test_fraction=0.75", f"split.update_every={every}"
+        chain = *f"model={model}".split(), f"target={target}", "dataset.rows=2000", "window=1"
+        setup = setup_of(*chain, *split)
+        market = setup.universe.clock
+        setup = replace(setup, market=replace(market, bars=market.bars.assign(close=close)))
+        forecasts = step(setup, setup.folds()[0]).forecasts.loc[1500:1998]
+        scores = forecasts["probability" if target == "direction" else "y_pred"]
+        hits.append(np.corrcoef(scores.rank(method="first"), rose)[0, 1])
+    assert hits[1] > max(hits[0] + 0.1, 0.3)
+
+
+def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of):
+    lessons = []
+
+    class Recording(nextbell.Model):
+        def fit(self, train, valid, task):
+            lessons.append(valid.days)
+            return self
+
+        def update(self, new, task):
+            lessons.append(new.days)
+
+        def predict(self, samples):
+            return np.zeros((len(samples), 1))
+
+    setup = setup_of("target=return", "target.horizon=3", "split=holdout", "split.update_every=50")
+    setup.forecaster.model = Recording()
+    step(setup, setup.folds()[0])
+    assert [days.max() for days in lessons] == [477, 527, 577]  # The test begins at 480.
+    np.testing.assert_array_equal(np.concatenate(lessons[1:]), np.arange(478, 578))
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "model=lightgbm model.estimator.min_child_samples=2 dataset=csv",
+        "model=cross_stock model.trainer.epochs=1 target=rank dataset=universe",
+    ],
+)
+def test_the_live_forecast_is_the_tested_one_through_updates_and_a_refit(chain, cheap, tmp_path):
+    dates = pd.bdate_range("2005-01-03", periods=200)
+    many = "universe" in chain
+    stocks = {f"S{i}": simulate(dates, seed=i) for i in range(5 if many else 1)}
+
+    def prices(last):
+        bars = {name: own.iloc[: last + 1] for name, own in stocks.items()}
+        (pd.concat(bars, names=["ticker"]) if many else bars["S0"]).to_csv(tmp_path / "prices.csv")
+        return tmp_path / "prices.csv"
+
+    def train(name, last, start):
+        split = "split.refit_every=12", "split.update_every=4", f"split.test_start={start:%F}"
+        typed = cheap(*chain.split(), f"dataset.path={prices(last)}", *split, "report=false")
+        nextbell.train(*typed, "workers=1", f"hydra.run.dir={tmp_path / name}")
+        return pd.read_csv(tmp_path / name / "predictions.csv", parse_dates=["date"])
+
+    tested = train("whole", 199, dates[175])
+    train("early", 175, dates[168])
+
+    def is_tested(forecast, day):
+        live, rows = forecast.table(), tested[tested["date"] == dates[day]]
+        live = live.sort_values("ticker") if many else live
+        column = "y_pred" if many else "probability"
+        return np.allclose(live[column], rows[column], rtol=1e-6, atol=1e-9)
+
+    # Two updates are due at the first call, the refit at the second, and one more at the third.
+    for day in (184, 187, 192):
+        forecast = predict(tmp_path / "early", prices(day), refit=True)
+        assert is_tested(forecast, day)
+        assert forecast.table()["trained_through"].iloc[0] == dates[day - (day - 175) % 4]
+    assert is_tested(predict(tmp_path / "whole", as_of=f"{dates[184]:%F}"), 184)
