@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 
-FORMAT = 2
+FORMAT = 3
 T = TypeVar("T")
 
 

@@ -1,0 +1,25 @@
+"""From format 2, which nextbell 0.2.0 wrote, to format 3."""
+
+from nextbell.store.keys import TARGET, nodes
+from nextbell.store.migrations.stored import StoredBundle, StoredRun
+from nextbell.store.state import State
+
+
+def run(stored: StoredRun) -> None:
+    """A run's records are as they were."""
+
+
+def bundle(stored: StoredBundle) -> None:
+    """State in the configuration what format 2 did without being told."""
+    for node in nodes(stored.about["config"]):
+        if node.get(TARGET) == "nextbell:selection/TabNetRanker":
+            node |= {"networks": 1, "noise": None}
+
+
+def read_state(stored: StoredBundle) -> State:
+    """The file is the same as today's."""
+    return State.from_bytes(stored.files["state.npz"])
+
+
+def state(stored: State) -> None:
+    """The fitted state is as it was."""
