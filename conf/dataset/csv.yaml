@@ -15,5 +15,7 @@ attributes_encoding: null
 date_format: null
 decimal: null
 columns: null
+where: null
+adjusted: false
 sheet: null
 encoding: null

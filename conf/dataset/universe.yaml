@@ -21,8 +21,12 @@ attributes_encoding: null
 date_format: null
 decimal: null
 columns: null
+where: null
+adjusted: false
 sheet: null
 encoding: null
+members_columns: null
+members_where: null
 members_date_format: null
 members_sheet: null
 members_encoding: null

@@ -12,6 +12,8 @@ region: us
 start: null
 end: null
 attributes: null
+members_columns: null
+members_where: null
 members_date_format: null
 members_sheet: null
 members_encoding: null

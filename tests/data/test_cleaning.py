@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.prices import read_prices
 
 PRICES = ["open", "high", "low", "close"]
 
@@ -43,7 +43,7 @@ FILLS = {
 def test_weekends_and_holidays_that_were_filled_in_are_left_out(fill, seed):
     bars = made_up(seed)
     bars = bars.drop(bars.index[[10, 32, 64, 65, 131, 200]])
-    prices = prices_from_frame(FILLS[fill](bars.asfreq("D")))
+    prices = read_prices(FILLS[fill](bars.asfreq("D")))
     assert_same(prices, bars)
     assert f"Left out {len(bars.asfreq('D')) - len(bars)} rows" in prices.warnings[0]
 
@@ -51,24 +51,24 @@ def test_weekends_and_holidays_that_were_filled_in_are_left_out(fill, seed):
 @pytest.mark.parametrize("fill", ["forward", "backward", "line"])
 def test_filled_weekends_are_left_out_of_closes_alone(fill):
     closes = np.exp(made_up(rows=100)[["close"]] / 50 + np.arange(100)[:, None] % 2 / 100)
-    assert_same(prices_from_frame(FILLS[fill](closes.asfreq("D"))), closes)
+    assert_same(read_prices(FILLS[fill](closes.asfreq("D"))), closes)
 
 
 @pytest.mark.parametrize("fill", ["forward", "line"])
 def test_filled_holidays_are_left_out_of_a_file_without_weekends(fill):
     bars = made_up()
     bars = bars.drop(bars.index[10::28])
-    assert_same(prices_from_frame(FILLS[fill](bars.asfreq("B"))), bars)
+    assert_same(read_prices(FILLS[fill](bars.asfreq("B"))), bars)
 
 
 def test_a_filled_saturday_is_left_out_as_the_last_row_too():
     bars = made_up(rows=40)
-    assert_same(prices_from_frame(bars.asfreq("D").interpolate()[:-6]), bars[:-5])
+    assert_same(read_prices(bars.asfreq("D").interpolate()[:-6]), bars[:-5])
 
 
 def test_nights_and_weekends_that_were_filled_into_hourly_bars_are_left_out():
     bars = made_up(freq="bh")
-    assert_same(prices_from_frame(bars.asfreq("h").ffill()), bars)
+    assert_same(read_prices(bars.asfreq("h").ffill()), bars)
 
 
 @pytest.mark.parametrize("level", [2, 80])
@@ -76,7 +76,7 @@ def test_nights_and_weekends_that_were_filled_into_hourly_bars_are_left_out():
 def test_real_bars_are_all_kept_without_a_warning(freq, level):
     for seed in range(10):
         bars = made_up(seed, freq=freq, level=level)
-        prices = prices_from_frame(bars)
+        prices = read_prices(bars)
         assert_same(prices, bars)
         assert all("Stale opens" in warning for warning in prices.warnings)
 
@@ -85,7 +85,7 @@ def test_days_of_zeros_are_a_halt():
     bars = made_up()
     halted = bars.copy()
     halted.iloc[5:9] = 0
-    assert_same(prices_from_frame(halted), bars.drop(bars.index[5:9]))
+    assert_same(read_prices(halted), bars.drop(bars.index[5:9]))
 
 
 @pytest.mark.parametrize("freq", ["W-MON", "W-SUN", "MS"])
@@ -94,7 +94,7 @@ def test_a_live_row_joins_the_week_or_month_that_it_falls_in(freq):
     live = pd.DataFrame(
         [[70, 200, 69, 71, 5]], [bars.index[-1] + pd.Timedelta("4D 20h")], list(bars)
     )
-    prices = prices_from_frame(pd.concat([bars, live]))
+    prices = read_prices(pd.concat([bars, live]))
     last = bars.iloc[-1]
     bars.iloc[-1] = [last["open"], 200, min(69, last["low"]), 71, last["volume"] + 5]
     assert_same(prices, bars)
@@ -104,7 +104,7 @@ def test_a_live_row_joins_the_week_or_month_that_it_falls_in(freq):
 def test_a_short_last_week_is_a_bar_of_its_own():
     bars = made_up(rows=30, freq="W-FRI")
     bars = bars.rename(index={bars.index[-1]: bars.index[-2] + pd.Timedelta(days=3)})
-    assert len(prices_from_frame(bars).bars) == 30
+    assert len(read_prices(bars).bars) == 30
 
 
 @pytest.mark.parametrize("ratio", [1.5, 2, 5, 10, 1 / 8])
@@ -113,7 +113,7 @@ def test_a_split_is_undone_in_prices_and_volume_even_on_the_last_bar(ratio, colu
     bars = made_up(1)
     written = split(bars, 200, ratio)[columns]
     for rows in (200, 201, 300):
-        prices = prices_from_frame(written[:rows])
+        prices = read_prices(written[:rows])
         assert_same(prices, bars[columns][:rows])
         assert [f"{bars.index[200]:%F} by an unadjusted" in w for w in prices.warnings] == [
             True
@@ -123,12 +123,12 @@ def test_a_split_is_undone_in_prices_and_volume_even_on_the_last_bar(ratio, colu
 
 def test_a_second_split_soon_after_the_first_is_undone_too():
     bars = made_up()
-    assert_same(prices_from_frame(split(split(bars, 100, 10), 110, 4)), bars)
+    assert_same(read_prices(split(split(bars, 100, 10), 110, 4)), bars)
 
 
 def test_a_jump_that_may_be_a_split_is_kept_with_a_warning():
     written = split(made_up(), 200, 2)
-    for prices in (prices_from_frame(written[["close"]]), prices_from_frame(written, repair=False)):
+    for prices in (read_prices(written[["close"]]), read_prices(written, adjusted=True)):
         assert prices.bars["close"].equals(written["close"])
         assert "looks like a split of 2 for 1" in prices.warnings[0]
 
@@ -143,7 +143,7 @@ def test_a_real_crash_is_not_called_a_split(sign):
         bars.loc[day, "volume"] *= 15
     if sign == "suspension":
         bars = bars.drop(bars.index[170:200])
-    prices = prices_from_frame(bars)
+    prices = read_prices(bars)
     assert_same(prices, bars)
     assert not prices.warnings and not any("split" in finding for finding in prices.findings)
     assert any("jump" in finding and f"{day:%F}" in finding for finding in prices.findings)
@@ -152,7 +152,7 @@ def test_a_real_crash_is_not_called_a_split(sign):
 def test_a_tick_that_doubles_a_penny_stock_is_no_split():
     close = np.random.default_rng(0).choice([0.01, 0.02], 200, p=[0.9, 0.1])
     bars = made_up(rows=200).assign(**dict.fromkeys(PRICES, close))
-    assert_same(prices_from_frame(bars), bars)
+    assert_same(read_prices(bars), bars)
 
 
 @pytest.mark.parametrize("columns", [PRICES, ["close"], ["open"], ["low", "close"]])
@@ -161,7 +161,7 @@ def test_a_change_of_unit_is_named_and_undone(rows, columns):
     bars = made_up(level=600)
     written = bars.copy()
     written.loc[bars.index[rows], columns] /= 100
-    prices = prices_from_frame(written)
+    prices = read_prices(written)
     assert_same(prices, bars)
     assert prices.warnings and all("change of unit" in warning for warning in prices.warnings)
 
@@ -172,7 +172,7 @@ def test_a_stale_open_stays_stale_under_a_rounded_adjusted_close():
     bars["open"] = bars["open"].mask(stale, bars["close"].shift())
     bars["high"], bars["low"] = bars[PRICES].max(axis=1), bars[PRICES].min(axis=1)
     factor = np.where(np.arange(300) < 151, 0.61, 0.63)
-    prices = prices_from_frame(bars.assign(adj_close=(bars["close"] * factor).round(2)))
+    prices = read_prices(bars.assign(adj_close=(bars["close"] * factor).round(2)))
     adjusted = prices.bars
     assert (adjusted["open"] == adjusted["close"].shift())[stale].all()
     assert adjusted["open"].between(adjusted["low"], adjusted["high"]).all()
@@ -184,7 +184,7 @@ def test_opens_that_only_a_coarse_tick_leaves_unchanged_are_no_warning(level, co
     bars = made_up(rows=250, level=level)
     if copied:
         bars.loc[bars.index[1::copied], "open"] = bars["close"].shift()
-    prices = prices_from_frame(bars)
+    prices = read_prices(bars)
     assert any("Stale opens" in finding for finding in prices.findings)
     assert bool(prices.warnings) == warned
 

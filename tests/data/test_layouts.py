@@ -11,9 +11,9 @@ import pytest
 from nextbell.core.errors import UserError
 from nextbell.readers import limits
 from nextbell.readers.formats import read_table
-from nextbell.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.prices import read_prices
 from nextbell.readers.table import Reading
-from nextbell.readers.tickers import all_prices_from_frame, read_all_prices, tickers_in_frame
+from nextbell.readers.tickers import read_all_prices, tickers_in
 
 DAYS = pd.bdate_range("2023-05-02", periods=20, name="date", unit="ns")
 
@@ -59,9 +59,9 @@ def test_a_ticker_that_reads_like_a_field_is_only_a_ticker(read, ticker):
     expected = WIDE[ticker].to_frame("close")
     assert_same(read(WIDE.to_csv(), ticker=ticker), expected)
     assert_same(read(WIDE.rename(columns=str.lower).to_csv(), ticker=ticker), expected)
-    assert_same(prices_from_frame(WIDE.rename_axis(None), ticker=ticker), expected)
+    assert_same(read_prices(WIDE.rename_axis(None), ticker=ticker), expected)
     nested = pd.concat({"Close": WIDE}, axis=1, names=["Price", "Ticker"])
-    assert_same(prices_from_frame(nested, ticker=ticker), expected)
+    assert_same(read_prices(nested, ticker=ticker), expected)
     assert_same(read(nested.to_csv(), ticker=ticker), expected)
     named = read(WIDE.to_csv(), columns={"close": ticker}).bars
     assert named.filter(BARS.columns).equals(expected)
@@ -226,7 +226,7 @@ def test_own_columns_ride_along_as_written_and_text_is_named(read):
     own = {"signal": np.tile([-1.0, 0, np.nan, 2], 5), "Flag": np.tile([True, False], 10)}
     frame = BARS.assign(**own, adj_close=BARS["close"] / 2, note="dull", odd=["1,5", "1.5"] * 10)
     halved = BARS.assign(**BARS.drop(columns="volume") / 2, **own).astype(float)
-    for prices in (read(frame[::-1].to_csv()), prices_from_frame(frame)):
+    for prices in (read(frame[::-1].to_csv()), read_prices(frame)):
         assert_same(prices, halved)
         assert "Not used, for want of numbers or of a name: 'note'." in prices.findings
         assert any("not used: column 'odd' mixes" in finding for finding in prices.findings)
@@ -234,7 +234,7 @@ def test_own_columns_ride_along_as_written_and_text_is_named(read):
 
 def test_own_columns_named_like_dates_do_not_displace_an_unnamed_index():
     frame = BARS.assign(month=DAYS.month, day=DAYS.day, time=range(20)).astype(float)
-    assert_same(prices_from_frame(frame.rename_axis(None)), frame)
+    assert_same(read_prices(frame.rename_axis(None)), frame)
 
 
 def test_rows_that_differ_only_in_an_own_column_do_not_block_a_file(read):
@@ -248,12 +248,12 @@ LONG = pd.concat(MANY, names=["ticker"])
 
 @pytest.mark.parametrize("frame", [LONG, LONG.swaplevel().sort_index(), pd.concat(MANY, axis=1)])
 def test_all_tickers_of_a_table_read_as_each_does_alone(frame):
-    assert tickers_in_frame(frame) == list(MANY)
-    files = all_prices_from_frame(frame).files
+    assert tickers_in(frame) == list(MANY)
+    files = read_all_prices(frame).files
     assert list(files) == list(MANY)
     for ticker, bars in MANY.items():
         assert_same(files[ticker], bars)
-    assert tickers_in_frame(BARS) == []
+    assert tickers_in(BARS) == []
 
 
 def test_a_bad_row_among_many_tickers_costs_only_itself(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.readers import formats, limits
-from nextbell.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.prices import read_prices
 
 OHLCV = "Date,Open,High,Low,Close,Volume\n"
 
@@ -188,16 +188,16 @@ def test_later_rows_change_no_earlier_bar():
         {"open": close, "high": close + spread, "low": close, "close": close},
         pd.bdate_range("2024-01-01", periods=60),
     ).assign(volume=random.integers(0, 2, 60) * 9, adj_close=close / 2)
-    whole = prices_from_frame(frame).bars
+    whole = read_prices(frame).bars
     for cut in range(10, 60, 7):
-        part = prices_from_frame(frame.iloc[:cut]).bars
+        part = read_prices(frame.iloc[:cut]).bars
         pd.testing.assert_frame_equal(part, whole.loc[: frame.index[cut - 1]])
 
 
 def test_splits_gaps_and_stale_opens_are_reported():
     days = pd.bdate_range("2024-01-01", periods=80).delete(slice(50, 60))
     close = pd.Series(100 + np.arange(70) % 3, days) / np.where(days >= "2024-02-01", 4, 1)
-    prices = prices_from_frame(pd.DataFrame({"open": close.shift(), "close": close}))
+    prices = read_prices(pd.DataFrame({"open": close.shift(), "close": close}))
     assert said(prices, "2024-02-01", "split of 4 for 1")
     assert said(prices, "gap", "2024-03-25", "17 days")
     assert said(prices, "Stale opens", "2024")
@@ -269,11 +269,11 @@ def test_frames_are_read_with_dates_in_the_index_or_a_column(tmp_path):
         nested,
         nested.swaplevel(axis=1),
     ):
-        assert closes(prices_from_frame(frame)) == TWO_DAYS
+        assert closes(read_prices(frame)) == TWO_DAYS
     flat.to_parquet(tmp_path / "a.parquet")
     assert closes(read_prices(tmp_path / "a.parquet")) == TWO_DAYS
     with pytest.raises(UserError, match="one of 'A', 'B'"):
-        prices_from_frame(pd.concat({"A": flat, "B": flat}, axis=1))
+        read_prices(pd.concat({"A": flat, "B": flat}, axis=1))
 
 
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, tmp_path, monkeypatch):

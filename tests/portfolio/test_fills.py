@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nextbell.portfolio.fills import real_opens
-from nextbell.readers.prices import prices_from_frame, read_prices
+from nextbell.readers.prices import read_prices
 
 
 def real(opens, closes):
@@ -58,5 +58,5 @@ def test_no_rounding_of_a_files_adjusted_close_makes_its_stale_opens_real():
         {"Open": np.r_[100, closes[:-1]], "Close": closes, "Adj Close": (closes / 50).round(2)},
         pd.bdate_range("2010-01-04", periods=len(closes)),
     )
-    bars = prices_from_frame(file).bars
+    bars = read_prices(file).bars
     assert not real(bars["open"], bars["close"]).any()

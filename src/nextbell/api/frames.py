@@ -11,10 +11,14 @@ from nextbell.config.datasets import load_market
 from nextbell.config.instantiate import build
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
-from nextbell.readers.tickers import tickers_in_frame
+from nextbell.readers.tickers import tickers_in
 
 OPTION = "frame"
-SHARED = {"region": "us", **dict.fromkeys(["name", "calendar", "start", "end", "attributes"])}
+SHARED: dict[str, Any] = {
+    "region": "us",
+    **dict.fromkeys(["name", "calendar", "start", "end", "attributes"]),
+}
+SHARED |= {"columns": None, "where": None, "adjusted": False}
 INSTRUMENT: dict[str, Any] = {
     "_target_": "nextbell.sources.datasets.InMemory",
     **SHARED,
@@ -23,7 +27,7 @@ INSTRUMENT: dict[str, Any] = {
 UNIVERSE: dict[str, Any] = {
     "_target_": "nextbell.sources.universes.own.InMemoryUniverse",
     **SHARED,
-    **dict.fromkeys(["members", "tickers", "draw", "draw_date", "price_limit"]),
+    **dict.fromkeys(["members", "members_columns", "tickers", "draw", "draw_date", "price_limit"]),
     "members_only": False,
     "seed": 0,
 }
@@ -52,7 +56,7 @@ def dataset_node(frame: pd.DataFrame, name: str | None, one_ticker: bool = False
         name: What reports call them. The default is `frame.attrs["name"]`, or else their ticker.
         one_ticker: Whether `dataset.ticker` will pick one ticker, which then names the dataset.
     """
-    tickers = [] if one_ticker else tickers_in_frame(frame)
+    tickers = [] if one_ticker else tickers_in(frame)
     if len(tickers) > 1:
         node, default = UNIVERSE, None
     else:
@@ -76,4 +80,4 @@ def market_of(config: Config, frame: pd.DataFrame | None) -> Any:
     """The bars of a configuration's dataset: from `frame`, or else from the dataset's source."""
     if frame is None:
         return load_market(config)
-    return build(config, "dataset").load_from(frame, config["issued"])
+    return build(config, "dataset").load_from(frame, config["issued"]).source

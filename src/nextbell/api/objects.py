@@ -49,7 +49,7 @@ def run(
     else:
         frame = as_frame(prices)
         dataset = dataset_node(frame, name) | {"calendar": calendar}
-        market = build({"dataset": dataset}, "dataset").load_from(frame)
+        market = build({"dataset": dataset}, "dataset").load_from(frame).source
     forecaster = forecaster.fresh().using(forecaster.cache or Cache())
     market = forecaster.with_sources(market, default_data_dir())
     setup = Setup(

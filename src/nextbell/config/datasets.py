@@ -17,4 +17,4 @@ def data_dir(config: Config) -> Path:
 def load_market(config: Config) -> Market | Universe:
     """The bars of the configuration's `dataset`, on the clock of its `issued`."""
     dataset: Dataset = build(config, "dataset")
-    return dataset.load(data_dir(config), config["issued"])
+    return dataset.load(data_dir(config), config["issued"]).source

@@ -103,15 +103,15 @@ def _history(
     known: Universe, dataset: Dataset, prices: Prices | None, data_dir: Path, moment: pd.Timestamp
 ) -> History:
     """The run's bars, continued by `prices` or else by the dataset's source."""
-    newer: Market | Universe = known.source
+    newer = known
     if prices is not None:
         given = prices if isinstance(prices, pd.DataFrame) else Path(prices)
         newer = dataset.unended().load_from(given, data_dir=data_dir)
     elif moment >= known.closes[-1]:
-        newer = dataset.latest(known.source, data_dir, moment)
+        newer = dataset.latest(known, data_dir, moment)
     history = History(without_side(known), warnings=known.warnings)
-    if newer is not known.source:
-        joined = join(known, Universe.of(newer))
+    if newer is not known:
+        joined = join(known, newer)
         if prices is None and joined.continues and joined.universe.dates[-1] < known.dates[-1]:
             notice(f"The source ends on {newer.dates[-1]:%Y-%m-%d}, before the run's own bars do.")
         else:
@@ -124,7 +124,7 @@ def _history(
         bars = dataset.attributed(bars, data_dir)
     except UserError as error:
         bars = bars.noting(warnings=[f"The run's last attributes are used. {error}"])
-    fresh = {**bars.attributes, **({} if newer is known.source else newer.attributes)}
+    fresh = {**bars.attributes, **({} if newer is known else newer.attributes)}
     if history.continues:
         bars = bars.with_attributes(continued(known.attributes, fresh, bars.dates, bars.tickers))
     warnings = tuple(dict.fromkeys([*history.warnings, *bars.warnings]))
@@ -160,7 +160,7 @@ def _is_behind(bars: Universe, dataset: Dataset, moment: pd.Timestamp, live: boo
     if moment < calendars.next_due(bars.dates, bars.calendar):
         return False
     missing = calendars.missing_bar(bars.dates, bars.calendar)
-    if live and dataset.due(bars.source) <= moment:
+    if live and dataset.due(bars) <= moment:
         raise UserError(
             f"{missing} Bring the data up to date, or forecast from an earlier day with "
             "--as-of DATE or --prices FILE."

@@ -2,9 +2,9 @@
 
 Public names:
 
-- `prices.read_prices`, `prices.prices_from_frame`, `cleaning.PriceFile`: one ticker's bars.
-- `tickers.read_all_prices`, `tickers.all_prices_from_frame`, `tickers.tickers_in_frame`,
-  `tickers.AllPrices`: those of many.
+- `prices.read_prices`, `cleaning.PriceFile`: one ticker's bars, from a file or a DataFrame.
+- `tickers.read_all_prices`, `tickers.AllPrices`: those of many, also from a folder.
+- `members.read_members`, `attributes.read_attributes`: who was a member when, and what was known.
 - `formats.read_table`, `formats.table_from_frame`, `table.Table`, `table.Reading`: any table, as
   cells.
 - `numbers.read_numbers`, `stamps.read_stamps`, `stamps.date_columns`: cells as numbers and as

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextbell.core.quoting import listing, quoted
 from nextbell.data.attributes import EVERYONE
-from nextbell.readers.formats import read_table
+from nextbell.readers.formats import open_table
 from nextbell.readers.names import EVENTS, columns_for, event_columns, plain
 from nextbell.readers.spells import ends_in
 from nextbell.readers.stamps import DAY, Stamps, read_stamps
@@ -40,13 +40,14 @@ class Records:
     values: dict[str, np.ndarray | pd.Categorical]
 
 
-def read_attributes(path: Path, reading: Reading) -> Records:
+def read_attributes(source: Path | pd.DataFrame, reading: Reading) -> Records:
     """The records of a text, Excel or Parquet file. Of two for one date, the later one counts."""
-    table = read_table(path.expanduser(), reading, EVENTS)
+    table = open_table(source, reading, EVENTS)
     announced, starts, ends, periods = (
         event_columns(role, table.header) for role in ("announced", "start", "end", "period")
     )
     dates, tickers = (columns_for(role, table.header) for role in ("date", "ticker"))
+    dates = [position for position in dates if position not in periods]
     if not (dated := announced or starts or dates):
         raise table.error(
             f"no column among {listing(table.header)} says when its values became known. Add one "
@@ -60,7 +61,7 @@ def read_attributes(path: Path, reading: Reading) -> Records:
     if table.cells.empty:
         raise table.error(f"column {table.title(dated[0])} holds no dates. Check the file.")
     wall = stamps.wall.where(stamps.timed | (not announced), stamps.wall + DAY)
-    taken = {*announced, *starts, *dates, *ends, *periods, *tickers[:1]}
+    taken = {*announced, *starts, *dates, *ends, *periods, *tickers}
     names = {p: name for p, name in enumerate(table.header) if name and p not in taken}
     if len(set(names.values())) < len(names):
         twice = next(name for name in names.values() if table.header.count(name) > 1)

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from nextbell.readers.rows import Rows, previous
+from nextbell.readers.rows import PriceRows, previous
+
+MANY = 0.05  # A share of the rows.
 
 
 def when(time: pd.Timestamp) -> str:
@@ -26,7 +28,6 @@ class Notes:
     def __init__(self) -> None:
         self.findings: list[str] = []
         self.warnings: list[str] = []
-        self.quotes: list[tuple[pd.Timestamp, float]] = []  # See `Market.quotes`.
 
     def add(self, text: str, warn: bool = False) -> None:
         """Add a finding. With `warn`, it is one that bears on a result."""
@@ -39,8 +40,12 @@ class Notes:
         if len(places):
             self.add(text.replace("{}", some(pd.Index(places)), 1), warn)
 
+    def changed(self, rows: PriceRows, which: np.ndarray, text: str) -> None:
+        """As `about`, for those of `rows` that are changed or left out. Many get a warning."""
+        self.about(rows.wall[which], text, warn=which.sum() > max(2, MANY * len(rows)))
 
-def note_gaps(rows: Rows, notes: Notes) -> None:
+
+def note_gaps(rows: PriceRows, notes: Notes) -> None:
     """Note how far apart the bars are, and where some seem to be missing."""
     if len(rows) < 2:
         return
@@ -54,7 +59,7 @@ def note_gaps(rows: Rows, notes: Notes) -> None:
     notes.about(after_gap, f"A gap comes before {{}}; the longest is {int(gaps.max())} days.")
 
 
-def note_stale_opens(rows: Rows, notes: Notes) -> None:
+def note_stale_opens(rows: PriceRows, notes: Notes) -> None:
     """Warn of the years in which the open is often only a copy of the close before."""
     stale = rows.stale_opens()
     if rows.intraday or not stale.any():
@@ -80,7 +85,7 @@ def note_stale_opens(rows: Rows, notes: Notes) -> None:
         )
 
 
-def note_ranges(rows: Rows, notes: Notes) -> None:
+def note_ranges(rows: PriceRows, notes: Notes) -> None:
     """Note the bars whose high and low cannot be a day's own range."""
     high, low = rows["high"], rows["low"]
     copied = np.all([column == previous(column) for column in rows.values.values()], axis=0)

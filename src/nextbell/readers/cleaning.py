@@ -1,17 +1,42 @@
 """Turns one ticker's rows into bars: in order, without impossible values, and adjusted."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from nextbell.readers import checks
+from nextbell.readers import checks, stated
 from nextbell.readers.checks import Notes, some, when
 from nextbell.readers.filled import SUNDAY, drop_filled
 from nextbell.readers.jumps import repair_jumps
 from nextbell.readers.localtime import ascending
-from nextbell.readers.rows import PRICES, Rows, last_where, previous
-from nextbell.readers.table import Table
+from nextbell.readers.names import plain
+from nextbell.readers.rows import PRICES, PriceRows, last_where, previous
+from nextbell.readers.table import Reading, Table
+
+
+@dataclass(frozen=True)
+class PriceReading(Reading):
+    """The options for reading prices, beside those for any file.
+
+    Attributes:
+        timezone: The exchange's, to which stamps with an offset are converted.
+        start: The first time to read. Earlier rows cannot block the file.
+        end: The last day to read. Later rows cannot block the file.
+        adjusted: Whether every jump is a real move, and nothing is undone.
+        splits_adjusted: Whether no jump is a split. A change of unit is still undone.
+        skip_bad_rows: Leave out rows with a close at or below zero, and rows that share a date
+            but differ, instead of refusing the file.
+    """
+
+    prefix: str = "dataset."
+    timezone: str | None = None
+    start: pd.Timestamp | None = None
+    end: pd.Timestamp | None = None
+    adjusted: bool = False
+    splits_adjusted: bool = False
+    skip_bad_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +52,7 @@ class PriceFile:
         plain_close: The close as written, before any adjustment or repair.
         warnings: Those findings that bear on a result.
         quotes: What undoing splits and changes of unit did to the prices; see `Market.quotes`.
+        saved: When the file was last written, in UTC.
     """
 
     bars: pd.DataFrame
@@ -34,12 +60,15 @@ class PriceFile:
     plain_close: pd.Series | None = None
     warnings: tuple[str, ...] = ()
     quotes: tuple[tuple[pd.Timestamp, float], ...] = ()
+    saved: pd.Timestamp | None = None
 
 
-def clean(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool, repair: bool) -> PriceFile:
-    """Make bars of one ticker's rows. See `read_prices` for the options."""
-    rows = _with_a_close(_oldest_first(rows, notes), table, notes, skip_bad_rows)
-    rows = _once_each(rows, table, notes, skip_bad_rows)
+def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) -> PriceFile:
+    """Make bars of one ticker's rows."""
+    rows = _oldest_first(rows, notes)
+    delisting = stated.delisting(rows)
+    rows = _with_a_close(_signs_settled(rows, table, notes), table, notes, reading.skip_bad_rows)
+    rows = _once_each(rows, table, notes, reading.skip_bad_rows)
     if not len(rows):
         raise table.error("no row has a usable close. Check the file and its columns.")
     rows = _blank_impossible(drop_filled(_merge_live_row(rows, notes), notes), notes)
@@ -48,20 +77,59 @@ def clean(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool, repair: b
     checks.note_gaps(rows, notes)
     checks.note_stale_opens(rows, notes)
     checks.note_ranges(rows, notes)
-    written = rows
-    rows = _keep_stale_opens(repair_jumps(_adjust(rows, notes), notes, repair), written)
+    written, rows = rows, _adjust(rows, notes)
+    quoted = rows["close"]
+    rows = _keep_stale_opens(_with_real_moves(rows, notes, reading), written)
+    ratios = quoted / rows["close"]
+    changes = np.flatnonzero(np.abs(np.diff(np.log(ratios), prepend=0)) > 1e-9)
+    quotes = tuple((pd.Timestamp(rows.wall[at]), float(ratios[at])) for at in changes)
+    if delisting:
+        rows = stated.with_last_price(rows, *delisting, notes)
+        written = stated.with_last_price(written, *delisting, Notes())
 
     index = ascending(rows.wall)
     moved = rows.wall[index.to_numpy() != rows.wall]
     notes.about(moved, "Clocks went back: {} are stamped just after the bar before.")
     bars = pd.DataFrame({**rows.values, **rows.own}, index)
     plain_close = pd.Series(written["close"], index, name="close")
-    return PriceFile(
-        bars, tuple(notes.findings), plain_close, tuple(notes.warnings), tuple(notes.quotes)
+    findings, warnings = tuple(notes.findings), tuple(notes.warnings)
+    return PriceFile(bars, findings, plain_close, warnings, quotes, table.saved)
+
+
+def _with_real_moves(rows: PriceRows, notes: Notes, reading: PriceReading) -> PriceRows:
+    """Without splits and changes of unit: as the user or the file says, and else as they seem."""
+    if reading.adjusted:
+        return repair_jumps(rows, notes, splits=False, units=False)
+    if rows.adjusted or reading.splits_adjusted:
+        return repair_jumps(rows, notes, splits=False, units=True)
+    factored = stated.by_factor(rows, notes)
+    if returned := stated.by_returns(factored or rows, rows["close"], notes):
+        return repair_jumps(returned, notes, splits=False, units=False)
+    return repair_jumps(factored or rows, notes, splits=not factored, units=True)
+
+
+def _signs_settled(rows: PriceRows, table: Table, notes: Notes) -> PriceRows:
+    """Negative closes mark midpoints of bid and ask, if their sizes continue the prices."""
+    if not (negative := rows["close"] < 0).any():
+        return rows
+    close = rows["close"][np.abs(rows["close"]) > 0]
+    moves, turns = np.abs(np.diff(np.log(np.abs(close)))), np.diff(close < 0)
+    if len(close) > 8 and turns.mean() > 0.25 and np.median(moves) > 0.3:
+        raise table.error(
+            "its values change sign all the time, so they are returns, not prices. Give prices, "
+            "such as the cumulative product of 1 + return."
+        )
+    by_name = any(re.fullmatch("(dly|mth|alt)?prc", plain(name)) for name in table.header)
+    smooth = negative.sum() > 2 and turns.any() and np.median(moves[turns]) < 0.15
+    if not (by_name or smooth):
+        return rows
+    notes.changed(
+        rows, negative, "A negative close marks a bid-ask midpoint in {}: read as positive."
     )
+    return rows.with_values(**{name: np.abs(rows[name]) for name in PRICES})
 
 
-def _oldest_first(rows: Rows, notes: Notes) -> Rows:
+def _oldest_first(rows: PriceRows, notes: Notes) -> PriceRows:
     steps = rows.days_apart()
     if (steps >= 0).all():
         return rows
@@ -70,14 +138,14 @@ def _oldest_first(rows: Rows, notes: Notes) -> Rows:
     return rows.take(np.argsort(rows.order, kind="stable"))
 
 
-def _with_a_close(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -> Rows:
+def _with_a_close(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bool) -> PriceRows:
     """Leave out rows without a close and halted days, and refuse a close at or below zero."""
     missing = np.isnan(rows["close"])
-    notes.about(rows.wall[missing], "Left out {} without a close.")
-    halted = (rows["close"] == 0) & (len(rows.values) > 1)
+    notes.changed(rows, missing, "Left out {} without a close.")
+    halted = ~missing & (len(rows.values) > 1)
     for column in rows.values.values():
-        halted &= np.nan_to_num(column) == 0
-    notes.about(rows.wall[halted], "Left out {} of zeros, as when trading is halted.")
+        halted &= ~(column > 0) & (("volume" in rows.values) | ~(column < -0.01))
+    notes.changed(rows, halted, "Left out {} without a price or a volume, as in a halt.")
     unusable = missing | halted
     for name, title in (("close", "close"), ("adjusted", "adjusted close")):
         wrong = (rows[name] <= 0) & ~unusable
@@ -87,7 +155,7 @@ def _with_a_close(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -
                 "need positive prices: correct or remove those rows, or leave them outside "
                 "dataset.start and dataset.end."
             )
-        notes.about(rows.wall[wrong], f"Left out {{}} with the {title} at or below zero.")
+        notes.changed(rows, wrong, f"Left out {{}} with the {title} at or below zero.")
         unusable |= wrong
     rows = rows.take(~unusable)
     for name in rows.values.keys() - {"close", "adjusted", "volume"}:
@@ -95,7 +163,7 @@ def _with_a_close(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -
     return rows
 
 
-def _once_each(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -> Rows:
+def _once_each(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bool) -> PriceRows:
     """One row for each time. Own columns play no part, since they must not block a file."""
     repeated = np.concatenate([[False], rows.days_apart() == 0])
     if not repeated.any():
@@ -111,12 +179,12 @@ def _once_each(rows: Rows, table: Table, notes: Notes, skip_bad_rows: bool) -> R
             f"one.{clocks}"
         )
     disputed = np.isin(rows.order, rows.order[conflict])
-    notes.about(rows.wall[disputed], "Left out {} that share a date but differ.")
-    notes.about(rows.wall[repeated & ~disputed], "Left out {} as duplicates.")
+    notes.changed(rows, disputed, "Left out {} that share a date but differ.")
+    notes.changed(rows, repeated & ~disputed, "Left out {} as duplicates.")
     return rows.take(~repeated & ~disputed)
 
 
-def _merge_live_row(rows: Rows, notes: Notes) -> Rows:
+def _merge_live_row(rows: PriceRows, notes: Notes) -> PriceRows:
     """Join a last row to the weekly or monthly bar that it falls in. Sources append today so."""
     gaps = rows.days_apart()[-13:-1]
     if len(gaps) < 2 or gaps.min() < 3 or np.median(gaps) < 7:
@@ -136,13 +204,13 @@ def _merge_live_row(rows: Rows, notes: Notes) -> Rows:
     return merged
 
 
-def _blank_impossible(rows: Rows, notes: Notes) -> Rows:
+def _blank_impossible(rows: PriceRows, notes: Notes) -> PriceRows:
     """Cells that cannot be right become NaN."""
     for name, column in rows.values.items():
         notes.about(rows.wall[np.isnan(column)], f"No usable {name} in {{}}.")
     idle, crossed = rows["volume"] <= 0, rows["high"] < rows["low"]
-    notes.about(rows.wall[idle], "Zero or negative volume in {}: treated as missing.")
-    notes.about(rows.wall[crossed], "High below low in {}: both treated as missing.")
+    notes.changed(rows, idle, "Zero or negative volume in {}: treated as missing.")
+    notes.changed(rows, crossed, "High below low in {}: both treated as missing.")
     return rows.with_values(
         volume=np.where(idle, np.nan, rows["volume"]),
         high=np.where(crossed, np.nan, rows["high"]),
@@ -150,18 +218,18 @@ def _blank_impossible(rows: Rows, notes: Notes) -> Rows:
     )
 
 
-def _from_first_adjusted(rows: Rows, table: Table, notes: Notes) -> Rows:
+def _from_first_adjusted(rows: PriceRows, table: Table, notes: Notes) -> PriceRows:
     begun = np.logical_or.accumulate(~np.isnan(rows["adjusted"]))
     if not begun.any():
         raise table.error(
             "no row has both a close and an adjusted close. Choose one with dataset.columns, "
             "as in {close: NAME}."
         )
-    notes.about(rows.wall[~begun], "Left out {} before the first adjusted close.")
+    notes.changed(rows, ~begun, "Left out {} before the first adjusted close.")
     return rows.take(begun)
 
 
-def _adjust(rows: Rows, notes: Notes) -> Rows:
+def _adjust(rows: PriceRows, notes: Notes) -> PriceRows:
     """Scale each bar's prices by its adjusted close over its close."""
     if "adjusted" not in rows.values:
         return rows
@@ -178,7 +246,7 @@ def _adjust(rows: Rows, notes: Notes) -> Rows:
     return replace(rows, values=kept).with_values(**scaled)
 
 
-def _keep_stale_opens(rows: Rows, written: Rows) -> Rows:
+def _keep_stale_opens(rows: PriceRows, written: PriceRows) -> PriceRows:
     """An open that copied the close before still does. Else it would pass for a traded price."""
     stale = written.stale_opens()
     opens = np.where(stale, previous(rows["close"]), rows["open"])

@@ -1,7 +1,8 @@
 """Leaves out the rows that a vendor or a user filled in for days without trading.
 
 Such rows are easy to forecast, and one that was interpolated or filled backwards holds the next
-bar's prices. Only to find those two kinds does a rule here read a later row.
+bar's prices. Only to find those two kinds, and long stretches at one price, does a rule here read
+a later row.
 """
 
 from collections.abc import Callable
@@ -9,14 +10,16 @@ from collections.abc import Callable
 import numpy as np
 
 from nextbell.readers.checks import Notes
-from nextbell.readers.rows import PRICES, Rows, following, last_where, previous
+from nextbell.readers.rows import PRICES, PriceRows, following, last_where, previous, rounding
 
 MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
 
 
-def drop_filled(rows: Rows, notes: Notes) -> Rows:
+def drop_filled(rows: PriceRows, notes: Notes) -> PriceRows:
     """The rows without those that were interpolated, filled backwards or carried forward."""
     for find, text in (
+        (_before_listing, "Left out {} filled in before the first bar: they hold the future."),
+        (_standing_still, "Left out {} at an unchanged price, as after a delisting or in a halt."),
         (_interpolated, "Left out {} interpolated for days without trading: they hold the future."),
         (_filled_backwards, "Left out {} filled in from the next bar: they hold the future."),
     ):
@@ -25,11 +28,11 @@ def drop_filled(rows: Rows, notes: Notes) -> Rows:
             rows = rows.take(~filled)
     filled = _carried_forward(rows)
     text = "Left out {} that only repeat the bar before, as on a weekend or a holiday."
-    notes.about(rows.wall[filled], text, warn=bool(filled.mean() > 0.05))
+    notes.changed(rows, filled, text)
     return rows.take(~filled) if filled.any() else rows
 
 
-def _copies(rows: Rows, neighbour: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _copies(rows: PriceRows, neighbour: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Rows with the prices of their neighbour, and no trading of their own."""
     same = ~(rows["volume"] > 0) | (rows["volume"] == neighbour(rows["volume"]))
     for name in rows.values.keys() & PRICES:
@@ -37,7 +40,33 @@ def _copies(rows: Rows, neighbour: Callable[[np.ndarray], np.ndarray]) -> np.nda
     return same
 
 
-def _carried_forward(rows: Rows) -> np.ndarray:
+def _before_listing(rows: PriceRows) -> np.ndarray:
+    """The copies of a stock's first real bar that stand before it."""
+    copies = _copies(rows, following)
+    leading = np.logical_and.accumulate(copies)
+    return leading & _in_long_run(copies, shortest=2) if copies[0] else leading
+
+
+def _standing_still(rows: PriceRows) -> np.ndarray:
+    """In closes without a volume, the repeats of a close that stays for too long to be trading."""
+    if "volume" in rows.values:
+        return np.zeros(len(rows), dtype=bool)
+    return _in_long_run(_copies(rows, previous), shortest=5)
+
+
+def _in_long_run(same: np.ndarray, shortest: int) -> np.ndarray:
+    """Where `same` holds for more rows on end than its rate in the other rows explains."""
+    runs = np.cumsum(~same)
+    lengths = np.bincount(runs, same)
+    long, moves = lengths >= shortest, (~same).sum()
+    rate = (lengths[lengths < 5].sum() + 1) / (lengths[lengths < 5].sum() + moves + 2)
+    # A price that moves in steps, as a cheap stock's or a policy rate does, has many such runs.
+    if (lengths >= 5).sum() > max(2, 0.05 * moves) or moves < 5:
+        return np.zeros(len(same), dtype=bool)
+    return same & (long & (moves * rate**lengths < 1e-2))[runs]
+
+
+def _carried_forward(rows: PriceRows) -> np.ndarray:
     close, volume = rows["close"], rows["volume"]
     unchanged, traded = close == previous(close), volume > 0
     if not unchanged.any():
@@ -45,7 +74,9 @@ def _carried_forward(rows: Rows) -> np.ndarray:
     others = np.stack([rows["open"], rows["high"], rows["low"]])
     seen = ~np.isnan(others)
     flat = ((others == close) | ~seen).all(axis=0)
-    copied, weekend = _copies(rows, previous), rows.weekdays() >= SATURDAY
+    # A week or a month may be dated on a weekend.
+    weekend = (rows.weekdays() >= SATURDAY) & (np.median(rows.days_apart()[:60]) < 4)
+    copied = _copies(rows, previous)
     # An unchanged close is ordinary, and so is one round lot after another at one price. It takes
     # a second sign to make a row a filler, such as a volume that repeats where it seldom does.
     varied = ~unchanged & (volume != previous(volume))
@@ -61,7 +92,7 @@ def _carried_forward(rows: Rows) -> np.ndarray:
     return unchanged & (idle | repeated | (copied & (weekend | (seen.all(axis=0) & ~traded))))
 
 
-def _filled_backwards(rows: Rows) -> np.ndarray:
+def _filled_backwards(rows: PriceRows) -> np.ndarray:
     """Weekends and holidays, in a file whose Sundays are copies of the Monday after."""
     weekdays, close = rows.weekdays(), rows["close"]
     sundays = (weekdays == SUNDAY) & (following(weekdays) == MONDAY)
@@ -74,7 +105,7 @@ def _filled_backwards(rows: Rows) -> np.ndarray:
     return (weekdays >= SATURDAY) | (holiday & (len(rows.values) > 1))
 
 
-def _interpolated(rows: Rows) -> np.ndarray:
+def _interpolated(rows: PriceRows) -> np.ndarray:
     """Rows on the straight line between their neighbours, where chance does not explain that."""
     close, volume, weekdays = rows["close"], rows["volume"], rows.weekdays()
     days = (rows.wall - rows.wall[0]) / np.timedelta64(1, "D")
@@ -97,10 +128,7 @@ def _interpolated(rows: Rows) -> np.ndarray:
 
 def _on_line(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Where a value lies between its neighbours, by rows or by days, to within its rounding."""
-    sample = values[~np.isnan(values)][:200]
-    digits = next((d for d in range(7) if (sample.round(d) == sample).all()), 7)
-    rounding = 1.001 * 10.0**-digits + 2e-7 * np.abs(values)
     before, rise = previous(values), following(values) - previous(values)
     by_days = (days - previous(days)) / (following(days) - previous(days))
     misses = (np.abs(before + share * rise - values) for share in (0.5, by_days))
-    return np.minimum(*misses) <= rounding
+    return np.minimum(*misses) <= rounding(values)

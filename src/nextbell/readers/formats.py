@@ -7,7 +7,7 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -72,6 +72,24 @@ def read_table(
         _json(text, name, reading) if suffix in JSON else read_delimited(text, name, reading, names)
     )
     return replace(table, guessed=guessed)
+
+
+def open_table(
+    source: Path | str | pd.DataFrame, reading: Reading, wanted: Collection[object] = ()
+) -> Table:
+    """The rows of a file or a DataFrame that `reading.where` chooses."""
+    for option, example in (("columns", "{close: Kurs}"), ("where", "{SERIES: EQ}")):
+        if not isinstance(getattr(reading, option), Mapping | None):
+            raise UserError(f"{reading.prefix}{option} maps names to values, as in {example}.")
+    if isinstance(source, Path | str):
+        names = [*wanted, *(reading.columns or {}).values(), *(reading.where or {})]
+        table = read_table(path := Path(source).expanduser(), reading, names)
+        table = replace(table, saved=pd.Timestamp(path.stat().st_mtime, unit="s", tz="UTC"))
+    else:
+        table = table_from_frame(pd.DataFrame(source), "The DataFrame", reading)
+    for column, value in (reading.where or {}).items():
+        table = table.where(table.find(column, "where"), value, f"where.{column}")
+    return table
 
 
 def table_from_frame(frame: pd.DataFrame, name: str, reading: Reading) -> Table:

@@ -47,8 +47,10 @@ def find_header(rows: list[list[str]], names: set[str]) -> tuple[Header, int]:
         words = {cell for cell in filled if len(cell) < 80 and not _VALUE.fullmatch(cell)}
         roles = {role_name(split_ticker(word)[0]) for word in words} - {""}
         known = len(roles) + len(names & {plain(word) for word in words})
-        values = any(_VALUE.fullmatch(cell) for cell in filled)
         above_dates = any(has_date[index + 1 : index + 4])
+        # pandas writes no name above its dates, and tickers may be numbers.
+        codes = not index and not row[0] and above_dates and all(map(str.isdecimal, filled))
+        values = not codes and any(_VALUE.fullmatch(cell) for cell in filled)
         dated = (
             known > 0 and not has_date[index] and (above_dates or bool(roles & {"date", "time"}))
         )
@@ -74,4 +76,9 @@ def below_header(
     header, *second = (as_text(row).str.strip().tolist() for _, row in grid.iloc[:2].iterrows())
     beside = [row for row in (*second, above) if row and plain(row[0]) in _TICKER_ROWS]
     tickers = ["", *beside[0][1:], *[""] * len(header)][: len(header)] if beside else []
+    closes = sum(role_name(title) == "close" for title in header)
+    if not beside and 1 < closes == sum(bool(cell.strip()) for cell in above[: len(header)]):
+        # A spreadsheet names each ticker once, above the first of its columns.
+        names = [cell.strip() for cell in [*above, *[""] * len(header)][: len(header)]]
+        tickers = pd.Series(names).replace("", None).ffill().fillna("").tolist()
     return Table(name, tuple(header), grid.iloc[1:], reading, tuple(tickers))

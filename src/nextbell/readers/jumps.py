@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from nextbell.readers.checks import Notes, when
-from nextbell.readers.rows import PRICES, Rows, previous
+from nextbell.readers.rows import PRICES, PriceRows, previous
 
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 _UNITS = np.array([1e2, 1e3, 1e4, 1e6])
 _LARGE = 0.3  # A smaller log return is neither a split nor a change of unit.
 _HISTORY = 60  # The bars before a jump that say what is usual.
+_CALM = 1.8  # A certain split multiplies the usual trading by less than this, in the old shares.
+_HALT = 6  # More days without a bar are a halt.
 _SURGE = 3.5  # News multiplies the usual trading by more than this, and a split does not.
 _NAMED = 10  # The most jumps that get a sentence each.
 
@@ -37,10 +39,10 @@ class _Jump:
     rose: bool
 
 
-def repair_jumps(rows: Rows, notes: Notes, repair: bool = True) -> Rows:
-    """Undo changes of unit and certain splits, warn of suspected ones, and note other jumps.
+def repair_jumps(rows: PriceRows, notes: Notes, splits: bool, units: bool) -> PriceRows:
+    """Undo certain `splits` and changes of `units`, warn of suspected ones, and note other jumps.
 
-    Without `repair`, nothing is undone, and a certain split counts as a suspected one.
+    Where either is not to be undone, a certain one counts as a suspected one.
     """
     moves = np.log(rows["close"] / previous(rows["close"]))
     left = moves.copy()  # The moves, with NaN for those that are undone.
@@ -49,19 +51,17 @@ def repair_jumps(rows: Rows, notes: Notes, repair: bool = True) -> Rows:
     jumps = []
     for at in np.flatnonzero(np.abs(moves) > _LARGE).tolist():
         if jump := _unit(rows, at, moves[at]) or _split(rows, at, left, shares):
-            jumps.append(jump if repair else _Jump(at, _Kind.SUSPECT, jump.ratio, jump.rose))
+            undone = units if jump.kind is _Kind.UNIT else splits
+            jumps.append(jump if undone else _Jump(at, _Kind.SUSPECT, jump.ratio, jump.rose))
             if jumps[-1].kind is not _Kind.SUSPECT:
                 left[at] = np.nan
                 (down if jump.rose else up)[at] = jump.ratio
             if jumps[-1].kind is _Kind.SPLIT:
                 shares[at] = up[at] / down[at]
-    _report(rows, jumps, moves, notes)
-    if not repair:
+    _report(rows, jumps, moves, notes, splits)
+    if not units:
         return rows
     scale = np.cumprod(up) / np.cumprod(down)
-    notes.quotes += [
-        (pd.Timestamp(rows.wall[at]), 1 / scale[at]) for at in np.flatnonzero(up != down)
-    ]
     scaled = {name: rows[name] * scale for name in PRICES}
     for name in rows.values.keys() & {"open", "high", "low"}:
         scaled[name] = _in_unit_of(scaled["close"], scaled[name], name, rows, notes)
@@ -74,27 +74,27 @@ def _nearest(ratios: np.ndarray, move: float) -> tuple[float, float]:
     return float(ratios[misses.argmin()]), float(misses.min())
 
 
-def _unit(rows: Rows, at: int, move: float) -> _Jump | None:
+def _unit(rows: PriceRows, at: int, move: float) -> _Jump | None:
     ratio, miss = _nearest(_UNITS, move)
     if miss > 0.15:
         return None
-    bar = rows.take(np.array([at - 1, at]))
-    opened_as_before = abs(np.log(bar["open"][1] / bar["close"][0])) < _LARGE
-    traded_through = opened_as_before and bar["low"][1] <= bar["close"][1] <= bar["high"][1]
-    # A collapse brings a rush of trading. Without one, a bar that spans both units is a glitch.
-    if traded_through and bar["volume"][1] > _SURGE * bar["volume"][0]:
+    bars = rows.take(np.arange(max(0, at - _HISTORY), at + 1))
+    opened_as_before = abs(np.log(bars["open"][-1] / bars["close"][-2])) < _LARGE
+    traded_through = opened_as_before and bars["low"][-1] <= bars["close"][-1] <= bars["high"][-1]
+    # A collapse follows a halt or brings a rush of trading, and a change of unit does neither.
+    surge = bars["volume"][-1] / _median(bars["volume"][:-1])
+    if _after_halt(bars) or surge > _SURGE * (1 if traded_through else 2):
         return None
     return _Jump(at, _Kind.UNIT, ratio, move > 0)
 
 
-def _split(rows: Rows, at: int, moves: np.ndarray, shares: np.ndarray) -> _Jump | None:
+def _split(rows: PriceRows, at: int, moves: np.ndarray, shares: np.ndarray) -> _Jump | None:
     """A split is a gap at the open by a whole ratio, on a day that is otherwise ordinary."""
     window = np.arange(max(0, at - _HISTORY), at + 1)
     bars, move, past = rows.take(window), moves[at], np.abs(moves[window[:-1]])
     usual, days = _median(past), bars.days_apart()
-    suspended = days[-1] > max(14, 2 * np.median(days))
     # Coins trade all week and have no splits. In a wild series, a whole ratio is chance.
-    if suspended or (bars.weekdays() == 5).mean() > 0.1 < (bars.weekdays() == 6).mean():
+    if _after_halt(bars) or (bars.weekdays() == 5).mean() > 0.1 < (bars.weekdays() == 6).mean():
         return None
     if abs(move) < 8 * usual or (past > _LARGE).sum() > 1:
         return None
@@ -118,8 +118,13 @@ def _split(rows: Rows, at: int, moves: np.ndarray, shares: np.ndarray) -> _Jump 
     # With no volume, a calm day must do, but a takeover bid leaves a calm day too.
     calm_will_do = ranges[-1] > 0 and ratio >= (5 if move > 0 else 2)
     settled = len(window) > 5 and usual > 0 and not (past > _LARGE).any()
-    certain = settled and not wild and (surge <= _SURGE or calm_will_do)
+    certain = settled and not wild and (surge <= _CALM or (np.isnan(surge) and calm_will_do))
     return _Jump(at, _Kind.SPLIT if certain else _Kind.SUSPECT, ratio, move > 0)
+
+
+def _after_halt(bars: PriceRows) -> bool:
+    days = bars.days_apart()
+    return bool(days[-1] > max(_HALT, 2 * np.median(days)))
 
 
 def _median(values: np.ndarray) -> float:
@@ -128,7 +133,7 @@ def _median(values: np.ndarray) -> float:
 
 
 def _in_unit_of(
-    close: np.ndarray, prices: np.ndarray, name: str, rows: Rows, notes: Notes
+    close: np.ndarray, prices: np.ndarray, name: str, rows: PriceRows, notes: Notes
 ) -> np.ndarray:
     """`prices`, with those that are a hundred times their own close, or a hundredth, rescaled."""
     apart = np.log(prices / close)
@@ -141,9 +146,12 @@ def _in_unit_of(
     return np.where(odd, np.where(apart > 0, prices / 100, prices * 100), prices)
 
 
-def _report(rows: Rows, jumps: list[_Jump], moves: np.ndarray, notes: Notes) -> None:
+def _report(
+    rows: PriceRows, jumps: list[_Jump], moves: np.ndarray, notes: Notes, raw: bool
+) -> None:
     for jump in jumps[:_NAMED]:
-        notes.add(_sentence(jump, when(pd.Timestamp(rows.wall[jump.at])), moves[jump.at]), True)
+        day = when(pd.Timestamp(rows.wall[jump.at]))
+        notes.add(_sentence(jump, day, moves[jump.at], raw), True)
     more = rows.wall[[jump.at for jump in jumps[_NAMED:]]]
     notes.about(more, "There are more such jumps, in {}.", warn=True)
     large = np.abs(moves) > max(0.14, 8 * _median(np.abs(moves)))
@@ -151,7 +159,7 @@ def _report(rows: Rows, jumps: list[_Jump], moves: np.ndarray, notes: Notes) -> 
     notes.about(rows.wall[large], "An unusual jump in the close in {}, kept as a real move.")
 
 
-def _sentence(jump: _Jump, day: str, move: float) -> str:
+def _sentence(jump: _Jump, day: str, move: float, raw: bool) -> str:
     scaled = f"{'divided' if jump.rose else 'multiplied'} by {jump.ratio:,.7g}"
     if jump.kind is _Kind.UNIT:
         return (
@@ -162,7 +170,13 @@ def _sentence(jump: _Jump, day: str, move: float) -> str:
     if jump.kind is _Kind.SPLIT:
         return (
             f"The close moves {np.expm1(move):+.1%} on {day} by an unadjusted {split}. It is "
-            f"undone: prices from that bar on are {scaled}, and volume the other way."
+            f"undone: prices from that bar on are {scaled}, and volume the other way. If "
+            "it is a real move, set dataset.adjusted=true."
+        )
+    if not raw:
+        return (
+            f"The close moves {np.expm1(move):+.1%} on {day}, which looks like a {split}. The "
+            "prices are adjusted, so it counts as a real move."
         )
     return (
         f"The close moves {np.expm1(move):+.1%} on {day}, which looks like a {split}. That is not "

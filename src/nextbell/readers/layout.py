@@ -1,7 +1,7 @@
 """Decides which of a price table's columns and rows hold which ticker's bars."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Self
@@ -11,14 +11,14 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
-from nextbell.data.labels import same_label
-from nextbell.readers.names import columns_for, plain, role_name, role_of, split_ticker
+from nextbell.data.labels import matches
+from nextbell.readers.names import STATED, columns_for, plain, role_name, role_of, split_ticker
 from nextbell.readers.numbers import read_numbers
-from nextbell.readers.rows import FIELDS, PRICES, Rows
+from nextbell.readers.rows import FIELDS, PRICES, PriceRows
 from nextbell.readers.stamps import date_columns
 from nextbell.readers.table import Table, as_text, labels
 
-_ROLES = ("date", "time", "ticker", *FIELDS)
+_ROLES = ("date", "time", "ticker", *FIELDS, *STATED)
 _SYMBOL = re.compile(r"[a-z]|[A-Z0-9^]{1,6}([.=-][A-Z]{1,4})?")
 _CLOSES = ("close", "adjusted")
 Names = Mapping[int, str]  # Columns' names, by position.
@@ -43,8 +43,9 @@ class Layout:
     by_ticker: Mapping[str, Names]
 
     @classmethod
-    def of(cls, table: Table, columns: Mapping[str, str], ticker: str | None = None) -> Self:
-        """Find the layout, given `dataset.columns` and the `ticker` that is wanted, if any."""
+    def of(cls, table: Table, wanted: Collection[str] = ()) -> Self:
+        """Find the layout, given the tickers that are `wanted`, if any."""
+        columns = table.reading.columns or {}
         if table.cells.empty:
             raise table.error("it has no rows below its header. Save or download it again.")
         _check_decoded(table, columns)
@@ -52,15 +53,17 @@ class Layout:
         dates = _stamp_columns(table, named)
         taken = {*dates, *named.values()}
         names = {p: name for p, name in enumerate(table.header) if p not in taken}
+        names |= {named[role]: STATED[role][0] for role in STATED.keys() & named.keys()}
         if "close" in named:
             names = _beside_named_close(table, names, named["close"])
         elif by_ticker := _tagged(table, names):
             tagged = {position for own in by_ticker.values() for position in own}
             shared = {p: name for p, name in names.items() if p not in tagged}
             return cls(dates, named, shared, None, by_ticker)
-        column = named["ticker"] if "ticker" in named else _ticker_column(table, names, dates)
+        column = named.get("ticker")
+        column = _ticker_column(table, names, dates, wanted) if column is None else column
         names = {position: name for position, name in names.items() if position != column}
-        if column is None and "close" not in named and _is_wide(table, names, ticker):
+        if column is None and "close" not in named and _is_wide(table, names, wanted):
             return cls(dates, named, {}, None, {n: {p: "close"} for p, n in names.items() if n})
         return cls(dates, named, names, column, {})
 
@@ -77,16 +80,20 @@ class Layout:
         if self.ticker_column is not None and ticker is not None:
             return table.where(self.ticker_column, ticker, "ticker"), self.names
         known = self.tickers(table)
-        chosen = [own for own in known if ticker is None or same_label(own, ticker)]
+        chosen = known if ticker is None else list(matches([ticker], known).values())
         if known and len(chosen) != 1:
             raise self._which(table, known, ticker)
-        return table, {**self.names, **(self.by_ticker[chosen[0]] if self.by_ticker else {})}
+        own = self.by_ticker[chosen[0]] if self.by_ticker else {}
+        filled = _filled(table, own)
+        return table.rows(filled) if filled.any() else table, {**self.names, **own}
 
-    def fields(self, table: Table, names: Names, rows: Rows) -> dict[str, list[int]]:
+    def fields(self, table: Table, names: Names, rows: PriceRows) -> dict[str, list[int]]:
         """For each field, the columns among `names` that may hold it, the best first."""
         named = self.named
-        if "close" not in named and table.headless:
-            named = {**_by_their_numbers(table, list(names), rows), **named}
+        unnamed = self.ticker_column is not None and not any(_columns(f, names) for f in _CLOSES)
+        if "close" not in named and (table.headless or unnamed):
+            own = self.fullest(table).to_numpy()
+            named = {**_by_their_numbers(table.rows(own), list(names), rows.take(own)), **named}
         fields = {f: [named[f]] if f in named else _columns(f, names) for f in FIELDS}
         for field, positions in fields.items():
             twins = [p for p in positions[1:] if role_of(names[p]) == role_of(names[positions[0]])]
@@ -103,11 +110,43 @@ class Layout:
         if not fields["close"]:
             fields["close"], fields["adjusted"] = fields["adjusted"], []
         free = [p for p, name in names.items() if name and not role_of(name)]
+        if not fields["close"] and any(plain(names[p]) in STATED["return"] for p in free):
+            raise table.error(
+                "it holds returns, not prices. Give prices, such as the cumulative product of "
+                "1 + return, or name their column with dataset.columns, as in {close: NAME}."
+            )
         if not any(fields.values()) and len(free) == 1:
             fields["close"] = free  # One series under its own name, as from FRED.
         if not fields["close"]:
             raise table.error(_no_close(table))
         return fields
+
+    def fullest(self, table: Table) -> pd.Series:
+        """Which rows are those of the ticker that has the most."""
+        if self.ticker_column is not None:
+            tickers = table.cells[self.ticker_column]
+            return tickers == tickers.value_counts().index[0]
+        filled = [_filled(table, own) for own in list(self.by_ticker.values())[:20]]
+        return max(filled, key=pd.Series.sum, default=pd.Series(True, table.cells.index))
+
+    def require_one_series(self, table: Table) -> None:
+        """Refuse a long table in which another column tells apart a ticker's rows of one date."""
+        others = [p for p, name in self.names.items() if role_name(name) in ("", "ticker")]
+        if self.ticker_column is None or not others:
+            return
+        keys = [*self.dates, self.ticker_column]
+        shared = table.cells[table.cells.duplicated(keys, keep=False)].drop_duplicates()
+        repeats = shared.duplicated(keys).sum()
+        for position in others if repeats > 2 else ():
+            kinds = as_text(shared[position]).value_counts().index
+            few = len(kinds) < repeats and not kinds.str.fullmatch(r"-?\d*[.,]\d+").any()
+            if few and shared.duplicated([*keys, position]).sum() < 0.1 * repeats:
+                name = table.header[position] or position + 1
+                raise table.error(
+                    f"{quoted(shared[self.ticker_column].iloc[0])} has several rows a date, which "
+                    f"differ in column {table.title(position)} ({listing(kinds, 6)}). Choose with "
+                    f"dataset.where, as in {{{name}: {kinds[0]}}}."
+                )
 
     def _which(self, table: Table, known: list[str], ticker: str | None) -> UserError:
         choice = f"dataset.ticker to one of {listing(known)}"
@@ -116,6 +155,11 @@ class Layout:
         if self.by_ticker and set(known) <= set(table.header):
             return table.error(f"{_no_close(table)} If it holds several tickers, set {choice}.")
         return table.error(f"it holds several tickers. Set {choice}.")
+
+
+def _filled(table: Table, positions: Collection[int]) -> pd.Series:
+    cells = table.cells[list(positions)]
+    return (cells.notna() & cells.ne("")).any(axis=1)
 
 
 def _no_close(table: Table) -> str:
@@ -145,7 +189,7 @@ def _columns(role: str, names: Names) -> list[int]:
 def _named_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
     named = {}
     for key, name in columns.items():
-        if (role := role_name(str(key))) not in _ROLES:
+        if (role := key if key in STATED else role_name(str(key))) not in _ROLES:
             raise table.error(
                 f"dataset.columns has the key {quoted(key)}. Its keys are {', '.join(_ROLES)}, "
                 "and its values are the file's names, as in {close: Kurs}."
@@ -177,7 +221,9 @@ def _tagged(table: Table, names: Names) -> dict[str, dict[int, str]]:
     return by_ticker
 
 
-def _ticker_column(table: Table, names: Names, dates: list[int]) -> int | None:
+def _ticker_column(
+    table: Table, names: Names, dates: list[int], wanted: Collection[str]
+) -> int | None:
     """The column that is named as one of tickers, or else one that tells repeated dates apart."""
 
     def holds_labels(position: int) -> bool:
@@ -185,7 +231,7 @@ def _ticker_column(table: Table, names: Names, dates: list[int]) -> int | None:
         return cells.str.fullmatch(r"-?[0-9]*[.,:][0-9.,:]+").mean() < 0.5
 
     if by_name := [p for p in _columns("ticker", names) if holds_labels(p)]:
-        return by_name[0]
+        return _as_wanted(table, by_name, wanted) if wanted and by_name[1:] else by_name[0]
     unknown = [p for p, name in names.items() if not role_of(name)]
     if not unknown or table.cells.duplicated(dates).sum() < max(2, 0.1 * len(table.cells)):
         return None
@@ -198,12 +244,29 @@ def _ticker_column(table: Table, names: Names, dates: list[int]) -> int | None:
     return None
 
 
-def _is_wide(table: Table, names: Names, ticker: str | None) -> bool:
+def _as_wanted(table: Table, columns: list[int], wanted: Collection[str]) -> int:
+    """Of several columns that name the instruments, the first that has any of `wanted`."""
+    for position in columns:
+        if not (found := matches(wanted, as_text(table.cells[position].drop_duplicates()))):
+            continue
+        pairs = table.cells[list({position, columns[0]})].drop_duplicates().apply(as_text)
+        own = pairs[position][pairs[position].isin(found.values())]
+        if own.duplicated().any():
+            raise table.error(
+                f"{quoted(own[own.duplicated()].iloc[0])} stands for several of column "
+                f"{table.title(columns[0])}. Name the stocks by that column, or set "
+                f"dataset.columns to {{ticker: {position + 1}}} if they are one."
+            )
+        return position
+    return columns[0]
+
+
+def _is_wide(table: Table, names: Names, wanted: Collection[str]) -> bool:
     """Whether each column is a ticker. Tickers such as C, O, V and LOW read like fields."""
     titles = [name for name in names.values() if name]
     unknown = [name for name in titles if not role_of(name)]
     closes = _columns("close", names) or _columns("adjusted", names)
-    asked = [name for name in titles if ticker is not None and same_label(name, ticker)]
+    asked = list(matches(wanted, titles).values())
     if table.headless or not closes:
         return not table.headless and (bool(asked) or (len(titles) > 1 and bool(unknown)))
     close = names[closes[0]]
@@ -233,8 +296,8 @@ def _is_bar(table: Table, names: Names, close: int) -> bool:
     return bool(bracketed.sum() > 0.7 * middle.count())
 
 
-def _by_their_numbers(table: Table, positions: list[int], rows: Rows) -> dict[str, int]:
-    """The fields of a table without a header, if just one order of its columns makes bars.
+def _by_their_numbers(table: Table, positions: list[int], rows: PriceRows) -> dict[str, int]:
+    """The fields of a table without known names, if just one order of its columns makes bars.
 
     The open and the close lie between the high and the low, and the open is nearer to the close
     before than the close is to the open before.

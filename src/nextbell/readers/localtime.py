@@ -8,6 +8,11 @@ import pandas as pd
 from nextbell.readers.stamps import DAY, Stamps
 from nextbell.readers.table import Table
 
+ON_THE_EVE = (
+    "Stamps are in UTC and fall on the eve of each weekday, so each bar is dated the day after. "
+    "Set dataset.calendar if that is wrong."
+)
+
 
 def is_intraday(wall: pd.Series) -> bool:
     """Whether bars with these stamps are shorter than a day."""
@@ -22,7 +27,7 @@ def local_days(stamps: Stamps, zone: ZoneInfo | None, table: Table) -> tuple[pd.
     # A midnight stamp is the day itself, whatever zone it is written in.
     instants = offset.notna() & (wall != days)
     if not instants.any():
-        return days, ""
+        return _without_offsets(wall, zone, table)
     if zone:
         local = (wall - offset).dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
         return days.mask(instants, local.dt.normalize()), f"Dates are the days in {zone.key}."
@@ -35,14 +40,29 @@ def local_days(stamps: Stamps, zone: ZoneInfo | None, table: Table) -> tuple[pd.
     if not late.any() or here < there / 2 or {5, 6} <= set(days.dt.day_of_week):
         return days, "Stamps are in UTC, and each bar is dated by its UTC day."
     if there < here / 2:
-        return following, (
-            "Stamps are in UTC and fall on the eve of each weekday, so each bar is dated the day "
-            "after. Set dataset.calendar if that is wrong."
-        )
+        return following, ON_THE_EVE
     raise table.error(
         f"stamps such as {wall[late].iloc[0]} UTC fall on one day in New York and may fall on the "
         "next in Asia. Set dataset.calendar to the exchange, such as XNYS."
     )
+
+
+def _without_offsets(wall: pd.Series, zone: ZoneInfo | None, table: Table) -> tuple[pd.Series, str]:
+    """A database gives an eastern midnight as the UTC time of the day before, without saying so."""
+    days = wall.dt.normalize()
+    eve = wall.dt.hour.between(10, 23) & (wall.dt.minute % 15 == 0)
+    if zone and eve.any():
+        local = wall.dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
+        eve &= local == local.dt.normalize()
+    here, there = (int((d[eve].dt.day_of_week >= 5).sum()) for d in (days, days + DAY))
+    if there < here / 2:
+        return days.mask(eve, days + DAY), ON_THE_EVE
+    if zone and eve.any() and not here + there:
+        raise table.error(
+            f"{wall[eve].iloc[0]} may be a local time, or midnight in {zone.key} written in UTC. "
+            "Give plain dates, a UTC offset, or a whole week of bars."
+        )
+    return days, ""
 
 
 def wall_times(stamps: Stamps, zone: ZoneInfo | None) -> tuple[pd.Series, pd.Series]:

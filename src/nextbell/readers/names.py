@@ -9,28 +9,37 @@ _NAMES = {
     "date": """date, datetime, trade date, trading date, timestamp, observation date, dates,
         open time, time stamp, gmt time, local time, created at, created utc, published at,
         published, posted at, datum, fecha, data, tarih, tanggal, ngày, дата, 日期, 交易日期,
-        交易日, 日付, 日時, 年月日, 날짜, 일자, 月份, dt, day, month, period, mois, cal dt""",
+        交易日, 日付, 日時, 年月日, 날짜, 일자, 月份, dt, day, month, period, mois, cal dt,
+        trddt, trade dt, trad dt, datadate, trdmnt, date1""",
     "time": "time, zeit, uhrzeit, heure, hora, ora, время, 时间, 時間, 時刻, 시간",
     "close": """close, close price, closing price, closing, close last, px last, last, last price,
         schluss, schlusskurs, zuletzt, letzter, clôture, fermeture, dernier, cierre, último,
         fechamento, chiusura, slot, slotkoers, laatste, zamknięcie, ostatnio, kapanış, şimdi,
         terakhir, закрытие, 收盘, 收盘价, 收盤, 收盤價, 收市, 終値, 종가, settle, settlement,
-        price, kurs, cours, prc, precio, preço, prezzo, цена, nav, c""",
+        price, kurs, cours, prc, precio, preço, prezzo, цена, nav, clsprc, mclsprc,
+        cls pric, prccd, prccm, s dq close, c""",
     "adjusted": """adj close, adjusted close, close adj, close adjusted, adjusted closing price,
-        adjusted, adj schluss, cierre ajustado, clôture ajustée, fechamento ajustado, 調整後終値""",
+        adjusted, adj schluss, cierre ajustado, clôture ajustée, fechamento ajustado, 調整後終値,
+        adjustment close, s dq adjclose""",
     "open": """open, open price, opening price, opening, px open, eröffnung, eröffnungskurs,
         eröffn, erster, ouverture, ouv, apertura, abertura, otwarcie, açılış, pembukaan, открытие,
-        откр, 开盘, 开盘价, 開盤, 開盤價, 開市, 始値, 시가, o""",
+        откр, 开盘, 开盘价, 開盤, 開盤價, 開市, 始値, 시가, opnprc, opn pric, openprc,
+        prcod, s dq open, o""",
     "high": """high, high price, px high, hoch, tageshoch, plus haut, haut, máximo, máxima,
         massimo, hoog, najwyższy, yüksek, tertinggi, максимум, макс, 最高, 最高价, 最高價, 高,
-        高値, 고가, max, h""",
+        高値, 고가, hiprc, hgh pric, askhi, prchd, s dq high, max, h""",
     "low": """low, low price, px low, tief, tagestief, plus bas, bas, mínimo, mínima, laag,
-        najniższy, düşük, terendah, минимум, мин, 最低, 最低价, 最低價, 低, 安値, 저가, min, l""",
+        najniższy, düşük, terendah, минимум, мин, 最低, 最低价, 最低價, 低, 安値, 저가,
+        loprc, lw pric, bidlo, prcld, s dq low, min, l""",
     "volume": """volume, vol, px volume, shares traded, total traded quantity, no of shares,
         volumen, stücke, wolumen, hacim, hac, объем, 成交量, 交易量, 成交股數, 出来高, 거래량,
-        tickvol, tick volume, v""",
-    "ticker": """ticker, symbol, ts code, permno, tic, code, stock, instrument, 股票代码,
-        证券代码, 代码, 銘柄コード, 종목코드, name""",
+        tickvol, tick volume, tottrdqty, ttl trd qnty, ttl tradg vol, dnshrtrd, cshtrd,
+        s dq volume, no of shrs, v""",
+    # A permanent id comes first, since a ticker may change hands.
+    "ticker": """permno, lpermno, permaticker, perm id, permanent id, security id, sec id, figi,
+        con code, 成分券代码, ticker, symbol, ts code, tic, stkcd, tckr symb, s info windcode,
+        order book id, stock code, sc code, code, stock, stock id, instrument, asset, gvkey,
+        股票代码, 证券代码, 代码, 銘柄コード, 종목코드, name""",
     "text": "text, full text, tweet, body, content, message, post, headline, title, 内容, 本文",
 }
 # The dates of other files than prices: lists of members, and attributes.
@@ -48,6 +57,15 @@ _EVENTS = {
     "period": """period end, period end date, fiscal period end, fiscal date ending, quarter end,
         stat date, report period, datadate, 报告期""",
 }
+# What a price file may say beside its prices. These stay among its own columns too.
+_STATED = {
+    "return": """ret, dly ret, mth ret, total return, tot ret, daily return, monthly return, return,
+        returns, dretwd, mretwd, pct chg, 涨跌幅, retx, dly retx, mth retx, dretnd""",
+    "factor": """adj factor, adjustment factor, adjust factor, cfacpr, dly cum fac pr, ajexdi,
+        ajexm, s dq adjfactor, 复权因子, split factor, split coefficient, split ratio,
+        stock splits, split, factor""",
+    "delisting": "dlret, del ret, delisting return, delist return",
+}
 
 
 def plain(name: object) -> str:
@@ -62,6 +80,7 @@ _ROLES = {
     for rank, name in enumerate(names.split(","))
 }
 EVENTS = {plain(name): role for role, names in _EVENTS.items() for name in names.split(",")}
+STATED = {role: [plain(name) for name in names.split(",")] for role, names in _STATED.items()}
 # A unit in brackets, or Alpha Vantage's "4. close".
 _DECORATION = re.compile(r"[(\[（].*?[)\]）]|^\d\w?\. ")
 # Words that leave a name's meaning as it is, unlike "previous", "implied" or "change".

@@ -1,53 +1,33 @@
 """One ticker's prices, from a file as it was saved or from a DataFrame."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
+from nextbell.core.quoting import listing
+from nextbell.data.labels import matches
+from nextbell.readers.blocks import blocks_of
 from nextbell.readers.checks import Notes
-from nextbell.readers.cleaning import PriceFile, clean
-from nextbell.readers.formats import read_table, table_from_frame
+from nextbell.readers.cleaning import PriceFile, PriceReading, clean
+from nextbell.readers.formats import open_table
 from nextbell.readers.layout import Layout
-from nextbell.readers.stamps import Span
-from nextbell.readers.table import Reading, Table
+from nextbell.readers.table import Table
 from nextbell.readers.values import dated_rows, read_values
 
-__all__ = ["PriceFile", "price_table", "prices_from_frame", "read_prices"]
+__all__ = ["PriceFile", "PriceReading", "Prices", "prices_in", "read_prices"]
+
+Prices: TypeAlias = Path | str | pd.DataFrame
 
 
-def read_prices(
-    path: Path,
-    *,
-    ticker: str | None = None,
-    date_format: str | None = None,
-    decimal: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    timezone: str | None = None,
-    start: pd.Timestamp | None = None,
-    end: pd.Timestamp | None = None,
-    skip_bad_rows: bool = False,
-    repair: bool = True,
-) -> PriceFile:
-    """Read one ticker's bars from a text, Excel, Parquet or JSON file, which may be compressed.
+def read_prices(source: Prices, *, ticker: str | None = None, **options: Any) -> PriceFile:
+    """Read one ticker's bars from a DataFrame, or from a text, Excel, Parquet or JSON file.
 
     Args:
-        path: The file.
-        ticker: Which ticker to read, if the file holds several.
-        date_format: The dates' form, such as `%d/%m/%Y`, if the file leaves it open.
-        decimal: The decimal mark, `.` or `,`, if the file leaves it open.
-        columns: The file's names or numbers for columns that are not recognised, by role.
-        sheet: A workbook's sheet, by name or by number from 1.
-        encoding: The text's encoding, if it is not detected.
-        timezone: The exchange's, to which stamps with an offset are converted.
-        start: The first time to read. Earlier rows cannot block the file.
-        end: The last day to read. Later rows cannot block the file.
-        skip_bad_rows: Leave out rows with a close at or below zero, and rows that share a date
-            but differ, instead of refusing the file.
-        repair: Undo changes of unit and certain splits. Turn it off for adjusted prices.
+        source: The file, which may be compressed; or a DataFrame with its dates in the index or in
+            a column.
+        ticker: Which ticker to read, if it holds several.
+        options: The fields of `PriceReading`.
 
     Raises:
         UserError: If the file is broken or could be read in two ways. The message names the
@@ -56,44 +36,23 @@ def read_prices(
     Example:
         >>> read_prices(Path("prices.csv"), columns={"close": "Kurs"}).bars  # doctest: +SKIP
     """
-    table = price_table(path, Reading("dataset.", sheet, encoding, date_format, decimal), columns)
-    return _prices(table, ticker, columns, timezone, Span(start, end), skip_bad_rows, repair)
+    reading = PriceReading(**options)
+    table = open_table(source, reading)
+    if blocks := blocks_of(table):
+        chosen = list(blocks if ticker is None else matches([ticker], blocks).values())
+        if len(chosen) != 1:
+            raise table.error(
+                f"it holds several tickers. Set dataset.ticker to one of {listing(blocks)}."
+            )
+        return prices_in(blocks[chosen[0]], reading)
+    return prices_in(table, reading, ticker)
 
 
-def prices_from_frame(
-    frame: pd.DataFrame,
-    *,
-    ticker: str | None = None,
-    timezone: str | None = None,
-    start: pd.Timestamp | None = None,
-    end: pd.Timestamp | None = None,
-    skip_bad_rows: bool = False,
-    repair: bool = True,
-) -> PriceFile:
-    """Read a DataFrame whose dates are in its index or in a column, as `read_prices` would."""
-    table = table_from_frame(pd.DataFrame(frame), "The DataFrame", Reading("dataset."))
-    return _prices(table, ticker, None, timezone, Span(start, end), skip_bad_rows, repair)
-
-
-def price_table(path: Path, reading: Reading, columns: Mapping[str, str] | None) -> Table:
-    """A price file's table, whose header may be known only by the names in `columns`."""
-    if not isinstance(columns, Mapping | None):
-        raise UserError("dataset.columns maps roles to the file's names, as in {close: Kurs}.")
-    return read_table(Path(path).expanduser(), reading, list((columns or {}).values()))
-
-
-def _prices(
-    table: Table,
-    ticker: str | None,
-    columns: Mapping[str, str] | None,
-    timezone: str | None,
-    span: Span,
-    skip_bad_rows: bool,
-    repair: bool,
-) -> PriceFile:
-    notes = Notes()
-    layout = Layout.of(table, columns or {}, ticker)
+def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) -> PriceFile:
+    """One ticker's bars in a table."""
+    notes, layout = Notes(), Layout.of(table, [] if ticker is None else [ticker])
     table, names = layout.choose(table, ticker)
-    table, rows = dated_rows(table, layout.dates, timezone, span, notes)
+    table, rows = dated_rows(table, layout, reading, notes)
+    layout.require_one_series(table)
     rows = read_values(table, rows, layout.fields(table, names, rows), names, notes)
-    return clean(rows, table, notes, skip_bad_rows, repair)
+    return clean(rows, table, notes, reading)

@@ -10,7 +10,7 @@ FIELDS = (*PRICES, "adjusted", "volume")
 
 
 @dataclass(frozen=True)
-class Rows:
+class PriceRows:
     """Parallel arrays, with an entry a row. A universe cleans hundreds, which rules out pandas.
 
     Attributes:
@@ -19,6 +19,7 @@ class Rows:
         order: A time that gives the rows' true order, even when clocks go back.
         values: The `FIELDS` that the file has. `rows[name]` is all NaN for one that it lacks.
         own: The file's other numeric columns, by their names.
+        adjusted: Whether the file calls its close adjusted.
     """
 
     number: np.ndarray
@@ -27,6 +28,7 @@ class Rows:
     intraday: bool
     values: dict[str, np.ndarray] = field(default_factory=dict)
     own: dict[str, np.ndarray] = field(default_factory=dict)
+    adjusted: bool = False
 
     def __len__(self) -> int:
         return len(self.number)
@@ -43,11 +45,16 @@ class Rows:
             self.intraday,
             {name: column[which] for name, column in self.values.items()},
             {name: column[which] for name, column in self.own.items()},
+            self.adjusted,
         )
 
     def with_values(self, **changed: np.ndarray) -> Self:
         """The same rows with other values in some fields. Fields that the file lacks stay out."""
         return replace(self, values={k: changed.get(k, old) for k, old in self.values.items()})
+
+    def scaled(self, scale: np.ndarray) -> Self:
+        """The same rows with their prices multiplied by `scale`."""
+        return self.with_values(**{name: self[name] * scale for name in PRICES})
 
     def weekdays(self) -> np.ndarray:
         """Each row's day of the week, from 0 for Monday."""
@@ -70,6 +77,13 @@ def previous(values: np.ndarray) -> np.ndarray:
 def following(values: np.ndarray) -> np.ndarray:
     """Each row's value in the row after, and NaN for the last."""
     return np.concatenate([values, [np.nan]])[1:]
+
+
+def rounding(values: np.ndarray) -> np.ndarray:
+    """For each value, one unit of the last digit that its column was written with."""
+    sample = values[~np.isnan(values)][:200]
+    digits = next((d for d in range(7) if (sample.round(d) == sample).all()), 7)
+    return 1.001 * 10.0**-digits + 2e-7 * np.abs(values)
 
 
 def last_where(flags: np.ndarray) -> np.ndarray:

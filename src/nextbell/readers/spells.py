@@ -1,5 +1,6 @@
-"""The dates of spells, such as those in which a stock was a member of an index."""
+"""Spells, as of membership in an index: rows of `ticker`, `start` and `end`, both inclusive."""
 
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -36,3 +37,28 @@ def days_in(table: Table, cells: pd.Series) -> pd.Series:
             "spell needs its start, and an end that is empty if it still lasts."
         )
     return days
+
+
+def spells_of_lists(lists: Mapping[pd.Timestamp, Collection[str]]) -> pd.DataFrame:
+    """Spells from whole lists by date. Each list holds from its date until the next one's."""
+    spells: list[tuple[str, pd.Timestamp, pd.Timestamp | None]] = []
+    since: dict[str, pd.Timestamp] = {}
+    for day in sorted(lists):
+        for ticker in since.keys() - lists[day]:
+            spells.append((ticker, since.pop(ticker), day - pd.Timedelta(days=1)))
+        since = dict.fromkeys(lists[day], day) | since
+    return spells_table([*spells, *((ticker, day, None) for ticker, day in since.items())])
+
+
+def spells_table(rows: Iterable[tuple[str, pd.Timestamp, pd.Timestamp | None]]) -> pd.DataFrame:
+    """Rows of ticker, start and end as a table of spells, sorted by ticker."""
+    table = pd.DataFrame(sorted(rows, key=lambda row: row[:2]), columns=["ticker", "start", "end"])
+    return table.astype({"ticker": "str", "start": "datetime64[ns]", "end": "datetime64[ns]"})
+
+
+def within(
+    spells: pd.DataFrame, start: pd.Timestamp | None, end: pd.Timestamp | None
+) -> pd.DataFrame:
+    """The spells that overlap the days from `start` to `end`."""
+    before = spells["end"] < (start or pd.Timestamp.min)
+    return spells[~before & (spells["start"] <= (end or pd.Timestamp.max))]

@@ -1,5 +1,6 @@
 """A table as it was saved: named columns of cells that are not yet dates or numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
-from nextbell.data.labels import label, same_label
+from nextbell.data.labels import label, matches
 from nextbell.readers.names import plain
 
 _TEXT = pd.Series(dtype="str").dtype  # In pandas 2 this is `object`, which can hold anything.
@@ -23,6 +24,8 @@ class Reading:
         encoding: The text's encoding.
         date_format: The dates' form, such as `%d/%m/%Y`.
         decimal: The decimal mark, `.` or `,`.
+        columns: The file's names or numbers for columns that are not recognised, by role.
+        where: The rows to keep: for a column, its value or a list of them.
     """
 
     prefix: str
@@ -30,6 +33,8 @@ class Reading:
     encoding: str | None = None
     date_format: str | None = None
     decimal: str | None = None
+    columns: Mapping[str, str] | None = None
+    where: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Table:
         bare_commas: Whether it is comma-separated text without quotes, in which no number can
             hold a comma.
         guessed: The text's encoding, if it was detected and is not one of Unicode's.
+        saved: When the file was last written, in UTC.
     """
 
     name: str
@@ -54,6 +60,7 @@ class Table:
     tickers: tuple[str, ...] = ()
     bare_commas: bool = False
     guessed: str = ""
+    saved: pd.Timestamp | None = None
 
     @property
     def headless(self) -> bool:
@@ -102,7 +109,7 @@ class Table:
         return self if keep.all() else replace(self, cells=self.cells.loc[keep])
 
     def where(self, position: int, wanted: object, option: str) -> Self:
-        """The rows whose cell is `wanted`, but for case, a full stop and a code's first zeros."""
+        """The rows whose cell is `wanted`, or one of a list, however it is spelt."""
         cells = self.text(position)
         known = [cell for cell in cells.unique() if cell]
         if not known:
@@ -110,7 +117,9 @@ class Table:
                 f"column {self.title(position)} is empty, so {self.key(option)} selects no row. "
                 "Check the file."
             )
-        same = [cell for cell in known if same_label(cell, wanted)]
+        found = matches(wanted if isinstance(wanted, list | tuple) else [wanted], known)
+        chosen = set(map(label, found.values()))
+        same = [cell for cell in known if label(cell) in chosen]
         if not same:
             raise self.error(
                 f"no row has {quoted(wanted)} in column {self.title(position)}. "

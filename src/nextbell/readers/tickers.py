@@ -1,22 +1,27 @@
-"""Every ticker of a long or a wide price table, parsed once and cleaned one by one."""
+"""Every ticker of a price table or of a folder, parsed once and cleaned one by one."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.data.labels import label
-from nextbell.readers.checks import Notes
-from nextbell.readers.cleaning import PriceFile, clean
-from nextbell.readers.formats import table_from_frame
+from nextbell.core.quoting import listing
+from nextbell.data.labels import label, matches
+from nextbell.readers import qlib
+from nextbell.readers.blocks import blocks_of
+from nextbell.readers.checks import MANY, Notes
+from nextbell.readers.cleaning import PriceFile, PriceReading, clean
+from nextbell.readers.folders import Folder
+from nextbell.readers.formats import open_table, table_from_frame
 from nextbell.readers.layout import Layout
-from nextbell.readers.prices import price_table
-from nextbell.readers.rows import Rows
-from nextbell.readers.stamps import Span
-from nextbell.readers.table import Reading, Table, as_text
+from nextbell.readers.prices import Prices, prices_in
+from nextbell.readers.rows import PriceRows
+from nextbell.readers.stated import stated
+from nextbell.readers.table import Table, as_text
 from nextbell.readers.values import dated_rows, read_values
 
 
@@ -31,91 +36,127 @@ class AllPrices:
         left_out: For each ticker without a usable bar, the reason.
         findings: Those that concern the whole table, such as which column is which.
         unread: The table's tickers that were not asked for.
+        warnings: Those of `findings` that bear on a result.
     """
 
     files: dict[str, PriceFile]
     left_out: dict[str, str]
     findings: tuple[str, ...]
     unread: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def read_all_prices(
-    path: Path,
+    source: Prices,
     *,
     tickers: Collection[str] | None = None,
-    date_format: str | None = None,
-    decimal: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    timezone: str | None = None,
-    start: pd.Timestamp | None = None,
-    end: pd.Timestamp | None = None,
-    repair: bool = True,
+    ignored: Collection[Path] = (),
+    **options: Any,
 ) -> AllPrices:
-    """Read a file's `tickers`, or all of them. The other options are those of `read_prices`."""
-    table = price_table(path, Reading("dataset.", sheet, encoding, date_format, decimal), columns)
-    return _all_prices(table, tickers, columns or {}, timezone, Span(start, end), repair)
+    """Read `tickers`, or all of them, from a file, a folder of files, Qlib's or a DataFrame.
+
+    `ignored` are files of the folder that hold no prices. The options are those of `PriceReading`.
+    """
+    reading = PriceReading(**options, skip_bad_rows=True)
+    if not isinstance(source, Path | str) or not Path(source).expanduser().is_dir():
+        return _in_table(open_table(source, reading), tickers, reading)
+    if qlib.is_qlib_folder(path := Path(source).expanduser()):
+        return _in_qlib_folder(path, tickers, reading)
+    folder = Folder.at(path, reading, ignored)
+    if table := folder.joined():
+        return _in_table(table, tickers, reading)
+    prices = _one_by_one(folder.by_ticker(tickers), reading)
+    if not prices.files:
+        cause = "".join(f" {key}: {why}" for key, why in [*prices.left_out.items()][:1])
+        raise UserError(
+            f"{source} is read as a file for each ticker, named after it, and none of those "
+            f"wanted is usable. It holds {listing(path.name for path in folder.paths)}. For one "
+            f"table of all tickers, set dataset.path to that file.{cause}"
+        )
+    read = matches(folder.names, [*prices.files, *prices.left_out])
+    return replace(prices, unread=tuple(n for n in folder.names if tickers and n not in read))
 
 
-def all_prices_from_frame(
-    frame: pd.DataFrame,
-    *,
-    tickers: Collection[str] | None = None,
-    timezone: str | None = None,
-    start: pd.Timestamp | None = None,
-    end: pd.Timestamp | None = None,
-    repair: bool = True,
+def tickers_in(source: Prices, **options: Any) -> list[str]:
+    """The tickers that a file or a DataFrame names. One instrument's prices give one or none."""
+    table = open_table(source, PriceReading(**options))
+    return list(blocks_of(table)) or Layout.of(table).tickers(table)
+
+
+def among(present: Collection[str], wanted: Collection[str] | None) -> list[str]:
+    """Those of `present` that are `wanted`, in their order. None wants all."""
+    chosen = set(present if wanted is None else matches(wanted, present).values())
+    return [ticker for ticker in present if ticker in chosen]
+
+
+def _in_qlib_folder(
+    folder: Path, wanted: Collection[str] | None, reading: PriceReading
 ) -> AllPrices:
-    """Read a DataFrame's `tickers`, or all of them, as `read_all_prices` does a file's."""
-    table = table_from_frame(frame, "The DataFrame", Reading("dataset."))
-    return _all_prices(table, tickers, {}, timezone, Span(start, end), repair)
+    present = qlib.qlib_tickers(folder)
+    chosen = among(present, wanted)
+    unread = tuple(sorted(present.keys() - chosen))
+    frame, left_out = qlib.read_qlib_prices(folder, chosen)
+    if frame.empty:
+        return AllPrices({}, left_out, (), unread)
+    reading = replace(reading, adjusted=True)
+    prices = _in_table(table_from_frame(frame, str(folder), reading), None, reading)
+    lists = listing(qlib.qlib_lists(folder)) or "none"
+    finding = f"A Qlib data folder. Its lists, for dataset.members: {lists}."
+    return AllPrices(prices.files, left_out | prices.left_out, (finding,), unread)
 
 
-def tickers_in_frame(frame: pd.DataFrame) -> list[str]:
-    """The tickers that a DataFrame names. One instrument's prices give one or none."""
-    table = table_from_frame(pd.DataFrame(frame), "The DataFrame", Reading("dataset."))
-    return Layout.of(table, {}).tickers(table)
-
-
-def _all_prices(
-    table: Table,
-    tickers: Collection[str] | None,
-    columns: Mapping[str, str],
-    timezone: str | None,
-    span: Span,
-    repair: bool,
+def _one_by_one(
+    tables: Iterable[tuple[str, Table | UserError]], reading: PriceReading
 ) -> AllPrices:
-    layout, notes = Layout.of(table, columns), Notes()
+    files, left_out = {}, {}
+    for ticker, table in tables:
+        try:
+            if isinstance(table, UserError):
+                raise table
+            files[ticker] = prices_in(table, reading)
+        except UserError as error:
+            left_out[ticker] = str(error)
+    return AllPrices(files, left_out, ())
+
+
+def _in_table(table: Table, wanted: Collection[str] | None, reading: PriceReading) -> AllPrices:
+    if blocks := blocks_of(table):
+        prices = _one_by_one([(key, blocks[key]) for key in among(blocks, wanted)], reading)
+        return replace(
+            prices, unread=tuple(sorted(blocks.keys() - {*prices.files, *prices.left_out}))
+        )
+    layout, notes = Layout.of(table, wanted or ()), Notes()
     if layout.ticker_column is None and not layout.by_ticker:
         raise table.error(
             "it has neither a column of tickers nor a column for each ticker. Name the column "
             "of tickers with dataset.columns, as in {ticker: NAME}."
         )
-    table, rows = dated_rows(table, layout.dates, timezone, span, notes)
-    wanted = None if tickers is None else {label(ticker) for ticker in tickers}
-    files, left_out, unread = {}, {}, []
+    table, rows = dated_rows(table, layout, reading, notes)
+    files, left_out = {}, {}
     parts: dict[str, np.ndarray] = {}
     if layout.ticker_column is not None:
+        layout.require_one_series(table)
         fields = layout.fields(table, layout.names, rows)
         rows = read_values(table, rows, fields, layout.names, notes)
         parts = dict(_positions_by_ticker(table.cells[layout.ticker_column], notes))
-    for ticker in parts or layout.by_ticker:
-        if wanted is not None and label(ticker) not in wanted:
-            unread.append(ticker)
-            continue
+    for ticker in among(present := parts or layout.by_ticker, wanted):
         own_notes = Notes()
         try:
             if parts:
-                own_rows = _without_empty_fields(rows.take(parts[ticker]))
+                own = _without_empty_fields(rows.take(parts[ticker]))
             else:
                 names = {**layout.names, **layout.by_ticker[ticker]}
-                fields = layout.fields(table, names, rows)
-                own_rows = read_values(table, rows, fields, names, own_notes)
-            files[ticker] = clean(own_rows, table, own_notes, skip_bad_rows=True, repair=repair)
+                own = read_values(table, rows, layout.fields(table, names, rows), names, own_notes)
+            # A table of many stocks has empty cells wherever one of them was not listed.
+            listed = np.any([~np.isnan(column) for column in own.values.values()], axis=0)
+            listed = np.asarray(listed | bool(stated(own, "delisting")))
+            files[ticker] = clean(
+                own if listed.all() else own.take(listed), table, own_notes, reading
+            )
         except UserError as error:
             left_out[ticker] = str(error).removeprefix(f"{table.name}: ")
-    return AllPrices(files, left_out, tuple(notes.findings), tuple(unread))
+    unread = tuple(ticker for ticker in present if ticker not in files and ticker not in left_out)
+    return AllPrices(files, left_out, tuple(notes.findings), unread, tuple(notes.warnings))
 
 
 def _positions_by_ticker(cells: pd.Series, notes: Notes) -> Iterator[tuple[str, np.ndarray]]:
@@ -129,9 +170,10 @@ def _positions_by_ticker(cells: pd.Series, notes: Notes) -> Iterator[tuple[str, 
         if ticker:
             yield ticker, own
         else:
-            notes.about(cells.index[own].to_numpy(), "Left out {} without a ticker.")
+            many = len(own) > MANY * len(cells)
+            notes.about(cells.index[own].to_numpy(), "Left out {} without a ticker.", many)
 
 
-def _without_empty_fields(rows: Rows) -> Rows:
+def _without_empty_fields(rows: PriceRows) -> PriceRows:
     filled = {k: v for k, v in rows.values.items() if k == "close" or (np.abs(v) > 0).any()}
     return replace(rows, values=filled)

@@ -9,18 +9,21 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
 from nextbell.readers import localtime
-from nextbell.readers.checks import Notes, some, when
-from nextbell.readers.names import role_name
+from nextbell.readers.checks import MANY, Notes, some, when
+from nextbell.readers.cleaning import PriceReading
+from nextbell.readers.layout import Layout
+from nextbell.readers.names import STATED, plain, role_name
 from nextbell.readers.numbers import Numbers, read_numbers
-from nextbell.readers.rows import FIELDS, Rows
+from nextbell.readers.rows import FIELDS, PriceRows
 from nextbell.readers.stamps import Span, Stamps, read_stamps, time_zone
 from nextbell.readers.table import Table, as_text
 
 
 def dated_rows(
-    table: Table, dates: list[int], timezone: str | None, span: Span, notes: Notes
-) -> tuple[Table, Rows]:
+    table: Table, layout: Layout, reading: PriceReading, notes: Notes
+) -> tuple[Table, PriceRows]:
     """The table's rows that are dated within `span`, and their local times."""
+    dates, span = layout.dates, Span(reading.start, reading.end)
     stamps = read_stamps(table, dates, span)
     dated = stamps.wall.notna()
     titles = " and ".join(map(table.title, dates))
@@ -32,11 +35,15 @@ def dated_rows(
     notes.add(_source("date", titles, stamps.how))
     if not dated.all():
         filled = table.cells[~dated].apply(lambda cells: as_text(cells).str.strip() != "")
-        notes.about(filled.index[filled.any(axis=1)].to_numpy(), "Left out {} without a date.")
+        lost = filled.index[filled.any(axis=1)].to_numpy()
+        notes.about(lost, "Left out {} without a date.", len(lost) > max(9, MANY * len(dated)))
         table, stamps = table.rows(dated), Stamps(stamps.wall[dated], stamps.offset[dated])
 
-    zone = time_zone(timezone, "dataset.calendar")
-    if intraday := localtime.is_intraday(stamps.wall):
+    zone = time_zone(reading.timezone, "dataset.calendar")
+    # Tickers may be stamped at different times of one day, so one ticker's own rows decide.
+    if intraday := localtime.is_intraday(stamps.wall) and localtime.is_intraday(
+        stamps.wall[layout.fullest(table)]
+    ):
         wall, order = localtime.wall_times(stamps, zone)
         if stamps.offset.notna().any() and zone is None:
             notes.add(
@@ -47,7 +54,7 @@ def dated_rows(
         wall, remark = localtime.local_days(stamps, zone, table)
         order = wall
         if remark:
-            notes.add(remark)
+            notes.add(remark, warn=remark == localtime.ON_THE_EVE and zone is None)
     inside = ~(span.before(wall) | span.after(wall)).to_numpy()
     if not inside.any():
         bounds = {"dataset.start": span.start, "dataset.end": span.end}
@@ -56,13 +63,17 @@ def dated_rows(
             f"it has no bars within {stated}: its rows run from {wall.min():%Y-%m-%d} to "
             f"{wall.max():%Y-%m-%d}."
         )
-    rows = Rows(wall.index.to_numpy(), wall.to_numpy(), order.to_numpy(), intraday)
+    rows = PriceRows(wall.index.to_numpy(), wall.to_numpy(), order.to_numpy(), intraday)
     return table.rows(inside), rows if inside.all() else rows.take(inside)
 
 
 def read_values(
-    table: Table, rows: Rows, fields: dict[str, list[int]], names: Mapping[int, str], notes: Notes
-) -> Rows:
+    table: Table,
+    rows: PriceRows,
+    fields: dict[str, list[int]],
+    names: Mapping[int, str],
+    notes: Notes,
+) -> PriceRows:
     """`rows` with each field from the first of its columns that holds anything.
 
     Those of the columns in `names` that no field takes become own columns, if they are numbers.
@@ -92,13 +103,16 @@ def read_values(
             "with dataset.columns, as in {close: NAME}."
         )
     others = [name for name in ("open", "high", "low") if name in values]
-    if others and role_name(table.header[fields["close"][0]]) == "adjusted":
-        close, prices = values["close"], np.stack([values[name] for name in others])
-        inside = (np.fmin.reduce(prices) <= close) & (close <= np.fmax.reduce(prices))
-        if inside[~np.isnan(close)].mean() < 0.95:
-            notes.add(f"Left out {', '.join(others)}: not adjusted as the close is.")
+    close = fields["close"][0]
+    is_adjusted = "adjusted" in map(role_name, (table.header[close], names.get(close, "")))
+    if others and is_adjusted:
+        closes, prices = values["close"], np.stack([values[name] for name in others])
+        inside = (np.fmin.reduce(prices) <= closes) & (closes <= np.fmax.reduce(prices))
+        if inside[~np.isnan(closes)].mean() < 0.95:
+            notes.add(f"Left out {', '.join(others)}: not adjusted as the close is.", warn=True)
             values = {name: column for name, column in values.items() if name not in others}
-    return replace(rows, values=values, own=_own_columns(table, spare, notes))
+    own = _own_columns(table, spare, notes)
+    return replace(rows, values=values, own=own, adjusted=is_adjusted or "adjusted" in values)
 
 
 def _own_columns(table: Table, names: Mapping[int, str], notes: Notes) -> dict[str, np.ndarray]:
@@ -106,7 +120,9 @@ def _own_columns(table: Table, names: Mapping[int, str], notes: Notes) -> dict[s
     unused = []
     for position, name in names.items():
         try:
-            numbers = own_numbers(table, position)
+            # Vendors write letters for the returns that they lack.
+            lettered = plain(name) in (*STATED["return"], *STATED["delisting"])
+            numbers = (read_numbers if lettered else own_numbers)(table, position)
         except UserError as error:
             notes.add(f"A column is not used: {str(error).removeprefix(table.name + ': ')}")
             continue

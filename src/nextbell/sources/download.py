@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,9 @@ from filelock import FileLock
 
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
-from nextbell.readers.prices import prices_from_frame
+from nextbell.core.progress import notice
+from nextbell.readers.prices import read_prices
+from nextbell.sources.fetch import brief
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,17 @@ EXCHANGES = {
     "XNZE": ".NZ ^NZ50", "XTSE": ".TO .V ^GSPTSE", "BVMF": ".SA ^BVSP", "XMEX": ".MX ^MXX",
     "XJSE": ".JO",
 }  # fmt: skip
+PAUSES = (2, 8, 30)  # Seconds to wait after each refusal for too many requests.
+# yfinance calls a ticker missing when Yahoo's server fails, too.
+_SERVER_FAULT = re.compile(r"(?i)status_code|internal|unavailable|time.?out|too many")
+
+
+class NoSuchTicker(UserError):
+    """Yahoo Finance has answered that it has no prices for a ticker."""
+
+
+class NoAnswer(UserError):
+    """A download failed for a cause that says nothing of its ticker."""
 
 
 def calendar_of(ticker: str) -> str | None:
@@ -44,29 +58,40 @@ def download_prices(ticker: str, *, today: bool = False) -> pd.DataFrame:
     The index `Date` holds local days; the columns are `Open`, `High`, `Low`, `Close` and `Volume`.
     `today` keeps today's bar too, which is unfinished until the exchange closes.
     """
-    import yfinance
-
-    hidden = yfinance.config.debug.hide_exceptions
-    yfinance.config.debug.hide_exceptions = False  # Otherwise a failure is just an empty frame.
-    try:
-        history = yfinance.Ticker(ticker).history(
-            period="max", interval="1d", auto_adjust=True, actions=False
-        )
-    except Exception as error:  # yfinance lets through whatever its HTTP client and parsers raise.
-        raise _failure(ticker, f"{type(error).__name__}: {error}") from error
-    finally:
-        yfinance.config.debug.hide_exceptions = hidden
+    history = _history(ticker)
     if history is None or history.empty or "Close" not in history:
-        raise _failure(ticker, "it sent no rows")
+        raise NoSuchTicker(_failure(ticker, "it sent no rows"))
     stamps = pd.DatetimeIndex(history.index)
     days = stamps.tz_localize(None).normalize().rename("Date")
     current = pd.Timestamp.now(stamps.tz or "Etc/GMT+12").tz_localize(None).normalize()
     bars = history.set_axis(days).filter(["Open", "High", "Low", "Close", "Volume"])
     bars = bars[bars["Close"].notna() & (today or days < current)]
     if bars.empty:
-        raise _failure(ticker, "it has no finished bar yet")
+        raise UserError(_failure(ticker, "it has no finished bar yet"))
     # Yahoo sometimes adds a live quote to the last day's bar.
     return bars[~bars.index.duplicated()].sort_index()
+
+
+def _history(ticker: str, pauses: tuple[float, ...] | None = None) -> pd.DataFrame | None:
+    import yfinance
+    from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+
+    pauses = PAUSES if pauses is None else pauses
+    hidden = yfinance.config.debug.hide_exceptions
+    yfinance.config.debug.hide_exceptions = False  # Otherwise a failure is just an empty frame.
+    try:
+        return yfinance.Ticker(ticker).history(
+            period="max", interval="1d", auto_adjust=True, actions=False
+        )
+    except Exception as error:  # yfinance lets through whatever its HTTP client and parsers raise.
+        if not (pauses and isinstance(error, YFRateLimitError)):
+            lacks = isinstance(error, YFTickerMissingError) and not _SERVER_FAULT.search(str(error))
+            raise (NoSuchTicker if lacks else NoAnswer)(_failure(ticker, brief(error))) from error
+    finally:
+        yfinance.config.debug.hide_exceptions = hidden
+    notice(f"Yahoo Finance limits the rate of requests. Asking again in {pauses[0]} s.")
+    time.sleep(pauses[0])
+    return _history(ticker, pauses[1:])
 
 
 def kept_path(data_dir: Path, name: str) -> Path:
@@ -105,21 +130,20 @@ def price_file(
             if not path.exists():
                 log.info("Downloading %s from Yahoo Finance to %s", ticker, path)
                 bars = download_prices(ticker)
-                prices_from_frame(bars, start=start, end=end, skip_bad_rows=skip_bad_rows)
+                read_prices(bars, start=start, end=end, skip_bad_rows=skip_bad_rows)
                 write_text(path, bars.to_csv(lineterminator="\n"))
     except UserError as error:
-        raise UserError(f"{error} {by_hand}") from error
+        raise type(error)(f"{error} {by_hand}") from error
     except OSError as error:
-        raise UserError(
+        raise NoAnswer(
             f"{path} cannot be written ({error.strerror}). Set data_dir to a folder that you can "
             f"write to. {by_hand}"
         ) from error
     return path
 
 
-def _failure(ticker: str, cause: str) -> UserError:
-    cause = " ".join(cause.split())[:200]
-    return UserError(
+def _failure(ticker: str, cause: str) -> str:
+    return (
         f"Yahoo Finance gave no prices for {ticker!r} ({cause}). Check the ticker and the "
         "connection, or try again later."
     )

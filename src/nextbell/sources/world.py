@@ -49,7 +49,7 @@ class OtherMarket(Source):
         bars = dataset.read(data_dir).bars
         if refresh:
             try:
-                return self._awaiting(self._side(extend(bars, dataset.download().bars), live=True))
+                return self._awaiting(self._side(extend(bars, dataset.current().bars), live=True))
             except UserError as error:
                 notice(f"{self.name} could not be refreshed: {error}")
         return self._side(bars, live=False)

@@ -1,11 +1,11 @@
-"""The dataset's contract."""
+"""The dataset's contract, and the rules by which any source's bars are loaded."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
@@ -13,18 +13,21 @@ from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data import calendars
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.readers.prices import PriceFile, prices_from_frame, read_prices
+from nextbell.readers.prices import PriceFile, Prices, read_prices
 from nextbell.readers.table import Reading
 from nextbell.sources.attributes import with_files
+from nextbell.sources.hindsight import scaled_with_hindsight
 from nextbell.sources.splice import Scale
+
+LONGEST_BAR = pd.Timedelta(days=32)
 
 
 @dataclass(kw_only=True)
 class Dataset(Storable):
     """A source of bars: it reads them for a run, and again for each live forecast.
 
-    A subclass for one instrument needs only `read`. One for many instruments overrides `served`
-    and `load_from`, and gives a `Universe`.
+    It gives a `Universe`, whether of one instrument or of many. A subclass for one needs only
+    `read`, and `UniverseDataset` is the base for many.
 
     Attributes:
         name: What reports call the instrument. The default is the ticker.
@@ -73,48 +76,57 @@ class Dataset(Storable):
         """The source's bars for one instrument. Those outside `start` and `end` may be left out."""
         raise NotImplementedError
 
-    def served(self, data_dir: Path, issued: str = "close") -> Market | Universe:
-        """The bars from `start` to `end` as the source has them, with any unfinished one."""
-        return self.market(self.read(data_dir), issued)
+    def read_frame(self, frame: Prices) -> PriceFile:
+        """One instrument's bars in a DataFrame or a file, read with this dataset's settings."""
+        ticker = None if self.ticker is None else str(self.ticker)  # YAML reads 7203 as a number.
+        return read_prices(frame, ticker=ticker, **self.reading())
 
-    def load(self, data_dir: Path, issued: str = "close") -> Market | Universe:
+    def served(
+        self, data_dir: Path, issued: str = "close", given: Prices | None = None
+    ) -> Universe:
+        """The bars from `start` to `end` as the source has them, or as they are `given`."""
+        return self.market(self.read(data_dir) if given is None else self.read_frame(given), issued)
+
+    def load(self, data_dir: Path, issued: str = "close") -> Universe:
         """The bars that a run trains and tests on: those served, less one that is still open."""
         served, now = self.served(data_dir, issued), pd.Timestamp.now("UTC")
         trading = len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now)
         if trading and not self.simulated:
             served = served.known_at(served.issues[-2])
-        return self.attributed(Universe.of(served), data_dir).source
-
-    def attributed(self, universe: Universe, data_dir: Path) -> Universe:
-        """`universe` with this dataset's attributes, as their files stand now."""
-        files = [self.attributes] if isinstance(self.attributes, str) else self.attributes or []
-        return with_files(universe, map(Path, map(str, files)), self.reading_of("attributes_"))
-
-    def reading_of(self, prefix: str = "") -> Reading:
-        """The settings that start with `prefix` and settle what a file leaves open."""
-        keys = "sheet", "encoding", "date_format", "decimal"
-        return Reading(f"dataset.{prefix}", *(getattr(self, prefix + key, None) for key in keys))
+        return self.attributed(served, data_dir)
 
     def load_from(
-        self, prices: Path | pd.DataFrame, issued: str = "close", data_dir: Path | None = None
-    ) -> Market | Universe:
+        self, prices: Prices, issued: str = "close", data_dir: Path | None = None
+    ) -> Universe:
         """The bars of a file or a table that the user gives in place of the source.
 
         `data_dir` is for what else the dataset reads, such as a universe's members.
         """
-        read = (
-            self.read_frame(prices) if isinstance(prices, pd.DataFrame) else self.read_file(prices)
-        )
-        return self.given(Universe.of(self.market(read, issued)), data_dir).source
-
-    def given(self, universe: Universe, data_dir: Path | None) -> Universe:
-        """Bars that the user gave, with their attributes. A live forecast adds those by itself."""
         data_dir = data_dir or default_data_dir()
-        return universe if self._as_quoted else self.attributed(universe, data_dir)
+        served = self.served(data_dir, issued, prices)
+        # A live forecast adds the attributes by itself, once the bars are joined to the run's.
+        return served if self._as_quoted else self.attributed(served, data_dir)
 
-    def latest(
-        self, known: Market | Universe, data_dir: Path, now: pd.Timestamp
-    ) -> Market | Universe:
+    def attributed(self, universe: Universe, data_dir: Path) -> Universe:
+        """`universe` with this dataset's attributes, as their files stand now."""
+        return with_files(universe, self.attribute_files(), self.reading_of("attributes_"))
+
+    def attribute_files(self) -> list[Path]:
+        """`attributes` as a list of paths."""
+        files = [self.attributes] if isinstance(self.attributes, str) else self.attributes or []
+        return [Path(str(file)) for file in files]
+
+    def reading(self) -> dict[str, Any]:
+        """The options with which prices are read: fields of `PriceReading`."""
+        start, end = self.span()
+        return {"timezone": calendars.zone(self.calendar), "start": start, "end": end}
+
+    def reading_of(self, prefix: str) -> Reading:
+        """The settings that start with `prefix` and settle what another file leaves open."""
+        keys = "sheet", "encoding", "date_format", "decimal", "columns", "where"
+        return Reading(f"dataset.{prefix}", *(getattr(self, prefix + key, None) for key in keys))
+
+    def latest(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         """The source's bars at the time `now`, for a live forecast from a run that has `known`.
 
         They may be at another scale than `known`, begin later, and end with an unfinished bar: the
@@ -122,9 +134,9 @@ class Dataset(Storable):
         """
         return self.unended().served(data_dir, known.issued) if self.live else known
 
-    def due(self, market: Market | Universe) -> pd.Timestamp:
-        """The time (UTC) by which the source should have the bar after the last of `market`."""
-        return calendars.next_due(market.dates, market.calendar)
+    def due(self, known: Universe) -> pd.Timestamp:
+        """The time (UTC) by which the source should have the bar after the last of `known`."""
+        return calendars.next_due(known.dates, known.calendar)
 
     def unended(self) -> Self:
         """The same dataset for a live forecast: without its `end`, and at the last quoted price.
@@ -141,46 +153,54 @@ class Dataset(Storable):
         end = None if self.end is None else parse_date(self.end, "dataset.end")
         return start, end
 
-    def read_file(self, path: Path) -> PriceFile:
-        """A price file, read with this dataset's ticker, time zone and span."""
-        (start, end), zone = self.span(), calendars.zone(self.calendar)
-        return read_prices(path, ticker=self._symbol(), timezone=zone, start=start, end=end)
+    def usable(self, files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
+        """Each instrument's finished bars from `start` to `end`. One that has none is absent."""
+        (start, end), usable = self.span(), {}
+        trading: dict[tuple[pd.Timestamp, pd.Timestamp], bool] = {}
+        for ticker, file in files.items():
+            dates = pd.DatetimeIndex(file.bars.index)
+            first = dates.searchsorted(start) if start else 0
+            stop = dates.searchsorted(end.normalize() + calendars.DAY) if end else len(dates)
+            last, saved = dates[-1], file.saved
+            if self.calendar and saved and saved.tz_localize(None) - last < LONGEST_BAR:
+                if (last, saved) not in trading:
+                    trading[last, saved] = calendars.is_trading(dates, self.calendar, saved)
+                if trading[last, saved] and stop == len(dates):
+                    note = (
+                        f"Left out the bar of {last:%Y-%m-%d}: the file was saved before it closed."
+                    )
+                    file, stop = replace(file, findings=(*file.findings, note)), stop - 1
+            if first < stop:
+                file = replace(file, bars=file.bars.iloc[first:stop])
+                usable[ticker] = _as_last_quoted(file) if self._as_quoted else file
+        return usable
 
-    def read_frame(self, frame: pd.DataFrame) -> PriceFile:
-        """A table of prices, read by the same rules as a price file."""
-        (start, end), zone = self.span(), calendars.zone(self.calendar)
-        return prices_from_frame(frame, ticker=self._symbol(), timezone=zone, start=start, end=end)
-
-    def market(self, prices: PriceFile, issued: str = "close") -> Market:
-        """The bars of `prices` from `start` to `end`, on the clock of `calendar`."""
-        name = str(self.name or self.ticker or "prices")
-        dates, (start, end) = pd.DatetimeIndex(prices.bars.index), self.span()
-        wanted = np.ones(len(dates), dtype=bool)
-        if start is not None:
-            wanted &= dates >= start
-        if end is not None:
-            wanted &= dates.normalize() <= end
-        bars = prices.bars[wanted].dropna(axis="columns", how="all")
-        if bars.empty:
+    def market(self, prices: PriceFile, issued: str = "close") -> Universe:
+        """One instrument's usable bars, on the clock of `calendar`."""
+        name, dates = str(self.name or self.ticker or "prices"), prices.bars.index
+        if not (files := self.usable({name: prices})):
             raise UserError(
-                f"{name} has no bars between dataset.start={self.start} and dataset.end={self.end}:"
-                f" its bars run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}."
+                f"{name} has no finished bars between dataset.start={self.start} and dataset.end="
+                f"{self.end}: its bars run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}."
             )
+        prices = files[name]
+        bars = prices.bars.dropna(axis="columns", how="all")
         # A few newer bars, given for a live forecast, may well close at one price.
         if len(bars) > 5 and bars["close"].nunique() == 1:
             raise UserError(
                 f"The close of {name} is constant at {bars['close'].iloc[0]:g}, so there is nothing"
                 " to forecast. Check the file and its columns with `nextbell inspect`."
             )
-        if self._as_quoted and prices.plain_close is not None:
-            quoted = prices.plain_close.get(bars.index[-1], np.nan) / bars["close"].iloc[-1]
-            bars = Scale(quoted, 1 / quoted).applied_to(bars) if quoted > 0 else bars
         market = Market.of(bars, name, self.calendar, issued, prices.findings)
-        quotes = () if self._as_quoted else prices.quotes
-        return replace(market, warnings=prices.warnings, quotes=quotes)
+        market = replace(market, warnings=prices.warnings, quotes=prices.quotes)
+        return Universe.of(market).noting(warnings=scaled_with_hindsight([bars]))
 
-    def _symbol(self) -> str | None:
-        return None if self.ticker is None else str(self.ticker)  # YAML reads 7203 as a number.
+
+def _as_last_quoted(prices: PriceFile) -> PriceFile:
+    """At the scale of the last close as written, where the reader has undone a split."""
+    bars, written = prices.bars, prices.plain_close
+    quoted = 1.0 if written is None else written[bars.index[-1]] / bars["close"].iloc[-1]
+    return replace(prices, bars=Scale(quoted, 1 / quoted).applied_to(bars), quotes=())
 
 
 def default_data_dir() -> Path:

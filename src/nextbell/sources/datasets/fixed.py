@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.readers.prices import PriceFile, prices_from_frame
+from nextbell.readers.prices import PriceFile, read_prices
 from nextbell.sources import stocknet
 from nextbell.sources.datasets.base import Dataset
 
@@ -21,7 +21,7 @@ class StockNet(Dataset):
     live: ClassVar[bool] = False
 
     def read(self, data_dir: Path) -> PriceFile:
-        return self.read_file(stocknet.price_file(data_dir, str(self.ticker)))
+        return self.read_frame(stocknet.price_file(data_dir, str(self.ticker)))
 
 
 @dataclass(kw_only=True)
@@ -34,7 +34,7 @@ class Sample(Dataset):
         from arch.data import sp500
 
         start, end = self.span()
-        return prices_from_frame(sp500.load(), start=start, end=end)
+        return read_prices(sp500.load(), start=start, end=end)
 
 
 @dataclass(kw_only=True)

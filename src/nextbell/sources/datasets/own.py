@@ -1,70 +1,65 @@
 """A user's own prices, in a file or in a DataFrame."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.storable import OwnFile
-from nextbell.data import calendars
-from nextbell.readers.prices import PriceFile, read_prices
+from nextbell.readers.prices import PriceFile
 from nextbell.sources.datasets.base import Dataset
 
 
 @dataclass(kw_only=True)
-class File(Dataset):
+class OwnPrices(Dataset):
+    """The settings for a user's prices, of one instrument or many.
+
+    Attributes:
+        date_format: The form of the dates, such as `%d/%m/%Y`, where they could be read two ways.
+        decimal: The decimal mark, where the numbers could be read two ways.
+        columns: The file's name for each role, such as `{close: Kurs}`.
+        where: The rows to keep, such as `{SERIES: EQ}`.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file.
+        adjusted: Says that the prices are adjusted, so that every jump is a real move.
+    """
+
+    date_format: str | None = None
+    decimal: str | None = None
+    columns: dict[str, str] | None = None
+    where: dict[str, Any] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    adjusted: bool = False
+
+    def reading(self) -> dict[str, Any]:
+        keys = "date_format", "decimal", "columns", "where", "sheet", "encoding", "adjusted"
+        return super().reading() | {key: getattr(self, key) for key in keys}
+
+
+@dataclass(kw_only=True)
+class File(OwnPrices):
     """A user's price file, which `predict` reads again for its newer bars.
 
     Attributes:
         path: A CSV, TSV, Excel or Parquet file.
-        date_format: The form of its dates, such as `%d/%m/%Y`, where they could be read two ways.
-        decimal: Its decimal mark, where its numbers could be read two ways.
-        columns: The file's name for each role, such as `{close: Kurs}`.
-        sheet: The sheet of a workbook.
-        encoding: The encoding of a text file.
     """
 
     reaches = (*Dataset.reaches, OwnFile("path"))
 
     path: str
-    date_format: str | None = None
-    decimal: str | None = None
-    columns: dict[str, str] | None = None
-    sheet: str | None = None
-    encoding: str | None = None
 
     def __post_init__(self) -> None:
         self.name = self.name or Path(str(self.path)).stem
 
     def read(self, data_dir: Path) -> PriceFile:
-        return self.read_file(Path(str(self.path)))
-
-    def read_file(self, path: Path) -> PriceFile:
-        path, (start, end) = Path(path).expanduser(), self.span()
-        prices = read_prices(
-            path,
-            ticker=self._symbol(),
-            date_format=self.date_format,
-            decimal=self.decimal,
-            columns=self.columns,
-            sheet=self.sheet,
-            encoding=self.encoding,
-            timezone=calendars.zone(self.calendar),
-            start=start,
-            end=end,
-        )
-        dates = pd.DatetimeIndex(prices.bars.index)
-        saved = pd.Timestamp(path.stat().st_mtime, unit="s", tz="UTC")
-        if self.calendar and len(dates) > 1 and calendars.is_trading(dates, self.calendar, saved):
-            note = f"Left out the bar of {dates[-1]:%Y-%m-%d}: the file was saved before it closed."
-            return replace(prices, bars=prices.bars.iloc[:-1], findings=(*prices.findings, note))
-        return prices
+        return self.read_frame(str(self.path))
 
 
 @dataclass(kw_only=True)
-class InMemory(Dataset):
+class InMemory(OwnPrices):
     """A user's DataFrame, which is read by the same rules as a price file.
 
     Attributes:
@@ -77,9 +72,13 @@ class InMemory(Dataset):
     frame: pd.DataFrame | None = field(default=None, repr=False, compare=False)
 
     def read(self, data_dir: Path) -> PriceFile:
+        return self.read_frame(self.table())
+
+    def table(self) -> pd.DataFrame:
+        """`frame`, which a saved run lacks."""
         if self.frame is None:
             raise UserError(
                 "This run's prices came from a DataFrame. Pass it again as prices=, or give a file "
-                "with dataset=csv dataset.path=FILE."
+                "in dataset.path, with dataset=csv for one instrument or dataset=universe for many."
             )
-        return self.read_frame(self.frame)
+        return self.frame

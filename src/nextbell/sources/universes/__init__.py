@@ -5,7 +5,5 @@ Public names:
 - `base.UniverseDataset`: their contract, with membership and the choice of stocks.
 - `own.UniverseFiles`, `own.InMemoryUniverse`: a user's table, folder, Qlib folder or DataFrame.
 - `yahoo.YahooUniverse`, `csi300.Csi300`: downloads.
-- `published.PublishedUniverse`: how a download is refreshed.
 - `planted.PlantedUniverse`: simulated stocks.
-- `members.read_members`: a file of membership by date.
 """

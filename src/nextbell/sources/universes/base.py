@@ -1,5 +1,7 @@
 """What all datasets of many stocks share: membership, the choice of stocks, and one clock."""
 
+import hashlib
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,15 +12,19 @@ from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
-from nextbell.data.labels import label
+from nextbell.data.labels import label, matches
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
-from nextbell.readers.prices import PriceFile
-from nextbell.readers.tickers import AllPrices, all_prices_from_frame, read_all_prices
-from nextbell.sources.datasets.base import Dataset, default_data_dir, parse_date
-from nextbell.sources.splice import Scale
+from nextbell.readers.checks import MANY
+from nextbell.readers.members import read_members
+from nextbell.readers.prices import Prices
+from nextbell.readers.spells import spells_table, within
+from nextbell.readers.tickers import AllPrices, read_all_prices
+from nextbell.sources.datasets.base import Dataset, parse_date
+from nextbell.sources.hindsight import scaled_with_hindsight
 from nextbell.sources.universes import cleaning, summary
-from nextbell.sources.universes.members import drawn, read_members, spells_table, within
 
+# The labels of indices, of mainland China and as Yahoo writes them, and of China's listed funds.
+NO_STOCK = re.compile(r"\^.*|(\d{1,3}|(5\d|88|99)\d{4})@sh|(399|1[568]\d)\d{3}@sz|899\d{3}@bj")
 CHOSEN_BY_NAME = (
     "The stocks were chosen by name, in dataset.tickers. A choice that was made today flatters the "
     "past, whatever their membership."
@@ -30,8 +36,10 @@ class UniverseDataset(Dataset):
     """A source of many stocks' bars, which loads a `Universe`. A subclass writes `read_all`.
 
     Attributes:
-        members: A file of `ticker`, `start` and `end`, inclusive, with a row for each spell in
-            which a stock was a member. An empty end means that it still is.
+        members: A file that says who was a member when: spells of `ticker`, `start` and `end`,
+            whole lists or weights by date, or a log of changes.
+        members_columns: That file's name for each role, such as `{start: opt-in}`.
+        members_where: Its rows to keep, such as `{index: SPX}`.
         members_date_format: The form of that file's dates, if they could be read two ways.
         members_sheet: Its sheet, if it is a workbook with several.
         members_encoding: Its encoding, if it is text in an unusual one.
@@ -48,6 +56,8 @@ class UniverseDataset(Dataset):
     reaches: ClassVar[tuple[Reach, ...]] = (*Dataset.reaches, OwnFile("members"))
 
     members: str | None = None
+    members_columns: dict[str, str] | None = None
+    members_where: dict[str, Any] | None = None
     members_date_format: str | None = None
     members_sheet: str | None = None
     members_encoding: str | None = None
@@ -68,32 +78,18 @@ class UniverseDataset(Dataset):
             return None
         return read_members(Path(str(self.members)), self.reading_of("members_"))
 
-    def served(self, data_dir: Path, issued: str = "close") -> Universe:
-        spells = self.chosen_spells(self.spells(data_dir))
-        return self.universe(self.read_all(data_dir, self.wanted(spells)), spells, issued)
+    def read_all_in_frame(self, frame: Prices, tickers: list[str] | None) -> AllPrices:
+        """The bars of `tickers` in a long or wide DataFrame, or in a file or a folder."""
+        others = [Path(str(self.members)), *self.attribute_files()]
+        return read_all_prices(frame, tickers=tickers, ignored=others, **self.reading())
 
-    def load_from(
-        self, prices: Path | pd.DataFrame, issued: str = "close", data_dir: Path | None = None
+    def served(
+        self, data_dir: Path, issued: str = "close", given: Prices | None = None
     ) -> Universe:
-        spells = self.chosen_spells(self.spells(data_dir or default_data_dir()))
-        if isinstance(prices, pd.DataFrame):
-            read = self.read_all_in_frame(prices, self.wanted(spells))
-        else:
-            read = self.read_all_at(prices, self.wanted(spells))
-        return self.given(self.universe(read, spells, issued), data_dir)
-
-    def read_all_at(self, path: Path, tickers: list[str] | None) -> AllPrices:
-        """The bars of `tickers` in a long or wide table's file."""
-        return read_all_prices(path, tickers=tickers, **self.reading())
-
-    def read_all_in_frame(self, frame: pd.DataFrame, tickers: list[str] | None) -> AllPrices:
-        """The bars of `tickers` in a long or wide DataFrame."""
-        return all_prices_from_frame(frame, tickers=tickers, **self.reading())
-
-    def reading(self) -> dict[str, Any]:
-        """The options that every reader of prices takes."""
-        start, end = self.span()
-        return {"timezone": calendars.zone(self.calendar), "start": start, "end": end}
+        spells = self.chosen_spells(self.spells(data_dir))
+        if given is None:
+            return self.universe(self.read_all(data_dir, self.wanted(spells)), spells, issued)
+        return self.universe(self.read_all_in_frame(given, self.wanted(spells)), spells, issued)
 
     def named(self) -> list[str] | None:
         """`tickers` as a list of text."""
@@ -110,7 +106,7 @@ class UniverseDataset(Dataset):
         if self.members_only:
             raise UserError("dataset.members_only takes the place of dataset.members. Set one.")
         if named := self.named():
-            spells = spells[spells["ticker"].map(label).isin([label(name) for name in named])]
+            spells = spells[spells["ticker"].isin(matches(spells["ticker"].unique(), named))]
         if self.draw is not None:
             day = self._draw_day()
             spells = self._drawn_from(within(spells, day, day)["ticker"].tolist())
@@ -130,25 +126,26 @@ class UniverseDataset(Dataset):
     def universe(self, prices: AllPrices, spells: pd.DataFrame | None, issued: str) -> Universe:
         """The stocks of `prices` on one clock, with the membership of `spells`."""
         name, wanted = str(self.name or "universe"), self.wanted(spells) or []
+        prices = replace(prices, files=self.usable(prices.files))
         warnings = summary.missing_stocks(name, prices, wanted)
-        listed = {label(ticker) for ticker in wanted}
-        if self.draw is None and (
-            idle := [t for t in self.named() or () if label(t) not in listed]
-        ):
+        listed = matches(self.named() or (), wanted)
+        if self.draw is None and (idle := [t for t in self.named() or () if t not in listed]):
             warnings.append(f"Left out {listing(idle)}: not a member on any of the run's dates.")
-        bars = {
-            ticker: _as_last_quoted(file) if self._as_quoted else file.bars
-            for ticker, file in prices.files.items()
-        }
+        bars = {ticker: file.bars for ticker, file in prices.files.items()}
+        others = [ticker for ticker in bars if NO_STOCK.fullmatch(label(ticker))]
+        if self.tickers is None and 0 < len(others) < len(bars):
+            bars = {ticker: own for ticker, own in bars.items() if ticker not in others}
+            warnings.append(
+                f"Left out the indices and funds among the stocks: {listing(others, 8)}. To keep "
+                "them, name all that are wanted in dataset.tickers."
+            )
+        warnings += scaled_with_hindsight(bars.values())
         bars, stray = cleaning.without_stray_dates(cleaning.with_same_columns(bars))
         if spells is not None:
-            spelling = {label(ticker): ticker for ticker in bars}
-            spells = spells.assign(ticker=spells["ticker"].map(label).map(spelling))
-        universe = self._with_members(bars, spells, name, issued)
-        if not self._as_quoted:
-            universe = universe.with_markets(
-                lambda market: replace(market, quotes=prices.files[market.name].quotes)
-            )
+            spells = spells.assign(ticker=spells["ticker"].map(matches(wanted, bars)))
+        universe = self._with_members(bars, spells, name, issued).with_markets(
+            lambda market: replace(market, quotes=prices.files[market.name].quotes)
+        )
 
         findings, gaps = summary.coverage(universe)
         if self.draw is not None:
@@ -158,10 +155,11 @@ class UniverseDataset(Dataset):
         if self.tickers is not None and not universe.warnings:
             warnings.insert(0, CHOSEN_BY_NAME)
         own_findings, own_warnings = summary.of_stocks(prices, universe.tickers)
-        warnings = [*universe.warnings, *warnings, *gaps, *own_warnings]
-        findings = [*warnings, *findings, *prices.findings, *stray, *own_findings]
+        warnings = [*universe.warnings, *warnings, *gaps, *prices.warnings, *own_warnings]
+        (warnings if len(stray) > MANY * len(universe) else findings).extend(summary.strays(stray))
+        findings = [*dict.fromkeys([*warnings, *findings, *prices.findings, *own_findings])]
         clock = replace(universe.clock, findings=tuple(findings), warnings=tuple(warnings))
-        return replace(universe, clock=clock)
+        return universe.with_clock(clock)
 
     def _with_members(
         self, bars: cleaning.Bars, spells: pd.DataFrame | None, name: str, issued: str
@@ -194,12 +192,10 @@ class UniverseDataset(Dataset):
                 f"dataset.draw={self.draw} stocks cannot be drawn: it takes at least 2, and the "
                 f"list of dataset.draw_date={self.draw_date} has {len(set(listed)):,}."
             )
-        tickers = drawn(listed, self.draw, self.seed)
-        return spells_table((ticker, self._draw_day(), None) for ticker in tickers)
 
+        def lot(ticker: str) -> bytes:
+            """The same on any machine, whatever the list's order."""
+            return hashlib.sha256(f"{self.seed} {ticker}".encode()).digest()
 
-def _as_last_quoted(prices: PriceFile) -> pd.DataFrame:
-    """The bars at the scale of the last close as written, where the reader has undone a split."""
-    last = prices.bars["close"].tail(1)
-    quoted = 1.0 if prices.plain_close is None else (prices.plain_close[last.index] / last).item()
-    return Scale(quoted, 1 / quoted).applied_to(prices.bars)
+        drawn = sorted(set(listed), key=lot)[: self.draw]
+        return spells_table((ticker, self._draw_day(), None) for ticker in drawn)

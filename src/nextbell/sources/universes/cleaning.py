@@ -4,30 +4,27 @@ import numpy as np
 import pandas as pd
 
 from nextbell.data.market import BAR_COLUMNS
-from nextbell.sources.universes.summary import some_dates
 
 USUAL_DAYS = 20  # The dates before a date that say how many stocks usually trade.
 
 Bars = dict[str, pd.DataFrame]
 
 
-def without_stray_dates(bars: Bars) -> tuple[Bars, list[str]]:
-    """Leave out each date on which at most a tenth as many stocks trade as on the dates before.
+def without_stray_dates(bars: Bars) -> tuple[Bars, pd.DatetimeIndex]:
+    """The bars without their stray dates, and those dates.
 
-    It is a holiday, or a day that the vendor missed. On the clock, it would read as a suspension of
-    all the other stocks. No later date plays a part.
+    On such a date at most a tenth as many stocks trade as on the dates before. It is a holiday, or
+    a day that the vendor missed. On the clock, it would read as a suspension of all the other
+    stocks. No later date plays a part.
     """
     dates = np.concatenate([table.index.to_numpy() for table in bars.values()])
     counts = pd.Series(dates).value_counts().sort_index()
     usual = counts.rolling(USUAL_DAYS, min_periods=1).median().shift()
     stray = pd.DatetimeIndex(counts.index[10 * counts <= usual])
     if stray.empty:
-        return bars, []
+        return bars, stray
     kept = {ticker: table[~table.index.isin(stray)] for ticker, table in bars.items()}
-    finding = (
-        f"Left out {some_dates(stray)} on which at most a tenth of the usual stocks have a bar."
-    )
-    return {ticker: table for ticker, table in kept.items() if len(table)}, [finding]
+    return {ticker: table for ticker, table in kept.items() if len(table)}, stray
 
 
 def with_same_columns(bars: Bars) -> Bars:

@@ -1,11 +1,10 @@
 """The past and present members of the CSI 300."""
 
 import logging
-import shutil
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
-from urllib.parse import quote
 
 import pandas as pd
 from filelock import FileLock
@@ -13,15 +12,17 @@ from filelock import FileLock
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic, write_text
 from nextbell.core.progress import track
-from nextbell.data.market import Market
+from nextbell.data import calendars
 from nextbell.data.universe import Universe
 from nextbell.readers.attributes import read_attributes
+from nextbell.readers.members import read_members
+from nextbell.readers.spells import spells_table
 from nextbell.readers.table import Reading
 from nextbell.readers.tickers import AllPrices
 from nextbell.sources.attributes import on_clock
+from nextbell.sources.datasets.published import Published
 from nextbell.sources.universes import baostock
-from nextbell.sources.universes.members import read_members, spells_table
-from nextbell.sources.universes.published import PublishedUniverse
+from nextbell.sources.universes.base import UniverseDataset
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +43,16 @@ ATTRIBUTES = {
 
 
 @dataclass(kw_only=True)
-class Csi300(PublishedUniverse):
+class Csi300(UniverseDataset, Published):
     """The stocks of the CSI 300, each a member on the dates on which it was in the index.
 
     They are kept in DATA_DIR/universes/csi300, as `prices.parquet` in long form and `members.csv`.
-    If those are absent, they are downloaded from Baostock, from 2007 to the last finished day. The
-    other parameters are those of `UniverseDataset`.
-
-    Attributes:
-        settling: How long after the close a day's bars are expected.
+    If those are absent, they are downloaded from Baostock, from 2007 to the last finished day, with
+    the attributes that it has. The parameters are those of `UniverseDataset`.
     """
 
     settling: ClassVar[pd.Timedelta] = pd.Timedelta(hours=3)  # Baostock publishes in the evening.
+    delay: ClassVar[pd.Timedelta] = settling
 
     name: str | None = "csi300"
     calendar: str | None = "XSHG"
@@ -65,30 +64,24 @@ class Csi300(PublishedUniverse):
         return read_members(self._file(data_dir, MEMBERS), Reading("dataset.members_"))
 
     def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
-        return self.read_all_at(self._file(data_dir, PRICES), tickers)
+        return self.read_all_in_frame(self._file(data_dir, PRICES), tickers)
 
     def attributed(self, universe: Universe, data_dir: Path) -> Universe:
         """With those of its own attributes that its folder has, and then the user's."""
-        absent = []
-        for file, names in ATTRIBUTES.items():
-            path, tables = Path(data_dir) / FOLDER / file, {}
-            if path.is_file():
-                records = read_attributes(path, Reading("dataset.attributes_"))
-                values = {names[key]: own for key, own in records.values.items() if key in names}
-                tables = on_clock(replace(records, values=values), universe, lists=file == WEIGHTS)
-            universe = universe.with_attributes(tables)
-            if lacking := [name for name in names.values() if name not in tables]:
-                absent.append(f"{', '.join(lacking)} ({file})")
+        paths = {file: Path(data_dir) / FOLDER / file for file in ATTRIBUTES}
+        universe = _with_own(universe, {file: p for file, p in paths.items() if p.is_file()})
+        absent = [
+            f"{', '.join(lacking)} ({file})"
+            for file, names in ATTRIBUTES.items()
+            if (lacking := [name for name in names.values() if name not in universe.attributes])
+        ]
         findings = [f"Attributes: {', '.join(universe.attributes) or 'none'}."]
         findings += [f"Absent from {FOLDER.as_posix()}: {'; '.join(absent)}."] if absent else []
         return super().attributed(universe.noting(findings), data_dir)
 
     def reading(self) -> dict[str, Any]:
         """The prices are adjusted already, so a jump in them is a move."""
-        return super().reading() | {"repair": False}
-
-    def due(self, market: Market | Universe) -> pd.Timestamp:
-        return super().due(market) + self.settling
+        return super().reading() | {"adjusted": True}
 
     def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
         present = all((Path(data_dir) / FOLDER / name).exists() for name in (PRICES, MEMBERS))
@@ -96,7 +89,9 @@ class Csi300(PublishedUniverse):
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         last, today = known.dates[-1], _local_day(now)
-        with baostock.connect() as session:
+        closes = calendars.sessions("XSHG", last, today)["close"]
+        awaited = max([last, *closes.index[closes <= now]])
+        with baostock.connect(Path(data_dir) / FOLDER / ".newer", awaited) as session:
             if self.members is None and self.draw is None:
                 spells = self.chosen_spells(session.members(last, today))
             elif self.draw is None:
@@ -107,16 +102,20 @@ class Csi300(PublishedUniverse):
             leaving = [
                 key for key, own in zip(known.tickers, known.members[-1], strict=True) if own
             ]
-            tables = []
-            for ticker in track(sorted({*leaving, *(self.wanted(spells) or ())}), "Downloading"):
+            starts = {}
+            for ticker in sorted({*leaving, *(self.wanted(spells) or ())}):
                 dates = known.markets[ticker].dates if ticker in known.markets else []
-                first = dates[-1] - OVERLAP if len(dates) else known.dates[0]
-                tables.append(session.prices(ticker, first, today))
-        prices = self.read_all_in_frame(pd.concat(tables, ignore_index=True), None)
+                starts[ticker] = dates[-1] - OVERLAP if len(dates) else known.dates[0]
+            needed = [
+                f for f, names in ATTRIBUTES.items() if known.attributes.keys() & names.values()
+            ]
+            # Sectors change seldom, and the run's may be of another scheme than Baostock's.
+            tables = _tables(session, starts, today, {EXTRAS, INDEX} & {*needed})
+        prices = self.read_all_in_frame(tables.pop(PRICES), None)
         # The days up to the run's last keep the run's membership, which the caller has.
         past = spells_table((ticker, known.dates[0], last) for ticker in leaving)
         spells = pd.concat([past, spells])
-        return replace(self, draw=None).universe(prices, spells, known.issued)
+        return _with_own(replace(self, draw=None).universe(prices, spells, known.issued), tables)
 
     def _file(self, data_dir: Path, name: str) -> Path:
         """One of the two files. If it is absent, one job downloads it while the others wait."""
@@ -149,25 +148,56 @@ def _local_day(time: pd.Timestamp) -> pd.Timestamp:
     return time.tz_convert("Asia/Shanghai").tz_localize(None).normalize()
 
 
+def _with_own(universe: Universe, files: Mapping[str, Path | pd.DataFrame]) -> Universe:
+    """With the attributes in those of the files of `ATTRIBUTES` that are given."""
+    for file, source in files.items():
+        names, records = ATTRIBUTES[file], read_attributes(source, Reading("dataset.attributes_"))
+        values = {names[key]: own for key, own in records.values.items() if key in names}
+        tables = on_clock(replace(records, values=values), universe, lists=file == WEIGHTS)
+        universe = universe.with_attributes(tables)
+    return universe
+
+
+def _tables(
+    session: baostock.Baostock,
+    starts: Mapping[str, pd.Timestamp],
+    end: pd.Timestamp,
+    files: Collection[str],
+) -> dict[str, pd.DataFrame]:
+    """The prices of each ticker from its start, and those of `files` that Baostock has."""
+    tables = {}
+    for file, query in ((PRICES, session.prices), (EXTRAS, session.extras)):
+        if file == PRICES or file in files:
+            tickers = track(list(starts), f"Downloading {file}")
+            tables[file] = pd.concat([query(t, starts[t], end) for t in tickers], ignore_index=True)
+    if tables[PRICES].empty:
+        raise UserError("Baostock sent no prices. Try again later.")
+    for file, whole in ((INDEX, session.index), (SECTORS, session.sectors)):
+        if file in files:
+            tables[file] = whole(min(starts.values()), end)
+    return {file: table for file, table in tables.items() if len(table)}
+
+
 def _download_whole(folder: Path, last: pd.Timestamp) -> None:
-    """Write whichever of the two files is absent. A try that broke off that day is continued."""
+    """Write the absent files. A try that broke off is continued, up to its own last day."""
     log.info("Downloading the CSI 300 from Baostock to %s", folder)
-    with baostock.connect() as session:
+    arrived = min(folder.glob(".until-*"), default=folder / f".until-{last:%Y%m%d}")
+    last = pd.Timestamp(arrived.name.removeprefix(".until-"))
+    with baostock.connect(arrived) as session:
         if not (folder / MEMBERS).exists():
-            spells = session.members(FIRST_DAY, last)
-            write_text(folder / MEMBERS, spells.to_csv(index=False, lineterminator="\n"))
+            _save(session.members(FIRST_DAY, last), folder / MEMBERS)
         if (folder / PRICES).exists():
             return
         tickers = sorted(set(read_members(folder / MEMBERS, Reading("dataset.members_"))["ticker"]))
-        parts = [folder / ".parts" / f"{last:%Y%m%d}-{quote(name, '')}.parquet" for name in tickers]
-        for ticker, part in track(list(zip(tickers, parts, strict=True)), "Downloading"):
-            if not part.exists():
-                with atomic(part) as scratch:
-                    session.prices(ticker, FIRST_DAY, last).to_parquet(scratch)
-    prices = pd.concat([pd.read_parquet(part) for part in parts], ignore_index=True)
-    if len(prices):
-        with atomic(folder / PRICES) as scratch:
-            prices.to_parquet(scratch)
-    shutil.rmtree(folder / ".parts")
-    if prices.empty:
-        raise UserError("Baostock sent no prices. Try again later.")
+        absent = [file for file in ATTRIBUTES if not (folder / file).exists()]
+        tables = _tables(session, dict.fromkeys(tickers, FIRST_DAY), last, absent)
+        for file in reversed(tables):  # The prices come last, since they mark the folder as whole.
+            _save(tables[file], folder / file)
+
+
+def _save(table: pd.DataFrame, path: Path) -> None:
+    if path.suffix == ".csv":
+        write_text(path, table.to_csv(index=False, lineterminator="\n"))
+    else:
+        with atomic(path) as scratch:
+            table.to_parquet(scratch, index=False)

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from nextbell.core.errors import UserError
 from nextbell.data.universe import Universe
+from nextbell.readers.prices import Prices
 from nextbell.sources.datasets.fixed import simulated_dates
 from nextbell.sources.universes.base import UniverseDataset
 
@@ -31,9 +32,13 @@ class PlantedUniverse(UniverseDataset):
     rows: int = 1500
     coefficient: float = 0.1
 
-    def served(self, data_dir: Path, issued: str = "close") -> Universe:
+    def served(
+        self, data_dir: Path, issued: str = "close", given: Prices | None = None
+    ) -> Universe:
         from nextbell.sources.simulated import simulate_universe
 
+        if given is not None:
+            return super().served(data_dir, issued, given)
         dates = simulated_dates(self, self.rows)
         if not 2 <= self.stocks <= MOST_BARS // len(dates):
             raise UserError(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
-from nextbell.data.labels import label
+from nextbell.data.labels import matches
 from nextbell.data.universe import Universe
 from nextbell.readers.checks import when
 from nextbell.readers.tickers import AllPrices
@@ -34,12 +34,15 @@ def missing_stocks(name: str, prices: AllPrices, wanted: list[str]) -> list[str]
         held = f"It has {listing(prices.unread, 5)}. " if prices.unread else ""
         advice = warnings[0] if warnings else f"{held}Check the tickers' spelling, and the dates."
         raise UserError(f"{name} has no usable prices{sought}. {advice}")
-    present = {label(ticker) for ticker in [*prices.files, *prices.left_out]}
-    if absent := [ticker for ticker in wanted if label(ticker) not in present]:
-        warnings.append(
+    present = matches(wanted, [*prices.files, *prices.left_out])
+    if absent := [ticker for ticker in wanted if ticker not in present]:
+        misspelt = prices.unread and 2 * len(absent) > len(wanted)
+        hint = f" The prices have {listing(prices.unread, 3)}: check the spelling." * bool(misspelt)
+        warnings.insert(
+            0,
             f"There are no prices for {len(absent):,} of the {len(wanted):,} stocks: "
             f"{listing(absent, 20)}. If they are missing because they failed, the result is "
-            "flattered."
+            f"flattered.{hint}",
         )
     return warnings
 
@@ -104,6 +107,15 @@ def coverage(universe: Universe) -> tuple[list[str], list[str]]:
             "across an absence is never a one-day label."
         )
     return findings, warnings
+
+
+def strays(dates: pd.DatetimeIndex) -> list[str]:
+    """The sentence on the dates that were left out for having too few bars, if there are any."""
+    if dates.empty:
+        return []
+    return [
+        f"Left out {some_dates(dates)} on which at most a tenth of the usual stocks have a bar."
+    ]
 
 
 def some_dates(dates: pd.DatetimeIndex) -> str:

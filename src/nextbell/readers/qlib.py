@@ -8,9 +8,10 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
-from nextbell.sources.universes.members import spells_table
+from nextbell.readers.spells import spells_table
 
 SUFFIX = ".day.bin"
+STALE = f"adjclose{SUFFIX}"  # The close is adjusted already, and Qlib's updates neglect this field.
 
 
 def is_qlib_folder(path: Path) -> bool:
@@ -35,7 +36,7 @@ def read_qlib_prices(folder: Path, tickers: Iterable[str]) -> tuple[pd.DataFrame
     stocks, tables, left_out = qlib_tickers(folder), [], {}
     for ticker in tickers:
         try:
-            files = sorted(stocks[ticker].glob(f"*{SUFFIX}"))
+            files = sorted(f for f in stocks[ticker].glob(f"*{SUFFIX}") if f.name != STALE)
             fields = {file.name.removesuffix(SUFFIX): _field(file, calendar) for file in files}
         except UserError as error:
             left_out[ticker] = str(error)

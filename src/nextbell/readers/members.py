@@ -1,0 +1,200 @@
+"""Reads who was a member when: from spells, from whole lists by date, or from a log of changes."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.quoting import listing, quoted
+from nextbell.data.labels import label
+from nextbell.readers.formats import open_table
+from nextbell.readers.names import EVENTS, columns_for, event_columns, plain
+from nextbell.readers.spells import STILL, days_in, spells_of_lists
+from nextbell.readers.stamps import DATE_LIKE, date_columns, read_stamps
+from nextbell.readers.table import Reading, Table
+from nextbell.readers.values import own_numbers
+
+ROLES = ("ticker", "start", "end", "date", "added", "removed", "weight")
+_NAMES = {
+    "ticker": r"(ticker|symbol|stock|code)s|(member|constituent|component)s?(ticker|code)?|成分股",
+    "added": r"(add|added|additions?|in|included?|inclusions?|join|joined|joiners|enter|entry)"
+    r"(tickers?|symbols?)?|调入|纳入",
+    "removed": r"(removed?|removals?|out|deleted?|deletions?|drop|dropped|excluded?|exclusions?"
+    r"|leave|left|leavers|exit)(tickers?|symbols?)?|调出|剔除",
+    "weight": r"i?weight(s|pct)?|权重|(is|in)(member|index|universe)|member(ship)?|flag|included",
+    "index": r"index(code|name|id)?|indexcd|universe|gvkeyx|指数(代码|名称)",
+}
+Lists = dict[pd.Timestamp, set[str]]
+
+
+def read_members(path: Path, reading: Reading) -> pd.DataFrame:
+    """The spells in a text, Excel or Parquet file. An end of NaT means still a member."""
+    table = open_table(path, reading, [*EVENTS, "tickers", "add", "remove"])
+    if table.cells.empty:
+        raise table.error("it lists no members. Give a row of ticker, start and end for each.")
+    columns = _columns(table)
+    if {"ticker", "start", "end"} <= columns.keys():
+        return _spells(table, columns["ticker"], columns["start"], columns["end"])
+    dates = [p for p, name in enumerate(table.header) if re.fullmatch(DATE_LIKE, name)]
+    if len(dates) > 1 and "date" not in columns:  # A column for each date.
+        cells = table.cells.set_axis(table.text(columns.get("ticker", 0)))[dates].T
+        header = ("date", *cells.columns)
+        cells.insert(0, "", [table.header[p] for p in dates], allow_duplicates=True)
+        cells = cells.set_axis(range(len(header)), axis="columns")
+        table, columns = replace(table, header=header, cells=cells), {"date": 0}
+    date = columns.get("date", columns.get("start"))
+    if date is None:
+        date = date_columns(table, f"{table.key('columns')}, as in {{date: NAME}}")[0]
+    days = read_stamps(table, [date]).wall.dt.normalize()
+    table, days = table.rows(days.notna()), days.dropna()
+    changes = _changes(table, columns)
+    lists = _replayed(table, days, *changes) if changes else _lists(table, columns, date, days)
+    if not any(lists.values()):
+        raise table.error(
+            f"no members were found in {listing(table.header)}. Give a row of ticker, start and "
+            f"end for each, or name the columns with {table.key('columns')}."
+        )
+    return spells_of_lists(lists)
+
+
+def _columns(table: Table) -> dict[str, int]:
+    """The position of each of `ROLES` that the table has."""
+
+    def named(role: str) -> list[int]:
+        return [p for p, name in enumerate(table.header) if re.fullmatch(_NAMES[role], plain(name))]
+
+    def dated(position: int) -> bool:
+        cells = table.text(position).drop_duplicates()
+        cells = cells[~cells.str.fullmatch(STILL)]
+        return cells.empty or cells.str.fullmatch(rf"{DATE_LIKE}|[2-5]\d{{4}}").mean() > 0.5
+
+    for position in named("index"):
+        if 1 < len(kinds := table.text(position).unique()) <= len(table.cells) / 2:
+            raise table.error(
+                f"it lists the members of several indices ({listing(kinds, 6)}). Choose with "
+                f"{table.key('where')}, as in {{{table.header[position]}: {kinds[0]}}}."
+            )
+    if table.header == ("1", "2", "3") and dated(1):
+        return {"ticker": 0, "start": 1, "end": 2}
+    found = {role: named(role) for role in ("added", "removed", "weight")}
+    found["ticker"] = columns_for("ticker", table.header) + named("ticker")
+    found["date"] = columns_for("date", table.header)
+    for role, event in (("added", "start"), ("removed", "end")):
+        # "Added" may head dates, or the tickers that were added.
+        either = list(dict.fromkeys(event_columns(event, table.header) + found[role]))
+        is_date = {p: p not in found[role] or (bool(found["ticker"]) and dated(p)) for p in either}
+        found[event] = [p for p in either if is_date[p]]
+        found[role] = [p for p in either if not is_date[p] and not found["ticker"]]
+    found["weight"] = [p for p in found["weight"] if own_numbers(table, p)]
+    given = table.reading.columns or {}
+    if unknown := [role for role in given if role not in ROLES]:
+        raise table.error(
+            f"{table.key('columns')} has the key {quoted(unknown[0])}. Its keys are "
+            f"{', '.join(ROLES)}."
+        )
+    for role in {"start", "end"} - given.keys():
+        if len(found[role]) > 1:
+            raise table.error(
+                f"columns {' and '.join(map(table.title, found[role]))} could each be the {role}. "
+                f"Choose one with {table.key('columns')}, as in {{{role}: {found[role][0] + 1}}}."
+            )
+    columns = {role: positions[0] for role, positions in found.items() if positions}
+    return columns | {role: table.find(name, f"columns.{role}") for role, name in given.items()}
+
+
+def _spells(table: Table, ticker: int, start: int, end: int) -> pd.DataFrame:
+    tickers, starts, ends = table.text(ticker), table.text(start), table.text(end)
+    # A row without dates is a note below the table, unless it could name a ticker.
+    named = tickers.str.fullmatch(r"\S*\w\S*") & ~tickers.str.fullmatch(r"(?i)totals?:?")
+    listed = named | (starts + ends).str.contains("[0-9]")
+    tickers, starts, ends = tickers[listed], starts[listed], ends[listed]
+    if tickers.empty:
+        raise table.error("it lists no members. Give a row of ticker, start and end for each.")
+    if (tickers == "").any():
+        raise table.error(f"row {(tickers == '').idxmax()} has dates but no ticker. Fill it in.")
+    ends = ends[~ends.str.fullmatch(STILL)]
+    days = days_in(table, pd.concat([starts, ends]))
+    spells = pd.DataFrame(
+        {"ticker": tickers, "start": days.iloc[: len(starts)], "end": days.iloc[len(starts) :]}
+    )
+    if (backward := spells["end"] < spells["start"]).any():
+        row = backward.idxmax()
+        raise table.error(
+            f"{quoted(tickers[row])} leaves on {ends[row]}, before it joins on {starts[row]} (row "
+            f"{row}). Correct the row, or set {table.key('date_format')} if the dates are misread."
+        )
+    return spells.reset_index(drop=True)
+
+
+def _tickers(cell: str) -> set[str]:
+    """The tickers in a cell, which may hold a list of them. A Bloomberg ticker has spaces."""
+    spaced = len(cell.split()) > 2 and not re.search(r"(?i)[,;|]|equity", cell)
+    names = (name.strip(" []{}()'\"") for name in re.split(r"\s+" if spaced else r"[,;|\n]", cell))
+    return {name for name in names if not re.fullmatch(r"[-–—]*|nan|None|#?N/A", name)}
+
+
+def _lists(table: Table, columns: dict[str, int], date: int, days: pd.Series) -> Lists:
+    """Each date's whole list: in a cell, in rows, or in columns of tickers or of their weights."""
+    lists: Lists = {day: set() for day in days.unique()}
+    others = [position for position in table.cells if position != date]
+    for position in [columns["ticker"]] if "ticker" in columns else others:
+        cells = table.text(position)
+        if "weight" in columns and (weights := own_numbers(table, columns["weight"])):
+            cells = cells[~(weights.values <= 0)]
+        numbers = None if "ticker" in columns else own_numbers(table, position)
+        if numbers and not cells.str.fullmatch(r"\d{4,}").any():  # Those would be tickers.
+            cells = cells.where(numbers.values > 0, "").mask(
+                numbers.values > 0, table.header[position]
+            )
+        for day, own in cells.groupby(days).unique().items():
+            lists[day].update(*map(_tickers, own))
+    ordered = [set(map(label, lists[day])) for day in sorted(lists)]
+    kept = [len(old & new) / len(old) for old, new in pairwise(ordered) if old]
+    if kept and np.median(kept) < 0.3 and "date" not in (table.reading.columns or {}):
+        raise table.error(
+            f"column {table.title(date)} could be the day on which each stock joined, or that of "
+            "a whole list. Add a column `end` and the stocks that have left, name it with "
+            f"{table.key('columns')}, as in {{end: NAME}}, or say that these are whole lists with "
+            f"{{date: {date + 1}}}."
+        )
+    return lists
+
+
+def _changes(table: Table, columns: dict[str, int]) -> tuple[pd.Series, pd.Series] | None:
+    """For each row of a log of changes, its cell of added tickers and that of removed ones."""
+    if {"added", "removed"} <= columns.keys():
+        return table.text(columns["added"]), table.text(columns["removed"])
+    for position in table.cells if "ticker" in columns else ():
+        words = table.text(position).str.casefold()
+        adds = words.str.fullmatch(rf"{_NAMES['added']}|\+")
+        removes = words.str.fullmatch(rf"{_NAMES['removed']}|-")
+        if adds.any() and (adds | removes).all():
+            tickers = table.text(columns["ticker"])
+            return tickers.where(adds, ""), tickers.where(removes, "")
+    return None
+
+
+def _replayed(table: Table, days: pd.Series, added: pd.Series, removed: pd.Series) -> Lists:
+    """The list after each day's changes. A stock that is removed on a day is no member on it."""
+    joining: Lists = defaultdict(set)
+    leaving: Lists = defaultdict(set)
+    for day, new, old in zip(days, added, removed, strict=True):
+        joining[day] |= _tickers(new)
+        leaving[day] |= _tickers(old)
+    lists: Lists = {}
+    members: dict[str, str] = {}
+    unknown = []
+    for day in sorted(joining):
+        unknown += [name for name in leaving[day] if members.pop(label(name), None) is None]
+        members |= {label(name): name for name in joining[day]}
+        lists[day] = set(members.values())
+    if len(unknown) > 0.1 * sum(map(len, leaving.values())):
+        raise table.error(
+            f"it removes {listing(sorted(unknown), 5)}, which it never added, so it lacks the "
+            "first list. Begin it with a row that adds every member of that day."
+        )
+    return lists
