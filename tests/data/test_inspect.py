@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
+from nextbell.cli import arguments as flags
 from nextbell.cli import inspect
 from nextbell.core.errors import UserError
 
 
 def run(*arguments):
     parser = argparse.ArgumentParser()
-    inspect.configure(parser)
+    flags.inspect(parser)
     return inspect.run(parser.parse_args([str(argument) for argument in arguments]))
 
 

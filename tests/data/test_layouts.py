@@ -10,7 +10,7 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.readers import limits
-from nextbell.readers.formats import read_table
+from nextbell.readers.formats import open_table, read_table
 from nextbell.readers.prices import read_prices
 from nextbell.readers.table import Reading
 from nextbell.readers.tickers import read_all_prices, tickers_in
@@ -248,12 +248,12 @@ LONG = pd.concat(MANY, names=["ticker"])
 
 @pytest.mark.parametrize("frame", [LONG, LONG.swaplevel().sort_index(), pd.concat(MANY, axis=1)])
 def test_all_tickers_of_a_table_read_as_each_does_alone(frame):
-    assert tickers_in(frame) == list(MANY)
+    assert tickers_in(open_table(frame, Reading(""))) == list(MANY)
     files = read_all_prices(frame).files
     assert list(files) == list(MANY)
     for ticker, bars in MANY.items():
         assert_same(files[ticker], bars)
-    assert tickers_in(BARS) == []
+    assert tickers_in(open_table(BARS, Reading(""))) == []
 
 
 def test_a_bad_row_among_many_tickers_costs_only_itself(tmp_path):

@@ -136,7 +136,7 @@ def test_membership_follows_the_spells_of_a_file_as_people_save_it(text, members
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("date,ticker\n2020-01-06,C", "one column each of ticker, start and end"),
+        ("ticker,added\nC,2020-01-06\nNA,2020-01-07", "dataset.members_columns"),
         ("ticker,start,end\nC,01/02/2020,03/04/2020", "dataset.members_date_format"),
         ("ticker,start,end\nC,2020-02-03,2020-01-06", "before it joins"),
         ("ticker,start,end\nC,2020-01-06,delisted", "'delisted' in row 2"),
@@ -145,7 +145,7 @@ def test_membership_follows_the_spells_of_a_file_as_people_save_it(text, members
         ("ticker,start,end\n,2020-01-06,", "no ticker"),
         ("ticker,start,end\n", "lists no members"),
         ("ticker,start,end\nC,2021-01-04,", "No member has a bar"),
-        ("ticker,start,end\nC.N,2020-01-06,", "no usable prices for 'C.N'. It has '000001'"),
+        ("ticker,start,end\nCITI,2020-01-06,", "no usable prices for 'CITI'. It has '000001'"),
     ],
 )
 def test_a_members_file_that_leaves_something_open_gets_one_message(text, message, members):

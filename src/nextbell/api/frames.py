@@ -11,6 +11,8 @@ from nextbell.config.datasets import load_market
 from nextbell.config.instantiate import build
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
+from nextbell.readers.formats import open_table
+from nextbell.readers.table import Reading
 from nextbell.readers.tickers import tickers_in
 
 OPTION = "frame"
@@ -56,7 +58,7 @@ def dataset_node(frame: pd.DataFrame, name: str | None, one_ticker: bool = False
         name: What reports call them. The default is `frame.attrs["name"]`, or else their ticker.
         one_ticker: Whether `dataset.ticker` will pick one ticker, which then names the dataset.
     """
-    tickers = [] if one_ticker else tickers_in(frame)
+    tickers = [] if one_ticker else tickers_in(open_table(frame, Reading("dataset.")))
     if len(tickers) > 1:
         node, default = UNIVERSE, None
     else:

@@ -99,7 +99,10 @@ def predict(parser: argparse.ArgumentParser) -> None:
 
 def inspect(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `nextbell inspect`, which mirror a price file's `dataset.` keys."""
-    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, Excel or Parquet file")
+    parser.add_argument(
+        "file", type=Path, metavar="PATH", help="a file or a folder of prices, or a list of members"
+    )
+    parser.add_argument("--members", metavar="FILE", help="a list of members, for many stocks")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--ticker", help="which ticker, in a file of several")
     parser.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
@@ -111,6 +114,10 @@ def inspect(parser: argparse.ArgumentParser) -> None:
         metavar="ROLE=NAME",
         help="a column's name or number, such as close=Kurs; may be repeated",
     )
+    parser.add_argument(
+        "--where", action="append", default=[], metavar="COLUMN=VALUE", help="the rows to keep"
+    )
+    parser.add_argument("--adjusted", action="store_true", help="every jump is a real move")
     parser.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
     parser.add_argument("--encoding", help="such as cp1252 or gbk (default: detected)")
     parser.add_argument("--timezone", metavar="ZONE", help="the exchange's, such as Asia/Tokyo")

@@ -1,73 +1,137 @@
-"""`nextbell inspect FILE`: how a price file reads."""
+"""`nextbell inspect PATH`: how prices of one stock or many, or a list of members, are read."""
 
 import argparse
 import json
 import re
-from datetime import date
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.readers.prices import read_prices
+from nextbell.core.quoting import listing
+from nextbell.data import calendars
+from nextbell.readers.cleaning import PriceReading
+from nextbell.readers.formats import open_table
+from nextbell.readers.members import lists_members, read_members
+from nextbell.readers.prices import PriceFile, prices_in
 from nextbell.readers.stamps import time_zone
+from nextbell.readers.tickers import all_prices_in, read_all_prices, tickers_in
+from nextbell.sources.datasets import parse_date
+from nextbell.sources.hindsight import scaled_with_hindsight
+from nextbell.sources.universes.own import UniverseFiles
+
+SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted"
+Report = dict[str, Any]
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print the file's span, its warnings and how each column was read."""
-    if not all("=" in pair for pair in args.columns):
-        raise UserError("--columns takes ROLE=NAME, such as --columns close=Kurs.")
+    """Print the warnings, the span, and how each column was read."""
     time_zone(args.timezone, "--timezone")
-    start, end = _day(args.start, "--start"), _day(args.end, "--end")
+    options = {key: getattr(args, key) for key in (*SETTINGS[1:], "timezone")}
+    options |= {key: _pairs(getattr(args, key), key) for key in ("columns", "where")}
+    for key in "start", "end":
+        options[key] = getattr(args, key) and parse_date(getattr(args, key), f"--{key}")
     try:
-        prices = read_prices(
-            args.file,
-            ticker=args.ticker,
-            date_format=args.date_format,
-            decimal=args.decimal,
-            columns=dict(pair.split("=", 1) for pair in args.columns),
-            sheet=args.sheet,
-            encoding=args.encoding,
-            timezone=args.timezone,
-            start=start,
-            end=end,
-        )
+        report = _report(args, options)
     except UserError as error:
         raise UserError(f"{error}{_flags(str(error))}") from error
-    close = prices.bars["close"] if prices.plain_close is None else prices.plain_close
-    summary = {
-        "rows": len(close),
-        "first_date": f"{close.index[0]:%Y-%m-%d}",
-        "last_date": f"{close.index[-1]:%Y-%m-%d}",
-        "first_close": float(close.iloc[0]),
-        "last_close": float(close.iloc[-1]),
-    }
     if args.json:
-        notes = {"findings": prices.findings, "warnings": prices.warnings}
-        print(json.dumps({**summary, "columns": list(prices.bars), **notes}))
+        print(json.dumps(report))
         return 0
-    if prices.warnings:
-        print("warnings", *prices.warnings, sep="\n  ", end="\n\n")
-    for name, value in summary.items():
-        print(f"{name.replace('_', ' '):<12} {value}")
-    print(
-        "\nfindings", *(line for line in prices.findings if line not in prices.warnings), sep="\n  "
-    )
+    if warnings := report.pop("warnings"):
+        print("warnings", *warnings, sep="\n  ", end="\n\n")
+    findings = [line for line in report.pop("findings") if line not in warnings]
+    for name, value in report.items():
+        print(f"{name.replace('_', ' '):<12} {listing(value) if type(value) is list else value}")
+    if findings:
+        print("\nfindings", *findings, sep="\n  ")
     return 0
 
 
-def _day(text: str | None, flag: str) -> Any:
-    try:
-        return None if text is None else pd.Timestamp(date.fromisoformat(text))
-    except ValueError as error:
-        raise UserError(f"{flag} {text} is not a date. Write it as YYYY-MM-DD.") from error
+def _report(args: argparse.Namespace, options: dict[str, Any]) -> Report:
+    path, reading = args.file.expanduser(), PriceReading(**options)
+    table = None if path.is_dir() else open_table(path, reading)
+    if table and lists_members(table):
+        return _of_members(read_members(path, reading))
+    if table and (args.ticker or not (args.members or len(tickers_in(table)) > 1)):
+        return _of_one(prices_in(table, reading, args.ticker))
+    dataset = UniverseFiles(
+        path=str(path),
+        members=args.members,
+        tickers=args.ticker and [args.ticker],
+        start=args.start,
+        end=args.end,
+    )
+    spells = dataset.chosen_spells(dataset.spells(Path()))
+    wanted, others = dataset.wanted(spells), [Path(str(args.members))]
+    if table:
+        prices = all_prices_in(table, wanted, reading)
+    else:
+        prices = read_all_prices(path, tickers=wanted, ignored=others, **options)
+    universe = dataset.universe(prices, spells, "close")
+    if args.ticker:
+        return _of_one(prices.files[universe.tickers[0]])
+    return {
+        "tickers": universe.tickers,
+        "dates": len(universe),
+        "rows": sum(map(len, universe.markets.values())),
+        **_span(universe.dates),
+        "columns": list(universe.markets[universe.tickers[0]].bars),
+        "findings": ["It holds several tickers. --ticker NAME shows one.", *universe.findings],
+        "warnings": universe.warnings,
+    }
+
+
+def _of_one(prices: PriceFile) -> Report:
+    close = prices.bars["close"] if prices.plain_close is None else prices.plain_close
+    scaled = scaled_with_hindsight([prices.bars])
+    return {
+        "rows": len(close),
+        **_span(close.index),
+        "first_close": float(close.iloc[0]),
+        "last_close": float(close.iloc[-1]),
+        "columns": list(prices.bars),
+        "findings": [*scaled, *prices.findings],
+        "warnings": [*scaled, *prices.warnings],
+    }
+
+
+def _of_members(spells: pd.DataFrame) -> Report:
+    joins, leaves = spells["start"], spells["end"].dropna() + calendars.DAY
+    counts = joins.value_counts().sub(leaves.value_counts(), fill_value=0).sort_index().cumsum()
+    nobody_left = "No stock ever leaves. A list that was chosen today flatters the past."
+    warnings: Sequence[str] = [] if len(leaves) else [nobody_left]
+    finding = (
+        f"A list of members, for dataset.members. It has {counts.iloc[0]:,.0f} at first, "
+        f"{counts.max():,.0f} at most, and {counts.iloc[-1]:,.0f} at last."
+    )
+    return {
+        "tickers": sorted(set(spells["ticker"])),
+        "spells": len(spells),
+        **_span(counts.index),
+        "findings": [*warnings, finding],
+        "warnings": warnings,
+    }
+
+
+def _span(dates: pd.Index) -> Report:
+    return {"first_date": f"{dates[0]:%Y-%m-%d}", "last_date": f"{dates[-1]:%Y-%m-%d}"}
+
+
+def _pairs(given: list[str], flag: str) -> dict[str, str]:
+    if not all("=" in pair for pair in given):
+        example = "ROLE=NAME, such as close=Kurs" if flag == "columns" else "COLUMN=VALUE"
+        raise UserError(f"--{flag} takes {example}.")
+    return dict(pair.split("=", 1) for pair in given)
 
 
 def _flags(message: str) -> str:
     """This command's flags for the config keys that a message names."""
-    keys = re.findall(
-        r"dataset\.(ticker|date_format|decimal|columns|sheet|encoding|calendar|start|end)", message
-    )
-    special = {"calendar": "--timezone ZONE", "columns": "--columns ROLE=NAME"}
-    flags = [special.get(key, "--" + key.replace("_", "-")) for key in dict.fromkeys(keys)]
-    return f" (With inspect: {', '.join(flags)}.)" if flags else ""
+    flags = {key: "--" + key.replace("_", "-") for key in (*SETTINGS, "start", "end")}
+    flags |= {"calendar": "--timezone ZONE", "columns": "--columns ROLE=NAME"}
+    flags |= {"where": "--where COLUMN=VALUE"}
+    keys = dict.fromkeys(re.findall(r"dataset\.(\w+)", message))
+    named = [flags[key] for key in keys if key in flags]
+    return f" (With inspect: {', '.join(named)}.)" if named else ""

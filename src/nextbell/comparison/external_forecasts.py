@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nextbell.comparison.gaps import gaps
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.labels import label
+from nextbell.data.labels import few_match, matches
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Provenance
@@ -18,6 +19,7 @@ from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.rows import divide
 from nextbell.readers.formats import read_table
+from nextbell.readers.names import columns_for
 from nextbell.readers.numbers import read_numbers
 from nextbell.readers.stamps import read_stamps
 from nextbell.readers.table import Reading, Table, as_text
@@ -25,6 +27,7 @@ from nextbell.store.records import PENDING
 from nextbell.targets.base import Target
 
 LEARNING = 70  # Dates that the baselines need before the first forecast, at the least.
+SCORES = ("score", "pred", "prediction", "forecast", "signal")  # Other tools' names for y_pred.
 UNCHECKED = "another tool made these forecasts"
 
 
@@ -44,7 +47,7 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
         setup = replace(setup, market=replace(setup.universe, with_suspended=True))
     universe = setup.universe
     table = _with_pending(read_table(path, reading, []), path)
-    header = [name.strip().lower().replace(" ", "_") for name in table.header]
+    header = _header(table, target)
     keys: list[str] = [key for key in ("date", "target_date") if key in header]
     if not keys or not {*target.forecast_columns} & {*header}:
         raise table.error(
@@ -52,7 +55,9 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
             f"column {' or '.join(target.forecast_columns[:2]).removesuffix(' or lower')}."
         )
     table = table.rows(read_stamps(table, [header.index(keys[0])]).wall.notna())
-    samples = _samples(table, header, _days(table, header, keys, universe, target), universe)
+    instruments, misspelt = _instruments(table, header, universe)
+    days = _days(table, header, keys, universe, target)
+    samples = np.where((days < 0) | (instruments < 0), -1, universe.grid[days, instruments])
     values = _values(table, header, samples, universe, target)
     try:
         forecasts = target.read_forecasts(values.reset_index(drop=True)).set_axis(values.index)
@@ -67,7 +72,10 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
         tested = rows[np.isin(rows.days, fold.test_rows)]
         tables.append(forecasts.loc[tested.numbers])
         baselines.append(naive_forecasts(target, training, fold.train_rows, tested))
-    result = conclude(setup, tables, baselines, Provenance(_switches(table, header), UNCHECKED))
+    lacking, withheld = gaps(rows, target, path.name)
+    provenance = Provenance(_switches(table, header), UNCHECKED, withheld)
+    result = conclude(setup, tables, baselines, provenance, traded=not withheld)
+    result = replace(result, warnings=(*misspelt, *lacking, *result.warnings))
     if len(forecasts) == len(samples):
         return result
     note = (
@@ -76,6 +84,20 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
         f"first {_first_day(target)} dates."
     )
     return replace(result, findings=(note, *result.findings))
+
+
+def _header(table: Table, target: Target) -> list[str]:
+    """The columns under nextbell's names, where the file has Qlib's or other usual ones."""
+    header = [name.strip().lower().replace(" ", "_") for name in table.header]
+    scores = [header.index(name) for name in SCORES if name in header]
+    for name, own, others in (
+        ("date", ["date", "target_date"], columns_for("date", table.header)),
+        ("ticker", ["ticker"], columns_for("ticker", table.header)),
+        ("y_pred", target.forecast_columns, scores),
+    ):
+        if others and not {*own} & {*header}:
+            header[others[0]] = name
+    return header
 
 
 def _with_pending(table: Table, path: Path) -> Table:
@@ -120,17 +142,21 @@ def _days(
     return np.where(days[0] < _first_day(target), -1, days[0])
 
 
-def _samples(table: Table, header: list[str], days: np.ndarray, universe: Universe) -> np.ndarray:
-    """Each line's sample; -1 where there is none."""
-    instruments = np.zeros(len(days), dtype=int)
-    if not universe.single:
-        if "ticker" not in header:
-            raise table.error(f"it needs a column ticker, since {universe.name} has many stocks.")
-        codes, tickers = pd.factorize(as_text(table.cells.iloc[:, header.index("ticker")]))
-        known = {label(name): i for i, name in enumerate(universe.tickers)}
-        places = [known.get(label(name), -1) for name in tickers]
-        instruments = np.array([*places, -1])[codes]
-    return np.where((days < 0) | (instruments < 0), -1, universe.grid[days, instruments])
+def _instruments(
+    table: Table, header: list[str], universe: Universe
+) -> tuple[np.ndarray, list[str]]:
+    """Each line's instrument, or -1; and a warning if few of the tickers are known."""
+    if universe.single:
+        return np.zeros(len(table.cells), dtype=int), []
+    if "ticker" not in header:
+        raise table.error(f"it needs a column ticker, since {universe.name} has many stocks.")
+    codes, names = pd.factorize(as_text(table.cells.iloc[:, header.index("ticker")]))
+    spelling = matches(names, universe.tickers)
+    misspelt = few_match("the forecasts", names, universe.tickers)
+    if len(names) and not spelling:
+        raise table.error(misspelt[0])
+    places = pd.Index(universe.tickers).get_indexer([spelling.get(name) for name in names])
+    return places[codes], misspelt if 2 * len(spelling) < len(names) else []
 
 
 def _values(

@@ -27,6 +27,7 @@ def conclude(
     baselines: Sequence[Mapping[str, pd.DataFrame]],
     provenance: Provenance,
     outcomes_by: Target | None = None,
+    traded: bool = True,
 ) -> Result:
     """The result of a run.
 
@@ -36,6 +37,7 @@ def conclude(
         baselines: For each fold, each baseline's table for the same samples.
         provenance: What limits the verdict.
         outcomes_by: The target that gives the truth, where a switch has replaced the declared one.
+        traded: Whether the forecasts get a backtest.
     """
     universe, target = setup.universe, setup.forecaster.target
     issued = pd.concat([table.assign(fold=i) for i, table in enumerate(forecasts)])
@@ -51,7 +53,7 @@ def conclude(
 
     predictions = scored(issued)
     rivals = {name: scored(pd.concat([fold[name] for fold in baselines])) for name in baselines[0]}
-    trading = _traded(setup, issued, rows)
+    trading = _traded(setup, issued, rows) if traded else None
     pending = when.join(issued).assign(**ranks(target, issued, rows)).drop(known.index)
     outcomes = [*target.describe(universe, predictions), *(trading.diagnostics if trading else [])]
     predictions = as_quoted(setup, predictions)

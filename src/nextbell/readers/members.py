@@ -12,7 +12,7 @@ import pandas as pd
 from nextbell.core.quoting import listing, quoted
 from nextbell.data.labels import label
 from nextbell.readers.formats import open_table
-from nextbell.readers.names import EVENTS, columns_for, event_columns, plain
+from nextbell.readers.names import EVENTS, columns_for, event_columns, plain, role_name
 from nextbell.readers.spells import STILL, days_in, spells_of_lists
 from nextbell.readers.stamps import DATE_LIKE, date_columns, read_stamps
 from nextbell.readers.table import Reading, Table
@@ -59,6 +59,27 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
             f"end for each, or name the columns with {table.key('columns')}."
         )
     return spells_of_lists(lists)
+
+
+def lists_members(table: Table) -> bool:
+    """Whether a table is one of members rather than of prices: it has no numbers but weights."""
+    if {"close", "adjusted"} & {*map(role_name, table.header), *(table.reading.columns or ())}:
+        return False
+    head = replace(table, cells=table.cells.iloc[:200])
+    for position, name in enumerate(table.header):
+        cells = head.text(position)
+        if re.fullmatch(_NAMES["weight"], plain(name)):
+            return True
+        if (
+            cells.str.fullmatch(r"-?[\d,.]*\d[.,]\d+").any()
+            and not cells.str.match(DATE_LIKE).any()
+        ):
+            return False
+    named = [EVENTS.get(plain(name)) or role_name(name) for name in table.header]
+    listed = any(re.fullmatch(_NAMES["ticker"], plain(name)) for name in table.header)
+    headless = table.header == ("1", "2", "3") and table.text(1).str.match(DATE_LIKE).any()
+    changes = any(re.fullmatch(_NAMES["removed"], plain(name)) for name in table.header)
+    return bool({"ticker", "start"} & {*named} or listed or headless or changes)
 
 
 def _columns(table: Table) -> dict[str, int]:

@@ -37,19 +37,18 @@ def read_prices(source: Prices, *, ticker: str | None = None, **options: Any) ->
         >>> read_prices(Path("prices.csv"), columns={"close": "Kurs"}).bars  # doctest: +SKIP
     """
     reading = PriceReading(**options)
-    table = open_table(source, reading)
+    return prices_in(open_table(source, reading), reading, ticker)
+
+
+def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) -> PriceFile:
+    """One ticker's bars in a table."""
     if blocks := blocks_of(table):
         chosen = list(blocks if ticker is None else matches([ticker], blocks).values())
         if len(chosen) != 1:
             raise table.error(
                 f"it holds several tickers. Set dataset.ticker to one of {listing(blocks)}."
             )
-        return prices_in(blocks[chosen[0]], reading)
-    return prices_in(table, reading, ticker)
-
-
-def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) -> PriceFile:
-    """One ticker's bars in a table."""
+        table, ticker = blocks[chosen[0]], None
     notes, layout = Notes(), Layout.of(table, [] if ticker is None else [ticker])
     table, names = layout.choose(table, ticker)
     table, rows = dated_rows(table, layout, reading, notes)

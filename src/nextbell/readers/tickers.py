@@ -59,12 +59,12 @@ def read_all_prices(
     """
     reading = PriceReading(**options, skip_bad_rows=True)
     if not isinstance(source, Path | str) or not Path(source).expanduser().is_dir():
-        return _in_table(open_table(source, reading), tickers, reading)
+        return all_prices_in(open_table(source, reading), tickers, reading)
     if qlib.is_qlib_folder(path := Path(source).expanduser()):
         return _in_qlib_folder(path, tickers, reading)
     folder = Folder.at(path, reading, ignored)
     if table := folder.joined():
-        return _in_table(table, tickers, reading)
+        return all_prices_in(table, tickers, reading)
     prices = _one_by_one(folder.by_ticker(tickers), reading)
     if not prices.files:
         cause = "".join(f" {key}: {why}" for key, why in [*prices.left_out.items()][:1])
@@ -77,9 +77,8 @@ def read_all_prices(
     return replace(prices, unread=tuple(n for n in folder.names if tickers and n not in read))
 
 
-def tickers_in(source: Prices, **options: Any) -> list[str]:
-    """The tickers that a file or a DataFrame names. One instrument's prices give one or none."""
-    table = open_table(source, PriceReading(**options))
+def tickers_in(table: Table) -> list[str]:
+    """The tickers that a table names. One instrument's prices give one or none."""
     return list(blocks_of(table)) or Layout.of(table).tickers(table)
 
 
@@ -99,7 +98,7 @@ def _in_qlib_folder(
     if frame.empty:
         return AllPrices({}, left_out, (), unread)
     reading = replace(reading, adjusted=True)
-    prices = _in_table(table_from_frame(frame, str(folder), reading), None, reading)
+    prices = all_prices_in(table_from_frame(frame, str(folder), reading), None, reading)
     lists = listing(qlib.qlib_lists(folder)) or "none"
     finding = f"A Qlib data folder. Its lists, for dataset.members: {lists}."
     return AllPrices(prices.files, left_out | prices.left_out, (finding,), unread)
@@ -119,7 +118,9 @@ def _one_by_one(
     return AllPrices(files, left_out, ())
 
 
-def _in_table(table: Table, wanted: Collection[str] | None, reading: PriceReading) -> AllPrices:
+def all_prices_in(table: Table, wanted: Collection[str] | None, reading: PriceReading) -> AllPrices:
+    """The `wanted` tickers of a table, or all of them."""
+    reading = replace(reading, skip_bad_rows=True)
     if blocks := blocks_of(table):
         prices = _one_by_one([(key, blocks[key]) for key in among(blocks, wanted)], reading)
         return replace(
