@@ -1,28 +1,56 @@
-"""Rewrite the generated parts of docs/papers from the folders of `nextbell reproduce`."""
+"""Rewrite the generated parts of docs/papers.
+
+docs/papers/NAME.csv holds the figures of a page. Those that have finished in the folder of
+`nextbell reproduce NAME` replace them. After a change that moves only some, `--run` makes those:
+
+    python scripts/update_paper_docs.py tablstm --run text causal:full random_walk
+"""
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from nextbell.papers.paper import CAUSAL, METHOD, NOISE, TEXT, load_paper
+from nextbell.api.reproduction import run_sweep
+from nextbell.config.compose import compose, settle
+from nextbell.config.instantiate import build
+from nextbell.papers.paper import CAUSAL, METHOD, NOISE, TEXT, Paper, Sweep, load_paper
 from nextbell.papers.reproduction import Reproduction, gather
 from nextbell.report import reproduction as page
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 PAPERS = ("plstm_tal", "tablstm", "covid_ann", "dae_lstm", "bert_bilstm")
 GENERATED = re.compile(r"(?s)(?<=<!-- generated -->\n).*?(?=<!-- end -->)")
+CELL = ["reading", "market", "arm", "measure"]
 
 
-def read(name: str, folder: Path, seeds: int) -> Reproduction:
-    """The figures in the folder of `nextbell reproduce NAME --seeds SEEDS`."""
-    paper = load_paper(name)
-    best = gather(paper, paper.sweeps(), folder, seeds).best()
-    if not best:
-        command = f"nextbell reproduce {name} --seeds {seeds}"
-        raise SystemExit(f"{folder} holds no results for that many seeds. Run `{command}`.")
-    return gather(paper, [*paper.sweeps(), paper.on_noise(best)], folder, seeds)
+def run(sweeps: list[Sweep], wanted: list[str], folder: Path, seeds: int) -> None:
+    """Run the arms that `wanted` names, as READING or READING:ARM."""
+    for sweep in sweeps:
+        arms = [arm for arm in sweep.arms if {sweep.reading, f"{sweep.reading}:{arm}"} & {*wanted}]
+        if arms:
+            run_sweep(replace(sweep, arms=arms), folder, seeds)
+
+
+def figures(paper: Paper, wanted: list[str], folder: Path, seeds: int) -> Reproduction:
+    """The page's figures, with those of `folder` in place of the ones that they repeat."""
+    target = build(settle(compose(paper.readings[CAUSAL].run)), "target")
+    metrics = {measure: target.explain(measure) for measure in (paper.measure, *paper.also)}
+
+    def renewed(old: Reproduction, sweeps: list[Sweep]) -> Reproduction:
+        run(sweeps, wanted, folder, seeds)
+        new = gather(paper, sweeps, folder, seeds).cells
+        cells = pd.concat([old.cells, new]) if len(new) else old.cells
+        return replace(old, cells=cells.drop_duplicates(CELL, keep="last").sort_values(CELL))
+
+    cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv").fillna({"lookahead": ""})
+    before = Reproduction(paper, cells, metrics)
+    now = renewed(before, paper.sweeps())
+    if now.best() != before.best():  # The random walk was run under another reading.
+        now = replace(now, cells=now.cells[now.cells["reading"] != NOISE])
+    return renewed(now, [paper.on_noise(now.best() or TEXT)])
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -48,7 +76,6 @@ def paper_section(reproduction: Reproduction, seeds: int) -> str:
         reproduction.lead(),
         f"{page.heading(reproduction)} {page.warning(reproduction)}".strip(),
         markdown(page.summary(reproduction)),
-        bullets(page.legend(reproduction)),
         f"What `nextbell reproduce {name} --seeds {seeds}` found:",
         bullets(page.findings(reproduction)),
         f"![{page.STEPS}](../images/{name}.png)",
@@ -57,7 +84,7 @@ def paper_section(reproduction: Reproduction, seeds: int) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def overview_row(reproduction: Reproduction, seeds: int) -> dict[str, str]:
+def overview_row(reproduction: Reproduction) -> dict[str, str]:
     """A paper's row in the table of all five: means over its markets."""
 
     def mean(reading: str, column: str = "ours") -> str:
@@ -73,7 +100,6 @@ def overview_row(reproduction: Reproduction, seeds: int) -> dict[str, str]:
         "that reading on a random walk": mean(NOISE),
         "causal": f"**{mean(CAUSAL)}**",
         "naive baseline": mean(CAUSAL, "naive"),
-        "seeds": str(seeds),
     }
 
 
@@ -86,13 +112,18 @@ def update_overview(overview: Path, row: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("papers", nargs="*", metavar="PAPER", help="default: all five")
     parser.add_argument("--sweeps", type=Path, default=Path("multirun_outputs"), metavar="DIR")
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--run", nargs="+", default=[], metavar="READING[:ARM]")
     args = parser.parse_args()
     for name in args.papers or PAPERS:
-        reproduction = read(name, args.sweeps / f"reproduce_{name}", args.seeds)
+        folder = args.sweeps / f"reproduce_{name}"
+        reproduction = figures(load_paper(name), args.run, folder, args.seeds)
+        reproduction.cells.to_csv(DOCS / "papers" / f"{name}.csv", index=False, float_format="%.5g")
         fill(DOCS / "papers" / f"{name}.md", paper_section(reproduction, args.seeds))
         page.steps(reproduction).savefig(DOCS / "images" / f"{name}.png", dpi=110)
-        update_overview(DOCS / "papers" / "README.md", overview_row(reproduction, args.seeds))
+        update_overview(DOCS / "papers" / "README.md", overview_row(reproduction))

@@ -20,7 +20,7 @@ def test_every_job_of_a_paper_composes_and_every_reading_steps_down_to_the_causa
     for sweep in [*sweeps, paper.on_noise("text")]:
         for arm in sweep.arms if sweep.reading == CAUSAL else sweep.arms[:1]:
             config = settle(compose([*sweep.overrides, f"arm={arm}"]))
-            assert sweep.reading not in paper.variants or not config["lookahead"]
+            assert sweep.reading not in (CAUSAL, "tuned") or not config["lookahead"]
 
 
 def test_the_bayesian_search_runs_once_a_market_on_the_method_alone():
@@ -51,9 +51,9 @@ def with_scores(paper, scores):
 
 def test_the_lead_takes_its_figures_from_the_runs_and_waits_for_every_market():
     paper = load_paper("plstm_tal")
-    causal = {CAUSAL: [0.40, 0.42, 0.44, 0.46]}
+    causal = {CAUSAL: [0.40, 0.42, 0.44, 0.46], "text": [0.51, 0.52, 0.57, 0.53]}
     lead = with_scores(paper, causal | {"returns": [0.72, 0.61, 0.79, 0.7]}).lead()
-    assert re.findall(r"\d+%", lead) == ["85%", "96%", "61%", "79%", "43%", "54%"]
+    assert re.findall(r"\d+%", lead) == ["85%", "96%", "51%", "57%", "61%", "79%", "43%", "54%"]
     assert with_scores(paper, causal | {"returns": [0.72, 0.61, 0.79]}).lead() == ""
 
 

@@ -51,11 +51,11 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
         raise UserError(f"reproduce sets {taken[0]} itself. Leave it out.")
     sweeps = paper.sweeps(overrides)
     settle(composer_for().compose(sweeps[0].overrides))
-    attempts = [_launch(sweep, folder, seeds) for sweep in sweeps]
+    attempts = [run_sweep(sweep, folder, seeds) for sweep in sweeps]
     readings = list(paper.readings)
     if best := gather(paper, sweeps, folder, seeds).best():
         sweeps.append(paper.on_noise(best, overrides))
-        attempts.append(_launch(sweeps[-1], folder, seeds))
+        attempts.append(run_sweep(sweeps[-1], folder, seeds))
         readings.append(NOISE)
 
     failed = []
@@ -69,7 +69,8 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
     return Reproduced(folder, figures, failed)
 
 
-def _launch(sweep: Sweep, out: Path, seeds: int) -> str:
+def run_sweep(sweep: Sweep, out: Path, seeds: int) -> str:
+    """Run the unfinished jobs of one sweep, within the folder `out`. Returns the attempt's name."""
     notice(f"Sweep {sweep.folder}")
     grid = [f"arm={','.join(sweep.arms)}", f"seed=range({sweep.seeds(seeds)})"]
     try:

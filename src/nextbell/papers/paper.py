@@ -12,7 +12,7 @@ from nextbell.core.errors import choose
 
 FOLDER = Path(__file__).with_name("readings")
 METHOD = "full"  # The arm of the paper's own method.
-TEXT = "text"  # The reading that follows the paper's words to the letter.
+TEXT = "text"  # The reading that holds only what the paper's text says.
 CAUSAL = "causal"  # The method without look-ahead.
 NOISE = "random_walk"  # The closest reading, run where nothing can be forecast.
 

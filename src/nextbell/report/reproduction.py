@@ -78,7 +78,7 @@ def summary(reproduction: Reproduction) -> pd.DataFrame:
         figures = map(_with_interval, reproduction.of(key).itertuples())
         rows[title(reproduction, key)] = [*figures, distance]
     for key in (TEXT, CAUSAL):
-        name = f"naive baseline, {paper.readings[key].title}"
+        name = f"{_naive(reproduction)}, {paper.readings[key].title}"
         rows[name] = [*map(number, reproduction.of(key)["naive"]), ""]
     columns = [*paper.markets, "distance from the paper"]
     return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("run")
@@ -89,7 +89,8 @@ def legend(reproduction: Reproduction) -> list[str]:
     literal = reproduction.paper.readings[TEXT].title
     return [
         "A paper leaves some choices open, so we run its method in several ways, each called a "
-        f'reading. "{_capitalised(literal)}" follows its words to the letter.',
+        f'reading. "{_capitalised(literal)}" holds only what its text says; where that is '
+        "silent, the choice is ours.",
         "The causal run is the same method, using only what was known on the day of each forecast.",
         "A figure is the mean over the seeds. The brackets hold its 95% interval or, for a single "
         "forecast, the seeds' extremes. A reading reaches a published figure when that range "
@@ -118,7 +119,7 @@ def tables(reproduction: Reproduction) -> list[Exhibit]:
             exhibits.append(Exhibit(caption, table.map(number).rename_axis("run")))
     for measure in paper.also:
         rows = {name: reproduction.of(key, METHOD, measure)["ours"] for key, name in titles.items()}
-        rows["naive baseline"] = reproduction.of(CAUSAL, METHOD, measure)["naive"]
+        rows[_naive(reproduction)] = reproduction.of(CAUSAL, METHOD, measure)["naive"]
         table = pd.DataFrame(rows).T.map(number).rename_axis("run")
         exhibits.append(Exhibit(f"{measure_name(reproduction, measure)}, by market", table))
     return exhibits
@@ -135,7 +136,7 @@ def findings(reproduction: Reproduction) -> list[str]:
         if reached:
             where = "every market" if len(reached) == len(paper.markets) > 1 else ", ".join(reached)
             outcome = f"reaches the published figure on {where}"
-        if key in paper.variants:
+        if key in paper.variants and not _has_lookahead(reproduction, key):
             skilled, runs = finished[["skilled_seeds", "seeds"]].sum()
             outcome += f"; the verdict is skill in {skilled:.0f} of {runs:.0f} runs"
         sentences.append(f"{_capitalised(title(reproduction, key))}: {outcome}.")
@@ -174,7 +175,7 @@ def steps(reproduction: Reproduction) -> Figure:
             va="center",
             fontsize=canvas.FONT,
         )
-    names = ["published", *(title(reproduction, key) for key in keys), "naive baseline"]
+    names = ["published", *(title(reproduction, key) for key in keys), _naive(reproduction)]
     axes.set_yticks(y, [canvas.plain(name, 60) for name in names])
     axes.invert_yaxis()
     axes.grid(False, axis="y")
@@ -188,6 +189,10 @@ def number(value: float) -> str:
     if pd.isna(value):
         return text.UNDEFINED
     return f"{value:.3f}" if 0 < value < 1 else f"{value:.3g}"
+
+
+def _naive(reproduction: Reproduction) -> str:
+    return (reproduction.paper.baseline or "naive baseline").replace("_", " ")
 
 
 def _has_lookahead(reproduction: Reproduction, reading: str) -> bool:
