@@ -11,6 +11,9 @@ from nextbell.decomposition.base import Decomposition
 class Ssa(Decomposition):
     """Basic SSA: the leading singular components of a window's lagged copies, and a remainder.
 
+    With the lagged copies as `X = sum_k s_k u_k v_k'`, component k is the mean of each antidiagonal
+    of `s_k u_k v_k'` (Broomhead and King, 1986).
+
     The closes are not centred, so the strongest component is the trend and holds the level.
 
     Args:

@@ -12,6 +12,9 @@ from nextbell.kernels.variational import mode_spectra
 class Vmd(Decomposition):
     """VMD: narrow-band modes, of which the slowest is the trend, and the remainder that they leave.
 
+    In the spectrum, mode k is repeatedly set to `(x - other modes) / (1 + alpha (f - f_k)^2)`, and
+    its centre `f_k` to its mean frequency by power (Dragomiretskiy and Zosso, 2014).
+
     The trend's centre frequency is held at zero. Each window is standardised first, so that the
     tolerance does not depend on the unit of the prices.
 

@@ -22,6 +22,10 @@ ENGINES = {
 class Eemd(TrailingFilter):
     """EEMD of each trailing window, less the intrinsic mode function (IMF) of highest entropy.
 
+    IMF k is `mean_j EMD_k(x + noise_j)` over the trials j (Wu and Huang, 2009). Its sample entropy
+    is `-log(A / B)`, where B counts the pairs of stretches that match, and A those that still do
+    one bar later (Richman and Moorman, 2000).
+
     Every window gets the same noise, so a value depends on its window alone, not on its position,
     the run's seed or the number of workers.
 

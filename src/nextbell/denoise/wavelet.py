@@ -10,6 +10,9 @@ from nextbell.denoise.base import TrailingFilter
 class Wavelet(TrailingFilter):
     """Wavelet shrinkage, with Donoho and Johnstone's universal threshold applied softly.
 
+    Each detail coefficient d becomes `sign(d) max(|d| - s sqrt(2 log n), 0)`, where n is the
+    window's length and s the finest details' median size over 0.6745 (Donoho and Johnstone, 1994).
+
     Args:
         window: The bars in a window.
         wavelet: The name of a discrete wavelet in PyWavelets.

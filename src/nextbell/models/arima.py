@@ -16,6 +16,9 @@ LARGEST_ORDER = 50
 class Arima(SeriesModel):
     """An ARMA model of the log returns, with a constant drift and normal errors.
 
+    `r[t] - drift = sum_i phi_i (r[t - i] - drift) + e[t] + sum_j theta_j e[t - j]`, for i up to p
+    and j up to q (Box and Jenkins, 1970).
+
     Args:
         p: The order of the autoregression.
         q: The order of the moving average.

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 class Cnn(nn.Module):
     """One convolution along the window and a linear output: a baseline of the PLSTM-TAL paper.
 
+    A channel at bar t is `relu(b + sum_k x[t - k] w_k)`, over the kernel's bars k.
+
     Args:
         n_features: The inputs at each bar.
         n_outputs: The numbers that it gives for a sample.

@@ -8,6 +8,9 @@ from torch.nn import functional
 class DLinear(nn.Module):
     """One linear map over time for each feature's moving average, and one for what that leaves.
 
+    A feature x gives `m W_trend + (x - m) W_remainder`, where m is its moving average (Zeng et al.,
+    2023).
+
     The paper forecasts each input series from itself. Here the label is not one of the inputs, so
     each output is a weighted sum of the features' forecasts.
 

@@ -16,6 +16,8 @@ class Garch(SeriesModel):
 
     variance[t + 1] = omega + (alpha + gamma * fell[t]) * shock[t] ** 2 + beta * variance[t]
 
+    This is Bollerslev's (1986), with the term gamma of Glosten, Jagannathan and Runkle (1993).
+
     Args:
         leverage: Whether falls raise the variance more than rises, by `gamma` (the GJR form).
         history: How many closes the recursion runs over for a forecast.

@@ -23,6 +23,9 @@ def range_variance(high: np.ndarray, low: np.ndarray) -> np.ndarray:
 class Har(Model):
     """Least squares of the coming log variance on its means over the last day, week and month.
 
+    The forecast is `b_0 + b_1 v_1 + b_5 v_5 + b_22 v_22` (Corsi, 2009), where `v_n` is the mean
+    over n bars of the log of `log(high / low)^2 / (4 log 2)` (Parkinson, 1980).
+
     Args:
         leverage: Whether to add the falls over the same spans, since falls raise volatility.
     """

@@ -25,6 +25,9 @@ def widths(first: int, hidden_layers: int, shape: str) -> list[int]:
 class Mlp(nn.Module):
     """A feed-forward network of ReLU layers, which reads only the last bar of each window.
 
+    Each layer is `relu(x W + b)`, and the output is linear, as in section 4.4 of the COVID-19
+    paper.
+
     Args:
         n_features: The inputs at each bar.
         n_outputs: The numbers that it gives for a sample.

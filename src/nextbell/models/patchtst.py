@@ -7,6 +7,9 @@ from transformers import PatchTSTConfig, PatchTSTModel
 class PatchTst(nn.Module):
     """One Transformer encodes each feature on its own, as patches, and a linear head reads all.
 
+    A patch p becomes the token `p W + position`, and tokens attend to each other as in
+    `Transformer` (Nie et al., 2023).
+
     The paper forecasts each input series from itself, and restores each window's mean and spread
     to that forecast. Here the label is not one of the inputs, so the head joins the features, and
     windows keep the scaler's units instead of being normalised.

@@ -38,9 +38,9 @@ class Shortcut(nn.Module):
 class PlstmTal(nn.Module):
     """The network of Latif et al. (2024): a peephole LSTM, with attention over its hidden states.
 
-    The LSTM gives a hidden state h for each bar. A small network scores each h, and a softmax turns
-    the scores into weights. The weighted sum of the states is the *context*. A linear output reads
-    the context and the last state; the paper leaves that choice open.
+    The LSTM gives a hidden state h for each bar, whose weight is the softmax over the bars of
+    `v tanh(h W + b)` (Bahdanau et al., 2015). The weighted sum of the states is the *context*. A
+    linear output reads the context and the last state; the paper leaves that choice open.
 
     Args:
         n_features: The inputs at each bar.

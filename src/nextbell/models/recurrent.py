@@ -44,6 +44,13 @@ class Encoder(nn.Module):
 class Recurrent(nn.Module):
     """A recurrent layer that reads the window, and a linear output on its final state.
 
+    With each gate a sigmoid of a linear map of the input x and the last state h:
+
+        c = f * c + i * tanh(x W + h U + b);  h = o * tanh(c)     LSTM
+        h = z * h + (1 - z) * tanh(x W + b + r * (h U + d))       GRU
+
+    These are torch's forms of Hochreiter and Schmidhuber (1997) and of Cho et al. (2014).
+
     Args:
         n_features: The inputs at each bar.
         n_outputs: The numbers that it gives for a sample.

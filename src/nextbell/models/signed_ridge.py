@@ -16,6 +16,9 @@ HISTORY = 12 * SPAN  # Older bars weigh less than a billionth.
 class SignedRidge(Model):
     """Ridge regression of the move's size, signed by its class, on each window's last bar.
 
+    w minimises `|y - X w|^2 + alpha |w|^2` (Hoerl and Kennard, 1970), and the probability of a rise
+    is `Phi(x w / s)`, where s is the spread of the errors.
+
     A large move says more about its causes than a small one does, which a classifier cannot use.
     The errors are taken to be normal.
 

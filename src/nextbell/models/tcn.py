@@ -36,6 +36,9 @@ class ResidualBlock(nn.Module):
 class Tcn(nn.Module):
     """Residual blocks of doubling dilation, as many as the last step needs to see the whole window.
 
+    A convolution of dilation d gives `sum_k x[t - d k] w_k` at bar t, and a block gives `relu(x +
+    F(x))`, where F is two of them (Bai, Kolter and Koltun, 2018).
+
     Args:
         n_features: The columns of the input, which is (batch, window, features).
         n_outputs: The columns of the output, which is (batch, outputs).

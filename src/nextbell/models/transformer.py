@@ -7,6 +7,9 @@ from torch import Tensor, nn
 class Transformer(nn.Module):
     """Each bar is a token with a learned position, and the output reads the last token.
 
+    A head gives `softmax(Q K' / sqrt(d)) V`, where Q, K and V are linear in the tokens and d is
+    their width (Vaswani et al., 2017).
+
     Attention is not masked: every bar of a window is known when its forecast is issued.
 
     Args:

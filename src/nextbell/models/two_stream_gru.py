@@ -9,6 +9,8 @@ from nextbell.models.recurrent import Encoder
 class TwoStreamGru(nn.Module):
     """Two GRUs, one reading the window forwards and one backwards, and a linear output on both.
 
+    The cells are those of `Recurrent`. The COVID-19 paper names this rival without describing it.
+
     Args:
         n_features: The inputs at each bar.
         n_outputs: The numbers that it gives for a sample.

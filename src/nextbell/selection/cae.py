@@ -49,6 +49,9 @@ class ContractiveAutoencoder(nn.Module):
 class Cae(Selector):
     """Replaces the features with the codes of a `ContractiveAutoencoder`. It reads no labels.
 
+    It minimises `|x - g(h(x))|^2 + weight |dh/dx|^2`, in which the second norm is Frobenius' (Rifai
+    et al., 2011; eq. 3 of PLSTM-TAL's paper).
+
     Args:
         codes: How many codes to make; never more than there are inputs.
         weight: How much the contraction counts beside the reconstruction error: the paper's lambda.

@@ -45,6 +45,9 @@ def forest_importances(x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> n
 class Pca(Selector):
     """Replaces the features with their principal components. It reads no labels.
 
+    Component k is `x v_k`, where `v_k` is the eigenvector of the inputs' covariance with the k-th
+    largest eigenvalue (Hotelling, 1933).
+
     Args:
         components: The most components to keep. Those without variance are dropped.
         inputs: The blocks that it replaces, as for `Selector`.
@@ -72,6 +75,8 @@ class Pca(Selector):
 class LassoRanker(Ranker):
     """Keeps the inputs with the largest coefficients in a Lasso regression of the label.
 
+    On n standardised rows, w minimises `|y - X w|^2 / 2n + alpha sum |w_j|` (Tibshirani, 1996).
+
     Args:
         keep: The most inputs to keep. Those whose coefficient is 0 are dropped, but one remains.
         penalty: The L1 penalty, as a share of the smallest that would make every coefficient 0.
@@ -95,6 +100,9 @@ class LassoRanker(Ranker):
 class ForestRanker(Ranker):
     """Keeps the inputs that a random forest on the label finds most important.
 
+    An input's score is its share of the fall in squared error over all splits, averaged over the
+    trees (Breiman, 2001).
+
     Args:
         keep: How many inputs to keep.
         trees: The size of the forest.
@@ -116,6 +124,8 @@ class ForestRanker(Ranker):
 
 class SpearmanRanker(Ranker):
     """Keeps the inputs whose rank correlation with the label is strongest, of either sign.
+
+    An input's score is `|corr(rank(x), rank(y))|` (Spearman, 1904).
 
     Args:
         keep: How many inputs to keep.

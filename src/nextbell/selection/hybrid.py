@@ -55,7 +55,8 @@ def elimination(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 class Hybrid(Ranker):
     """Scores the inputs by several methods, and keeps those with a high mean score.
 
-    Each method's scores are first scaled to run from 0 to 1.
+    The score is `mean_m (s_m - min s_m) / (max s_m - min s_m)` over the methods m, as in section
+    4.3 of the COVID-19 paper, which does not say how it scales them.
 
     Args:
         methods: Any of `lasso`, `ridge`, `random_forest`, `stability` and `rfe`.

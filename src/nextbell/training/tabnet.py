@@ -8,6 +8,9 @@ from torch import Tensor, nn
 class TabNetModule(nn.Module):
     """TabNet (Arik and Pfister, 2021), which reads only the last bar of each window.
 
+    Step i has the mask `M_i = sparsemax(P_i * h_i(a))`, where a is what the step before passed on,
+    and `P_i` the product of `gamma - M_j` over the earlier steps j.
+
     It decides in several steps. At each, a sparse *mask* picks the inputs that the step reads.
 
     Args:
