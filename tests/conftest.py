@@ -57,9 +57,10 @@ def parse_built_in_options_once(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Tests share one cache, and never touch the user's."""
+    """Tests share one cache, and never touch the user's, nor their list of data folders."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NEXTBELL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -11,6 +11,15 @@ Example:
     >>> result.predict(newer_frame)
 """
 
+import os
+import sys
+
+# A notebook, `python -c` and `python -m` import from the current folder. If that is a run's or a
+# sweep's, someone else may have put a module there, so it goes before anything else is imported.
+if any(map(os.path.exists, ("run.json", "bundle.json", "leaderboard.csv"))):
+    _here = {""} if sys.argv[0] != "-m" else {"", os.getcwd()}  # noqa: PTH109
+    sys.path[:] = [entry for entry in sys.path if entry not in _here]
+
 import lazy_loader
 
 __version__ = "0.2.0"

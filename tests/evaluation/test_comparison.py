@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nextbell.evaluation.comparison import confidence_set, skill_p_values
+from nextbell.evaluation import comparison
+from nextbell.stats.seeds import SeededLoss
+
+
+def skill_p_values(gains, lags):
+    """Of configurations that are not random, from their (dates, configurations) gains."""
+    contests = [[(SeededLoss(-own), SeededLoss(0 * own)) for own in gain.T] for gain in gains]
+    return comparison.skill_p_values(contests, lags)
 
 
 def noise(rows, columns, seed=0):
@@ -57,5 +64,8 @@ def test_a_copy_of_the_baseline_or_an_undefined_loss_has_no_skill():
 def test_the_confidence_set_keeps_the_best_and_its_equals():
     best, other, worse = noise(400, 3).T
     equal = other - other.mean() + best.mean() + 0.01
-    losses = np.column_stack([best, best, equal, worse + 1, best + 0.001, best * np.nan])
-    assert list(confidence_set(losses, lags=1)) == [True, True, True, False, False, False]
+    losses = map(
+        SeededLoss, [best, best, equal, worse + 1, best + 0.001 * (1 + other), best * np.nan]
+    )
+    inside = comparison.confidence_set(list(losses), lags=1)
+    assert list(inside) == [True, True, True, False, False, False]

@@ -6,8 +6,14 @@ import pytest
 from scipy import stats
 
 from nextbell.evaluation.effects import against_reference, factor_effects
+from nextbell.stats.seeds import SeededLoss
 
 ROWS = 600
+
+
+def exact(losses):
+    """Each column as the loss of a configuration that is not random."""
+    return {name: SeededLoss(column.to_numpy()) for name, column in losses.items()}
 
 
 def test_changes_are_paired_and_their_p_values_follow_holm():
@@ -15,7 +21,9 @@ def test_changes_are_paired_and_their_p_values_follow_holm():
     shared = 50 * rng.standard_normal(ROWS)
     changes = pd.DataFrame(rng.standard_normal((ROWS, 3)), columns=list("abc"))
     changes += [-0.15, 0.09, 0.02] - changes.mean()
-    found = against_reference(changes.add(shared, axis=0).assign(base=shared), "base", lags=1)
+    found = against_reference(
+        exact(changes.add(shared, axis=0).assign(base=shared)), "base", lags=1
+    )
 
     alone = stats.ttest_1samp(changes, 0).pvalue
     assert list(found["change"]) == pytest.approx([-0.15, 0.09, 0.02])
@@ -25,7 +33,7 @@ def test_changes_are_paired_and_their_p_values_follow_holm():
 
 def test_a_copy_of_the_reference_does_not_differ_from_it():
     loss = np.arange(100.0)
-    found = against_reference(pd.DataFrame({"base": loss, "copy": loss}), "base", lags=1)
+    found = against_reference({"base": SeededLoss(loss), "copy": SeededLoss(loss)}, "base", lags=1)
     assert list(found.loc["copy"]) == [0, 0, 0, 1]
 
 
@@ -35,7 +43,7 @@ def grid(cells):
     settings = pd.DataFrame(cells, [" ".join(one) for one in cells], ["denoiser", "model"])
     means = -0.3 * (settings["denoiser"] == "eemd") + (settings["model"] == "gru")
     noise = pd.DataFrame(rng.standard_normal((ROWS, len(cells))), columns=settings.index)
-    return noise - noise.mean() + means, settings
+    return exact(noise - noise.mean() + means), settings
 
 
 def test_each_factors_effect_is_measured_from_the_references_level():

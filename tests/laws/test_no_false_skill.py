@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binom
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Market, Returns, WalkForward
+from nextbell.comparison.leaderboard import standings
 from nextbell.config.compose import compose, options, settle
 from nextbell.config.instantiate import build
 from nextbell.data.rows import Rows
@@ -19,7 +21,9 @@ from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.conclusion import identify
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import Setup
+from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.rows import divide
+from nextbell.leakage.guard import evaluate
 from nextbell.sources.simulated import simulate, simulate_universe
 from nextbell.stats.comparison import diebold_mariano
 from nextbell.targets.calibration import Calibrator
@@ -62,6 +66,41 @@ def walks(runs, bars, **shape):
     )
 
 
+@cache
+def stocks(kind, seed, count=12, days=700):
+    """Random walks with a common drift and market factor. Every other one is of this `kind`."""
+    rng, dates = np.random.default_rng(seed), pd.bdate_range("2000-01-03", periods=days)
+    market, bars = simulate(dates, [seed, 0], drift=0.001).drop(columns="volume") / 100, {}
+    for n in range(count):
+        own = simulate(dates, [seed, n + 1], volatility=rng.uniform(0.008, 0.016))
+        # A market that closes earlier sees the others' day on its next.
+        factor = market.shift().bfill() if n % 2 and kind == "time zones" else market
+        own[factor.columns] *= factor
+        own["high"], own["low"] = (own[factor.columns].agg(end, axis=1) for end in ("max", "min"))
+        if n % 2 and kind == "repeated closes":
+            idle = np.r_[False, rng.random(days - 1) < 0.3]
+            last = own["close"].mask(idle).ffill()
+            own.loc[idle, factor.columns] = np.tile(last[idle], (4, 1)).T
+        bars[f"S{n:02}"] = own
+    return Universe.of_bars(bars)
+
+
+def among_others(universe):
+    """What shows that a close lags: how often it is repeated, and how the others have moved."""
+    returns = np.log(universe.table("close")).diff()
+    repeated, rows = (returns == 0).astype(float), Rows.on(universe)
+    odd = np.arange(returns.shape[1]) % 2
+    mean, of_even = (part.mean(axis=1) for part in (returns, returns.iloc[:, ::2]))
+    tables = [
+        repeated,
+        repeated.rolling(60, min_periods=1).mean(),
+        repeated.mul(mean, axis="index"),
+        np.outer(mean, 1 - odd),
+        np.outer(of_even, odd),
+    ]
+    return np.nan_to_num([np.asarray(table)[rows.days, rows.instruments] for table in tables]).T
+
+
 def last_moves(market):
     level = np.log(market.close.ffill().to_numpy())
     moves = [np.nan_to_num(level - np.roll(level, bars)) for bars in (1, 2, 3, 5, 30)]
@@ -77,6 +116,7 @@ def verdict(target, universe, test_days, step=1):
     y = training.labels[training.learn]
     y = np.eye(task.classes)[y[:, 0].astype(int), -task.outputs :] if task.classes else y
     x = Rows.on(universe).at(last_moves)
+    x = np.column_stack([x, among_others(universe)]) if len(universe.markets) > 1 else x
     outputs = x @ np.linalg.lstsq(x[training.learn], y)[0]
     outputs = outputs.clip(0.01, 0.99) if task.classes else outputs
     calibrator = target.calibrate(Calibrator(False), outputs[training.valid], training)
@@ -102,8 +142,7 @@ def test_noise_is_rarely_called_skill(name, market):
     runs, bars, step = (10, 1000, 40) if name == "change_point" else (40, 2400, 1)
     universes = walks(runs, bars, **MARKETS[market])
     skill, beaten = claims(verdict(target, universe, 600, step) for universe in universes)
-    # On a bounce the learner and the one-lag rule are equals, so the count is a draw at the level.
-    assert skill <= (binom.ppf(0.95, runs, LEVEL) / runs if market == "bounce" else LEVEL)
+    assert skill <= LEVEL
     if market in ("walk", "drift"):
         # About 25 such counts are checked, so each may reach the 99.8th percentile of chance.
         assert beaten[unbeatable[market == "drift"]].max() <= binom.ppf(0.998, runs, LEVEL) / runs
@@ -117,6 +156,37 @@ def test_stocks_that_share_only_a_market_factor_earn_no_verdict_of_skill(name):
     skill, beaten = claims(verdict(target, universe, 300, step) for universe in universes)
     assert set(UNBEATABLE[name][0]) <= set(beaten.index)
     assert skill <= 0.05
+
+
+@pytest.mark.parametrize("kind", ["repeated closes", "time zones"])
+@pytest.mark.parametrize("name", [*options("target"), "rank target.delay=0"])
+def test_closes_that_lag_the_market_earn_no_verdict_of_skill(name, kind):
+    target = target_of(*f"target={name}".split())
+    runs, count, step = (2, 4, 15) if name == "change_point" else (8, 12, 1)
+    skill, _ = claims(verdict(target, stocks(kind, s, count), 300, step) for s in range(runs))
+    assert skill <= LEVEL
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_whole_run_finds_no_skill_in_closes_that_are_often_repeated(seed):
+    method = Forecaster(Direction(), LogisticRegression(), Alpha158(), window=1)
+    universe, split = stocks("repeated closes", seed, 24, 900), WalkForward(refit_every=None)
+    scores = evaluate(Setup(universe, method, split)).scores
+    assert scores.model["accuracy"] > scores.baselines["repeat_last_move"]["accuracy"] + 0.02
+    assert not scores.skill and "own_majority" in scores.baselines
+
+
+def test_a_model_that_knows_a_bounce_better_than_the_linear_rule_has_no_skill():
+    dates = pd.bdate_range("2000-01-03", periods=900)
+    universe = Universe.of_bars({f"S{n}": simulate(dates, n, spread=0.02) for n in range(24)})
+    trees = HistGradientBoostingRegressor(max_iter=40, max_features=0.2, random_state=0)
+    method = Forecaster(target_of("target=return"), trees, Alpha158(), window=1)
+    result = evaluate(Setup(universe, method, WalkForward(refit_every=None)))
+    assert result.scores.model["rmse"] < min(
+        one["rmse"] for one in result.scores.baselines.values()
+    )
+    assert not result.scores.skill and "bounce or lag" in result.scores.verdict
+    assert not standings([result])[0].table["skill"].any()
 
 
 def test_the_one_lag_baseline_knows_which_stocks_of_a_universe_bounce():

@@ -12,8 +12,10 @@ from nextbell.config.build import build, build_setup
 from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
+from nextbell.evaluation.verdict import Provenance
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
+from nextbell.leakage import batch_check
 from nextbell.leakage.switches import rewrite
 from nextbell.sources.datasets import StockNet, Yahoo
 from nextbell.sources.simulated import another_future, simulate
@@ -109,7 +111,11 @@ def setup_with(request, cheap, folder):
 def issued_by(declared, time):
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
     folds = [fold for fold in setup.folds() if setup.market.issues[fold.test_rows[0]] <= time]
-    forecasts = pd.concat([step.forecasts for step in walk(setup, folds)])
+    steps = walk(setup, folds)
+    if not setup.lookahead:
+        tested = Rows(setup.universe, steps[0].forecasts.index.to_numpy()[:40])
+        assert batch_check.provenance(steps[0].fitted, tested) == Provenance()
+    forecasts = pd.concat([step.forecasts for step in steps])
     rows = Rows(setup.universe, forecasts.index.to_numpy())
     forecasts.index = pd.MultiIndex.from_arrays([rows.days, *rows.tickers().values()])
     return forecasts[setup.market.issues[rows.days] <= time].select_dtypes("number")

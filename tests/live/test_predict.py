@@ -8,6 +8,7 @@ from nextbell.core.errors import UserError
 from nextbell.live.predict import forecast, predict
 from nextbell.sources.simulated import simulate
 from nextbell.store import bundle
+from nextbell.store.data_folders import folder_for
 
 from .live_data import BARS, DAYS, END, after_split, close_to, evening, utc, write, write_rate
 
@@ -33,6 +34,11 @@ def test_the_forecast_is_for_the_next_trading_day(nextbell, run, upto):
     )
     assert shown.startswith(f"ACME for 2019-04-22: {side}, with a probability of {chance:.1%}.\n")
     assert given["verdict"] in shown
+    # The last bar has no label yet, and 15% of the dates before it are held out.
+    dates = pd.read_csv(upto(END)).iloc[:, 0]
+    held_out = (dates > given["learned_through"]).sum()
+    assert held_out == pytest.approx(0.15 * len(dates), abs=3)
+    assert f"to {given['learned_through']}, and was calibrated on the bars up to {END}" in shown
     assert "y_pred" not in shown
 
 
@@ -241,6 +247,23 @@ def test_a_holiday_past_the_calendars_end_stops_no_forecast(train_on, yahoo, tmp
     given = predict(run, now=evening(days[-1] + pd.offsets.BDay(5)))
     assert given.values["date"] == f"{days[-1]:%Y-%m-%d}"
     assert any("The calendar XSHG ends on" in warning for warning in given.warnings)
+
+
+def test_a_strangers_bundle_does_not_choose_where_downloads_go(
+    train_on, yahoo, tmp_path, monkeypatch, capsys
+):
+    theirs, ours = tmp_path / "theirs", tmp_path / "ours"
+    write(BARS, theirs / "prices" / "dax.csv")
+    other = "{_target_:nextbell.sources.world.OtherMarket,name:dax,ticker:DAX,calendar:XNYS}"
+    world = f"+features.world={{_target_:nextbell.features.world.World,markets:{{dax:{other}}}}}"
+    run = train_on(BARS[:END], world, f"data_dir={theirs}")
+    config = bundle.load(run).config
+    monkeypatch.setenv("NEXTBELL_DATA", str(ours))
+    assert folder_for(config) == theirs
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another machine"))
+    assert folder_for(config) == ours
+    assert "--data-dir" in capsys.readouterr().err
+    assert folder_for(config, theirs) == folder_for(config) == theirs
 
 
 def test_a_users_dataset_is_read_again_and_must_be_current(nextbell, cheap, tmp_path):

@@ -9,7 +9,9 @@ from nextbell.comparison.leaderboard import standings
 from nextbell.comparison.paper_table import TableOptions
 from nextbell.experiment.result import Origin
 from nextbell.leakage.guard import evaluate
+from nextbell.report import text
 from nextbell.report.paper_formats import as_csv, as_latex, as_markdown
+from nextbell.store.records import Unfinished
 from nextbell.targets.direction import Direction
 
 # Each model's errors on the markets x and y with seed 0. Seed 1 makes two more.
@@ -82,6 +84,33 @@ def test_a_missing_job_leaves_a_hole_and_no_marks_against_a_stand_in(runs):
     assert table.loc["ours", ["x, 1 bar", "mean_rank"]].isna().all()
     assert not table["x, 1 bar: marks"].str.contains("†|‡").any()
     assert table.loc["tcn", "y, 1 bar: marks"] == "*‡"
+
+
+def test_a_lost_seed_is_marked_and_never_bold_and_a_failed_arm_is_named(runs, pdflatex):
+    def typed(model, seed):
+        return {"model": model, "dataset": "y", "target.horizon": "1", "seed": str(seed)}
+
+    kept = [
+        replace(run, random=True)
+        for run in runs
+        if run.dataset == "y" and (run.origin.overrides["model"], run.origin.seed) != ("tcn", 1)
+    ]
+    lost = [Unfinished("", typed(*job), "failed") for job in [("tcn", 1), ("big", 0), ("big", 1)]]
+    panels = standings(kept, {"model": "ours"})
+    table = numbers(panels)
+    assert table.loc["tcn", "y, 1 bar: marks"] == "*§"
+    assert list(table.index[table["y, 1 bar: best"]]) == ["ours"]
+    named = "3 jobs that did not finish: model=tcn seed=1 and model=big seed=0,1."
+    for write in (as_latex, as_markdown, as_csv):
+        assert named in write(panels, TableOptions(), lost)
+    pdflatex(as_latex(panels, TableOptions(), lost))
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e3])
+def test_numbers_that_differ_get_the_digits_that_show_it(unit):
+    errors = [unit * error for error in (0.008601, 0.008612, 0.008623, 0.008634)]
+    assert len(set(text.column(errors))) == 4
+    assert text.column([0.51234, 0.52345]) == ["0.5123", "0.5234"]
 
 
 def test_a_run_without_a_verdict_is_not_the_best(run_of):

@@ -1,6 +1,6 @@
-"""What nextbell 0.1.0 wrote is never made again: every later release must open it.
+"""What a release wrote is never made again: every later release must open it.
 
-format_1.tar.xz comes from make_format_1.py. format_1/ is the mean of an LSTM and a random forest,
+format_N.tar.xz comes from make_format_N.py. format_1/ is the mean of an LSTM and a random forest,
 on 300 bars of `dataset=planted` and a side series, with three logged forecasts.
 """
 
@@ -13,34 +13,58 @@ import sklearn
 from sklearn.metrics import roc_auc_score
 
 from nextbell.config.instantiate import build
+from nextbell.data.rows import Rows
 from nextbell.live.predict import predict
 from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, keys, records, trust
 
-BUNDLES = [
-    "default", "logistic", "return_increase", "price", "price_levels", "arima", "arima_path", "har",
-    "change_point", "recursive", "xgboost", "catboost", "knn", "tabnet", "cnn", "two_stream_gru",
-    "ensemble", "tuned", "pre_open", "text", "ta_lib_0_6", "sweep",
+# Training a network magnifies rounding, which differs between processors. Other fits do not.
+EXACT = [
+    "1/logistic", "1/return_increase", "1/price", "1/arima", "1/arima_path", "1/har",
+    "1/change_point", "1/recursive", "1/xgboost", "1/catboost", "1/knn", "1/tuned", "1/pre_open",
+    "1/ta_lib_0_6", "1/sweep", "2/one_stock", "2/universe", "2/tuned", "2/alpha158",
 ]  # fmt: skip
+NETWORKS = [
+    "1/default", "1/price_levels", "1/tabnet", "1/cnn", "1/two_stream_gru", "1/ensemble", "1/text",
+    "2/default", "2/ranking_ensemble", "2/pooled_trend", "2/dae", "2/tabnet",
+]  # fmt: skip
+BUNDLES = [*EXACT, *NETWORKS, "2/sweep", "2/return", "2/path", "2/garch", "2/components"]
 
 
 def assert_stored_forecasts(run):
     expected = pd.read_csv(run / "expected.csv", index_col="row").select_dtypes("number")
     expected = expected.dropna(axis="columns", how="all")
     loaded = bundle.load(run)
-    forecasts = loaded.fitted.predict(loaded.setup.market, expected.index.to_numpy())
+    forecasts = loaded.fitted.predict(loaded.setup.market, expected.index.unique().to_numpy())
     # A probability holds to 1e-6 of 1: a text's embedding rounds differently in another batch.
-    tolerance = {"rtol": 0, "atol": 1e-6} if "probability" in expected else {"rtol": 1e-6}
+    tolerance = (
+        {"rtol": 0, "atol": 1e-6} if "probability" in expected else {"rtol": 1e-6, "atol": 1e-12}
+    )
     np.testing.assert_allclose(forecasts[expected.columns].astype(float), expected, **tolerance)
 
 
+def settings(model):
+    return {k: v for k, v in model.get_params().items() if isinstance(v, int | float | str)}
+
+
+def remove_state(run):
+    (state,) = [*run.glob("bundle/*.skops"), *run.glob("bundle/*.npz")]
+    state.unlink()
+
+
 @pytest.fixture
-def bundled(format_1, request):
-    """The folder of the run that the test's `name` stands for; of a sweep, its first job."""
-    name = request.node.callspec.params["name"]
-    if name == "text":
+def stored(request):
+    """A copy of the folder that the test's `name`, as FORMAT/CASE, stands for."""
+    number, case = request.node.callspec.params["name"].split("/")
+    return request.getfixturevalue(f"format_{number}")(case)
+
+
+@pytest.fixture
+def bundled(stored, request):
+    """That run's folder; of a sweep, its first job."""
+    if stored.name == "text":
         request.getfixturevalue("encoder")
-    return min(format_1(name).rglob("expected.csv")).parent
+    return min(stored.rglob("expected.csv")).parent
 
 
 @pytest.mark.parametrize("name", BUNDLES)
@@ -51,14 +75,34 @@ def test_a_bundle_gives_its_stored_forecasts(bundled, name, capsys):
         assert "Refitting" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", BUNDLES)
+@pytest.mark.parametrize("name", EXACT)
 def test_a_refit_from_a_bundles_data_gives_its_stored_forecasts(bundled, name, capsys):
-    (bundled / "bundle" / "forecaster.skops").unlink()
+    remove_state(bundled)
     assert_stored_forecasts(bundled)
     assert "Refitting" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["logistic", "ta_lib_0_6", "ensemble"])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
+    bundled, name, capsys
+):
+    before = bundle.load(bundled, keep_refit=False)
+    remove_state(bundled)
+    capsys.readouterr()
+    refit, kept = (bundle.load(bundled).fitted for _ in range(2))
+    assert capsys.readouterr().err.count("Refitting") == 1
+
+    old, rows = before.fitted, Rows.on(before.setup.market)[-5:]
+    np.testing.assert_array_equal(refit.learn_rows_, old.learn_rows_)
+    np.testing.assert_array_equal(refit.valid_rows_, old.valid_rows_)
+    assert settings(refit.model_) == settings(old.model_)
+    ours, theirs = (fit.scaler_.transform(old.blocks(rows.universe)) for fit in (refit, old))
+    features = ~ours.within(["denoised"])  # A denoiser may be a network too.
+    np.testing.assert_allclose(ours.take(features).values, theirs.take(features).values, atol=1e-5)
+    np.testing.assert_array_equal(kept.outputs(rows), refit.outputs(rows))
+
+
+@pytest.mark.parametrize("name", ["1/logistic", "1/ta_lib_0_6", "2/one_stock"])
 def test_another_scikit_learn_refits_once_to_the_stored_forecasts(
     bundled, name, capsys, monkeypatch
 ):
@@ -71,8 +115,9 @@ def test_another_scikit_learn_refits_once_to_the_stored_forecasts(
     assert records.load(bundled).scores.n_test
 
 
-def test_every_option_that_was_shipped_is_still_trusted_and_built(format_1_runs):
-    shipped = json.loads((format_1_runs / "options.json").read_text())
+@pytest.mark.parametrize("runs", ["format_1_runs", "format_2_runs"])
+def test_every_option_that_was_shipped_is_still_trusted_and_built(runs, request):
+    shipped = json.loads((request.getfixturevalue(runs) / "options.json").read_text())
     assert {"features=factors", "features=cases", "dataset=csv", "model=har"} <= set(shipped)
     for option, node in shipped.items():
         group = option.partition("=")[0]
@@ -92,9 +137,9 @@ def test_a_bundle_of_revised_side_data_says_so_and_keeps_its_forecast(format_1, 
     assert forecast["probability"].item() == pytest.approx(0.558873413945884, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", [*BUNDLES[:-1], "lookahead", "side_series"])
-def test_a_run_folder_opens_whole(format_1_runs, name):
-    run = format_1_runs / name
+@pytest.mark.parametrize("name", [*BUNDLES, "1/lookahead", "1/side_series"])
+def test_a_run_folder_opens_whole(stored, name):
+    run = min(stored.rglob("metrics.json")).parent
     result, metrics = records.load(run), json.loads((run / "metrics.json").read_text())
     written = pd.read_csv(run / "predictions.csv")
     assert result.scores.verdict == metrics["verdict"]
@@ -105,6 +150,7 @@ def test_a_run_folder_opens_whole(format_1_runs, name):
     assert len(result.pending) == len(pd.read_csv(run / "pending.csv"))
     assert result.lookahead == tuple(metrics["lookahead"])
     assert result.stages
+    assert (result.backtest is not None) == (run / "backtest.csv").exists()
 
 
 def test_class_forecasts_are_ranked_within_their_folds(format_1):
@@ -129,11 +175,32 @@ def test_class_forecasts_are_ranked_within_their_folds(format_1):
     assert areas["repeat_last_move"] == pytest.approx(1 - areas["reverse_last_move"])
 
 
-def test_a_sweep_is_reported_on(format_1, nextbell, tmp_path):
-    sweep = format_1("sweep")
-    assert nextbell("report", sweep, "--out", "again")[0] == 0
-    before, after = (pd.read_csv(path / "leaderboard.csv") for path in (sweep, tmp_path / "again"))
+@pytest.mark.parametrize("name", ["1/sweep", "2/sweep"])
+def test_a_sweep_is_reported_on(stored, name, nextbell, tmp_path):
+    assert nextbell("report", stored, "--out", "again")[0] == 0
+    before, after = (pd.read_csv(path / "leaderboard.csv") for path in (stored, tmp_path / "again"))
     assert sorted(after["accuracy"]) == pytest.approx(sorted(before["accuracy"]))
+
+
+@pytest.mark.parametrize("name", ["1/tuned", "2/tuned", "2/universe"])
+def test_a_runs_page_is_made_again(stored, name, nextbell):
+    assert nextbell("report", stored)[0] == 0
+    assert records.load(stored).dataset in (stored / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["2/one_stock", "2/universe"])
+def test_a_log_of_format_2_is_continued_and_keeps_its_lines(stored, name):
+    def log():
+        return pd.read_csv(stored / "forecast_log.csv", keep_default_na=False, dtype=str)
+
+    before = log()
+    forecast = predict(stored, stored / "later.csv", now=pd.Timestamp("2006-04-17 09:00", tz="UTC"))
+    after, kept = log(), list(before.columns.intersection(["date", "ticker", "logged_at"]))
+    assert forecast.logged and len(after) == len(before) * 4 / 3
+    assert after[kept][: len(before)].equals(before[kept])
+    old = after[: len(before)]
+    assert list(old["y_pred"].map(float)) == pytest.approx(list(before["y_pred"].map(float)))
+    assert (old["y_true"] != "").all() and after["model"].nunique() == 1
 
 
 def test_a_bundle_gives_the_forecast_that_it_logged(format_1, tmp_path):

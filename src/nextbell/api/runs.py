@@ -13,7 +13,6 @@ from nextbell import api
 from nextbell.api.display import run_html
 from nextbell.api.frames import as_frame
 from nextbell.api.request import Folder
-from nextbell.config.compose import find_own_code
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic, write_text
 from nextbell.core.progress import notice
@@ -183,7 +182,6 @@ def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     path = Path(folder).expanduser().absolute()
     if not path.is_dir():
         raise UserError(f"{folder} is not a folder. Give the folder of a run.")
-    find_own_code(Path.cwd())
     result = records.load(path)
     notes = {f".hydra/{file.name}": file.read_text("utf-8") for file in path.glob(".hydra/*.yaml")}
     modules = [trust] if isinstance(trust, str) else list(trust)

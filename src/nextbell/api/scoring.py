@@ -8,6 +8,7 @@ import pandas as pd
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.api.runs import Run
 from nextbell.comparison import external_forecasts
+from nextbell.config.compose import Composer
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
@@ -46,7 +47,10 @@ def score(
         sheet: Its sheet, for a workbook.
     """
     path = Path(forecasts).expanduser()
-    request = Request.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
+    # The file may lie in a folder that someone sent, whose code must not run unasked.
+    own_code = config_dir or any("_target_" in override for override in overrides)
+    composer = composer_for(config_dir) if own_code else Composer(None)
+    request = Request.of([*STAND_IN, *overrides], composer, prices)
     with as_user_errors():
         folder = Path(request.cfg.hydra.run.dir).expanduser()
     save = save or "hydra.run.dir" in map(key_of, overrides)
@@ -71,7 +75,7 @@ def score(
     for finding in result.findings:
         if finding not in setup.market.findings:
             notice(finding)
-    run = Run.of(result, origin=origin)
+    run = Run.of(result, origin=origin, random=False)
     return replace(run, folder=run.save(folder)) if save else run
 
 

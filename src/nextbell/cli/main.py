@@ -6,11 +6,11 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 from nextbell import __version__
 from nextbell.cli import arguments
 from nextbell.core.errors import UserError
+from nextbell.core.own_code import ignore_current_folder
 from nextbell.core.progress import notice, show_log
 
 COMMANDS = {
@@ -30,6 +30,7 @@ def console(argv: Sequence[str] | None = None) -> int:
     # The libraries make millions of objects that live until the exit. Searching those for garbage
     # would take a tenth of a short command's time.
     gc.set_threshold(1_000_000, 50, 100)
+    ignore_current_folder()
     status = main(argv)
     # torch's CUDA build loads Triton, which prints every object that was not freed at the exit.
     if "triton" not in sys.modules:
@@ -59,8 +60,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = own.parse_intermixed_args(words[1:])
 
     show_log()
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # So that a `_target_` can name a file beside the user.
     try:
         return int(import_module(f"nextbell.cli.{name}").run(args))
     except UserError as error:

@@ -33,10 +33,7 @@ def run(args: argparse.Namespace) -> int:
 def _show(forecast: Forecast) -> None:
     values = forecast.values
     print(forecast)
-    print(
-        f"It is made from the bars up to {values['date']}, by a model that was fitted on those up "
-        f"to {values['trained_through']}."
-    )
+    show_text(forecast.basis)
     show_text(f"\nIn its test: {forecast.verdict}")
     if forecast.record:
         _show_record(forecast.record, forecast.target)

@@ -40,6 +40,16 @@ class Arm:
         return all(run.checked for run in self.runs)
 
     @property
+    def random(self) -> bool:
+        """Whether another seed could give it other forecasts."""
+        return any(run.random for run in self.runs)
+
+    @property
+    def lone_seed(self) -> bool:
+        """Whether it is random and has one run, so that the luck of its seed is unknown."""
+        return self.random and len(self.runs) == 1
+
+    @property
     def withheld(self) -> str:
         """Why it gets no verdict; empty if it gets one."""
         return next((run.withheld for run in self.runs if run.withheld), "")

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nextbell.comparison.arms import setting, spelling
+from nextbell.comparison.arms import Arm, distinct, setting, spelling
 from nextbell.comparison.panels import Panel, panels_of
 from nextbell.comparison.wording import notices_of, verdict_of
 from nextbell.evaluation.comparison import confidence_set, skill_p_values
 from nextbell.evaluation.effects import against_reference, factor_effects
-from nextbell.evaluation.verdict import LEVEL, overlap
+from nextbell.evaluation.verdict import LEVEL, hurdles, overlap
 from nextbell.experiment.result import Result
+from nextbell.stats.seeds import SeededLoss, pooled
 from nextbell.targets.base import Target
 from nextbell.targets.tables import Columns, columns_of
 
 TIMES = {"train_seconds": "model", "total_seconds": "total"}
 
 Seeds = Mapping[str, Sequence[Columns]]  # By arm, a table of forecasts and truth for each seed.
+Losses = dict[str, dict[str, SeededLoss]]  # By the loss's name, and then by arm.
 
 
 @dataclass(frozen=True)
@@ -88,15 +90,15 @@ def _standing(panel: Panel, wanted: dict[str, str], judged: int) -> Standing:
         }
         for baseline, table in borrowed.items()
     }
-    losses = _losses(target, ours)
+    losses = _losses(panel, ours, lags)
     loss, leading = next(iter(losses.items()))
     reference, reason, missed = _reference(panel, wanted)
     metrics, table = _scores(panel, ours)
     table = table.join(_skill(panel, losses, rivals, lags, judged))
 
     # Forecasts that get no verdict take no part in the comparisons either.
-    compared = leading[[name for name in arms if not arms[name].withheld or name == reference]]
-    inside = pd.Series(confidence_set(compared.to_numpy(), lags), compared.columns)
+    compared = {k: v for k, v in leading.items() if not arms[k].withheld or k == reference}
+    inside = pd.Series(confidence_set(list(compared.values()), lags), list(compared))
     table["in_confidence_set"] = inside.reindex(table.index, fill_value=False)
     table["reference"] = table.index == reference
     table = table.join(against_reference(compared, reference, lags))
@@ -137,6 +139,7 @@ def _scores(panel: Panel, tables: Seeds) -> tuple[list[str], pd.DataFrame]:
     metrics = list(dict.fromkeys([target.headline, *next(iter(scores.values())), *means]))
     columns: dict[str, object] = {
         "seeds": [len(arm.runs) for arm in arms],
+        "random": [arm.random for arm in arms],
         "n_test": len(panel.first.predictions),
         "withheld": [arm.withheld for arm in arms],
     }
@@ -149,7 +152,7 @@ def _scores(panel: Panel, tables: Seeds) -> tuple[list[str], pd.DataFrame]:
 
 def _skill(
     panel: Panel,
-    losses: dict[str, pd.DataFrame],
+    losses: Losses,
     rivals: Mapping[str, Seeds],
     lags: int,
     judged: int,
@@ -157,12 +160,23 @@ def _skill(
     """The tests against the baselines, with NaN for an arm whose verdict is withheld."""
     table = pd.DataFrame(np.nan, list(panel.arms), ["p_value", "p_corrected"])
     if tested := [name for name, arm in panel.arms.items() if not arm.withheld]:
-        gains = [
-            _gain(losses[key][tested].to_numpy(), theirs[tested].to_numpy())
-            for tables in rivals.values()
-            for key, theirs in _losses(panel.first.target, tables).items()
+        theirs = {baseline: _losses(panel, tables, lags) for baseline, tables in rivals.items()}
+        needed = {
+            name: hurdles(
+                {
+                    rule: {key: own[key][name].by_date for key in own}
+                    for rule, own in theirs.items()
+                },
+                lags,
+            )
+            for name in tested
+        }
+        contests = [
+            [(losses[key][name], SeededLoss(needed[name][baseline][key])) for name in tested]
+            for baseline in rivals
+            for key in losses
         ]
-        alone, corrected = skill_p_values(gains, lags)
+        alone, corrected = skill_p_values(contests, lags)
         table.loc[tested, "p_value"] = alone
         if not panel.first.lookahead:
             # Panels are so many more chances of a false claim, and share no dates to resample.
@@ -170,20 +184,19 @@ def _skill(
     return table.assign(skill=table["p_corrected"] < LEVEL)
 
 
-def _gain(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """The baseline's loss less ours. Rounding errors between equal forecasts are no gain."""
-    return np.where(np.isclose(ours, theirs, rtol=1e-9, atol=0).all(axis=0), 0, theirs - ours)
+def _losses(panel: Panel, tables: Seeds, lags: int) -> Losses:
+    losses: Losses = {}
+    for name, arm in panel.arms.items():
+        daily = [panel.first.target.daily_losses(table) for table in tables[name]]
+        for key in daily[0]:
+            by_seed = pd.DataFrame(np.transpose([one[key] for one in daily]), columns=_seeds(arm))
+            losses.setdefault(key, {})[name] = SeededLoss.of(by_seed, lags, arm.random)
+    judged = [name for name, arm in panel.arms.items() if not arm.withheld]
+    return {key: by_arm | pooled({k: by_arm[k] for k in judged}) for key, by_arm in losses.items()}
 
 
-def _losses(target: Target, tables: Seeds) -> dict[str, pd.DataFrame]:
-    """For each loss, a row a date and a column an arm: the seeds' mean, NaN where not finite."""
-    columns: dict[str, dict[str, np.ndarray]] = {}
-    for name, seeds in tables.items():
-        losses = [target.daily_losses(seed) for seed in seeds]
-        for key in losses[0]:
-            mean = np.mean([seed[key] for seed in losses], axis=0)
-            columns.setdefault(key, {})[name] = np.where(np.isfinite(mean), mean, np.nan)
-    return {key: pd.DataFrame(by_arm) for key, by_arm in columns.items()}
+def _seeds(arm: Arm) -> list[str]:
+    return distinct([str(run.origin.seed) for run in arm.runs], " #")
 
 
 def _metrics(target: Target, tables: Sequence[Columns]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from nextbell.comparison.leaderboard import Standing
 from nextbell.core.errors import UserError
 from nextbell.evaluation.verdict import LEVEL
 
-SKILL, WORSE, BETTER = "*", "†", "‡"
+SKILL, WORSE, BETTER, FEWER_SEEDS = "*", "†", "‡", "§"
 WITHHELD = " (no verdict)"
 
 
@@ -54,8 +54,9 @@ class Block:
         better: `higher`, `lower`, or None where a set value is best.
         means: Over seeds; NaN where a configuration was not run.
         spreads: Standard deviations over seeds; NaN for a single seed or a baseline.
-        best: True for the best of each column, and for all that tie with it.
-        marks: The tests' marks. They are of the target's loss, so only the first block has any.
+        best: True for the best of each column, and for all that tie with it. A random method with
+            fewer seeds than the others is never the best, since a lost seed is often a bad one.
+        marks: For fewer seeds, and in the first block those of the tests, which are of the loss.
         mean_rank: Over the columns, among the rows that have all of them.
     """
 
@@ -137,15 +138,26 @@ def _table(standings: list[Standing], target: str, options: TableOptions) -> Pap
         pd.concat([s.table.rename(index=row), s.baselines.rename(index=baselines)]).reindex(index)
         for s, row in zip(standings, rows, strict=True)
     ]
+    most = max(table["seeds"].max() for table in scores)
+    scores = [
+        table.assign(short=table["random"].eq(True) & (table["seeds"] < most)) for table in scores
+    ]
+    fewer = pd.DataFrame(
+        {
+            i: (table["seeds"] < most).map({True: FEWER_SEEDS, False: ""})
+            for i, table in enumerate(scores)
+        }
+    )
     marks = pd.DataFrame(
         {i: _marks(table, references[i] == reference) for i, table in enumerate(scores)}
     )
+    marks += fewer
     available = [key for key in options.metrics if any(key in s.metrics for s in standings)]
     blocks = []
     for key in dict.fromkeys(available or standings[0].metrics[:1]):
         metric = standings[0].panel.first.target.explain(key)
         blocks.append(_block(names.get(key, metric.title), metric.better, key, scores, marks))
-        marks = pd.DataFrame("", marks.index, marks.columns)
+        marks = fewer
     heading = " / ".join(factors) or "model"
     columns = _columns(standings, names)
     return PaperTable(standings, target, heading, columns, len(baselines), blocks, reference)
@@ -194,7 +206,8 @@ def _block(
     means = across(key).astype(float)
     sign = {"higher": -1, "lower": 1, None: np.nan}[better]
     # Single precision lets means that differ only by the order of their sums tie.
-    losses = (sign * means).astype("float32").where(across("withheld").fillna("") == "")
+    ranked = (across("withheld").fillna("") == "") & ~across("short")
+    losses = (sign * means).astype("float32").where(ranked)
     ranks = losses.dropna(axis=1, how="all").dropna().rank().mean(axis=1).reindex(means.index)
     spreads = across(f"{key}_std").astype(float)
     return Block(title, better, means, spreads, losses == losses.min(), marks, ranks)

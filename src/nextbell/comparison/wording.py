@@ -63,8 +63,13 @@ def verdict_of(
 
 
 def notices_of(panel: Panel, remarks: Remarks) -> list[str]:
-    """On degenerate forecasts, and on runs that share few rows."""
+    """On too few seeds, on degenerate forecasts, and on runs that share few rows."""
     notices = []
+    if lone := [arm.label for arm in panel.arms.values() if arm.lone_seed and len(panel.arms) > 1]:
+        notices.append(
+            f"{some(lone)}: with one seed of a method that may be random, a difference cannot be "
+            "told from the luck of that seed, so it is not tested. Sweep seed=0,1,2,3,4."
+        )
     for remark in sorted(set().union(*remarks.values()) - {""}):
         labels = [
             arm.label if len(remarks[name]) == 1 else f"{arm.label} (some seeds)"

@@ -79,7 +79,8 @@ class Past(Protocol):
 class Samples:
     """What a model learns from or forecasts. A sample is an instrument on a date.
 
-    Everything that a sample offers ends at its own bar, so a model cannot look ahead by mistake.
+    Everything that a sample offers ends at its own bar. The next sample holds the next bar, so a
+    forecast may read only samples of its own date. Every run checks that.
 
     Attributes:
         frame: The inputs' `names` and `blocks`.

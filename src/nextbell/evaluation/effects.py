@@ -1,27 +1,34 @@
-"""Paired differences in loss. Losses have a row a date and a column a configuration."""
+"""Differences in loss between configurations, which allow for the luck of dates and of seeds."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from nextbell.stats.bootstrap import interval, resamples
-from nextbell.stats.comparison import diebold_mariano, holm
+from nextbell.stats.comparison import holm
+from nextbell.stats.seeds import Difference, SeededLoss
+
+CHANGE = ["change", "low", "high"]
 
 
-def against_reference(losses: pd.DataFrame, reference: str, lags: int) -> pd.DataFrame:
-    """Each other column's `change` in mean loss, its interval, and Holm's two-sided `p_holm`."""
-    others, base = losses.drop(columns=reference), losses[reference].to_numpy()
-    alone = [
-        min(1.0, 2 * diebold_mariano(loss, base, lags), 2 * diebold_mariano(base, loss, lags))
-        for loss in others.to_numpy().T
-    ]
-    table = _mean_changes(others.sub(base, axis=0), lags)
-    return table.assign(p_holm=holm(np.array(alone)))
+def against_reference(losses: Mapping[str, SeededLoss], reference: str, lags: int) -> pd.DataFrame:
+    """Each other configuration's `change` in mean loss, its interval, and two-sided `p_holm`.
+
+    The interval and the p-value are NaN where either side is one seed of a method that is random.
+    """
+    base = losses[reference]
+    tests = {k: Difference.between(v, base, lags) for k, v in losses.items() if k != reference}
+    table = pd.DataFrame(map(_change, tests.values()), list(tests), CHANGE, float)
+    told = [name for name in tests if base.measured and losses[name].measured]
+    p_values = holm(np.array([tests[name].p_value for name in told]))
+    return table.assign(p_holm=pd.Series(p_values, told, float))
 
 
 def factor_effects(
-    losses: pd.DataFrame, settings: pd.DataFrame, reference: Mapping[str, str], lags: int
+    losses: Mapping[str, SeededLoss],
+    settings: pd.DataFrame,
+    reference: Mapping[str, str],
+    lags: int,
 ) -> pd.DataFrame:
     """The `change` in mean loss from moving a `factor` from its `base` to another `level`.
 
@@ -29,7 +36,7 @@ def factor_effects(
     `pairs` of configurations that differ in nothing else. The base is the reference's level; in a
     grid with holes, a level that never meets it is paired with the first level that it does meet.
     """
-    rows, changes = [], []
+    rows = []
     for factor in settings:
         rest = settings.drop(columns=factor)
         cells: dict[str, dict[tuple[str, ...], list[str]]] = {}
@@ -40,24 +47,20 @@ def factor_effects(
             base = next((other for other in levels[:i] if cells[other].keys() & cells[level]), None)
             if base is None:
                 continue
-            pairs = [
-                losses[names].to_numpy().mean(axis=1) - losses[twins].to_numpy().mean(axis=1)
-                for key, names in cells[level].items()
-                if (twins := cells[base].get(key))
-            ]
-            rows.append((factor, level, base, len(pairs)))
-            changes.append(np.mean(pairs, axis=0))
-    table = pd.DataFrame(rows, columns=["factor", "level", "base", "pairs"])
-    return table.join(_mean_changes(pd.DataFrame(dict(enumerate(changes))), lags))
+            pairs = [key for key in cells[level] if key in cells[base]]
+            ours, theirs = (
+                SeededLoss.mean(
+                    [SeededLoss.mean([losses[n] for n in side[key]], lags) for key in pairs], lags
+                )
+                for side in (cells[level], cells[base])
+            )
+            change = _change(Difference.between(ours, theirs, lags))
+            rows.append((factor, level, base, len(pairs), *change))
+    return pd.DataFrame(rows, columns=["factor", "level", "base", "pairs", *CHANGE])
 
 
-def _mean_changes(changes: pd.DataFrame, lags: int) -> pd.DataFrame:
-    values, n = changes.to_numpy(float), len(changes)
-    table = pd.DataFrame({"change": changes.mean(skipna=False), "low": np.nan, "high": np.nan})
-    if values.size and n > 2 * lags:
-        draws = np.array([values[rows].mean(axis=0) for rows in resamples(n, lags)])
-        table[["low", "high"]] = [interval(column) for column in draws.T]
-    return table
+def _change(test: Difference) -> tuple[float, float, float]:
+    return test.change, *test.interval
 
 
 def _natural(level: str) -> tuple[bool, float, str]:

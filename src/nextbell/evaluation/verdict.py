@@ -8,16 +8,25 @@ import pandas as pd
 
 from nextbell.stats.comparison import diebold_mariano, standard_error
 from nextbell.targets.base import Sensitivity, Target
+from nextbell.targets.lagged import RULES
 from nextbell.targets.tables import columns_of
 
 LEVEL = 0.05
 POWER = 2.49  # Standard errors of a lead that a one-sided test at 5% shows four times in five.
 # No honest forecast of a market has less than this share of the best baseline's loss.
 NEARLY_PERFECT, FEWEST_DATES = 0.2, 20
+# Where closes bounce or lag, a flexible model gets up to a fifth more from that than a linear rule.
+MARGIN, PLAIN_LEAD = 1 / 3, 0.01  # A share of that rule's lead, and the p-value that shows one.
+BY_MARGIN = (
+    "These closes bounce or lag, which nobody can trade, so skill means beating {rule} by a third "
+    "of its own lead over the other rules."
+)
 TOO_GOOD = (
     "the forecasts match the outcomes almost perfectly, so their dates may be off by one, or an "
     "input may hold the outcome"
 )
+
+Losses = Mapping[str, np.ndarray]  # By the loss's name, one value a date.
 
 
 @dataclass(frozen=True)
@@ -67,12 +76,41 @@ class Provenance:
     withheld: str = ""
     assumptions: Sequence[str] = ()
 
+    def __or__(self, other: "Provenance") -> "Provenance":
+        """What the two together allow."""
+        return Provenance(
+            [*self.lookahead, *other.lookahead],
+            self.unchecked or other.unchecked,
+            self.withheld or other.withheld,
+            [*self.assumptions, *other.assumptions],
+        )
+
 
 def overlap(table: pd.DataFrame) -> int:
     """How many forecast dates in a row share a bar of their outcomes."""
     dates = table[["date", "target_date"]].drop_duplicates("date")
     later = dates["date"].searchsorted(dates["target_date"])
     return int((later - np.arange(len(dates))).max())
+
+
+def hurdles(baselines: Mapping[str, Losses], lags: int) -> dict[str, Losses]:
+    """For each baseline, the losses that a model must be below.
+
+    Those are its own, but for a rule that explains a bounce or a lag. Such a rule is linear and
+    estimated, so a model can improve on it and still know nothing else. Where it plainly leads the
+    other baselines, `MARGIN` of that lead is taken off its loss.
+    """
+    plain = [losses for name, losses in baselines.items() if not name.startswith(RULES)]
+
+    def lowered(key: str, loss: np.ndarray) -> np.ndarray:
+        best = min((losses[key] for losses in plain), key=np.mean, default=loss)
+        leads = diebold_mariano(loss, best, lags) < PLAIN_LEAD
+        return loss - MARGIN * np.mean(best - loss) if leads else loss
+
+    return {
+        name: {k: lowered(k, v) for k, v in losses.items()} if name.startswith(RULES) else losses
+        for name, losses in baselines.items()
+    }
 
 
 def judge(
@@ -96,9 +134,10 @@ def judge(
     rivals = {name: columns_of(table) for name, table in baselines.items()}
     ours = target.daily_losses(model)
     theirs = {name: target.daily_losses(table) for name, table in rivals.items()}
+    needed = hurdles(theirs, lags)
     comparisons = {
         name: max(diebold_mariano(ours[key], loss, lags) for key, loss in losses.items())
-        for name, losses in theirs.items()
+        for name, losses in needed.items()
     }
     hardest, lead = max(comparisons, key=comparisons.__getitem__), next(iter(ours))
     metrics = target.metrics(model)
@@ -111,6 +150,7 @@ def judge(
     withheld = provenance.withheld or (TOO_GOOD if _too_good(ours, theirs) else "")
     skill = p_value < LEVEL and not provenance.lookahead and not withheld
     detectable = _detectable(target, ours[lead], theirs[hardest][lead], lags)
+    by_margin = needed[hardest][lead].mean() < theirs[hardest][lead].mean() > ours[lead].mean()
     if provenance.lookahead:
         sentences = [lookahead_warning(provenance.lookahead), f"It gets no verdict ({figures})."]
     elif withheld:
@@ -120,6 +160,7 @@ def judge(
     else:
         sentences = [
             f"No skill shown: the model does not beat every naive baseline ({figures}).",
+            BY_MARGIN.format(rule=hardest) if by_margin else "",
             target.remark(model),
             f"A test of this size would usually miss an edge smaller than {detectable}."
             if detectable

@@ -58,6 +58,7 @@ class Result:
         seconds: The time spent in each stage.
         lookahead: The switches that were on, or the look-ahead that the run found.
         checked: False if the forecasts could not be checked for look-ahead.
+        random: Whether another seed could give other forecasts; True where that is not known.
         origin: The configuration behind the run.
         fitted: The last fold's forecaster. It is not saved.
         final: The forecaster fitted on all the data, if that was asked for. A bundle holds it.
@@ -77,6 +78,7 @@ class Result:
     seconds: dict[str, float] = field(default_factory=dict)
     lookahead: tuple[str, ...] = ()
     checked: bool = True
+    random: bool = True
     origin: Origin = field(default_factory=Origin)
     fitted: Forecaster | None = None
     final: Forecaster | None = None

@@ -15,7 +15,8 @@ from nextbell.experiment.loop import Step, walk
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
-from nextbell.leakage import spot_checks
+from nextbell.forecaster.randomness import is_random
+from nextbell.leakage import batch_check, spot_checks
 from nextbell.leakage.switches import rewrite
 from nextbell.models.ensemble import as_model
 
@@ -45,6 +46,9 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
     provenance = Provenance(setup.lookahead)
     if not setup.lookahead:
         provenance = spot_checks.provenance(fitted, past, setup.universe)
+        longest = max(steps, key=lambda step: len(step.fold.test_rows))
+        tested = Rows(setup.universe, longest.forecasts.index.to_numpy())
+        provenance |= batch_check.provenance(longest.fitted, tested)
     result = conclude(
         replace(setup, forecaster=declared.forecaster) if setup.lookahead else setup,
         [step.forecasts for step in steps],
@@ -69,6 +73,7 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         findings=(*result.findings, *findings, *explain.left_out(fitted, past)),
         warnings=(*result.warnings, *warnings),
         seconds={**seconds, **times, "total": perf_counter() - started},
+        random=is_random(fitted, setup.tuner),
         fitted=fitted,
     )
     return _with_final(result, extra[0], setup, len(folds)) if extra else result

@@ -20,6 +20,8 @@ class Forecast:
         name: The instrument or the universe.
         target: What is forecast.
         rows: The forecasts; see `table`.
+        learned: The first and the last date that the model learned from. The later dates up to
+            `trained_through` only stopped its training and calibrated it.
         drivers: For one instrument, the features that moved the model's output most, and by how
             much against their training means.
         verdict: What the run's test found.
@@ -34,6 +36,7 @@ class Forecast:
     name: str
     target: Target
     rows: pd.DataFrame
+    learned: tuple[pd.Timestamp, pd.Timestamp]
     drivers: dict[str, float]
     verdict: str
     skill: bool
@@ -80,12 +83,23 @@ class Forecast:
             f"{tickers.iloc[-1]} last."
         )
 
+    @property
+    def basis(self) -> str:
+        """What the forecast is made from, and what its model learned from, in words."""
+        first, last = map(_plain, self.learned)
+        date, fitted = (_plain(self.rows[key].iloc[0]) for key in ("date", "trained_through"))
+        return (
+            f"It is made from the bars up to {date}, by a model that learned from the dates of "
+            f"{first} to {last}, and was calibrated on the bars up to {fitted}."
+        )
+
     def to_json(self) -> dict[str, Any]:
         """What `nextbell predict --json` prints."""
         flags = "drivers", "verdict", "skill", "provisional", "overdue", "logged", "log"
         return dict(
             finite(
                 {"warnings": list(self.warnings), "answer": self.answer, **self.values}
+                | {"learned_through": _plain(self.learned[1])}
                 | {name: getattr(self, name) for name in flags}
                 | {"track_record": asdict(self.record) if self.record else None}
             )

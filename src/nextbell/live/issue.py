@@ -12,6 +12,8 @@ from nextbell.forecaster.explain import drivers
 from nextbell.live.forecast import Forecast
 from nextbell.live.schedule import Fit
 from nextbell.live.situation import Situation
+from nextbell.models.base import Model
+from nextbell.store.bundle import Bundle
 
 
 def issue(fit: Fit, situation: Situation) -> Forecast:
@@ -46,6 +48,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
         name=universe.name,
         target=target,
         rows=table if universe.single else table.sort_values("rank", ignore_index=True),
+        learned=_learned(fit.bundle),
         drivers=drivers(fitted, universe, last) if universe.single else {},
         verdict=fit.bundle.tested.verdict,
         skill=fit.bundle.tested.skill,
@@ -53,6 +56,15 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
         provisional=bool(situation.provisional),
         overdue=fit.overdue,
     )
+
+
+def _learned(bundle: Bundle) -> tuple[pd.Timestamp, pd.Timestamp]:
+    fitted, known = bundle.fitted, bundle.setup.universe
+    assert fitted.model_
+    also_validation = fitted.refit_on_validation and type(fitted.model_).refit is not Model.refit
+    last = fitted.valid_rows_ if also_validation else fitted.learn_rows_
+    first_day, last_day = known.sample_days[[fitted.learn_rows_.min(), last.max()]]
+    return known.dates[first_day], known.dates[last_day]
 
 
 def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:

@@ -16,9 +16,9 @@ from nextbell.live.identity import Identity
 from nextbell.live.issue import issue
 from nextbell.live.schedule import Fit, fit_for, with_updates
 from nextbell.live.situation import Prices, Situation, situation
-from nextbell.sources.datasets import default_data_dir
 from nextbell.store import bundle as bundles
 from nextbell.store.bundle import Bundle
+from nextbell.store.data_folders import folder_for
 from nextbell.store.documents import read_json
 from nextbell.store.folder import METRICS, reading
 
@@ -99,9 +99,7 @@ def _issued(
     now: pd.Timestamp,
 ) -> tuple[Forecast, Fit, Situation]:
     _refuse_lookahead(bundle.setup.lookahead)
-    typed = Path(bundle.config["data_dir"] or default_data_dir())
-    folder = Path(data_dir or (typed if typed.is_dir() else default_data_dir()))
-    data = situation(bundle, prices, as_of, folder, now)
+    data = situation(bundle, prices, as_of, folder_for(bundle.config, data_dir), now)
     fit = fit_for(bundle, data, refit)
     result = issue(with_updates(fit, data), data)
     if data.provisional:

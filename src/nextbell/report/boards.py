@@ -8,6 +8,7 @@ from nextbell.comparison.arms import Arm
 from nextbell.comparison.leaderboard import TIMES, Standing
 from nextbell.comparison.wording import some
 from nextbell.report import text
+from nextbell.store.records import Unfinished
 from nextbell.targets.metrics import Metric
 
 LEADING = ["lookahead", "warnings", "panel", "label", "dataset", "target"]
@@ -15,6 +16,8 @@ RESULTS = ["p_value", "p_corrected", "skill", "in_confidence_set", "checked", "r
 CHANGES = {"change": "loss_change", "low": "loss_change_low", "high": "loss_change_high"}
 MOST_TELLING = ["accuracy", "roc_auc", "mcc", "log_loss"]  # Shown first where a target has them.
 WARNINGS = 8  # Of the runs' own, at the top of a page or a table.
+
+Lost = Sequence[Unfinished]  # The jobs of a sweep that failed or were stopped.
 
 
 def leaderboard(standings: Sequence[Standing]) -> pd.DataFrame:
@@ -85,9 +88,9 @@ def reference(standing: Standing) -> str:
     return f"The reference is {label}, as {standing.reference_reason}."
 
 
-def warnings(standings: Sequence[Standing]) -> list[str]:
+def warnings(standings: Sequence[Standing], lost: Lost = ()) -> list[str]:
     """What any output of these standings must say first."""
-    return alarms(standings) + run_warnings(standings)
+    return alarms(standings) + _missing(standings, lost) + run_warnings(standings)
 
 
 def alarms(standings: Sequence[Standing]) -> list[str]:
@@ -117,6 +120,26 @@ def run_warnings(standings: Sequence[Standing]) -> list[str]:
     if len(own) > WARNINGS:
         own[WARNINGS - 1 :] = [f"leaderboard.csv has {len(own) - WARNINGS + 1:,} more warnings."]
     return own
+
+
+def _missing(standings: Sequence[Standing], lost: Lost) -> list[str]:
+    """Names the jobs that did not finish, by the settings that not all jobs share."""
+    if not lost:
+        return []
+    runs = [run for s in standings for arm in s.panel.arms.values() for run in arm.runs]
+    typed = [*(run.origin.overrides for run in runs), *(job.overrides for job in lost)]
+    varying = {key for one in typed for key in one if len({each.get(key) for each in typed}) > 1}
+    seeds: dict[str, list[str]] = {}
+    for job in lost:
+        words = [f"{k}={v}" for k, v in job.overrides.items() if k in varying - {"seed"}]
+        seeds.setdefault(" ".join(words), []).append(job.overrides.get("seed", ""))
+    names = [
+        f"{name} seed={','.join(sorted(lost_seeds))}".strip() if all(lost_seeds) else name
+        for name, lost_seeds in seeds.items()
+    ]
+    return [
+        f"No figure includes {text.count(len(lost), 'job')} that did not finish: {some(names)}."
+    ]
 
 
 def _own_warnings(arm: Arm) -> list[str]:

@@ -71,9 +71,9 @@ def table(tabular: list[str], caption: str, warnings: Sequence[str], label: str 
     ]
 
 
-def leaderboard_tex(standings: Sequence[Standing]) -> str:
+def leaderboard_tex(standings: Sequence[Standing], lost: boards.Lost = ()) -> str:
     """The warnings, and then a table for each panel with its verdict."""
-    lines = list(map(warning, boards.warnings(standings)))
+    lines = list(map(warning, boards.warnings(standings, lost)))
     lines.append(r"% Needs \usepackage{booktabs}.")
     for standing in standings:
         cells = boards.brief(standing, metrics=2).drop(columns="p alone", errors="ignore")
@@ -83,7 +83,7 @@ def leaderboard_tex(standings: Sequence[Standing]) -> str:
         for start in range(0, len(cells), ROWS):
             tabular = _tabular(cells.iloc[start : start + ROWS], len(standing.table) - start)
             ending = "Continued." if start else standing.verdict
-            lines += table(tabular, f"{caption} {ending}", boards.warnings([standing]))
+            lines += table(tabular, f"{caption} {ending}", boards.warnings([standing], lost))
     return "\n".join(lines if standings else [*lines, "No run finished."]) + "\n"
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from nextbell.comparison.leaderboard import Standing
 from nextbell.comparison.paper_table import (
     BETTER,
+    FEWER_SEEDS,
     SKILL,
     WORSE,
     Block,
@@ -19,9 +20,12 @@ from nextbell.comparison.paper_table import (
     paper_tables,
 )
 from nextbell.report import boards, latex, text
+from nextbell.report.boards import Lost
 
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
-TEX_MARKS = str.maketrans({SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger "})
+TEX_MARKS = str.maketrans(
+    {SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger ", FEWER_SEEDS: r"\S "}
+)
 # What fits the text of LaTeX's article class, in digits and in lines.
 LINE, NAME, RANK_WIDTH, LINES = 80, 22, 6, 54
 HEADER_EMS = 21  # The width that the markets' names share.
@@ -39,12 +43,12 @@ class _Cell:
 _Row = tuple[Block, str, list[_Cell], str]  # Its block, name, cells and mean rank.
 
 
-def as_latex(standings: Sequence[Standing], options: TableOptions) -> str:
+def as_latex(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
     """Tables to `\\input` into a paper with booktabs. One too large for a page is continued."""
     lines, labels = [r"% Needs \usepackage{booktabs}."], 0
     for table in paper_tables(standings, options):
         rows = list(_rows(table, options))
-        warnings = boards.warnings(table.standings)
+        warnings = boards.warnings(table.standings, lost)
         caption = _caption(table, options)
         above = sum(map(len, [*warnings, caption]))
         for columns in _fitting_columns(table, rows):
@@ -56,11 +60,11 @@ def as_latex(standings: Sequence[Standing], options: TableOptions) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_markdown(standings: Sequence[Standing], options: TableOptions) -> str:
+def as_markdown(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
     """The same tables in GitHub's Markdown, each under its warnings and caption."""
     parts = []
     for table in paper_tables(standings, options):
-        parts += [f"**{_markdown(warning)}**" for warning in boards.warnings(table.standings)]
+        parts += [f"**{_markdown(warning)}**" for warning in boards.warnings(table.standings, lost)]
         header = [*_column_names(table), *([RANK] if len(table.columns) > 1 else [])]
         lines = [[*map(_markdown, ["metric", table.heading, *header])]]
         lines.append([":--", ":--", *["--:"] * len(header)])
@@ -73,14 +77,14 @@ def as_markdown(standings: Sequence[Standing], options: TableOptions) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def as_csv(standings: Sequence[Standing], options: TableOptions) -> str:
+def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
     """The same tables as unrounded numbers. Each column is followed by its spread and its marks."""
     frames = []
     for table in paper_tables(standings, options):
         for block in table.blocks:
             columns: dict[str, object] = {
                 "lookahead": "+".join(table.standings[0].panel.first.lookahead),
-                "warnings": " ".join(boards.warnings(table.standings)),
+                "warnings": " ".join(boards.warnings(table.standings, lost)),
                 "target": table.target,
                 "metric": block.title,
                 "model": block.means.index,
@@ -105,12 +109,23 @@ def _caption(table: PaperTable, options: TableOptions) -> str:
         count = seeds.max() if seeds.min() == seeds.max() else f"{seeds.min()} to {seeds.max()}"
         sentences.append(f"Mean ± standard deviation over {count} seeds.")
     sentences.append("The best of each column is in bold, and naive baselines follow the models.")
+    if seeds.min() < seeds.max():
+        sentences.append(
+            f"{FEWER_SEEDS} marks fewer than {seeds.max()} seeds, with which a random method is "
+            "not ranked."
+        )
     loss = table.standings[0].loss.replace("_", " ")
     if len(table.blocks[0].means) - table.baselines > 1:
         sentences.append(
             f"{WORSE} marks a higher and {BETTER} a lower {loss} than that of {table.reference} "
-            "(two-sided Diebold-Mariano test at 5%, with Holm's correction within the column)."
+            "(two-sided test at 5% over dates and seeds, with Holm's correction within the column)."
         )
+        arms = [arm for standing in table.standings for arm in standing.panel.arms.values()]
+        if any(arm.lone_seed for arm in arms):
+            sentences.append(
+                "With one seed of a random method a difference cannot be told from luck, so it "
+                "has neither mark."
+            )
     if not table.standings[0].panel.first.lookahead:
         sentences.append(
             f"{SKILL} marks a lower {loss} than every baseline's (at 5%, corrected for all "
@@ -136,13 +151,17 @@ def _rows(table: PaperTable, options: TableOptions) -> Iterator[_Row]:
 
 
 def _number_formats(means: pd.DataFrame, decimals: int | None) -> list[str]:
-    """For each column. The largest value has three digits, as has each column on another scale."""
+    """For each column. The largest value has three digits, as has each column on another scale.
+
+    A column gets more where its rows would otherwise look alike.
+    """
     if decimals is not None:
         return [f".{decimals}f"] * means.shape[1]
     tops = means.abs().replace(math.inf, math.nan).max()
     tops = tops.where(tops < tops.max() / 10, tops.max())
     digits = [2 - math.floor(math.log10(top)) if top > 0 else 3 for top in tops]
-    return [f".{max(count, 0)}f" if -4 < count < 7 else ".2e" for count in digits]
+    formats = [(max(count, 0), "f") if -4 < count < 7 else (2, "e") for count in digits]
+    return [text.telling(means[i], *plain) for i, plain in zip(means, formats, strict=True)]
 
 
 def _number(value: float, spec: str) -> str:

@@ -20,7 +20,7 @@ from nextbell.report.pdf import write_figures
 from nextbell.store.records import Unfinished
 from nextbell.targets.metrics import BASELINES
 
-INTERVALS = "Lines are 95% intervals from a block bootstrap over dates, each taken alone."
+INTERVALS = "Lines are 95% intervals that allow for the luck of dates and of seeds, each alone."
 SHOWN = 3  # Metrics in a panel's table.
 
 
@@ -40,11 +40,11 @@ def write_sweep(
     """
     options = options or TableOptions()
     tables = {
-        "table.tex": as_latex(standings, options),
-        "table.md": as_markdown(standings, options),
-        "table.csv": as_csv(standings, options),
+        "table.tex": as_latex(standings, options, unfinished),
+        "table.md": as_markdown(standings, options, unfinished),
+        "table.csv": as_csv(standings, options, unfinished),
         "leaderboard.csv": text.csv(boards.leaderboard(standings)),
-        "leaderboard.tex": leaderboard_tex(standings),
+        "leaderboard.tex": leaderboard_tex(standings, unfinished),
     }
     for name, content in tables.items():
         write_text(out / name, content)
@@ -134,7 +134,10 @@ def _exhibits(standing: Standing) -> list[Exhibit]:
 
 def _written(changes: pd.DataFrame) -> pd.DataFrame:
     cells = text.column(changes[["change", "low", "high"]].to_numpy().ravel(), tiny=False)
-    rows = [(change, f"{low} to {high}") for change, low, high in np.reshape(cells, (-1, 3))]
+    rows = [
+        (change, "cannot be told" if low == text.UNDEFINED else f"{low} to {high}")
+        for change, low, high in np.reshape(cells, (-1, 3))
+    ]
     return pd.DataFrame(rows, changes.index, ["change", "95% interval"])
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 UNDEFINED = "–"
 NOT_CHECKED = "Not checked for look-ahead"
+TOLD = 0.9  # The share of a column's different numbers that must look different.
 
 
 def column(values: Iterable[object], tiny: bool = True) -> list[str]:
@@ -16,8 +17,10 @@ def column(values: Iterable[object], tiny: bool = True) -> list[str]:
     With `tiny`, a number that would round to zero keeps its digits.
     """
     cells = list(values)
-    top = max((abs(v) for v in cells if isinstance(v, float) and math.isfinite(v)), default=0)
+    numbers = [cell for cell in cells if isinstance(cell, float) and math.isfinite(cell)]
+    top = max(map(abs, numbers), default=0)
     decimals = min(4, max(0, 3 - math.floor(math.log10(0.999 * top)))) if top else 0
+    fixed, general = telling(numbers, decimals, "f"), telling(numbers, 3, "g")
 
     def write(value: object) -> str:
         if value is None or value is pd.NaT or value != value:
@@ -26,10 +29,20 @@ def column(values: Iterable[object], tiny: bool = True) -> list[str]:
             return day(value)
         if not isinstance(value, float):
             return str(value)
-        fixed = 1e-3 <= top < 1e9 and not (tiny and 0 < abs(value) < 10**-decimals / 2)
-        return f"{value:z,.{decimals}f}" if fixed else f"{value:z.3g}"
+        plain = 1e-3 <= top < 1e9 and not (tiny and value and not float(format(value, fixed)))
+        return format(value, f"z,{fixed}" if plain else f"z{general}")
 
     return [write(value) for value in cells]
+
+
+def telling(values: Iterable[float], precision: int, kind: str) -> str:
+    """A format such as `.3f`, with up to three more digits if they tell most of `values` apart."""
+    numbers = [value for value in values if math.isfinite(value)]
+    formats = [f".{precision + more}{kind}" for more in range(4)]
+    counts = [len({format(value, f"z{spec}") for value in numbers}) for spec in formats]
+    return next(
+        spec for spec, count in zip(formats, counts, strict=True) if count >= TOLD * counts[-1]
+    )
 
 
 def p_value(value: float) -> str:

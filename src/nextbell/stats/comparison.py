@@ -27,12 +27,18 @@ def standard_error(gain: np.ndarray, horizon: int) -> float:
     return float(np.sqrt(variance / n**2 / correction))
 
 
-def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) -> float:
-    """Diebold and Mariano's (1995) test of whether one forecast's loss is lower than another's.
+def degrees_of_freedom(rows: int, horizon: int) -> float:
+    """Those of `standard_error`.
 
     Forecasts overlap for `horizon` rows, and a naive rule looks back as far again, so a row's loss
     is tied to those of `4 * horizon - 3` rows. That leaves so many times fewer degrees of freedom.
-    With all `n - 1`, a 30-bar label on a random walk is rejected 9 to 11% of the time.
+    With all `rows - 1`, a 30-bar label on a random walk is rejected 9 to 11% of the time.
+    """
+    return max(1, rows / (4 * horizon - 3) - 1)
+
+
+def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) -> float:
+    """Diebold and Mariano's (1995) test of whether one forecast's loss is lower than another's.
 
     Args:
         loss: (rows,), the loss of each forecast, in order of time.
@@ -45,8 +51,7 @@ def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) 
     gain = np.asarray(rival_loss, dtype=float) - loss
     if np.allclose(loss, rival_loss, rtol=1e-9, atol=0):
         return 1.0  # The same forecasts, whose rounding errors must not be tested.
-    error = standard_error(gain, horizon)
-    freedom = max(1, len(gain) / (4 * horizon - 3) - 1)
+    error, freedom = standard_error(gain, horizon), degrees_of_freedom(len(gain), horizon)
     return 1.0 if np.isnan(error) else float(stdtr(freedom, -gain.mean() / error))
 
 

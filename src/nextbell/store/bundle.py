@@ -12,6 +12,7 @@ from nextbell import __version__
 from nextbell.config.build import build_setup
 from nextbell.config.compose import Config
 from nextbell.core.errors import UserError
+from nextbell.core.own_code import find_trusted_code
 from nextbell.core.progress import notice
 from nextbell.core.sources import library_versions
 from nextbell.data.market import Market
@@ -20,7 +21,7 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
-from nextbell.store import markets, migrations, portable, trust
+from nextbell.store import data_folders, markets, migrations, portable, trust
 from nextbell.store.documents import FORMAT, from_fields, read_json, write_json
 from nextbell.store.folder import reading, replacing
 from nextbell.store.keys import TARGET, nodes, with_keys, with_paths
@@ -81,6 +82,8 @@ def trained(setup: Setup, result: Result) -> Bundle:
     tested = Tested(result.scores.verdict, result.scores.skill, first.isoformat())
     everything = setup.market.known_at(setup.market.issues[-1])
     config = portable.anchored(result.origin.config)
+    if config["data_dir"]:
+        data_folders.remember(Path(config["data_dir"]))
     bundle = Bundle(config, replace(setup, market=everything), fitted, tested)
     return bundle if result.final else bundle.refitted(everything)
 
@@ -137,6 +140,7 @@ def load(
     """
     if run_dir.name == FOLDER and (run_dir / ABOUT).is_file():
         run_dir = run_dir.parent
+    find_trusted_code(set(trusted) - {name.partition(".")[0] for name in trust.BOOSTERS})
     with reading(run_dir):
         places = [run_dir / FOLDER, run_dir / REPLACED, run_dir]
         folder = next((place for place in places if (place / ABOUT).is_file()), None)
@@ -178,7 +182,7 @@ def _unfitted(
         config = portable.completed(with_paths(about["config"]))
         trust.check_config(config, trusted)
         trust.check_tuned(config, _tuned_values(config, about["tuned"]), trusted)
-        here = portable.on_any_device(config) | {"cache_dir": cache_dir}
+        here = portable.on_any_device(config) | {"cache_dir": cache_dir, "data_dir": None}
         setup = build_setup(here, markets.read(about, stored.files))
         forecaster, tested = (
             with_params(setup.forecaster, about["tuned"]),

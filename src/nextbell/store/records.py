@@ -84,6 +84,7 @@ def write(result: Result, folder: Path) -> None:
         "target": target,
         "backtest": result.backtest is not None,
         "checked": result.checked,
+        "random": result.random,
         "findings": result.findings,
         "columns": {source: list(table.columns) for source, table in forecasts.items()},
         "text_columns": sorted(text),

@@ -24,7 +24,8 @@ class Classes(Target):
     """A target with named classes. A subclass gives `classes` and `labels`, numbered from 0.
 
     Forecasts have `y_pred`, the number of the likeliest class, its `probability`, and
-    `probability_NAME` for each class. The one built-in baseline is the training majority.
+    `probability_NAME` for each class. The built-in baselines are the training majority and, among
+    many instruments, each one's own.
 
     Attributes:
         classes: The classes' names, in the order of their numbers. See `TwoClasses` for two.
@@ -70,7 +71,14 @@ class Classes(Target):
 
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
         shares = self.shares(training.y)
-        return {"majority": self.table(np.tile(shares, (len(rows), 1)), shares)}
+        tables = {"majority": self.table(np.tile(shares, (len(rows), 1)), shares)}
+        if (count := len(rows.universe.markets)) > 1:
+            # One sample's worth of the common shares serves a stock that has none of its own.
+            cells = training.rows.instruments * len(self.classes) + training.y[:, 0].astype(int)
+            counts = np.bincount(cells, minlength=count * len(self.classes)).reshape(count, -1)
+            own = (counts[:, -self.task.outputs :] + shares) / (counts.sum(axis=1)[:, None] + 1)
+            tables["own_majority"] = self.table(own[rows.instruments], shares)
+        return tables
 
     def rule(self, known: np.ndarray, answers: np.ndarray, training: Training) -> pd.DataFrame:
         """The forecasts of a rule that names a class.

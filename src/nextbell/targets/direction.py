@@ -10,15 +10,15 @@ from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.targets.classes import TwoClasses
-from nextbell.targets.naive import last_bar
+from nextbell.targets.lagged import Clues, clues_by_rule, least_squares
 from nextbell.targets.training import Training
 
 
 class Direction(TwoClasses):
     """Whether the close in `horizon` bars is above today's. An equal close counts as down.
 
-    The baselines are the training majority, repeating the last move, reversing it, and a logistic
-    regression on the last bar, which captures a bid-ask bounce.
+    The baselines are the training majority, repeating the last move, reversing it, and logistic
+    regressions on the last bar, which capture a bid-ask bounce and closes that lag the market.
 
     Args:
         horizon: How many bars ahead the compared close lies.
@@ -56,7 +56,10 @@ class Direction(TwoClasses):
         return super().baselines(training, rows) | {
             "repeat_last_move": self.rule(rose, rises, training),
             "reverse_last_move": self.rule(~rose, ~rises, training),
-            "one_lag": self.regression(*last_bar(training, rows), training),
+            **{
+                name: self._on_clues(clues, training, rows)
+                for name, clues in clues_by_rule(training, rows).items()
+            },
         }
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame | None:
@@ -64,6 +67,9 @@ class Direction(TwoClasses):
         confidence = p.where(up, 1 - p)
         signal = np.where(up, 1, -1) * np.maximum(confidence - 0.5, 1e-12)
         return pd.DataFrame({"signal": signal, "probability": confidence})
+
+    def _on_clues(self, clues: Clues, training: Training, rows: Rows) -> pd.DataFrame:
+        return self.regression(*clues, training)
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         return paths.chance_above(self.horizon, 0.0)[:, None]
@@ -91,20 +97,22 @@ class ReturnIncrease(Direction):
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
         known, latest = training.rows.at(self.compared), rows.at(self.compared)
         median = np.median(known)
-        # The last return is what the next must exceed, so the one-lag rule reads it too. Least
-        # squares joins the clues, since a bounce makes them far from logistic in their effect.
-        known_clues, latest_clues = (
-            np.nan_to_num(np.column_stack([np.ones(len(last)), last, bar]))
-            for last, bar in zip((known, latest), last_bar(training, rows), strict=True)
-        )
-        weights = np.linalg.lstsq(known_clues, training.y[:, 0])[0]
         return super().baselines(training, rows) | {
-            "one_lag": self.regression(known_clues @ weights, latest_clues @ weights, training),
             "below_median_return": self.rule(known < median, latest < median, training),
         }
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> None:
         return None
+
+    def _on_clues(self, clues: Clues, training: Training, rows: Rows) -> pd.DataFrame:
+        # The last return is what the next must exceed, so the rule reads it too. Least squares
+        # joins the clues, since a bounce makes them far from logistic in their effect.
+        known, latest = (
+            np.nan_to_num(np.column_stack([part.at(self.compared), own]))
+            for part, own in zip((training.rows, rows), clues, strict=True)
+        )
+        joined = least_squares((known, np.vstack([known, latest])), training.y[:, 0])
+        return self.regression(joined[: len(known)], joined[len(known) :], training)
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         closes = samples.histories("close", self.horizon + 1)

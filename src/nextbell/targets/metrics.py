@@ -87,10 +87,13 @@ METRICS = {
 }
 BASELINES = {
     "majority": "Always the class that was most common in training.",
+    "own_majority": "For each stock, the class that was most common in its own training rows.",
     "repeat_last_move": "The last move happens again.",
     "reverse_last_move": "The last move is reversed.",
     "one_lag": "Follows from the last bar alone, as a bounce between bid and ask does.",
     "one_lag_and_volatility": "Follows from the last bar and from how calm recent bars were.",
+    "catch_up": "Also follows the other stocks' last moves, as a stale or early close does.",
+    "catch_up_and_volatility": "The same, and from the other stocks' last moves.",
     "below_median_return": "A low return is followed by a higher one.",
     "last_close": "The price stays where it is.",
     "no_change": "The price stays where it is.",

@@ -13,7 +13,8 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.targets import figures
 from nextbell.targets.base import Target
-from nextbell.targets.naive import log_returns, one_lag, recent_volatility
+from nextbell.targets.lagged import clues_by_rule, least_squares
+from nextbell.targets.naive import log_returns, recent_volatility
 from nextbell.targets.tables import Columns, coverage
 from nextbell.targets.training import Training
 
@@ -56,15 +57,14 @@ class FutureCloses(Target):
         return volatility * market.close.to_numpy() if self.levels else volatility
 
     def naive_returns(self, training: Training, rows: Rows) -> dict[str, np.ndarray]:
-        """(rows, steps): the log returns of no change, of the training drift, and of one lag."""
+        """(rows, steps): the log returns of no change, the training drift and the last bar."""
         flat = np.zeros((len(rows), len(self.steps)))
         drift = np.nanmean(training.rows.at(log_returns)) * np.array(self.steps)
         coming = np.log(training.y / training.rows.close[:, None]) if self.levels else training.y
-        return {
-            "last_close": flat,
-            "drift": flat + drift,
-            "one_lag": flat + one_lag(training, rows, coming),
-        }
+        rules = {"last_close": flat, "drift": flat + drift}
+        for name, clues in clues_by_rule(training, rows).items():
+            rules[name] = flat + least_squares(clues, coming)
+        return rules
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         returns = paths.median(self.task.steps)

@@ -17,7 +17,8 @@ from nextbell.stats.bootstrap import interval, resamples
 from nextbell.targets import figures
 from nextbell.targets.base import Sensitivity, Target
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.naive import log_returns, one_lag
+from nextbell.targets.lagged import clues_by_rule, least_squares
+from nextbell.targets.naive import log_returns
 from nextbell.targets.tables import DAY, Columns, by_day, columns_of
 from nextbell.targets.training import Training
 
@@ -91,7 +92,10 @@ class Rank(Target):
         table = pd.DataFrame(rows.at(signals), columns=names)
         if not self.delay:  # The return then starts at the last close, and includes its bounce.
             table["reverse_last_move"] = -rows.at(lambda market: log_returns(market).to_numpy())
-            table["one_lag"] = one_lag(training, rows, training.y)[:, 0]
+        for name, (known, latest) in clues_by_rule(training, rows, self.delay).items():
+            # What all stocks of a day have in common cannot order them.
+            common = pd.DataFrame(known).groupby(training.rows.days).transform("mean").to_numpy()
+            table[name] = least_squares((known - common, latest), training.y)[:, 0]
         # A stock with too short a history stands in the middle of its day.
         table = table.fillna(table.groupby(rows.days).transform("median")).fillna(0)
         table.insert(0, "no_skill", 0.0)

@@ -11,7 +11,8 @@ from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.targets.classes import Classes
-from nextbell.targets.naive import last_bar, log_returns
+from nextbell.targets.lagged import clues_by_rule
+from nextbell.targets.naive import log_returns
 from nextbell.targets.training import Training
 
 SPAN = 60  # Bars in the volatility that the band follows.
@@ -76,17 +77,19 @@ class Trend(Classes):
 
         parts = training.rows, rows
         usual = np.nanmedian(training.rows.at(_volatility))
-        # A bounce's sign tells up from down, and its size tells both from flat.
-        known, latest = (
-            np.column_stack(
-                [clues, abs(clues), np.log(np.nan_to_num(part.at(_volatility), nan=usual))]
-            )
-            for part, clues in zip(parts, last_bar(training, rows), strict=True)
+        calm = [np.log(np.nan_to_num(part.at(_volatility), nan=usual)) for part in parts]
+        tables = super().baselines(training, rows)
+        tables["repeat_last_move"] = self.rule(
+            training.rows.at(last_class), rows.at(last_class), training
         )
-        return super().baselines(training, rows) | {
-            "repeat_last_move": self.rule(parts[0].at(last_class), rows.at(last_class), training),
-            "one_lag_and_volatility": self.regression(known, latest, training),
-        }
+        for name, clues in clues_by_rule(training, rows).items():
+            # A clue's sign tells up from down, and its size tells both from flat.
+            known, latest = (
+                np.column_stack([own, abs(own), level])
+                for own, level in zip(clues, calm, strict=True)
+            )
+            tables[f"{name}_and_volatility"] = self.regression(known, latest, training)
+        return tables
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame:
         lean = (forecasts["probability_up"] - forecasts["probability_down"]).abs()

@@ -1,0 +1,65 @@
+"""Which data folder a bundle gets. One that someone sent must not choose where downloads go.
+
+A bundle cannot prove whose it is, so the folders that the user has named are remembered in the
+user's own state folder, as empty files that are named by a hash of the path.
+"""
+
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from nextbell.config.compose import Config
+from nextbell.core.progress import notice
+from nextbell.sources.datasets import default_data_dir
+from nextbell.sources.fred_md import FredMd
+from nextbell.sources.posts import Posts
+from nextbell.sources.publishers import Publisher
+from nextbell.sources.universes.published import PublishedUniverse
+from nextbell.sources.world import OtherMarket
+from nextbell.store.keys import TARGET, nodes
+
+# What a live forecast may download with, besides a side series that has a `url`.
+DOWNLOADERS = {
+    kind.__name__
+    for base in (FredMd, Posts, Publisher, PublishedUniverse, OtherMarket)
+    for kind in (base, *base.__subclasses__())
+}
+
+
+def remember(folder: Path) -> None:
+    """Note that the user has named `folder`. Without a home to write in, they name it each time."""
+    with suppress(OSError):
+        _note(folder).parent.mkdir(parents=True, exist_ok=True)
+        _note(folder).touch()
+
+
+def folder_for(config: Config, asked: Path | None = None) -> Path:
+    """The folder `asked` for, or else the bundle's where that is safe, or else the default."""
+    if asked:
+        remember(Path(asked))
+        return Path(asked)
+    default = default_data_dir()
+    stored = Path(config["data_dir"] or default)
+    if not stored.is_dir() or stored.resolve() == default.resolve():
+        return default
+    if _note(stored).exists() or not _downloads(config):
+        return stored
+    notice(
+        f"This run downloads into {stored}, which you have not named on this machine, so {default} "
+        "is used. Give that folder once with --data-dir to allow it."
+    )
+    return default
+
+
+def _note(folder: Path) -> Path:
+    name = sha256(bytes(folder.resolve())).hexdigest()
+    return user_state_path("nextbell") / "data-folders" / name
+
+
+def _downloads(config: Config) -> bool:
+    return any(
+        node.get("url") or str(node.get(TARGET)).rpartition(".")[2] in DOWNLOADERS
+        for node in nodes(config)
+    )

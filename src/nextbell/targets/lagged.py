@@ -1,0 +1,152 @@
+"""What makes a recorded close predictable although the price that can be traded is not.
+
+A close that bounces between bid and ask, or is rounded to a coarse tick, gives back part of each
+move. One that is repeated for want of a trade, or is taken hours before the others, catches up with
+the market on the next bar (Lo and MacKinlay, 1990). Nobody can trade either, so forecasting them is
+no skill. The baselines `one_lag` and `catch_up` are regressions on the clues of this module.
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.extmath import randomized_svd
+
+from nextbell.data.market import PRICES, Market
+from nextbell.data.rows import Rows
+from nextbell.data.universe import Universe
+from nextbell.targets.naive import log_returns
+from nextbell.targets.training import Training
+
+Clues = tuple[np.ndarray, np.ndarray]  # (samples, clues): of the training rows, and of the tested.
+
+RULES = ("one_lag", "catch_up")  # The names of the baselines that use these clues start so.
+OFTEN = 0.02  # The share of repeated closes from which they are a clue.
+RECENT = 120  # Bars over which a stock's own share of them is taken.
+FACTORS = 3  # Of a universe's returns. Stocks that close at different hours load on different ones.
+
+
+def clues_by_rule(training: Training, rows: Rows, delay: int = 0) -> dict[str, Clues]:
+    """The clues of `one_lag`, from a sample's own bars, and of `catch_up`, from the others' too.
+
+    Args:
+        training: The samples that the rules are fitted on.
+        rows: Those that they forecast.
+        delay: Closes between the forecast and the start of its outcome. Only a close that is
+            repeated can still be behind after one.
+    """
+    repeats = training.rows.at(_repeats)
+    stale = [(repeats, rows.at(_repeats))] if repeats[:, 0].mean() > OFTEN else []
+    own = stale if delay else [_bounce(training, rows), *stale]
+    rules = {} if delay else {"one_lag": _joined(own)}
+    if own and len(rows.universe.markets) > 1:
+        missed = [(_missed_moves(training.rows), _missed_moves(rows))] if stale else []
+        rules["catch_up"] = _joined([*own, *missed, *([] if delay else [_leads(training, rows)])])
+    return rules
+
+
+def least_squares(clues: Clues, outcomes: np.ndarray) -> np.ndarray:
+    """(rows, steps): a linear fit of the training rows' `outcomes`, for the tested rows."""
+    known, latest = (np.column_stack([np.ones(len(part)), part]) for part in clues)
+    return latest @ np.linalg.lstsq(known, outcomes)[0]
+
+
+def _joined(parts: list[Clues]) -> Clues:
+    known, latest = (np.column_stack(columns) for columns in zip(*parts, strict=True))
+    return known, latest
+
+
+def _repeats(market: Market) -> np.ndarray:
+    """Whether the close is the one before, and how often it lately was."""
+    returns = log_returns(market)
+    repeated = (returns == 0).astype(float).where(returns.notna())
+    share = repeated.rolling(RECENT, min_periods=1).mean()
+    return np.nan_to_num(np.column_stack([repeated, share]))
+
+
+def _member_returns(universe: Universe) -> pd.DataFrame:
+    return np.log(universe.table("close")).diff().where(universe.members)
+
+
+def _missed_moves(rows: Rows) -> np.ndarray:
+    """The members' mean return since each sample's close last changed."""
+    returns = _member_returns(rows.universe)
+    moved = returns.where(returns != 0)
+    level = moved.mean(axis="columns").fillna(0).cumsum().to_numpy()[:, None]
+    at_last_change = pd.DataFrame(np.where(returns == 0, np.nan, level)).ffill().to_numpy()
+    return np.nan_to_num(level - at_last_change)[rows.days, rows.instruments]
+
+
+def _leads(training: Training, rows: Rows) -> Clues:
+    """Each common factor's last return, times each of the stock's loadings: a VAR(1) of factors.
+
+    The factors are the first principal components of the training dates' returns.
+    """
+    returns = _member_returns(rows.universe).to_numpy()
+    known = pd.DataFrame(returns[np.unique(training.rows.days)])
+    spread = known.std().where(lambda own: own > 0).to_numpy()
+    seen = np.isfinite(spread)
+    if seen.sum() < 2:
+        return np.empty((len(training.rows), 0)), np.empty((len(rows), 0))
+    scaled = np.nan_to_num(known.to_numpy()[:, seen] / spread[seen])
+    components = randomized_svd(scaled, min(FACTORS, seen.sum()), random_state=0)[2].T
+    weights = np.zeros((len(seen), components.shape[1]))
+    weights[seen] = components
+    present = np.isfinite(returns / spread) @ weights**2
+    factors = np.nan_to_num(returns / spread) @ weights / np.maximum(present, 0.1)
+    loadings = np.nan_to_num(weights * spread[:, None])
+    loadings[~seen] = loadings[seen].mean(axis=0)
+
+    def products(part: Rows) -> np.ndarray:
+        outer = factors[part.days, :, None] * loadings[part.instruments, None, :]
+        return outer.reshape(len(part), -1)
+
+    return products(training.rows), products(rows)
+
+
+def _bounce(training: Training, rows: Rows) -> Clues:
+    """What the last bar shows of a bounce in its close.
+
+    The first column is the last return's surprise, under a moving average of order one whose
+    coefficient comes from the training returns' first autocorrelation. Where that is not negative,
+    it is simply the last return. The next two are the close against the middle of its bar's range
+    and against its open, which tell a close at the ask from one at the bid. They are 0 if absent.
+    The last three are those times how much more a stock bounces than its universe, if it has one.
+    """
+    pairs = training.rows.at(lambda market: _with_previous(log_returns(market).to_numpy()))
+    known = np.isfinite(pairs).all(axis=1)
+    pairs, instruments = pairs[known], training.rows.instruments[known]
+    varies = len(pairs) > 2 and pairs.std(axis=0).all()
+    correlation = np.clip(np.corrcoef(pairs.T)[0, 1], -0.49, 0) if varies else 0.0
+    given_back = -2 * correlation / (1 + np.sqrt(1 - 4 * correlation**2))
+
+    def clues(market: Market) -> np.ndarray:
+        # surprise[t] = return[t] + given_back * surprise[t - 1], from a zero at the first bar.
+        smoothed = log_returns(market).fillna(0).ewm(alpha=1 - given_back, adjust=False).mean()
+        open_, high, low, close = (
+            np.log(market.bars[name].to_numpy()) if name in market.bars else np.nan * smoothed
+            for name in PRICES
+        )
+        shape = close - (high + low) / 2, close - open_
+        return np.nan_to_num(np.column_stack([smoothed / (1 - given_back), *shape]))
+
+    excess = _excess_bounce(pairs, instruments, len(rows.universe.markets))
+
+    def with_excess(part: Rows) -> np.ndarray:
+        plain = part.at(clues)
+        return np.column_stack([plain, plain * excess[part.instruments, None]])
+
+    return with_excess(training.rows), with_excess(rows)
+
+
+def _with_previous(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([values, np.r_[np.nan, values[:-1]]])
+
+
+def _excess_bounce(pairs: np.ndarray, instruments: np.ndarray, count: int) -> np.ndarray:
+    """The share of a return that each stock gives back, less the mean. 0 for a stock not seen."""
+    products = np.bincount(instruments, pairs[:, 0] * pairs[:, 1], count)
+    squares = np.bincount(instruments, (pairs**2).mean(axis=1), count)
+    seen, shares = squares > 0, np.zeros(count)
+    if seen.any():
+        shares[seen] = -products[seen] / squares[seen]
+        shares[seen] -= shares[seen].mean()
+    return shares
