@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from nextbell import Cae, Eemd, TrailingFilter
+from nextbell import Cae, Eemd, TrailingFilter, UserError
 from nextbell.core.cache import Cache
 from nextbell.core.fingerprint import fingerprint
 from nextbell.leakage.guard import evaluate
@@ -101,3 +101,34 @@ def test_what_has_no_fingerprint_is_not_stored(tmp_path):
     assert [cache.get("stage", key, lambda n=n: n) for n in (1, 2)] == [1, 2]
     assert cache.rows("stage", key, [b"a", b"b"], lambda w: [np.array(w)]).tolist() == [0, 1]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_full_cache_drops_what_was_used_least_lately(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEXTBELL_CACHE_GB", str(450_000 / 1e9))
+    computed = []
+
+    def use(key, size=100_000):
+        def compute(*_):
+            computed.append(key)
+            return np.zeros((1, size), np.uint8)
+
+        if key.startswith("rows"):
+            Cache(tmp_path).rows("windows", key, [b"x"], lambda _: iter([compute()]))
+        else:
+            Cache(tmp_path).get("stage", key, compute)
+        time.sleep(0.02)  # Longer than a tick of the file system's clock.
+        assert sum(size for _, size in Cache(tmp_path).usage().values()) <= 450_000
+
+    for key in ("a", "rows", "b", "rows 2", "a", "rows", "c"):
+        use(key)
+    use("too large", 500_000)
+    computed.clear()
+    for key in ("a", "rows", "c", "rows 2", "b"):
+        use(key)
+    assert computed == ["b"]
+
+
+def test_a_size_limit_that_is_no_number_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEXTBELL_CACHE_GB", "20GB")
+    with pytest.raises(UserError, match="NEXTBELL_CACHE_GB=20GB must be a number"):
+        Cache(tmp_path).get("stage", "key", list)

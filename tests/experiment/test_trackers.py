@@ -63,6 +63,20 @@ def test_each_job_is_one_run_of_its_sweeps_group_however_often_the_sweep_is_resu
     assert sorted(seeds) == [0, 1]
 
 
+def test_a_tuned_run_logs_the_values_that_it_chose_and_its_trials(nextbell, cheap):
+    space = "tuner.space={window:[1,2],denoiser:[wavelet],model.alpha:[7.0]}"
+    chain = cheap("tuner=grid", space, "tracker=wandb", "report=false", "bundle=false")
+    assert nextbell("train", *chain, "hydra.run.dir=run")[0] == 0
+    found = list(records(*Path("run").glob("wandb/offline-run-*/*.wandb")))
+    config = values(next(one.run for one in found if one.HasField("run")).config.update)
+    assert config["window"] == config["tuned"]["window"] < 3
+    assert config["model"]["estimator"]["alpha"] == 7
+    assert config["options"]["denoiser"] == "wavelet" and config["denoiser"]["wavelet"] == "db4"
+    history = [values(one.history.item) for one in found if one.HasField("history")]
+    assert sorted(one["trials/window"] for one in history if "trial" in one) == [1, 2]
+    assert list(Path("run").rglob("trials*.table.json"))
+
+
 def test_an_unknown_mode_is_refused_before_training(nextbell, cheap):
     status, _, err = nextbell("train", *cheap("tracker=wandb", "tracker.mode=of"))
     assert status == 2 and "offline, online" in err

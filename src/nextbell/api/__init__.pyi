@@ -6,4 +6,6 @@ from . import frames as frames
 from . import job as job
 from . import launchers as launchers
 from . import pages as pages
+from . import runs as runs
+from . import search_job as search_job
 from . import sweep_job as sweep_job

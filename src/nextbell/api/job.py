@@ -12,7 +12,7 @@ from nextbell.config.instantiate import build
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.experiment.digests import code_digest, data_digest
-from nextbell.experiment.result import Origin
+from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
 from nextbell.leakage.guard import evaluate
@@ -64,6 +64,11 @@ class Job:
             extra_files=self.request.hydra_files(),
             with_page=self.wants("report", by_default=True),
         )
+
+    def kept(self, earlier: Result) -> Run:
+        """An earlier run with this job's fingerprint, as this job would save it."""
+        page, files = self.wants("report", by_default=True), self.request.hydra_files()
+        return Run.of(earlier, origin=self.origin, extra_files=files, with_page=page)
 
     def run_alone(self, folder: Path | None = None) -> Run:
         """`run`, as a command's one run. A `folder` that it could not be saved in is refused."""

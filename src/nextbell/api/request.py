@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
-from nextbell.config.compose import Composer, find_own_code, settle
+from nextbell.config.compose import Composer, Config, find_own_code, settle
 from nextbell.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -50,13 +50,18 @@ class Request:
         overrides = api.frames.dataset_overrides(frame, overrides, name)
         return cls(composer.compose(overrides), composer, frame)
 
+    def settled(self) -> Config:
+        """The configuration as plain, checked values."""
+        self.composer.complete(self.cfg)  # A sweep's job was composed by Hydra alone.
+        return settle(self.cfg)
+
     def job(self, read: dict[str, Any] | None = None) -> "api.job.Job":
         """Check the configuration, read the data and build the stages, each slower than the last.
 
         Args:
             read: The datasets that earlier requests have read. This one's is added.
         """
-        config, read = settle(self.cfg), {} if read is None else read
+        config, read = self.settled(), {} if read is None else read
         source = json.dumps([config["dataset"], config["issued"], config["data_dir"]], default=str)
         if source not in read:
             read[source] = api.frames.market_of(config, self.prices)

@@ -13,7 +13,6 @@ from omegaconf import DictConfig, open_dict
 
 from nextbell.api.job import Job
 from nextbell.api.request import Request
-from nextbell.api.runs import Run
 from nextbell.config.compose import Composer, find_own_code
 from nextbell.config.overrides import typed
 from nextbell.core.errors import UserError
@@ -112,9 +111,9 @@ def _kept(job: Job, folder: Path) -> str | None:
         return None
     if job.wants("bundle", by_default=False) and not (earlier.lookahead or bundle.exists(folder)):
         return None  # Only a run that is made again can give a bundle.
-    run = Run.of(earlier, origin=job.origin, with_page=_with_page(job, folder))
+    run = replace(job.kept(earlier), with_page=_with_page(job, folder))
     if job.origin != earlier.origin or run.with_page != (folder / PAGE).exists():
-        replace(run, extra_files=job.request.hydra_files()).update(folder)
+        run.update(folder)
     if job.tracker and not job.tracker.has(run, folder):
         job.track(run, folder, _sweep_name(job))
     (folder / records.STATUS).unlink(missing_ok=True)

@@ -4,20 +4,28 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
 from nextbell.api.request import Folder, Request, composer_for
+from nextbell.api.searches import SearchCommand, in_sweepers_words
 from nextbell.config.compose import Composer
 from nextbell.config.hydra_internals import combinations, context_of, error_of
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import in_quotes, quoted, typed
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
+
+if TYPE_CHECKING:
+    from nextbell.api.comparing import Comparison
+    from nextbell.api.runs import Run
+
+SEARCH = "nextbell.tuning.search.Search"
 
 
 @dataclass(frozen=True)
@@ -28,15 +36,17 @@ class Launch:
         folder: The sweep's.
         attempt: The name under which this command's failures are recorded.
         cut_short: Why the launcher gave up, if it did.
+        winner: The run of the best trial, if the sweep was a search.
     """
 
     folder: Path
     attempt: str
     cut_short: str = ""
+    winner: "Run | None" = None
 
 
-def sweep(*overrides: str, config_dir: Folder | None = None) -> "api.comparing.Comparison":
-    """Run every combination of the values given, as `nextbell train -m` does.
+def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Run":
+    """Run every combination of the values given, or search among them, as `nextbell train -m` does.
 
     A job that fails is listed in the result's `unfinished`, and the others go on. With the
     `hydra.sweep.dir` of an earlier sweep, only what is missing or out of date is run.
@@ -46,12 +56,15 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "api.comparing.C
         config_dir: A folder of your own options.
 
     Returns:
-        The comparison of all the runs in the sweep's folder, which is also saved there.
+        The comparison of all the runs in the sweep's folder, which is also saved there. With
+        `hydra/sweeper=optuna` it is the winner's run, which has `tuned`, `trials` and `study`.
 
     Example:
         >>> nextbell.sweep("model=ridge,logistic", "seed=0,1", "hydra.sweep.dir=study").table
     """
     launched = launch(overrides, composer_for(config_dir))
+    if launched.winner:
+        return launched.winner
     if launched.cut_short:
         notice(launched.cut_short)
     comparison = api.comparing.compare([launched.folder])
@@ -60,38 +73,57 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "api.comparing.C
 
 
 def launch(overrides: Sequence[str], composer: Composer) -> Launch:
-    """Run those jobs of a sweep that are not done yet."""
+    """Run those jobs of a grid, or those trials of a search, that are not done yet."""
     cfg, attempt = composer.compose(overrides, sweep=True), uuid.uuid4().hex
     with as_user_errors():
         folder = Path(cfg.hydra.sweep.dir).expanduser().absolute()
         cfg.hydra.sweep.dir = str(folder)
         cfg.hydra.overrides.hydra.append(quoted(f"hydra.sweep.dir={folder}"))
-        context = context_of(composer.loader, cfg)
+        context, given = context_of(composer.loader, cfg), _overrides(cfg, composer)
     try:
-        waiting = _not_done(cfg, composer)
+        if cfg.hydra.sweeper._target_ == SEARCH:
+            return Launch(folder, attempt, winner=_search(cfg, composer, context, given))
+        waiting = _not_done(cfg, composer, given)
         task = api.sweep_job.SweepJob(composer, Path.cwd(), attempt, len(waiting))
-        cut_short = _launch(cfg, context, task, waiting) if waiting else ""
+        return Launch(folder, attempt, _launch(cfg, context, task, waiting) if waiting else "")
     except KeyboardInterrupt as interrupt:
         if folder.is_dir():
             interrupt.add_note(f"Any job that has finished is kept. {_to_go_on(folder)}")
         raise
-    return Launch(folder, attempt, cut_short)
 
 
-def _grid(cfg: DictConfig, composer: Composer) -> list[list[str]]:
-    """The overrides of each job."""
-    if not cfg.hydra.sweeper._target_.endswith(".BasicSweeper"):
-        raise UserError("hydra/sweeper must stay basic. To search for parameters, use a tuner.")
+def _overrides(cfg: DictConfig, composer: Composer) -> list[Override]:
+    """Those of `hydra.sweeper.params`, and then those of the command line."""
+    if not cfg.hydra.sweeper._target_.endswith((".BasicSweeper", SEARCH)):
+        raise UserError(
+            "hydra/sweeper must be basic or optuna. Another would choose by the test score."
+        )
     params = [quoted(f"{key}={value}") for key, value in (cfg.hydra.sweeper.params or {}).items()]
-    lines: list[str] = OmegaConf.to_container(cfg.hydra.overrides.task)  # type: ignore[assignment]
-    return combinations(OverridesParser.create(composer.loader).parse_overrides([*params, *lines]))
+    lines: Any = OmegaConf.to_container(cfg.hydra.overrides.task)
+    return OverridesParser.create(composer.loader).parse_overrides([*params, *lines])
 
 
-def _not_done(cfg: DictConfig, composer: Composer) -> list[tuple[Path, list[str]]]:
+def _search(
+    cfg: DictConfig, composer: Composer, context: HydraContext, given: list[Override]
+) -> "Run":
+    command = SearchCommand.of(cfg, composer, given)
+    tuned = command.tuned()
+    try:
+        command.check(tuned.settled())
+        return api.search_job.search(command, tuned, context)
+    except UserError as error:
+        raise in_sweepers_words(error) from error
+
+
+def _not_done(
+    cfg: DictConfig, composer: Composer, given: list[Override]
+) -> list[tuple[Path, list[str]]]:
     """The folder and the overrides of each job that is still to do."""
+    if intervals := [one.input_line for one in given if one.is_interval_sweep()]:
+        raise UserError(f"{intervals[0]} has no grid. To search it, add hydra/sweeper=optuna.")
     jobs = []
     with as_user_errors():  # A misspelt option is refused before any job starts.
-        for number, overrides in enumerate(_grid(cfg, composer)):
+        for number, overrides in enumerate(combinations(given)):
             own = composer.loader.load_sweep_config(cfg, overrides)
             own.hydra.job.id, own.hydra.job.num = str(number), number
             # A job's number changes when others are left out, and its folder must not.

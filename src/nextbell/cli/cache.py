@@ -2,7 +2,7 @@
 
 import argparse
 
-from nextbell.core.cache import Cache
+from nextbell.core.cache import Cache, size_limit
 
 
 def run(args: argparse.Namespace) -> int:
@@ -14,7 +14,7 @@ def run(args: argparse.Namespace) -> int:
         cache.clear()
         print(f"Removed {total} from {cache.root}")
         return 0
-    print(f"{total} in {cache.root}")
+    print(f"{total} in {cache.root}, of at most {size_limit() / 1e9:,g} GB")
     for stage, (files, size) in usage.items():
         print(f"  {stage:<20}{files:>8,} files{size / 1e6:>10,.1f} MB")
     return 0

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from nextbell.api.display import warnings_of
 from nextbell.experiment.result import Result
 from nextbell.report import text
-from nextbell.report.answer import margin, next_forecast, question, tested_losses
+from nextbell.report.answer import chosen, margin, next_forecast, question, tested_losses
 
 CLASS_METRICS = ("accuracy", "roc_auc", "mcc", "log_loss")  # The few that fit a terminal.
 
@@ -35,7 +35,7 @@ def show_result(result: Result) -> None:
     """Print a run's warnings, then its answer in words, then its leading scores."""
     scores, warnings = result.scores, warnings_of(result)
     verdict = scores.verdict.removeprefix(warnings[0] if result.lookahead else "").strip()
-    answer = [question(result), verdict, margin(result), next_forecast(result)]
+    answer = [question(result), *chosen(result), verdict, margin(result), next_forecast(result)]
     for paragraph in filter(None, [*warnings, *answer]):
         show_text(paragraph + "\n")
 

@@ -30,6 +30,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _sweep(args: argparse.Namespace) -> int:
     launched = launch(args.overrides, composer_for(args.config_dir))
+    if launched.winner:
+        cli.terminal.show_result(launched.winner)
+        print(f"\nThe trials are in {launched.folder}, and the winner's run in its folder best.")
+        return 0
     unfinished = cli.report.summarise([launched.folder], launched.folder)
     if launched.cut_short:
         notice(f"Error: {launched.cut_short}")

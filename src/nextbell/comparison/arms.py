@@ -95,7 +95,7 @@ def setting(run: Result, key: str) -> str:
         return spelling(key, "+".join(run.lookahead))
     if key in origin.overrides or key in origin.choices:
         return spelling(key, (origin.choices | origin.overrides)[key])
-    node: Any = origin.config
+    node: Any = run.config
     for part in key.split("."):
         if not isinstance(node, dict) or part not in node:
             return ABSENT

@@ -4,6 +4,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
+from nextbell.config.checks import CHAIN_KEYS, CHAIN_STAGES
 from nextbell.config.compose import Config, arm_of
 from nextbell.config.datasets import data_dir, load_market
 from nextbell.config.instantiate import build, check_kinds
@@ -14,6 +15,8 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup, switches
 from nextbell.forecaster.chain import Forecaster
+from nextbell.forecaster.sources import supplied
+from nextbell.tuning.tuner import Tuner
 
 
 def build_setup(config: Config, market: Market | Universe | None = None) -> Setup:
@@ -25,29 +28,33 @@ def build_setup(config: Config, market: Market | Universe | None = None) -> Setu
     """
     market = load_market(config) if market is None else market
     lookahead = switches(config["lookahead"])
-    stages = (
-        "features",
-        "denoiser",
-        "cross_section",
-        "scaler",
-        "feature_selector",
-        "row_filter",
-        "calibration",
-    )
-    names = "window", "validation", "levels", "test_noise", "seed", "refit_on_validation"
-    keys = {key: config[key] for key in names}
+    keys = {key: config[key] for key in CHAIN_KEYS}
     check_kinds({"_target_": "nextbell.forecaster.chain.Forecaster", **keys}, "")
     target, model = build(config, "target"), build(config, "model")
     Forecaster(target, model).check_model_suits_target()  # Before the other stages' slow imports.
-    others = {key: build(config, key) for key in stages}
+    others = {key: build(config, key) for key in CHAIN_STAGES}
     forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
-    tuner = build(config, "tuner")
-    if "space" in tuner.get_params() and not tuner.space:
-        tuner.space = config["model"].get("space")
-    market = forecaster.with_sources(market, data_dir(config), "revisions" in lookahead)
+    tuner = _tuner(config)
+    sets = [one for chain in tuner.candidates(forecaster) for one in chain.feature_sets().values()]
+    market = supplied(market, sets, data_dir(config), "revisions" in lookahead)
     return Setup(
         market, forecaster, build(config, "split"), tuner, build(config, "backtest"), lookahead
     )
+
+
+def _tuner(config: Config) -> Tuner:
+    node = dict(config["tuner"])
+    variants = node.pop("variants", None)
+    tuner = build({"tuner": node}, "tuner")
+    if "space" in tuner.get_params() and not tuner.space:
+        tuner.space = config["model"].get("space")
+    if variants:
+        tuner.variants = [one | {"stages": _stages(one["stages"])} for one in variants]
+    return tuner
+
+
+def _stages(nodes: Config) -> dict[str, Any]:
+    return {key: nodes[key] if key in CHAIN_KEYS else build(nodes, key) for key in nodes}
 
 
 def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Origin:
@@ -63,12 +70,14 @@ def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Ori
     if not isinstance(reference, dict):
         reference = {"arm": reference}
     choices = {k: str(v) for k, v in hydra_node.runtime.choices.items() if v and "hydra" not in k}
+    searched = [key for one in config["tuner"].get("variants", [])[:1] for key in one["options"]]
+    choices |= {"features": "+".join(config.get("features") or {})}
     return Origin(
         job=job,
         arm=arm_of(cfg),
         seed=config["seed"],
         overrides=typed(hydra_node.overrides.task),
-        choices=choices | {"features": "+".join(config.get("features") or {})},
+        choices=choices | dict.fromkeys(searched, "searched"),
         reference={key: str(value) for key, value in reference.items()},
         config=config,
     )

@@ -34,14 +34,19 @@ def as_user_errors() -> Iterator[None]:
         raise UserError(_explain(error)) from error
 
 
+def unknown_key(key: str) -> str:
+    """The message for an override of a key that the configuration lacks."""
+    return (
+        f"{key} is not a key of this configuration. Check its spelling; "
+        "`nextbell train --cfg job` lists the keys. To add a parameter that a stage takes, "
+        f"write +{key}=..."
+    )
+
+
 def _explain(error: BaseException) -> str:
     text = str(error).split("Config search path")[0].split("\n    full_key")[0].strip()
     if unknown := re.match(r"Could not override '(.+?)'\.\nTo append to your config", text):
-        return (
-            f"{unknown[1]} is not a key of this configuration. Check its spelling; "
-            "`nextbell train --cfg job` lists the keys. To add a parameter that a stage takes, "
-            f"write +{unknown[1]}=..."
-        )
+        return unknown_key(unknown[1])
     if "'target.about.estimator'" in text:
         return (
             "This model comes as a classifier and as a regressor, and the target's YAML file must "

@@ -20,6 +20,9 @@ from nextbell.core.files import atomic
 from nextbell.core.fingerprint import repeatable
 
 T = TypeVar("T")
+DEFAULT_GB = 10
+BLOCK = 4096  # Bytes that even the smallest file takes on a disk.
+KEPT = 0.9  # A full cache is cut to this share of its limit, so that it is not cut again at once.
 
 
 def default_cache_dir() -> Path:
@@ -27,11 +30,21 @@ def default_cache_dir() -> Path:
     return Path(os.environ.get("NEXTBELL_CACHE") or user_cache_path("nextbell"))
 
 
+def size_limit() -> float:
+    """In bytes: `$NEXTBELL_CACHE_GB`, or else `DEFAULT_GB`."""
+    text = os.environ.get("NEXTBELL_CACHE_GB") or str(DEFAULT_GB)
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise UserError(f"NEXTBELL_CACHE_GB={text} must be a number of gigabytes, such as 20.")
+
+
 class Cache:
     """Stages' results on disk, each under the `fingerprint` of all that it depends on.
 
     Writes are atomic, and a lock makes parallel jobs wait for a result instead of repeating it. An
     entry that cannot be read is computed again. A key that is not `repeatable` stores nothing.
+    Beyond `size_limit`, the entries that were used least lately are dropped.
 
     Args:
         folder: Entries lie in a folder of their own inside it, so clearing touches nothing else.
@@ -54,6 +67,7 @@ class Cache:
             # An entry may be absent, or damaged, which makes pickle raise almost anything.
             with suppress(Exception):
                 stored: T = pickle.loads(path.read_bytes())
+                _mark_used(path)
                 return stored
             result = compute()
             try:
@@ -62,6 +76,7 @@ class Cache:
                 return result  # Such as a user's stage that is defined inside a function.
             with atomic(path) as scratch:
                 scratch.write_bytes(data)
+            self._added(path, len(data))
             return result
 
     def rows(
@@ -92,15 +107,17 @@ class Cache:
                     shard = folder / f"{uuid.uuid4().hex}.npz"
                     with atomic(shard) as scratch:
                         np.savez(scratch, keys=np.array(done, dtype="V16"), values=chunk)
+                        size = scratch.stat().st_size
+                    self._added(shard, size)
                     self._shards_read.add(shard)
         return np.array([known[key] for key in keys])
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Files and bytes for each stage."""
-        usage = {}
-        for stage in sorted(self.root.glob("*")):
-            sizes = [f.stat().st_size for f in stage.rglob("*") if f.suffix in (".pkl", ".npz")]
-            usage[stage.name] = len(sizes), sum(sizes)
+        usage: dict[str, tuple[int, int]] = {}
+        for path, stat in sorted(self._entries().items()):
+            files, size = usage.get(stage := path.relative_to(self.root).parts[0], (0, 0))
+            usage[stage] = files + 1, size + stat.st_size
         return usage
 
     def clear(self) -> None:
@@ -108,11 +125,47 @@ class Cache:
         if self.root.exists():
             shutil.rmtree(self.root)
 
+    def _entries(self) -> dict[Path, os.stat_result]:
+        entries = {}
+        for path in self.root.rglob("[!.]*"):
+            if path.suffix in (".pkl", ".npz"):
+                with suppress(FileNotFoundError):  # Another job has just dropped it.
+                    entries[path] = path.stat()
+        return entries
+
+    def _added(self, entry: Path, size: int) -> None:
+        """Keep a running total, so that the entries are listed only when the cache is full."""
+        limit, ledger = size_limit(), self.root / ".size"
+        if size > limit * KEPT:  # It would push out all the others, and then itself.
+            entry.unlink(missing_ok=True)
+            return
+        with self._locked(ledger):
+            total = None
+            with suppress(OSError, ValueError):
+                total = int(ledger.read_bytes()) + max(BLOCK, size)
+            if total is None or total > limit:
+                total = self._cut_to(limit if total is None else limit * KEPT)
+            with atomic(ledger) as scratch:
+                scratch.write_bytes(b"%d" % total)
+
+    def _cut_to(self, most: float) -> int:
+        """Drop the entries that were used least lately, and return the size of the rest."""
+        entries = sorted(self._entries().items(), key=lambda entry: entry[1].st_mtime_ns)
+        total = sum(max(BLOCK, stat.st_size) for _, stat in entries)
+        for path, stat in entries:
+            if total > most:
+                with suppress(OSError):  # Windows keeps a file that another job is reading.
+                    path.unlink()
+                    total -= max(BLOCK, stat.st_size)
+                    path.with_suffix(".lock").unlink()
+        return total
+
     def _read_shards(self, folder: Path, known: dict[bytes, np.ndarray]) -> None:
         for shard in sorted(set(folder.glob("[!.]*.npz")) - self._shards_read):
             try:
                 with shard.open("rb") as file, np.load(file) as saved:
                     known.update(zip(saved["keys"].tolist(), saved["values"], strict=True))
+                _mark_used(shard)
             except (BadZipFile, EOFError, KeyError, OSError, ValueError):
                 shard.unlink(missing_ok=True)
             self._shards_read.add(shard)
@@ -131,3 +184,9 @@ class Cache:
             yield
         finally:
             lock.release()
+
+
+def _mark_used(entry: Path) -> None:
+    """By its time of change, since many disks do not record when a file was read."""
+    with suppress(OSError):
+        os.utime(entry)

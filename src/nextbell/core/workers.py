@@ -8,7 +8,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Generic, Self, TypeVar
 
 import cloudpickle
@@ -17,7 +17,7 @@ from pebble import CONSTS, ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
 from nextbell.core.errors import UserError
-from nextbell.core.progress import track
+from nextbell.core.progress import refresh, report_to, track, tracking
 from nextbell.core.threads import allotted
 
 Item = TypeVar("Item")
@@ -64,12 +64,17 @@ class Workers(Generic[Item, Output]):
         self._pool.stop()
         self._pool.join()
 
-    def outcomes(self, items: Sequence[Item]) -> Iterator[Output | Exception]:
+    def outcomes(
+        self, items: Sequence[Item], meanwhile: Callable[[], None] = refresh
+    ) -> Iterator[Output | Exception]:
         """For each item in turn, its output, or else the error that it raised.
 
-        A worker that dies costs only its own item, which gives `WorkerDied`.
+        A worker that dies costs only its own item, which gives `WorkerDied`. `meanwhile` is
+        called twice a second while an item is awaited.
         """
         for future in [self._pool.schedule(_do, [item]) for item in items]:
+            while wait([future], 0.5).not_done:
+                meanwhile()
             try:
                 yield pickle.loads(future.result())
             except ProcessExpired:
@@ -88,12 +93,24 @@ def side_by_side(
     if min(workers, len(items)) < 2:
         return [work(item) for item in track(items, description)]
     order, outputs = range(len(items))[::-1], []  # Later items, such as folds, tend to be longer.
-    pool: Workers[int, Output] = Workers(lambda i: work(items[i]), min(workers, len(items)))
-    with pool:
-        for _, output in zip(track(order, description), pool.outcomes(order), strict=True):
+    count = min(workers, len(items))
+    # When each item should end. Forks share this memory with their parent.
+    ends: Any = multiprocessing.RawArray("d", len(items)) if can_fork() else [0.0] * len(items)
+
+    def reporting(i: int) -> Output:
+        report_to(lambda left: ends.__setitem__(i, time.monotonic() + left))
+        return work(items[i])
+
+    def meanwhile() -> None:
+        loop.item_ends = ends[order[loop.done]]
+        refresh()
+
+    with Workers(reporting, count) as pool, tracking(description, len(items), count) as loop:
+        for output in pool.outcomes(order, meanwhile):
             if isinstance(output, Exception):
                 raise output
             outputs.append(output)
+            loop.advance()
     return outputs[::-1]
 
 
@@ -113,6 +130,7 @@ def _start(work: Callable[[Any], Any] | bytes, threads: int) -> None:
     global _work
     os.environ.update(dict.fromkeys(THREAD_COUNTS, str(threads)))  # For libraries not yet loaded.
     threadpool_limits(threads)
+    report_to(None)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     _work = pickle.loads(work) if isinstance(work, bytes) else work
 

@@ -1,7 +1,7 @@
 """What a run gives."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -9,6 +9,11 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.evaluation.verdict import Scores
 from nextbell.forecaster.chain import Forecaster
 from nextbell.targets.base import Target
+from nextbell.tuning.keys import as_tuned, label
+from nextbell.tuning.trials import Trials, table_of
+
+if TYPE_CHECKING:
+    import optuna
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Result:
         checked: False if the forecasts could not be checked for look-ahead.
         random: Whether another seed could give other forecasts; True where that is not known.
         origin: The configuration behind the run.
+        searches: The record of its search; with `tuner.when=every_fold`, one for each fit.
         fitted: The last fold's forecaster. It is not saved.
         final: The forecaster fitted on all the data, if that was asked for. A bundle holds it.
     """
@@ -80,6 +86,7 @@ class Result:
     checked: bool = True
     random: bool = True
     origin: Origin = field(default_factory=Origin)
+    searches: tuple[Trials, ...] = ()
     fitted: Forecaster | None = None
     final: Forecaster | None = None
 
@@ -87,6 +94,32 @@ class Result:
     def withheld(self) -> str:
         """Why the run gets no verdict, as a clause; empty if it gets one."""
         return self.scores.withheld
+
+    @property
+    def tuned(self) -> dict[str, Any]:
+        """The values that its search chose, by key; empty if it had no search."""
+        return dict(self.searches[-1].best.values) if self.searches else {}
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        """The rows of trials.csv; None if it had no search."""
+        return table_of(self.searches) if self.searches else None
+
+    @property
+    def study(self) -> "optuna.Study | None":
+        """Its search as an Optuna study; None if it had none."""
+        return self.searches[-1].study() if self.searches else None
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The configuration that was fitted: that of `origin`, with the `tuned` values."""
+        return as_tuned(self.origin.config, self.tuned)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The option of each group that was fitted, also where a search chose it."""
+        chosen = {key: str(label(value)) for key, value in self.tuned.items()}
+        return {group: chosen.get(group, name) for group, name in self.origin.choices.items()}
 
     def __repr__(self) -> str:
         return f"<Result on {self.dataset}: {self.scores.verdict}>"

@@ -11,6 +11,7 @@ from typing import Any
 from nextbell.core.errors import UserError, choose
 from nextbell.core.files import write_text
 from nextbell.experiment.result import Result
+from nextbell.tuning.trials import plain_values
 
 RECEIPT = Path("wandb", "logged.txt")
 LONGEST_KEY = 40  # Windows allows 260 characters for a path, and W&B's own folders take 90.
@@ -60,7 +61,7 @@ class Wandb:
                 name=mark + folder.name,
                 group=group,
                 tags=["look-ahead"] if result.lookahead else None,
-                config=result.origin.config | {"options": result.origin.choices},
+                config=result.config | {"options": result.options, "tuned": result.tuned},
                 reinit="create_new",
                 settings=quiet,
             )
@@ -78,6 +79,7 @@ class Wandb:
                     for name, value in curve.table.loc[epoch].items()
                 }
                 run.log(point | {"epoch": epoch})
+            _log_trials(run, result)
             images = [wandb.Image(_png(figure)) for figure in figures.values()]
             run.log(dict(zip(media_keys(figures), images, strict=True)))
             scores = result.scores
@@ -89,7 +91,23 @@ class Wandb:
         write_text(folder / RECEIPT, self._receipt(result))
 
     def _receipt(self, result: Result) -> str:
-        return f"{result.origin.job} {self.mode} {self.entity} {self.project}\n"
+        job = " ".join([result.origin.job, *(str(len(one.rows)) for one in result.searches)])
+        return f"{job} {self.mode} {self.entity} {self.project}\n"
+
+
+def _log_trials(run: Any, result: Result) -> None:
+    """A search's trials, as a table and as a curve of the loss by trial."""
+    import wandb
+
+    if (table := result.trials) is None:
+        return
+    run.define_metric("trials/*", step_metric="trial")
+    for number, trial in enumerate(result.searches[-1].rows):
+        point = {**plain_values(trial.values), "validation_loss": trial.validation_loss}
+        run.log({f"trials/{key}": value for key, value in point.items()} | {"trial": number})
+    # A column of a W&B table holds one type, and a key that a trial lacks is an empty cell.
+    mixed = {name: str for name, column in table.items() if column.map(type).nunique() > 1}
+    run.log({"trials": wandb.Table(dataframe=table.astype(mixed))})
 
 
 def media_keys(titles: Iterable[str]) -> list[str]:

@@ -60,6 +60,7 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         *as_model(fitted.model).warnings(result.predictions["date"].iloc[0]),
         *(text for feature_set in feature_sets for text in feature_set.warnings(clock)),
     ]
+    failures = [text for search in setup.tuner.searches[-1:] for text in search.warnings()]
     findings = [text for feature_set in feature_sets for text in feature_set.findings(clock)]
     stages = [
         *explain.diagnose(fitted, past),
@@ -71,7 +72,8 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         result,
         stages=stages,
         findings=(*result.findings, *findings, *explain.left_out(fitted, past)),
-        warnings=(*result.warnings, *warnings),
+        warnings=(*result.warnings, *warnings, *failures),
+        searches=setup.tuner.searches,
         seconds={**seconds, **times, "total": perf_counter() - started},
         random=is_random(fitted, setup.tuner),
         fitted=fitted,

@@ -56,7 +56,7 @@ def current_side_data(
     """
     sides, unanswered, ended = stored_side_data(bundle), {}, []
     seen = issue if bundle.setup.market.calendar else issue - calendars.DAY
-    for name, source in bundle.setup.forecaster.sources().items():
+    for name, source in bundle.sources().items():
         if sides[name].records.empty:  # The model was fitted without it.
             continue
         due = source.due(min(seen, now - calendars.SETTLING))

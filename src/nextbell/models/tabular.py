@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from nextbell.core.errors import UserError
+from nextbell.core.progress import tracking
 from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
 
@@ -101,10 +104,10 @@ class Tabular(Model):
             # LightGBM 4.7 renamed the argument that the other boosters still take.
             renamed = has_fit_parameter(estimator, "eval_X")
             watched = {"eval_X": x, "eval_y": y} if renamed else {"eval_set": [(x, y)]}
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _counting_trees(estimator) as callbacks:
             # scikit-learn 1.10 renames it, and older releases do not know the new name.
             warnings.filterwarnings("ignore", r"\W*C\W* was deprecated", FutureWarning)
-            estimator.fit(self._table(train), self._labels(train), **watched)
+            estimator.fit(self._table(train), self._labels(train), **watched, **callbacks)
         self.estimator_, self.n_samples_ = estimator, len(train)
         return self
 
@@ -156,3 +159,20 @@ class Tabular(Model):
         y = samples.labels
         y = y.astype(int) if self.classifies_ else (y - self.centre_) / self.spread_
         return y if y.shape[1] > 1 else y[:, 0]
+
+
+@contextmanager
+def _counting_trees(estimator: Any) -> Iterator[dict[str, Any]]:
+    """The arguments with which LightGBM's `fit` shows its progress. Others' take none."""
+    if not type(estimator).__module__.startswith("lightgbm."):
+        yield {}
+        return
+    most = estimator.n_estimators
+    patience = estimator.get_params().get("early_stopping_rounds") or most
+    with tracking("Trees", min(most, patience)) as loop:
+
+        def grown(_: object) -> None:
+            loop.total = min(most, loop.done + 1 + patience)
+            loop.advance()
+
+        yield {"callbacks": [grown]}

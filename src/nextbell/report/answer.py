@@ -11,7 +11,8 @@ SHOWN = 5  # Tickers at each end of a ranking.
 
 def answer(result: Result) -> list[str]:
     """What was forecast, how it did against the naive rules, and the next forecast."""
-    return list(filter(None, [question(result), margin(result), next_forecast(result)]))
+    lines = [question(result), *chosen(result), margin(result), next_forecast(result)]
+    return list(filter(None, lines))
 
 
 def headline(result: Result) -> str:
@@ -42,6 +43,11 @@ def tested_losses(result: Result) -> str:
     losses = result.target.daily_losses(columns_of(first_day))
     names = " and in ".join(name.replace("_", " ") for name in losses)
     return f"A rule must be beaten in {names}, and p is the largest." if len(losses) > 1 else ""
+
+
+def chosen(result: Result) -> list[str]:
+    """A sentence on what the run's search chose, if it had one."""
+    return [search.sentence() for search in result.searches[-1:]]
 
 
 def margin(result: Result) -> str:

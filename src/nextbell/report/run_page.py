@@ -34,8 +34,8 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         path: The file to write.
         record: How the run's live forecasts have done, if any were logged.
     """
-    origin, scores = result.origin, result.scores
-    model = origin.choices.get("model") or origin.overrides.get("model")
+    options, scores = result.options, result.scores
+    model = options.get("model") or result.origin.overrides.get("model")
     alarms = [lookahead_warning(result.lookahead)] if result.lookahead else []
     if not result.checked:
         alarms.append(f"{text.NOT_CHECKED}. The verdict says why.")
@@ -49,13 +49,12 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         result=result,
         headline=answer.headline(result),
         question=answer.question(result),
+        chosen=answer.chosen(result),
         margin=answer.margin(result),
         next_forecast=answer.next_forecast(result),
         record=record,
         record_scores=_record_scores(result, record) if record and record.counted else None,
-        chain={
-            key: origin.choices[key] for key in CHAIN if origin.choices.get(key, "none") != "none"
-        },
+        chain={key: options[key] for key in CHAIN if options.get(key, "none") != "none"},
         rules=_rules(result),
         tested_losses=answer.tested_losses(result),
         metrics=_metrics(result),
@@ -65,7 +64,7 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         sections=_sections(result),
         pending=_pending(result),
         seconds=pd.DataFrame([result.seconds], index=["seconds"]).map("{:,.1f}".format),
-        config=yaml.dump(origin.config, sort_keys=False, allow_unicode=True),
+        config=yaml.dump(result.config, sort_keys=False, allow_unicode=True),
     )
 
 

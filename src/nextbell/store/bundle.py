@@ -1,11 +1,12 @@
 """A fitted forecaster with its data and configuration, in files that hold no code."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from nextbell import __version__
@@ -17,6 +18,7 @@ from nextbell.core.progress import notice
 from nextbell.core.sources import library_versions
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
@@ -27,7 +29,7 @@ from nextbell.store.folder import reading, replacing
 from nextbell.store.keys import TARGET, nodes, with_keys, with_paths
 from nextbell.store.migrations import StoredBundle
 from nextbell.store.state import State
-from nextbell.tuning.paths import leaves, with_params
+from nextbell.tuning.keys import PLAIN, leaves, settings, space_of
 
 FOLDER, ABOUT, STATE = "bundle", "bundle.json", "state.npz"
 REPLACED = ".bundle-replaced"  # Where format 1 left a bundle if it was killed in replacing it.
@@ -58,6 +60,7 @@ class Bundle:
         fitted: The forecaster, fitted on all of that data.
         tested: What the run's test found.
         notices: What is said whenever the bundle is opened.
+        tuned: The values that a search chose for `fitted`.
     """
 
     config: Config
@@ -65,13 +68,21 @@ class Bundle:
     fitted: Forecaster
     tested: Tested
     notices: tuple[str, ...] = ()
+    tuned: dict[str, Any] = field(default_factory=dict)
+
+    def sources(self) -> dict[str, Source]:
+        """The side data that it reads, or may read after a refit."""
+        tuner = self.setup.tuner
+        chains = [self.fitted] if tuner.independent_folds else tuner.candidates(self.fitted)
+        return {name: source for chain in chains for name, source in chain.sources().items()}
 
     def refitted(self, past: Market | Universe) -> "Bundle":
         """Fitted as a fold that begins at the last bar of `past` would be."""
         rows = self.setup.split.train_rows(len(past) - 1)
         with threadpool_limits(1, "blas"):
-            fitted = self.setup.tuner.refit(self.fitted, past, rows)
-        return replace(self, setup=replace(self.setup, market=past), fitted=fitted)
+            fitted = (tuner := clone(self.setup.tuner)).refit(self.fitted, past, rows)
+        tuned = tuner.searches[-1].best.values if tuner.searches else self.tuned
+        return replace(self, setup=replace(self.setup, market=past), fitted=fitted, tuned=tuned)
 
 
 def trained(setup: Setup, result: Result) -> Bundle:
@@ -84,7 +95,7 @@ def trained(setup: Setup, result: Result) -> Bundle:
     config = portable.anchored(result.origin.config)
     if config["data_dir"]:
         data_folders.remember(Path(config["data_dir"]))
-    bundle = Bundle(config, replace(setup, market=everything), fitted, tested)
+    bundle = Bundle(config, replace(setup, market=everything), fitted, tested, tuned=result.tuned)
     return bundle if result.final else bundle.refitted(everything)
 
 
@@ -114,7 +125,7 @@ def write(bundle: Bundle, staged: Path) -> None:
         "tested": asdict(bundle.tested),
         "notices": bundle.notices,
         **markets.write(market, folder),
-        "tuned": bundle.setup.tuner.chosen(bundle.fitted),
+        "tuned": bundle.tuned,
         "state_saved": bool(state),
         "last_outputs": outputs.tolist(),
         "config": with_keys(bundle.config),
@@ -181,14 +192,13 @@ def _unfitted(
         about = stored.about
         config = portable.completed(with_paths(about["config"]))
         trust.check_config(config, trusted)
-        trust.check_tuned(config, _tuned_values(config, about["tuned"]), trusted)
+        for stages, params in _tuned_values(config, about["tuned"]):
+            trust.check_tuned(config | stages, params.items(), trusted)
         here = portable.on_any_device(config) | {"cache_dir": cache_dir, "data_dir": None}
         setup = build_setup(here, markets.read(about, stored.files))
-        forecaster, tested = (
-            with_params(setup.forecaster, about["tuned"]),
-            from_fields(Tested, about["tested"]),
-        )
-        return stored, Bundle(config, setup, forecaster, tested, tuple(about.get("notices", ())))
+        forecaster = setup.tuner.configured(setup.forecaster, about["tuned"])
+        tested, notices = from_fields(Tested, about["tested"]), tuple(about.get("notices", ()))
+        return stored, Bundle(config, setup, forecaster, tested, notices, about["tuned"])
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -197,15 +207,15 @@ def _unfitted(
         ) from error
 
 
-def _tuned_values(config: Config, tuned: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each path with a value that tuning gave it, or that a later search may give it."""
-    yield from tuned.items()
-    if "space" in config["tuner"] or "space" in config["model"]:
-        for path, values in leaves(
-            config["tuner"].get("space") or config["model"].get("space") or {}
-        ):
-            # A range gives numbers, for which its lower end stands.
-            yield from ((path, v) for v in (values if isinstance(values, list) else [0]))
+def _tuned_values(config: Config, tuned: dict[str, Any]) -> Iterator[tuple[Config, Config]]:
+    """The stages and the parameters that tuning has set, and each that a later search may set."""
+    variants = config["tuner"].get("variants") or [PLAIN]
+    yield settings(variants, tuned)
+    for variant in variants:
+        for key, values in leaves(space_of(config)):
+            # A range gives numbers, for which 0 stands.
+            for value in values if isinstance(values, list) else [0]:
+                yield settings([variant], {key: value} | variant["options"])
 
 
 def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> Forecaster:

@@ -11,11 +11,12 @@ from nextbell.core.errors import UserError
 from nextbell.core.sources import library_versions
 from nextbell.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin, Result
-from nextbell.store import diagnostics, migrations, tables, targets
+from nextbell.store import diagnostics, migrations, searches, tables, targets
 from nextbell.store.documents import FORMAT, finite, from_fields, read_json, write_json
 from nextbell.store.folder import COMMITTED, METRICS, RUN, STAGED, reading, replacing
 from nextbell.store.migrations import StoredRun
 from nextbell.store.tables import MODEL
+from nextbell.tuning.trials import Trials
 
 __all__ = [
     "FORMAT", "METRICS", "RUN", "STATUS", "Unfinished", "find", "finished", "finite", "load",
@@ -68,6 +69,8 @@ def write(result: Result, folder: Path) -> None:
     if result.backtest is not None:
         returns = result.backtest.rename_axis("date").reset_index()
         tables.write_csv(folder / BACKTEST, returns, result.lookahead)
+    if result.searches:
+        searches.write(folder, result.searches)
 
     first: dict[str, Any] = {"lookahead": result.lookahead, "format": FORMAT}
     figures = {
@@ -89,6 +92,7 @@ def write(result: Result, folder: Path) -> None:
         "columns": {source: list(table.columns) for source, table in forecasts.items()},
         "text_columns": sorted(text),
         "origin": asdict(result.origin),
+        "searches": [search.plain() for search in result.searches],
     }
     write_json(folder / RUN, first | about)
     write_json(folder / METRICS, first | asdict(result.scores) | {"seconds": result.seconds})
@@ -177,6 +181,7 @@ def _result(stored: StoredRun) -> Result:
         "stages": [diagnostics.restored(figure) for figure in stored.figures["stages"]],
         "seconds": metrics["seconds"],
         "origin": from_fields(Origin, about["origin"]),
+        "searches": tuple(map(Trials.from_plain, about.get("searches", ()))),
     }
     return from_fields(Result, about | parts)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from nextbell.core.errors import UserError, choose
+from nextbell.core.progress import track
 from nextbell.core.stage import Stage
 from nextbell.training import batching
 from nextbell.training.batching import Examples
@@ -142,7 +143,12 @@ class Trainer(Stage):
             steps_left = min(self.max_steps or sys.maxsize, self.epochs * per_epoch)
             descent = _Descent(self, module, self.lr, self._schedule, steps_left)
             best, best_epoch, weights = np.inf, 0, {}
-            for epoch in range(self.epochs):
+
+            def at_least() -> int:
+                waited = max(self.min_epochs, best_epoch + 1 + (self.patience or self.epochs))
+                return min(waited, (self.max_steps or sys.maxsize) // per_epoch + 1)
+
+            for epoch in track(range(self.epochs), "Epochs", at_least):
                 batches = self._batches(data, rng)[:steps_left]
                 steps_left -= len(batches)
                 scores = {"training loss": descent.epoch(module.train(), loss, data, batches)}
@@ -232,7 +238,7 @@ class _Descent:
     ) -> float:
         """Train on each batch in turn, and return the mean loss."""
         total = 0.0
-        for batch in batches:
+        for batch in track(batches, "Batches"):
             x, y = (
                 torch.as_tensor(values, dtype=torch.float32, device=self.flat.device)
                 for values in (data.inputs(batch), data.targets[batch])

@@ -1,31 +1,58 @@
 """Reading and setting a forecaster's parameters by their dotted paths, as YAML names them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from inspect import signature
 from typing import Any
+
+from sklearn.base import clone
 
 from nextbell.core.errors import UserError
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.feature_table import named
 from nextbell.models.ensemble import as_model
+from nextbell.tuning.keys import PLAIN, Variant, settings
 
 
-def leaves(space: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted path of a search space with its values, however the space is nested."""
-    for key, values in space.items():
-        if isinstance(values, Mapping) and not {"low", "high"} & set(values):
-            yield from leaves(values, f"{prefix}{key}.")
-        elif values is not None:
-            yield prefix + key, values
+def configured(
+    forecaster: Forecaster, variants: Sequence[Variant], values: Mapping[str, Any]
+) -> Forecaster:
+    """An unfitted copy with a trial's values: the stages of its options, and then its numbers."""
+    stages, params = settings(variants, values)
+    return with_params(forecaster, clone(stages, safe=False) | params)
+
+
+def candidates(forecaster: Forecaster, variants: Sequence[Variant]) -> list[Forecaster]:
+    """An unfitted copy for each variant."""
+    return [configured(forecaster, [one], one["options"]) for one in variants or [PLAIN]]
+
+
+def branches(
+    forecaster: Forecaster, variants: Sequence[Variant], keys: Sequence[str]
+) -> list[tuple[Mapping[str, Any], list[str]]]:
+    """Each variant's options, with the other `keys` that it has. A key that none has is refused."""
+    found: list[tuple[Mapping[str, Any], list[str]]] = []
+    errors = {}
+    for variant in variants or [PLAIN]:
+        found.append((variant["options"], []))
+        for key in (key for key in keys if key not in variant["options"]):
+            try:
+                configured(forecaster, [variant], variant["options"] | {key: None})
+            except UserError as error:
+                errors[key] = error
+            else:
+                found[-1][1].extend([key] if variant["paths"].get(key, True) else [])
+    for key, problem in errors.items():
+        if not any(key in own for _, own in found):
+            raise problem
+    return found
 
 
 def with_params(forecaster: Forecaster, params: Mapping[str, Any]) -> Forecaster:
     """An unfitted copy, with each path such as `model.network.units` set."""
     copy = forecaster.fresh()
-    if params:
-        copy.features, copy.model = named(copy.features), as_model(copy.model)
     for path, value in params.items():
+        copy.features, copy.model = named(copy.features), as_model(copy.model)
         if path.startswith("target."):
             raise UserError(f"{path} cannot be tuned: scores on different targets do not compare.")
         holder, key = _holder(copy, path)
@@ -34,7 +61,7 @@ def with_params(forecaster: Forecaster, params: Mapping[str, Any]) -> Forecaster
             holder.set_params(**{key: value})
         else:
             settings[key] = value
-    return copy
+    return copy.using(forecaster.cache)
 
 
 def value_at(forecaster: Forecaster, path: str) -> Any:

@@ -14,6 +14,7 @@ from optuna.distributions import (
 )
 
 from nextbell.core.errors import UserError
+from nextbell.tuning.keys import label
 
 GRID_POINTS = 5  # For a range without a step.
 
@@ -30,7 +31,7 @@ def distribution(path: str, values: Any) -> BaseDistribution:
     """
     try:
         if isinstance(values, list | tuple):
-            return CategoricalDistribution(values)
+            return CategoricalDistribution([label(value) for value in values])
         whole = all(isinstance(values[end], int) for end in ("low", "high"))
         return (IntDistribution if whole else FloatDistribution)(**values)
     except (KeyError, TypeError, ValueError) as error:

@@ -8,6 +8,7 @@ from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
+from nextbell.tuning.trials import Trials
 
 
 class Tuner(Stage):
@@ -15,9 +16,11 @@ class Tuner(Stage):
 
     Attributes:
         seconds: The time spent searching.
+        searches: The record of each search so far. The last chose the latest fit's values.
     """
 
     seconds: float = 0.0
+    searches: tuple[Trials, ...] = ()
 
     @property
     def independent_folds(self) -> bool:
@@ -31,9 +34,13 @@ class Tuner(Stage):
         """A copy of `forecaster`, fitted on the dates at positions `rows` of `past`."""
         return forecaster.fresh().fit(past, rows)
 
-    def chosen(self, fitted: Forecaster) -> dict[str, Any]:
-        """The tuned parameters of a forecaster that `fit` gave, by their dotted paths."""
-        return {}
+    def configured(self, forecaster: Forecaster, values: dict[str, Any]) -> Forecaster:
+        """An unfitted copy of `forecaster`, with the values that a search chose."""
+        return forecaster.fresh()
+
+    def candidates(self, forecaster: Forecaster) -> list[Forecaster]:
+        """A forecaster for each combination of stages that a search may choose."""
+        return [forecaster]
 
     def refit(self, fitted: Forecaster, past: Market | Universe, rows: np.ndarray) -> Forecaster:
         """What `fit` would give at a later fold, from a forecaster that it gave before."""

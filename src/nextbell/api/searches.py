@@ -1,0 +1,121 @@
+"""`hydra/sweeper=optuna`: a sweep's overrides as the space of a search."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from nextbell.api.request import Request
+from nextbell.config.compose import Composer, Config
+from nextbell.config.messages import as_user_errors, unknown_key
+from nextbell.config.variants import paths_in
+from nextbell.core.errors import UserError
+from nextbell.tuning.keys import PLAIN, label
+
+TUNER_KEYS = {
+    "n_trials": "trials",
+    "n_jobs": "batch",
+}  # Hydra's usual names, and the tuner's.
+
+
+@dataclass(frozen=True)
+class SearchCommand:
+    """What a command asks a search to do.
+
+    Attributes:
+        cfg: The sweep's configuration, with Hydra's own node.
+        composer: What composed it.
+        fixed: The overrides that all trials share.
+        searched: Those that give several values, by key.
+    """
+
+    cfg: DictConfig
+    composer: Composer
+    fixed: list[str]
+    searched: dict[str, Override]
+
+    @classmethod
+    def of(cls, cfg: DictConfig, composer: Composer, given: Sequence[Override]) -> "SearchCommand":
+        """Sort the `given` overrides. Of two for one key, the later holds."""
+        by_key = {one.get_key_element().lstrip("+"): one for one in given}
+        searched = {key: one for key, one in by_key.items() if one.is_sweep_override()}
+        if "seed" in searched:
+            raise UserError(
+                "seed cannot be searched: its winner would be luck. Search with one seed, and then "
+                "run the values of best.yaml as a grid over seeds."
+            )
+        fixed = [str(one.input_line) for key, one in by_key.items() if key not in searched]
+        return cls(cfg, composer, fixed, searched)
+
+    def tuned(self) -> Request:
+        """The request for the same search by a tuner, which is how it is checked and built."""
+        with as_user_errors():
+            space = {key: _values(one) for key, one in self.searched.items()}
+            # A key that is to be added needs a first value, and so does each group.
+            first = {
+                key: values[0] if isinstance(values, list) else values["low"]
+                for key, values in space.items()
+                if self.composer.is_group(key) or self.searched[key].get_key_element()[0] == "+"
+            }
+            cfg = self.request(first).cfg
+            if "space" in cfg.tuner:
+                raise UserError("hydra/sweeper=optuna takes the place of a tuner. Add tuner=none.")
+            sweeper: Any = OmegaConf.to_container(self.cfg.hydra.sweeper, resolve=True)
+            tuner = {TUNER_KEYS.get(key, key): v for key, v in sweeper.items() if key != "params"}
+            with open_dict(cfg):
+                cfg.tuner = tuner | {"space": space or None}
+        return Request(cfg, self.composer)
+
+    def check(self, config: Config) -> None:
+        """Refuse a searched key that no option has, given the settled configuration of `tuned`."""
+        configs = [config | one["stages"] for one in config["tuner"].get("variants", [PLAIN])]
+        known = {key for one in configs for key, _ in paths_in(one)}
+        for key in self.searched:
+            if key not in known and not self.composer.is_group(key):
+                raise UserError(unknown_key(key))
+
+    def request(self, values: Mapping[str, Any]) -> Request:
+        """The single run with a trial's `values`."""
+        with as_user_errors():
+            cfg = self.composer.loader.load_sweep_config(self.cfg, self.overrides(values))
+        return Request(cfg, self.composer)
+
+    def overrides(self, values: Mapping[str, Any]) -> list[str]:
+        """The overrides of that run."""
+        lines = list(self.fixed)
+        for key, value in values.items():
+            if self.composer.is_group(key):
+                lines.append(f"{self.searched[key].get_key_element()}={label(value)}")
+            else:
+                lines.append(f"++{key}={json.dumps(value, ensure_ascii=False)}")
+        return lines
+
+
+def in_sweepers_words(error: UserError) -> UserError:
+    """A tuner's message, with the keys that the user of the sweeper has typed."""
+    text = str(error).replace("Set tuner.space, or use tuner=none", "Give one, as in window=5,20")
+    for ours, tuners in TUNER_KEYS.items():
+        text = text.replace(f"tuner.{tuners}", f"tuner.{ours}")
+    return UserError(text.replace("tuner.", "hydra.sweeper."))
+
+
+def _values(override: Override) -> Any:
+    """Hydra's `choice`, `glob`, `range` or `interval` as an entry of a search space."""
+    sweep: Any = override.value()
+    scale = {"log": True} if "log" in getattr(sweep, "tags", ()) else {}
+    if isinstance(sweep, IntervalSweep):
+        return {"low": sweep.start, "high": sweep.end} | scale
+    if isinstance(sweep, RangeSweep) and type(steps := sweep.range()) is range and steps:
+        low, high = sorted([steps[0], steps[-1]])
+        return {"low": low, "high": high, "step": abs(steps.step)} | scale
+    parser = OverridesParser.create()
+    values = [parser.parse_override(f"key={v}").value() for v in override.sweep_string_iterator()]
+    if not values or any(isinstance(value, dict) for value in values):
+        problem = "has tables among its values. Make each an option" if values else "is empty"
+        raise UserError(f"{override.input_line} {problem}.")
+    # The steps of a range of fractions carry rounding errors.
+    return [float(f"{v:.12g}") if isinstance(sweep, RangeSweep) else v for v in values]

@@ -1,0 +1,36 @@
+"""A search's files: trials.csv and best.yaml. A run's own record of it is in its run.json."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from nextbell.core.errors import UserError
+from nextbell.core.files import write_text
+from nextbell.store import tables
+from nextbell.tuning.trials import Trials, plain_values, table_of
+
+TRIALS, BEST = "trials.csv", "best.yaml"
+
+
+def write(folder: Path, searches: Sequence[Trials]) -> None:
+    """Write both files. The winning values are those of the last of `searches`."""
+    write_trials(folder, searches)
+    values = json.loads(json.dumps(plain_values(searches[-1].best.values), default=str))
+    write_text(folder / BEST, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+
+
+def write_trials(folder: Path, searches: Sequence[Trials]) -> None:
+    """Write the trials so far."""
+    tables.write_csv(folder / TRIALS, table_of(searches))
+
+
+def require_free(folder: Path) -> None:
+    """Refuse a sweep's folder in which a search would overwrite a file that it did not write."""
+    for name in (TRIALS, BEST):
+        if (folder / name).exists() and not (folder / "multirun.yaml").exists():
+            raise UserError(
+                f"{folder / name} is not of a search in this folder, and would be overwritten. "
+                "Move it away, or choose another folder with hydra.sweep.dir."
+            )

@@ -1,0 +1,128 @@
+"""The record of a search: its table of trials, and its winner."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from nextbell.tuning.keys import label, spelt
+
+if TYPE_CHECKING:
+    import optuna
+
+COMPLETE, PRUNED, FAILED = "complete", "pruned", "failed"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One configuration that a search tried.
+
+    Attributes:
+        values: By searched key. A key that the trial's options do not have is left out.
+        state: `complete`, `pruned` or `failed`.
+        validation_loss: The target's objective on the held-out samples, if it completed.
+        seconds: The time that it took.
+        error: Why it failed.
+    """
+
+    values: dict[str, Any]
+    state: str
+    validation_loss: float | None = None
+    seconds: float = 0.0
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """One search, as plain values.
+
+    Attributes:
+        space: Each searched key with Optuna's distribution of it, as JSON.
+        rows: The trials, in the order of their numbers.
+        dates: The first and the last of the dates that score them, in ISO form.
+    """
+
+    space: dict[str, str]
+    rows: list[Trial]
+    dates: list[str]
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
+        """The inverse of `plain`."""
+        return cls(plain["space"], [Trial(**row) for row in plain["rows"]], plain["dates"])
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON can hold it."""
+        rows = [vars(row) | {"values": plain_values(row.values)} for row in self.rows]
+        return vars(self) | {"rows": rows}
+
+    @property
+    def best(self) -> Trial:
+        """The first trial with the lowest loss."""
+        complete = [trial for trial in self.rows if trial.state == COMPLETE]
+        return min(complete, key=lambda trial: trial.validation_loss or 0.0)
+
+    def table(self) -> pd.DataFrame:
+        """A row a trial: its number, its values, and how it ended."""
+        values = [[trial.values.get(key, "") for key in self.space] for trial in self.rows]
+        cells = pd.DataFrame(values, columns=list(self.space), dtype=object).map(spelt)
+        ends = pd.DataFrame(self.rows)[["validation_loss", "state", "seconds", "error"]]
+        table = pd.concat([cells, ends.astype({"validation_loss": float})], axis="columns")
+        return table.rename_axis("trial").reset_index()
+
+    def study(self) -> "optuna.Study":
+        """The trials as an Optuna study, for its tables and plots."""
+        import optuna  # A run that was not tuned does without it.
+
+        states = optuna.trial.TrialState
+        named = {COMPLETE: states.COMPLETE, PRUNED: states.PRUNED, FAILED: states.FAIL}
+        space = {k: optuna.distributions.json_to_distribution(v) for k, v in self.space.items()}
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study()
+        study.add_trials(
+            optuna.trial.create_trial(
+                state=named[trial.state],
+                value=trial.validation_loss,
+                params={key: label(value) for key, value in trial.values.items()},
+                distributions={key: space[key] for key in trial.values},
+            )
+            for trial in self.rows
+        )
+        return study
+
+    def sentence(self) -> str:
+        """What the search chose, and how."""
+        counts = Counter(trial.state for trial in self.rows)
+        others = ", ".join(f"{counts[key]:,} {key}" for key in (PRUNED, FAILED) if counts[key])
+        first, last = (date[:10] for date in self.dates)
+        return (
+            f"The search chose {as_overrides(self.best.values)}. Its validation loss, "
+            f"{self.best.validation_loss:.4g} on {first} to {last}, is the lowest of "
+            f"{len(self.rows):,} trials{f' ({others})' if others else ''}."
+        )
+
+    def warnings(self) -> list[str]:
+        """That some trials failed, so that part of the space was not searched."""
+        errors = [trial.error for trial in self.rows if trial.state == FAILED]
+        count = f"{len(errors):,} of the search's {len(self.rows):,} trials failed."
+        return [f"{count} The last said: {errors[-1]}"] if errors else []
+
+
+def table_of(searches: Sequence[Trials]) -> pd.DataFrame:
+    """The rows of trials.csv. Where each fold has its own search, a first column numbers them."""
+    tables = pd.concat([trials.table() for trials in searches], keys=range(len(searches)))
+    numbered = tables.rename_axis(["fold", None]).reset_index("fold", drop=len(searches) == 1)
+    return numbered.reset_index(drop=True)
+
+
+def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With an object that a space of Python objects held as its text."""
+    return {k: v if isinstance(v, list | dict) else label(v) for k, v in values.items()}
+
+
+def as_overrides(values: Mapping[str, Any]) -> str:
+    """Values as one would type them, with four significant digits for each fraction."""
+    cells = {k: f"{v:.4g}" if isinstance(v, float) else spelt(v) for k, v in values.items()}
+    return " ".join(f"{key}={cell}" for key, cell in cells.items())

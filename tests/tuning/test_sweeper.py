@@ -1,0 +1,139 @@
+"""A search as users ask for it: by `hydra/sweeper=optuna`, or by `tuner=`."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import nextbell as nb
+from nextbell.sources.simulated import simulate
+from nextbell.tuning.trial import Problem
+
+QUIET = "report=false", "bundle=false"
+SWEEPER = "denoiser=choice(none,wavelet)", "model.estimator.alpha=tag(log,interval(0.1,1e4))"
+SPACE = "{denoiser:[none,wavelet],model.estimator.alpha:{low:0.1,high:10000.0,log:true}}"
+
+
+@pytest.fixture
+def search(nextbell, cheap):
+    """Runs a search with an empty cache of its own, and gives its trials and what it said."""
+
+    def search(into, *overrides, trials=4, space=SWEEPER):
+        own = f"hydra.sweeper.n_trials={trials}", f"hydra.sweep.dir={into}", f"cache_dir=c/{into}"
+        given = cheap(*space, *overrides)
+        status, out, err = nextbell("train", "-m", "hydra/sweeper=optuna", *QUIET, *own, *given)
+        assert status == 0, err
+        return rows(into), out + err
+
+    return search
+
+
+def rows(folder):
+    return pd.read_csv(Path(folder, "trials.csv")).drop(columns="seconds")
+
+
+def test_both_ways_give_the_same_trials_whatever_the_test_span_holds(search, nextbell, cheap):
+    prices = simulate(pd.bdate_range("2015-01-05", periods=600), 0)
+    other = prices.copy()
+    other.iloc[450:] = simulate(prices.index, 1).iloc[450:] * 0.9
+    found = []
+    for name, table in (("a", prices), ("b", other)):
+        table.to_csv(f"{name}.csv")
+        data = "dataset=csv", f"dataset.path={name}.csv", "target=return"
+        found.append(search(name, *data)[0])
+        tuner = "tuner=bayesian", f"tuner.space={SPACE}", f"hydra.run.dir=tuned_{name}"
+        assert nextbell("train", *cheap(*data), *tuner, *QUIET)[0] == 0
+        found.append(rows(f"tuned_{name}"))
+        winner, tuned = nb.load(f"{name}/best"), nb.load(f"tuned_{name}")
+        assert winner.predictions["date"].iloc[0] == prices.index[450]
+        pd.testing.assert_frame_equal(winner.predictions, tuned.predictions)
+    assert all(table.equals(found[0]) for table in found)
+    assert found[0]["validation_loss"].nunique() == 4
+
+
+def test_the_search_finds_the_option_and_the_number_that_a_signal_needs(cheap, nextbell):
+    given = cheap("dataset=planted", "features=ohlcv,returns", "model=logistic")
+    own = "features.returns.lags=range(1,3)", "hydra.sweeper.n_trials=12", "hydra.sweep.dir=s"
+    result = nb.sweep("hydra/sweeper=optuna", *given, *own, *QUIET)
+    assert result.tuned == {"features": "returns", "features.returns.lags": 2}
+    assert result.scores.skill
+    assert yaml.safe_load(Path("s/best.yaml").read_text()) == result.tuned
+    loaded = nb.load("s/best")
+    assert loaded.study.best_params == result.study.best_params == result.tuned
+    assert list(loaded.study.trials_dataframe()["value"]) == list(result.trials["validation_loss"])
+    assert [path.parent.name for path in Path("s").rglob("metrics.json")] == ["best"]
+
+
+def test_the_trials_do_not_depend_on_the_launcher(search):
+    pytest.importorskip("submitit")
+    here, said = search("here", trials=2)
+    assert "The search chose denoiser=" in said
+    assert search("local", "hydra/launcher=local", "hydra.launcher.n_jobs=2", trials=2)[0].equals(
+        here
+    )
+    assert search("away", "hydra/launcher=submitit_local", trials=2)[0].equals(here)
+
+
+def test_a_killed_search_resumes_and_a_longer_one_appends(search, nextbell, monkeypatch):
+    whole, _ = search("whole", trials=13)
+    run, tried = Problem.outcome, []
+
+    def counted(self, attempt):
+        tried.append(attempt.number)
+        if len(tried) == 6:
+            raise KeyboardInterrupt
+        return run(self, attempt)
+
+    monkeypatch.setattr(Problem, "outcome", counted)
+    with pytest.raises(AssertionError, match="To go on, repeat the command"):
+        search("cut", trials=11)
+    assert rows("cut").equals(whole[:4])
+    assert search("cut", trials=11)[0].equals(whole[:11])
+    assert search("cut", trials=13)[0].equals(whole)
+    assert tried == [0, 1, 2, 3, 4, 5, *range(5, 13)]
+    assert rows("cut/best").equals(whole)
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("model.estimator.alpah=1,2", "model.estimator.alpah is not a key"),
+        ("model=ridge,rigde", "model=rigde is not known"),
+        ("target=direction,return", "same outcomes"),
+        ("seed=0,1", "seed cannot be searched"),
+        ("tuner=random", "Add tuner=none"),
+        ("hydra.sweeper.n_trials=0", "hydra.sweeper.n_trials=0 must be"),
+        ("hydra.sweeper.sampler=tep", "hydra.sweeper.sampler=tep is not known"),
+        ("window=tag(log,interval(0,5))", "search space of window"),
+    ],
+)
+def test_a_mistake_is_one_message(override, words, nextbell, cheap):
+    status, _, err = nextbell("train", "-m", "hydra/sweeper=optuna", *cheap(override))
+    assert (status, err.count("\n")) == (2, 1) and words in err, err
+    assert not list(Path().rglob("trial*"))
+
+
+def test_a_tuned_experiment_runs_with_its_tuner_and_its_denoiser_turned_off(nextbell, cheap):
+    Path("own/experiment").mkdir(parents=True)
+    Path("own/experiment/tuned.yaml").write_text(
+        "# @package _global_\ndefaults: [{override /tuner: random}]\n"
+        "tuner: {trials: 3, space: {window: [1, 2]}}\ndenoiser: {window: 64}\n"
+    )
+    assert nb.train(*cheap("experiment=tuned", "tuner=none"), config_dir="own").tuned == {}
+
+
+def test_a_run_that_chose_among_options_predicts_from_its_folder(nextbell, cheap):
+    space = "tuner.space={features:[ohlcv,returns],features.returns.lags:[1,2]}"
+    result = nb.train(*cheap("dataset=planted", "tuner=grid", space), "report=false")
+    result.save("run")
+    assert result.tuned == {"features": "returns", "features.returns.lags": 2}
+    assert list(result.config["features"]) == ["returns"]
+    pd.testing.assert_frame_equal(nb.load("run").predict(), result.predict())
+
+    about = json.loads(Path("run/bundle/bundle.json").read_text())
+    about["config"]["tuner"]["variants"][0]["stages"]["model"] = {"_target_": "stranger.Model"}
+    Path("run/bundle/bundle.json").write_text(json.dumps(about))
+    with pytest.raises(nb.UserError, match="--trust stranger"):
+        nb.load("run").predict()
