@@ -14,6 +14,7 @@ defaults:
   - tuner: none
   - target: direction
   - split: walk_forward
+  - portfolio: simple
   - tracker: none
   - budget: full
   - experiment: null

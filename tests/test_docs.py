@@ -18,7 +18,7 @@ import yaml
 from arch.data import sp500
 
 from nextbell import __version__, load
-from nextbell.config.build import load_market
+from nextbell.config.datasets import load_universe
 from nextbell.config.compose import compose, conf_dir, find_own_code, settle
 from nextbell.sources.simulated import simulate
 
@@ -111,7 +111,7 @@ def test_the_guides_dataset_reads_its_ticker_from_a_database(readers_folder):
         both = [closes.assign(ticker="ACME"), closes.assign(ticker="OTHER", close=1.0)]
         pd.concat(both).to_sql("prices", database, index=False)
     find_own_code(Path("myconf"))
-    market = load_market(settle(compose(["dataset=warehouse"], Path("myconf"))))
+    market = load_universe(settle(compose(["dataset=warehouse"], Path("myconf"))))
     assert market.close.to_numpy() == pytest.approx(PRICES["close"][market.dates].to_numpy())
     assert len(market) > 950
 

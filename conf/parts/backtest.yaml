@@ -7,6 +7,7 @@ sell_bps: null
 borrow_bps: 30.0  # A year, on short positions.
 threshold: null  # The least probability at which a position is taken.
 rebalance: 1  # Bars, or a frequency such as W-FRI or ME.
+benchmark: auto  # A file or a ticker; auto for the data's own index; null for equal weights.
 rules: auto  # The exchange's: china, none, or auto to go by the calendar.
 price_limit: ${oc.select:dataset.price_limit,null}
 # For many stocks:

@@ -8,6 +8,8 @@ from .api.reproduction import reproduce as reproduce
 from .api.runs import Run as Run
 from .api.runs import load as load
 from .api.scoring import score as score
+from .api.screening import Factors as Factors
+from .api.screening import factors as factors
 from .api.sweeps import sweep as sweep
 from .api.training import train as train
 from .core.diagnostic import Diagnostic as Diagnostic
@@ -28,6 +30,7 @@ from .evaluation.splits import WalkForward as WalkForward
 from .experiment.result import Result as Result
 from .features.base import FeatureSet as FeatureSet
 from .features.columns import Columns as Columns
+from .features.formulas import Formulas as Formulas
 from .features.prices import Ohlcv as Ohlcv
 from .features.prices import Returns as Returns
 from .features.side import SideFeatures as SideFeatures
@@ -35,6 +38,7 @@ from .features.ta40 import Ta40 as Ta40
 from .forecaster.chain import Forecaster as Forecaster
 from .forecaster.cross_section import CrossSectionalRank as CrossSectionalRank
 from .forecaster.cross_section import CrossSectionalZscore as CrossSectionalZscore
+from .forecaster.cross_section import Neutral as Neutral
 from .forecaster.scaling import Scaler as Scaler
 from .models.base import Model as Model
 from .models.network import Network as Network
@@ -43,6 +47,9 @@ from .models.recurrent import Recurrent as Recurrent
 from .models.series import SeriesModel as SeriesModel
 from .models.tabular import Tabular as Tabular
 from .portfolio.backtest import Backtest as Backtest
+from .portfolio.optimized import Optimized as Optimized
+from .portfolio.policy import Known as Known
+from .portfolio.policy import Policy as Policy
 from .readers.prices import PriceFile as PriceFile
 from .report.run_page import write_run_page as write_run_page
 from .selection.base import Ranker as Ranker

@@ -78,7 +78,7 @@ def test_changing_a_later_edition_moves_no_earlier_forecast(load, setup_of):
             editions[f"{month}.csv"] = figures.to_csv(date_format="%m/%d/%Y")
         setup = setup_of("split.refit_every=40")
         setup.forecaster.features["macro"] = SideFeatures({"macro": FredMd("md.zip", GROWTH)})
-        setup = replace(setup, market=setup.market.with_side({"macro": load(editions)}))
+        setup = replace(setup, universe=setup.universe.with_side({"macro": load(editions)}))
         return evaluate(setup).predictions.set_index("date")["probability"]
 
     changed = forecasts("never") != forecasts("2007-01")

@@ -26,7 +26,7 @@ def test_an_origin_on_a_sunday_is_the_friday_before():
 def test_long_labels_are_purged_before_the_test_and_the_validation_rows(setup_of):
     setup = setup_of("target.horizon=30")
     fold = setup.folds()[0]
-    plan = setup.forecaster.plan(setup.market.known_at(fold.cutoff), fold.train_rows)
+    plan = setup.forecaster.plan(setup.universe.known_at(fold.cutoff), fold.train_rows)
     assert plan.valid.max() + 30 == fold.test_rows[0]
     assert plan.learn.max() + 30 == plan.valid.min()
     assert np.isnan(plan.labels[-30:]).all()

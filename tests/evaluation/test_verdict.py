@@ -72,7 +72,7 @@ def test_the_verdict_names_a_single_class_and_the_edge_that_the_test_could_show(
 )
 def test_inputs_from_outside_the_market_cannot_be_called_checked(read, setup_of):
     setup = setup_of()
-    close = setup.market.close
+    close = setup.universe.close
     smooth = close.rolling(11, center=True).mean()
 
     class FromMyFrame(FeatureSet):

@@ -48,7 +48,7 @@ def test_a_gap_costs_only_its_own_row(features):
 
 def test_features_that_need_an_absent_column_are_left_out_and_named(setup_of):
     setup = setup_of("features=ta40")
-    setup = replace(setup, market=replace(setup.market, bars=setup.market.bars[["close"]]))
+    setup = replace(setup, universe=replace(setup.universe, bars=setup.universe.bars[["close"]]))
     findings = " ".join(evaluate(setup).findings)
     assert "obv" in findings
     assert "willr" in findings
@@ -63,7 +63,7 @@ def test_changing_a_macro_value_alters_no_forecast_before_its_release(setup_of, 
         series = SideSeries("macro.csv", ["cpi"], "15 days", frequency="month", timezone="EST5EDT")
         setup = setup_of("split.refit_every=20")
         setup.forecaster.features["macro"] = SideFeatures({"macro": series})
-        setup = replace(setup, market=setup.forecaster.with_sources(setup.market, tmp_path))
+        setup = replace(setup, universe=setup.forecaster.with_sources(setup.universe, tmp_path))
         return evaluate(setup).predictions.set_index("date")["probability"]
 
     changed = forecasts(figures) != forecasts(figures.mask(months == "2006-12-01", 9.0))

@@ -47,8 +47,8 @@ def test_posts_of_any_kind_go_to_the_next_forecast_and_are_embedded_once(
     embed, embedded = text.embed, []
     monkeypatch.setattr(text, "embed", lambda ts, *rest: embedded.extend(ts) or embed(ts, *rest))
     setup = with_posts(list(posts), list(posts.values()), f"cache_dir={tmp_path}")
-    setup.forecaster.features["text"].transform(setup.market)
-    table = setup.forecaster.features["text"].transform(setup.market)
+    setup.forecaster.features["text"].transform(setup.universe)
+    table = setup.forecaster.features["text"].transform(setup.universe)
     posted = table[table["has_posts"] == 1]
     assert list(posted.index.strftime("%m-%d")) == ["04-01", "04-04", "04-06"]
     assert np.isfinite(table).all(axis=None)

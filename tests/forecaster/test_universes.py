@@ -78,7 +78,7 @@ def test_the_cross_section_agrees_with_pandas_and_leaves_gaps():
 
 def test_every_member_with_a_bar_gets_a_forecast_and_ic_is_the_daily_correlation(setup_of):
     setup = setup_of(*MANY, "target=rank")
-    result, universe = evaluate(setup), setup.market
+    result, universe = evaluate(setup), setup.universe
     days = setup.split.test_rows(universe)
     assert len(result.predictions) + len(result.pending) == (universe.grid[days] >= 0).sum()
     by_date = [day for _, day in result.predictions.groupby("date")]
@@ -97,7 +97,7 @@ def test_every_member_with_a_bar_gets_a_forecast_and_ic_is_the_daily_correlation
 
 def test_validation_and_its_purge_go_by_date(setup_of):
     setup = setup_of(*MANY, "target=rank", "target.horizon=3", "target.delay=2")
-    fitted, days = evaluate(setup).fitted, setup.market.sample_days
+    fitted, days = evaluate(setup).fitted, setup.universe.sample_days
     assert days[fitted.valid_rows_].min() - days[fitted.learn_rows_].max() == 5
 
 
@@ -144,7 +144,7 @@ def test_what_needs_many_stocks_is_refused_for_one(override, setup_of):
 def test_the_run_and_predict_rank_the_most_bullish_stock_first(target, cheap):
     run = nextbell.train(*cheap(*MANY, f"target={target}"))
     live = run.predict().set_index("ticker")
-    close = run.bundle.setup.market.table("close").iloc[-1]
+    close = run.bundle.setup.universe.table("close").iloc[-1]
     bullish = live["probability"] if target == "direction" else live["y_pred"] / close[live.index]
     assert live["rank"].tolist() == list(range(1, len(live) + 1))
     assert bullish.is_monotonic_decreasing

@@ -227,7 +227,7 @@ def mean_auc(universes, horizon):
     """Of a logistic regression on five returns, with the default refits."""
     forecaster, areas = Forecaster(Direction(horizon), LogisticRegression(), Returns()), []
     for universe in universes:
-        setup = Setup(universe.source, forecaster, WalkForward(test_fraction=0.6))
+        setup = Setup(universe, forecaster, WalkForward(test_fraction=0.6))
         forecasts = pd.concat([step.forecasts for step in walk(setup, setup.folds())])
         table = truth_of(forecaster.target, Rows.on(universe)).join(forecasts, how="inner")
         areas.append(forecaster.target.metrics(columns_of(table))["roc_auc"])

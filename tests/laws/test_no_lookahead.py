@@ -11,7 +11,6 @@ from nextbell import FeatureSet
 from nextbell.config.build import build, build_setup
 from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.data.rows import Rows
-from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Provenance
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
@@ -40,6 +39,13 @@ COMPANIONS = {
     ],
     "dataset=planted_universe": MANY[1:],
     "experiment=csi300": [*MANY, "split.test_start=null"],
+    "cross_section=neutral": [
+        *MANY,
+        "target=rank",
+        "cross_section.by=['Log($volume)']",
+        "cross_section.apply_to=[features,labels,scores]",
+    ],
+    "features=formulas": [*MANY, "features.formulas.expressions.a=Mean(CSRank($volume), 5)"],
     "cross_section=": MANY,
     "target=rank": MANY,
     "decomposition=": ["features=components"],
@@ -96,7 +102,9 @@ def setup_with(request, cheap, folder):
         else:
             overrides = cheap(option, *more)
         config = settle(compose(overrides))
-        sources = {key for one in build(config, "features").values() for key in one.sources()}
+        sources = {
+            key for one in (build(config, "features") or {}).values() for key in one.sources()
+        }
         if "posts" in sources:
             request.getfixturevalue("encoder")
         if sources - {"posts"} or isinstance(build(config, "dataset"), REAL):
@@ -110,7 +118,7 @@ def setup_with(request, cheap, folder):
 
 def issued_by(declared, time):
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
-    folds = [fold for fold in setup.folds() if setup.market.issues[fold.test_rows[0]] <= time]
+    folds = [fold for fold in setup.folds() if setup.universe.issues[fold.test_rows[0]] <= time]
     steps = walk(setup, folds)
     if not setup.lookahead:
         tested = Rows(setup.universe, steps[0].forecasts.index.to_numpy()[:40])
@@ -118,7 +126,7 @@ def issued_by(declared, time):
     forecasts = pd.concat([step.forecasts for step in steps])
     rows = Rows(setup.universe, forecasts.index.to_numpy())
     forecasts.index = pd.MultiIndex.from_arrays([rows.days, *rows.tickers().values()])
-    return forecasts[setup.market.issues[rows.days] <= time].select_dtypes("number")
+    return forecasts[setup.universe.issues[rows.days] <= time].select_dtypes("number")
 
 
 def same(ours, theirs):
@@ -128,26 +136,26 @@ def same(ours, theirs):
 
 
 def labels_on(setup, day):
-    on_that_day = Universe.of(setup.market).sample_days == day
-    return labels_of(setup.forecaster.target, setup.market)[on_that_day]
+    on_that_day = setup.universe.sample_days == day
+    return labels_of(setup.forecaster.target, setup.universe)[on_that_day]
 
 
 def holds(setup):
     """Another future, and fewer rows, leave the past forecasts alone and the outcome open."""
-    market, horizon = setup.market, setup.forecaster.target.reach
+    market, horizon = setup.universe, setup.forecaster.target.reach
     rows = setup.split.test_rows(market)
     setup = replace(setup, split=replace(setup.split, test_start=market.dates[rows[0]]))
     cut = rows[rows < rows[0] + 20][-1]
     time = market.issues[cut]
-    futures = [replace(setup, market=another_future(market, time, seed)) for seed in range(8)]
+    futures = [replace(setup, universe=another_future(market, time, seed)) for seed in range(8)]
     last = rows[-1] if getattr(setup.split, "dates", None) else cut + horizon + 1
-    shorter = replace(setup, market=market.known_at(market.issues[last]))
+    shorter = replace(setup, universe=market.known_at(market.issues[last]))
 
     ours = issued_by(setup, time)
     assert len(ours)
     rewritten = [rewrite(one) for one in futures]
     outcomes = {labels_on(one, cut).tobytes() for one in rewritten}
-    tested = {any(cut in f.test_rows for f in one.split.folds(one.market)) for one in rewritten}
+    tested = {any(cut in f.test_rows for f in one.split.folds(one.universe)) for one in rewritten}
     return (
         same(ours, issued_by(futures[0], time))
         and same(ours, issued_by(shorter, time))

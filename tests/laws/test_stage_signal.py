@@ -34,7 +34,7 @@ def every(group):
 
 def with_columns(setup, **columns):
     market = setup.universe.clock
-    return replace(setup, market=replace(market, bars=market.bars.assign(**columns)))
+    return replace(setup, universe=replace(market, bars=market.bars.assign(**columns)))
 
 
 def rises(setup):

@@ -34,7 +34,7 @@ def test_updates_find_a_signal_that_begins_after_the_fit(model, target, setup_of
         chain = *f"model={model}".split(), f"target={target}", "dataset.rows=2000", "window=1"
         setup = setup_of(*chain, *split)
         market = setup.universe.clock
-        setup = replace(setup, market=replace(market, bars=market.bars.assign(close=close)))
+        setup = replace(setup, universe=replace(market, bars=market.bars.assign(close=close)))
         forecasts = step(setup, setup.folds()[0]).forecasts.loc[1500:1998]
         scores = forecasts["probability" if target == "direction" else "y_pred"]
         hits.append(np.corrcoef(scores.rank(method="first"), rose)[0, 1])

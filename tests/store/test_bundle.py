@@ -83,11 +83,11 @@ def save_fold(cheap, tmp_path, monkeypatch):
         setup = build_setup(config)
         result = evaluate(setup)
         records.save(result, tmp_path)
-        past = setup.market.known_at(setup.folds()[0].cutoff)
+        past = setup.universe.known_at(setup.folds()[0].cutoff)
         tested = bundle.Tested("", False, past.dates[-1].isoformat())
-        fold = bundle.Bundle(config, replace(setup, market=past), result.fitted, tested)
+        fold = bundle.Bundle(config, replace(setup, universe=past), result.fitted, tested)
         bundle.save(fold, tmp_path)
-        return setup.market, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
+        return setup.universe, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
 
     return save_fold
 
@@ -148,7 +148,7 @@ def test_a_bundle_holds_its_posts(save_fold, tmp_path, no_refit, encoder):
     )
     posts.unlink()
     loaded = bundle.load(tmp_path)
-    assert set(loaded.setup.market.side["posts"].records["text"]) == set(texts)
+    assert set(loaded.setup.universe.side["posts"].records["text"]) == set(texts)
     assert_forecasts(loaded, market, line)
 
 
@@ -258,4 +258,4 @@ def test_a_sweep_makes_again_only_a_bundle_that_is_missing(nextbell, cheap, tmp_
     shutil.rmtree(first)
     status, _, err = nextbell(*sweep)
     assert (status, err.count("already done")) == (0, 1)
-    assert len(bundle.load(first.parent).setup.market) == 600
+    assert len(bundle.load(first.parent).setup.universe) == 600

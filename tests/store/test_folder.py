@@ -202,7 +202,7 @@ def test_a_bundle_without_its_json_does_not_block_training(format_1, nextbell, c
     run = format_1("logistic")
     (run / "bundle" / "bundle.json").unlink()
     assert nextbell("train", *cheap("report=false"), f"hydra.run.dir={run}")[0] == 0
-    assert len(bundle.load(run).setup.market) == 600
+    assert len(bundle.load(run).setup.universe) == 600
     assert not (run / "bundle" / "forecaster.skops").exists()
 
 

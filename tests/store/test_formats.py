@@ -35,7 +35,7 @@ def assert_stored_forecasts(run):
     expected = pd.read_csv(run / "expected.csv", index_col="row").select_dtypes("number")
     expected = expected.dropna(axis="columns", how="all")
     loaded = bundle.load(run)
-    forecasts = loaded.fitted.predict(loaded.setup.market, expected.index.unique().to_numpy())
+    forecasts = loaded.fitted.predict(loaded.setup.universe, expected.index.unique().to_numpy())
     # A probability holds to 1e-6 of 1: a text's embedding rounds differently in another batch.
     tolerance = (
         {"rtol": 0, "atol": 1e-6} if "probability" in expected else {"rtol": 1e-6, "atol": 1e-12}
@@ -92,7 +92,7 @@ def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
     refit, kept = (bundle.load(bundled).fitted for _ in range(2))
     assert capsys.readouterr().err.count("Refitting") == 1
 
-    old, rows = before.fitted, Rows.on(before.setup.market)[-5:]
+    old, rows = before.fitted, Rows.on(before.setup.universe)[-5:]
     np.testing.assert_array_equal(refit.learn_rows_, old.learn_rows_)
     np.testing.assert_array_equal(refit.valid_rows_, old.valid_rows_)
     assert settings(refit.model_) == settings(old.model_)
@@ -133,7 +133,7 @@ def test_a_bundle_of_revised_side_data_says_so_and_keeps_its_forecast(format_1, 
     bundle.save(bundle.load(run), run)
     loaded = bundle.load(run)
     assert capsys.readouterr().err.count("fred_md as they were later revised") == 2
-    forecast = loaded.fitted.predict(loaded.setup.market, np.array([299]))
+    forecast = loaded.fitted.predict(loaded.setup.universe, np.array([299]))
     assert forecast["probability"].item() == pytest.approx(0.558873413945884, abs=1e-6)
 
 

@@ -28,7 +28,7 @@ def folder(cheap, tmp_path, monkeypatch):
     config = settle(compose(cheap()))
     setup = build_setup(config)
     made = bundle.Bundle(config, setup, setup.forecaster, bundle.Tested("", False, "2006-01-02"))
-    bundle.save(made.refitted(setup.market), tmp_path)
+    bundle.save(made.refitted(setup.universe), tmp_path)
     (tmp_path / "stranger.py").write_text("class Thing: ...")
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path / "bundle"

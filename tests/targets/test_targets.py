@@ -157,7 +157,7 @@ def test_each_newer_target_finds_a_planted_signal_and_trades_it(target, model, s
     setup = setup_of(*data, f"target={target}", f"model={model}", *horizon)
     result = evaluate(setup)
     assert result.scores.skill
-    rows = Rows.on(setup.market, setup.market.dates.get_indexer(result.predictions["date"]))
+    rows = Rows.on(setup.universe, setup.universe.dates.get_indexer(result.predictions["date"]))
     moves = rows.at(lambda known: known.close.shift(-result.target.horizon) / known.close)
     assert result.target.view(result.predictions, rows)["signal"].corr(pd.Series(moves)) > 0.25
     assert result.backtest["long_short"].any()

@@ -18,7 +18,9 @@ SAMPLERS = [name for name in options("tuner") if name != "none"]
 def search(setup, space=None):
     fold = setup.folds()[0]
     setup.tuner.space = space or setup.tuner.space
-    fitted = setup.tuner.fit(setup.forecaster, setup.market.known_at(fold.cutoff), fold.train_rows)
+    fitted = setup.tuner.fit(
+        setup.forecaster, setup.universe.known_at(fold.cutoff), fold.train_rows
+    )
     return fitted, [(t.values, t.state, t.validation_loss) for t in setup.tuner.searches[-1].rows]
 
 

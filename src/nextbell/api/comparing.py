@@ -10,6 +10,7 @@ import pandas as pd
 from nextbell.api.display import block
 from nextbell.api.request import Folder
 from nextbell.comparison.leaderboard import Standing, standings
+from nextbell.comparison.periods import by_period
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
 from nextbell.report import boards
@@ -34,6 +35,10 @@ class Comparison:
         """A row a configuration, with the columns of leaderboard.csv."""
         return boards.leaderboard(self.standings)
 
+    def by(self, periods: str) -> pd.DataFrame:
+        """A row for each configuration or baseline and each `year`, or each `regime`."""
+        return by_period(self.standings, periods)
+
     def save(self, folder: Folder) -> Path:
         """Write the leaderboard's files and its page into `folder`, and return its path."""
         out = Path(folder).expanduser()
@@ -44,16 +49,19 @@ class Comparison:
 
     def __repr__(self) -> str:
         verdicts = [f"{standing.panel.title}: {standing.verdict}" for standing in self.standings]
-        return "\n".join([*self._warnings(), *verdicts])
+        return "\n".join([*self.warnings(), *verdicts])
 
     def _repr_html_(self) -> str:
         panels = [
-            block([], [s.panel.title, s.verdict, *s.notices], [boards.brief(s, metrics=3)])
+            block(
+                [], [s.panel.title, s.verdict, *s.choices, *s.notices], [boards.brief(s, metrics=3)]
+            )
             for s in self.standings
         ]
-        return block(self._warnings(), [], []) + "".join(panels)
+        return block(self.warnings(), [], []) + "".join(panels)
 
-    def _warnings(self) -> list[str]:
+    def warnings(self) -> list[str]:
+        """What must be read before its tables."""
         lost = [f"{job.state.upper()} {job.folder}: {job.error}" for job in self.unfinished]
         return [*boards.warnings(self.standings), *lost]
 

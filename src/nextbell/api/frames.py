@@ -7,13 +7,15 @@ import pandas as pd
 from hydra.core.config_store import ConfigStore
 
 from nextbell.config.compose import Config
-from nextbell.config.datasets import load_market
+from nextbell.config.datasets import load_universe
 from nextbell.config.instantiate import build
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
+from nextbell.data.universe import Universe
 from nextbell.readers.formats import open_table
 from nextbell.readers.table import Reading
 from nextbell.readers.tickers import tickers_in
+from nextbell.sources.datasets import Dataset
 
 OPTION = "frame"
 SHARED: dict[str, Any] = {
@@ -78,8 +80,9 @@ def dataset_overrides(frame: pd.DataFrame, overrides: Sequence[str], name: str |
     return [f"dataset={OPTION}", *overrides]
 
 
-def market_of(config: Config, frame: pd.DataFrame | None) -> Any:
+def universe_of(config: Config, frame: pd.DataFrame | None) -> Universe:
     """The bars of a configuration's dataset: from `frame`, or else from the dataset's source."""
     if frame is None:
-        return load_market(config)
-    return build(config, "dataset").load_from(frame, config["issued"]).source
+        return load_universe(config)
+    dataset: Dataset = build(config, "dataset")
+    return dataset.load_from(frame, config["issued"])

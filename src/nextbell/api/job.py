@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from nextbell.api.request import Request
 from nextbell.api.runs import Run, tested
@@ -11,6 +11,7 @@ from nextbell.config.compose import Config
 from nextbell.config.instantiate import build
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
+from nextbell.data.universe import Universe
 from nextbell.experiment.digests import code_digest, data_digest
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
@@ -43,31 +44,35 @@ class Job:
     tracker: Wandb | None
 
     @classmethod
-    def of(cls, request: Request, config: Config, market: Any) -> Self:
+    def of(cls, request: Request, config: Config, universe: Universe) -> Self:
         """Build the stages of a request, from its settled configuration and its dataset's bars."""
-        setup = build_setup(config, market)
+        setup = build_setup(config, universe)
         origin = origin_of(request.cfg, request.cfg.hydra, config, fingerprint(setup, evaluate))
-        origin = replace(origin, data=data_digest(setup.market), code=code_digest(setup))
+        origin = replace(origin, data=data_digest(setup.universe), code=code_digest(setup))
         return cls(request, config, setup, origin, build(config, "tracker"))
 
     def wants(self, key: str, by_default: bool) -> bool:
         """Whether the key `report` or `bundle` asks for its output."""
         return by_default if self.config[key] == "auto" else bool(self.config[key])
 
-    def run(self, with_bundle: bool) -> Run:
-        """Test the forecaster and, `with_bundle`, fit it on all the data for live forecasts."""
+    def run(self, with_bundle: bool, shares_fits: bool = False) -> Run:
+        """Test the forecaster and, `with_bundle`, fit it on all the data for live forecasts.
+
+        With `shares_fits`, jobs that differ only in how they trade fit the model once.
+        """
         smoke = self.origin.choices.get("budget") == "smoke"
-        run = tested(self.setup, self.origin, with_bundle, self.config["workers"])
+        shared = self.setup.forecaster.cache if shares_fits else None
+        run = tested(self.setup, self.origin, with_bundle, self.config["workers"], shared)
         return replace(
             run,
             warnings=(SMOKE, *run.warnings) if smoke else run.warnings,
-            extra_files=self.request.hydra_files(),
+            extra_files=self.request.stored_files(),
             with_page=self.wants("report", by_default=True),
         )
 
     def kept(self, earlier: Result) -> Run:
         """An earlier run with this job's fingerprint, as this job would save it."""
-        page, files = self.wants("report", by_default=True), self.request.hydra_files()
+        page, files = self.wants("report", by_default=True), self.request.stored_files()
         return Run.of(earlier, origin=self.origin, extra_files=files, with_page=page)
 
     def run_alone(self, folder: Path | None = None) -> Run:

@@ -2,24 +2,24 @@
 
 import pandas as pd
 
-from nextbell.api.frames import INSTRUMENT, as_frame, dataset_node
+from nextbell.api.frames import INSTRUMENT, UNIVERSE, as_frame, dataset_node
 from nextbell.api.runs import Run, tested
 from nextbell.config.instantiate import build
 from nextbell.core.cache import Cache
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.evaluation.backtest import Backtest
 from nextbell.evaluation.splits import WalkForward
 from nextbell.experiment.digests import data_digest
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
+from nextbell.portfolio.backtest import Backtest
 from nextbell.sources.datasets import default_data_dir
 from nextbell.tuning.tuner import Tuner
 
 
 def run(
-    prices: pd.DataFrame | pd.Series | Market,
+    prices: pd.DataFrame | pd.Series | Market | Universe,
     forecaster: Forecaster,
     split: WalkForward | None = None,
     tuner: Tuner | None = None,
@@ -31,7 +31,7 @@ def run(
 
     Args:
         prices: A table that is read by the same rules as a price file. One with several tickers
-            is a universe.
+            is a universe. A `Market` or a `Universe` is taken as it is.
         forecaster: It is copied, and stays unfitted.
         split: By default the last quarter of the dates is tested, with a refit each year.
         tuner: Searches for parameters within each fold's past.
@@ -43,22 +43,23 @@ def run(
         >>> forecaster = nextbell.Forecaster(nextbell.Direction(), LogisticRegression(), features)
         >>> nextbell.run(frame, forecaster, calendar="XNYS").metrics
     """
-    market: Market | Universe
-    if isinstance(prices, Market):
-        market, dataset = prices, INSTRUMENT | {"name": prices.name, "calendar": prices.calendar}
+    if isinstance(prices, Market | Universe):
+        universe = Universe.of(prices)
+        node = INSTRUMENT if universe.single else UNIVERSE
+        dataset = node | {"name": prices.name, "calendar": prices.calendar}
     else:
         frame = as_frame(prices)
         dataset = dataset_node(frame, name) | {"calendar": calendar}
-        market = build({"dataset": dataset}, "dataset").load_from(frame).source
+        universe = build({"dataset": dataset}, "dataset").load_from(frame)
     forecaster = forecaster.fresh().using(forecaster.cache or Cache())
-    market = forecaster.with_sources(market, default_data_dir())
+    universe = forecaster.with_sources(universe, default_data_dir())
     setup = Setup(
-        market, forecaster, split or WalkForward(), tuner or Tuner(), backtest or Backtest()
+        universe, forecaster, split or WalkForward(), tuner or Tuner(), backtest or Backtest()
     )
     model = forecaster.model if isinstance(forecaster.model, type) else type(forecaster.model)
     origin = Origin(
         seed=forecaster.seed,
-        data=data_digest(setup.market),
+        data=data_digest(setup.universe),
         choices={"model": model.__name__},
         config={"dataset": dataset, "data_dir": None},
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
+from nextbell.api import repeating
 from nextbell.config.compose import Composer, Config, find_own_code, settle
 from nextbell.core.errors import UserError
 
@@ -64,22 +65,32 @@ class Request:
         config, read = self.settled(), {} if read is None else read
         source = json.dumps([config["dataset"], config["issued"], config["data_dir"]], default=str)
         if source not in read:
-            read[source] = api.frames.market_of(config, self.prices)
+            read[source] = api.frames.universe_of(config, self.prices)
         return api.job.Job.of(self, config, read[source])
 
-    def hydra_files(self) -> dict[str, str]:
-        """The text of each file in a run's `.hydra` folder, by its path within the run's."""
+    def stored_files(self) -> dict[str, bytes]:
+        """Hydra's files, the user's own and the command, by their paths within a run's folder."""
         own = [str(key) for key in self.cfg if key != "hydra"]
         nodes = {
             "config": OmegaConf.masked_copy(self.cfg, own),
             "hydra": OmegaConf.masked_copy(self.cfg, ["hydra"]),
             "overrides": self.cfg.hydra.overrides.task,
         }
-        return {f".hydra/{name}.yaml": OmegaConf.to_yaml(node) for name, node in nodes.items()}
+        files = {f".hydra/{k}.yaml": OmegaConf.to_yaml(node).encode() for k, node in nodes.items()}
+        if self.prices is None:  # A table cannot be named on the command line.
+            files[repeating.COMMAND] = repeating.command(
+                self.cfg.hydra.overrides.task, self.composer
+            )
+        return files | repeating.own_files([self.cfg], self.composer)
 
 
-def composer_for(config_dir: Folder | None = None) -> Composer:
+def composer_for(
+    config_dir: Folder | None = None, config_path: Path | None = None, name: str | None = None
+) -> Composer:
     """The composer of one command. From now on, the user's own code can be named."""
     folder = Path(config_dir).expanduser() if config_dir else None
+    primary = repeating.primary_of(config_path or (folder if name else None), name)
+    if primary and not primary.of_a_run:
+        folder = folder or config_path
     find_own_code(Path.cwd(), folder)
-    return Composer(folder)
+    return Composer(folder, primary)

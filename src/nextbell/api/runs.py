@@ -12,14 +12,18 @@ import pandas as pd
 from nextbell import api
 from nextbell.api.display import run_html
 from nextbell.api.frames import as_frame
+from nextbell.api.repeating import SOURCE
 from nextbell.api.request import Folder
+from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
-from nextbell.core.files import atomic, write_text
+from nextbell.core.files import atomic
 from nextbell.core.progress import notice
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.leakage.guard import evaluate
+from nextbell.live.forecast import Forecast
 from nextbell.live.forecast_log import NAME as LOG
+from nextbell.live.orders import Holdings
 from nextbell.live.predict import forecast, predict
 from nextbell.live.track_record import NAME as TRACK_RECORD
 from nextbell.live.track_record import track_record
@@ -41,7 +45,7 @@ class Run(Result):
         folder: The folder that it was loaded from, or that `train` saved it in.
         bundle: The forecaster fitted on all the data, for `predict`. A loaded run has it on disk.
         trust: Modules, URLs and encoders that the bundle on disk may name.
-        extra_files: Text files that are saved with it, by their paths in its folder.
+        extra_files: Files that are saved with it, by their paths in its folder.
         with_page: Whether `save` writes report.html.
 
     Example:
@@ -54,7 +58,7 @@ class Run(Result):
     folder: Path | None = None
     bundle: bundles.Bundle | None = None
     trust: Sequence[str] = ()
-    extra_files: Mapping[str, str] = field(default_factory=dict)
+    extra_files: Mapping[str, bytes] = field(default_factory=dict)
     with_page: bool = True
 
     @classmethod
@@ -98,24 +102,28 @@ class Run(Result):
                 follow them directly. By default the run's source is read again.
             as_of: Replay this past day or moment, such as `"2024-03-28"`.
         """
-        newer: Path | pd.DataFrame | None = None
-        if prices is not None:
-            newer = Path(prices) if isinstance(prices, str | PathLike) else as_frame(prices)
-        if self.lookahead:
-            raise UserError("A run with look-ahead cannot be used to predict.")
-        if self.bundle:
-            issued = forecast(self.bundle, newer, as_of=as_of)
-        elif self.folder:
-            folder = self._own_folder()
-            record = track_record(folder)
-            issued = predict(folder, newer, as_of=as_of, trust=self.trust)
-            if track_record(folder) != record:
-                api.pages.rebuild_page(folder)
-        else:
-            raise UserError("This run kept no forecaster. Train it with bundle=true.")
-        for warning in issued.warnings:
-            notice(f"Warning: {warning}")
-        return issued.table()
+        return self._issued(prices, as_of).table()
+
+    def orders(
+        self,
+        holdings: pd.DataFrame | Folder | None = None,
+        cash: float | None = None,
+        prices: "pd.DataFrame | pd.Series | Folder | None" = None,
+        as_of: str | None = None,
+    ) -> pd.DataFrame:
+        """The orders that take these holdings to the leading policy's weights, a row an order.
+
+        Args:
+            holdings: A table or a file, with the columns `ticker` and `shares`.
+            cash: The money beside them. The default is their row with the ticker `CASH`.
+            prices: As for `predict`.
+            as_of: As for `predict`.
+        """
+        source = Path(holdings) if isinstance(holdings, PathLike) else holdings
+        orders = self._issued(prices, as_of, Holdings.read(source, cash)).orders
+        if not orders:
+            raise UserError("Give holdings, or cash to start from nothing.")
+        return orders.table
 
     def save(self, folder: Folder) -> Path:
         """Write a run's folder like the command line's, and return its path.
@@ -136,10 +144,31 @@ class Run(Result):
         with replacing(folder, stale="") as staged:
             self._write(staged)
 
+    def _issued(self, prices: Any, as_of: str | None, holdings: Holdings | None = None) -> Forecast:
+        newer: Path | pd.DataFrame | None = None
+        if prices is not None:
+            newer = Path(prices) if isinstance(prices, str | PathLike) else as_frame(prices)
+        if self.lookahead:
+            raise UserError("A run with look-ahead cannot be used to predict.")
+        if self.bundle:
+            issued = forecast(self.bundle, newer, as_of, holdings=holdings)
+        elif self.folder:
+            folder = self._own_folder()
+            record = track_record(folder)
+            issued = predict(folder, newer, as_of, trust=self.trust, holdings=holdings)
+            if track_record(folder) != record:
+                api.pages.rebuild_page(folder)
+        else:
+            raise UserError("This run kept no forecaster. Train it with bundle=true.")
+        for warning in issued.warnings:
+            notice(f"Warning: {warning}")
+        return issued
+
     def _write(self, staged: Path) -> None:
         records.write(self, staged)
-        for name, text in self.extra_files.items():
-            write_text(staged / name, text)
+        for name, content in self.extra_files.items():
+            with atomic(staged / name) as scratch:
+                scratch.write_bytes(content)
         if self.with_page:
             api.pages.write_run_page(self, staged / PAGE)
 
@@ -182,15 +211,26 @@ def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     path = Path(folder).expanduser().absolute()
     if not path.is_dir():
         raise UserError(f"{folder} is not a folder. Give the folder of a run.")
-    result = records.load(path)
-    notes = {f".hydra/{file.name}": file.read_text("utf-8") for file in path.glob(".hydra/*.yaml")}
+    result = records.load(path, with_ledger=True)
+    files = [*path.glob(".hydra/*.yaml"), *path.glob(f"{SOURCE}/**/*.*")]
+    notes = {
+        file.relative_to(path).as_posix(): file.read_bytes()
+        for file in files
+        if file.suffix in (".yaml", ".py", ".txt") and file.resolve().is_relative_to(path.resolve())
+    }
     modules = [trust] if isinstance(trust, str) else list(trust)
     return Run.of(result, folder=path, trust=modules, extra_files=notes)
 
 
-def tested(setup: Setup, origin: Origin, with_bundle: bool, workers: int | str = "auto") -> Run:
+def tested(
+    setup: Setup,
+    origin: Origin,
+    with_bundle: bool,
+    workers: int | str = "auto",
+    shared: Cache | None = None,
+) -> Run:
     """Walk forward through `setup` and, `with_bundle`, fit it once more on all the data."""
-    run = Run.of(evaluate(setup, with_bundle, workers), origin=origin)
+    run = Run.of(evaluate(setup, with_bundle, workers, shared), origin=origin)
     if not with_bundle or run.lookahead:
         return run
     return replace(run, bundle=bundles.trained(setup, run))

@@ -70,10 +70,10 @@ def score(
         code="",
         overrides=typed | made_by,
         choices={key: origin.choices[key] for key in ("dataset", "target")} | made_by,
-        config={key: config[key] for key in ("dataset", "target", "backtest")},
+        config={key: config[key] for key in ("dataset", "target", "backtest", "portfolio")},
     )
     for finding in result.findings:
-        if finding not in setup.market.findings:
+        if finding not in setup.universe.findings:
             notice(finding)
     run = Run.of(result, origin=origin, random=False)
     return replace(run, folder=run.save(folder)) if save else run

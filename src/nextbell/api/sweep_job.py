@@ -61,10 +61,12 @@ class SweepJob(LauncherTask):
     Attributes:
         attempt: Names this command, under which its failures are recorded.
         jobs: How many jobs it launches.
+        shares_fits: Whether some of them differ only in how they trade.
     """
 
     attempt: str
     jobs: int
+    shares_fits: bool = False
 
     def __call__(self, cfg: DictConfig) -> None:
         with self.request(cfg) as request:
@@ -76,7 +78,8 @@ class SweepJob(LauncherTask):
             (folder / TRACEBACK).unlink(missing_ok=True)
             try:
                 job = request.job()
-                notice(f"{count} {_line(settings, _kept(job, folder) or _made(job, folder))}")
+                outcome = _kept(job, folder) or _made(job, folder, self.shares_fits)
+                notice(f"{count} {_line(settings, outcome)}")
             except (Exception, SystemExit) as error:
                 cause = self.record_failure(error, settings, folder)
                 notice(f"{count} {_line(settings, f'FAILED: {cause}')}")
@@ -120,10 +123,10 @@ def _kept(job: Job, folder: Path) -> str | None:
     return f"already done; {_score(run)}"
 
 
-def _made(job: Job, folder: Path) -> str:
+def _made(job: Job, folder: Path, shares_fits: bool) -> str:
     """Make the run and say its score. A job that had a bundle or a page gets one again."""
     require_free(folder)
-    run = job.run(job.wants("bundle", by_default=False) or bundle.exists(folder))
+    run = job.run(job.wants("bundle", by_default=False) or bundle.exists(folder), shares_fits)
     replace(run, with_page=_with_page(job, folder)).save(folder)
     job.track(run, folder, _sweep_name(job))
     (folder / records.STATUS).unlink(missing_ok=True)

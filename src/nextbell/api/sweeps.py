@@ -12,6 +12,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
+from nextbell.api import repeating
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.api.searches import SearchCommand, in_sweepers_words
 from nextbell.config.compose import Composer
@@ -19,6 +20,7 @@ from nextbell.config.hydra_internals import combinations, context_of, error_of
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import in_quotes, quoted, typed
 from nextbell.core.errors import UserError
+from nextbell.core.files import atomic
 from nextbell.core.progress import notice
 
 if TYPE_CHECKING:
@@ -82,9 +84,15 @@ def launch(overrides: Sequence[str], composer: Composer) -> Launch:
         context, given = context_of(composer.loader, cfg), _overrides(cfg, composer)
     try:
         if cfg.hydra.sweeper._target_ == SEARCH:
-            return Launch(folder, attempt, winner=_search(cfg, composer, context, given))
-        waiting = _not_done(cfg, composer, given)
-        task = api.sweep_job.SweepJob(composer, Path.cwd(), attempt, len(waiting))
+            winner = _search(cfg, composer, context, given)
+            _keep_source(folder, overrides, composer, [OmegaConf.create(winner.origin.config)])
+            return Launch(folder, attempt, winner=winner)
+        jobs, read = _jobs(cfg, composer, given), dict[str, Any]()
+        _keep_source(folder, overrides, composer, [request.cfg for request, _, _ in jobs])
+        waiting = [job[1:] for job in jobs if not api.sweep_job.is_done(job[0], job[1], read)]
+        swept = [one.key_or_group for one in given if one.is_sweep_override()]
+        trading = any(key.startswith(("backtest", "portfolio")) for key in swept)
+        task = api.sweep_job.SweepJob(composer, Path.cwd(), attempt, len(waiting), trading)
         return Launch(folder, attempt, _launch(cfg, context, task, waiting) if waiting else "")
     except KeyboardInterrupt as interrupt:
         if folder.is_dir():
@@ -115,10 +123,24 @@ def _search(
         raise in_sweepers_words(error) from error
 
 
-def _not_done(
+def _keep_source(
+    folder: Path, overrides: Sequence[str], composer: Composer, configs: list[DictConfig]
+) -> None:
+    """Keep the user's files in the sweep's folder, and each command that has added to it."""
+    path, line = folder / repeating.COMMAND, repeating.command(overrides, composer, sweep=True)
+    if path.parent.exists() and not path.exists():
+        raise UserError(f"{path.parent} was not written by nextbell. Set another hydra.sweep.dir.")
+    earlier = path.read_bytes() if path.exists() else b""
+    commands = {repeating.COMMAND: earlier if line in earlier else earlier + line}
+    for name, content in (commands | repeating.own_files(configs, composer)).items():
+        with atomic(folder / name) as scratch:
+            scratch.write_bytes(content)
+
+
+def _jobs(
     cfg: DictConfig, composer: Composer, given: list[Override]
-) -> list[tuple[Path, list[str]]]:
-    """The folder and the overrides of each job that is still to do."""
+) -> list[tuple[Request, Path, list[str]]]:
+    """The request, the folder and the overrides of each job of a grid."""
     if intervals := [one.input_line for one in given if one.is_interval_sweep()]:
         raise UserError(f"{intervals[0]} has no grid. To search it, add hydra/sweeper=optuna.")
     jobs = []
@@ -130,8 +152,7 @@ def _not_done(
             subdir = str(own.hydra.sweep.subdir)
             overrides.append(f"hydra.sweep.subdir={in_quotes(subdir)}")
             jobs.append((Request(own, composer), Path(cfg.hydra.sweep.dir, subdir), overrides))
-    read: dict[str, Any] = {}
-    return [job[1:] for job in jobs if not api.sweep_job.is_done(job[0], job[1], read)]
+    return jobs
 
 
 def _launch(

@@ -10,6 +10,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.api.request import Folder, Request, composer_for
+from nextbell.config.checks import shown
 from nextbell.config.hydra_internals import context_of, error_of
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
@@ -47,22 +48,28 @@ def train(
         >>> result = nextbell.train("model=lstm", "target=price", prices=frame)
         >>> result.metrics
     """
-    request = Request.of(overrides, composer_for(config_dir), prices, name)
+    return run_of(Request.of(overrides, composer_for(config_dir), prices, name), save)
+
+
+def run_of(request: Request, save: bool) -> "Run":
+    """The one run that `request` describes."""
     if request.cfg.hydra.mode == RunMode.MULTIRUN:
         raise UserError("This configuration is a sweep. Add -m (in Python, call nextbell.sweep).")
-    if save or request.cfg.get("tracker") or "hydra.run.dir" in map(key_of, overrides):
+    if (
+        save
+        or request.cfg.get("tracker")
+        or "hydra.run.dir" in map(key_of, request.cfg.hydra.overrides.hydra)
+    ):
         return _as_hydra_job(request)
     return request.job().run_alone()
 
 
-def configuration(
-    *overrides: str, part: str = "job", resolve: bool = False, config_dir: Folder | None = None
-) -> str:
+def configuration(cfg: DictConfig, part: str, package: str | None, resolve: bool) -> str:
     """A configuration as YAML: its `job` part, its `hydra` part, or `all`.
 
-    With `resolve`, references such as `${seed}` are filled in.
+    With `package`, only what stands under that key. With `resolve`, references such as `${seed}`
+    are filled in.
     """
-    cfg = composer_for(config_dir).compose(overrides)
     keys = [str(key) for key in cfg if part == "all" or (key == "hydra") == (part == "hydra")]
     with as_user_errors():
         if resolve:
@@ -71,7 +78,14 @@ def configuration(
                     cfg[key] = cfg[key]
                 elif not OmegaConf.is_missing(cfg, key) and OmegaConf.is_config(cfg[key]):
                     OmegaConf.resolve(cfg[key])
-        return OmegaConf.to_yaml(OmegaConf.masked_copy(cfg, keys))
+        if package in (None, "_global_"):
+            return OmegaConf.to_yaml(OmegaConf.masked_copy(cfg, keys))
+        node = OmegaConf.select(cfg, str(package), default=cfg)
+        if node is cfg:
+            raise UserError(f"-p {package}: the configuration has no such key.")
+        if OmegaConf.is_config(node):
+            return f"# @package {package}\n{OmegaConf.to_yaml(node)}"
+        return f"{shown(node)}\n"
 
 
 def _run_and_save(request: Request, folder: Path) -> "Run":
@@ -100,14 +114,14 @@ def _as_hydra_job(request: Request) -> "Run":
         with chdir(started_in):  # hydra.job.chdir must not move the user's relative paths.
             return _run_and_save(request, folder)
 
-    context.callbacks.on_run_start(config=cfg, config_name="config")
+    context.callbacks.on_run_start(config=cfg, config_name=request.composer.name)
     try:
         outcome = run_job(task, cfg, "hydra.run.dir", None, context)
     finally:
         for path in new_folders:
             with suppress(OSError):  # Only a folder that stayed empty goes.
                 path.rmdir()
-    context.callbacks.on_run_end(config=cfg, config_name="config", job_return=outcome)
+    context.callbacks.on_run_end(config=cfg, config_name=request.composer.name, job_return=outcome)
     if error := error_of(outcome):
         raise error
     run: Run = outcome.return_value

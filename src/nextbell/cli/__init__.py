@@ -6,8 +6,8 @@ exit status. `train` names the slow modules as attributes of this package, as `a
 Public names:
 
 - `main.main`, `main.console`: the entry points.
-- `train`, `predict`, `report`, `reproduce`, `audit`, `score`, `inspect`, `cache`: a module a
-  command.
+- `train`, `predict`, `report`, `reproduce`, `audit`, `score`, `factors`, `inspect`, `cache`: a
+  module a command.
 - `terminal.show_table`, `terminal.show_result`: results on stdout.
 """
 

@@ -1,21 +1,51 @@
 """Each command's arguments. They stand apart from its module, so that `--help` answers at once."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from nextbell import api
 
+INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
-def train(parser: argparse.ArgumentParser) -> None:
-    """Add the arguments of `nextbell train`, and list each group's options."""
+
+def train(parser: argparse.ArgumentParser, words: Sequence[str] = ()) -> None:
+    """Add the arguments of `nextbell train`, and list the options, with any in `words`."""
     _overrides(parser)
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
     parser.add_argument(
         "-c", "--cfg", choices=["job", "hydra", "all"], help="show the configuration and stop"
     )
     parser.add_argument("--resolve", action="store_true", help="with --cfg, fill in references")
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg, show only this part")
+    parser.add_argument(
+        "-i", "--info", nargs="?", const="all", choices=INFO, help="show how Hydra composes it"
+    )
+    parser.add_argument("--config-name", "-cn", metavar="NAME", help="a primary configuration")
+    parser.add_argument(
+        "--config-path", "-cp", type=Path, metavar="DIR", help="its folder, such as RUN/.hydra"
+    )
+    parser.add_argument(
+        "--shell-completion",
+        "-sc",
+        action="store_true",
+        help='to complete overrides: eval "$(nextbell train -sc install=bash)", or zsh',
+    )
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = api.catalogue.groups()
+    own = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    own.add_argument("--config-dir", "-cd", type=Path, nargs="?")
+    parser.epilog = api.catalogue.groups(own.parse_known_args(words)[0].config_dir)
+
+
+def factors(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `nextbell factors`."""
+    _overrides(parser)
+    parser.add_argument(
+        "--horizons", type=_whole_numbers, default=(1, 5, 20), metavar="1,5,20", help="in bars"
+    )
+    parser.add_argument(
+        "--with-test", action="store_true", help="look at the test span too, and so spend it"
+    )
 
 
 def report(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +66,7 @@ def report(parser: argparse.ArgumentParser) -> None:
         help="where to write (default: DIR; for several, a new folder in multirun_outputs)",
     )
     several("--reference", "KEY=VALUE", "settings of the configuration to compare the others with")
+    parser.add_argument("--by", choices=["year", "regime"], help="the scores of each, as a table")
     parser.add_argument("--pdf", action="store_true", help="save every run's figures as PDF")
     several("--metrics", "METRIC", "the metrics of table.tex, .md and .csv (default: the leading)")
     several("--names", "NAME=TEXT", "its display names, in order, as in lstm=LSTM 'sp500=S&P 500'")
@@ -86,6 +117,16 @@ def predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--refit", action="store_true", help="retrain if the tested schedule is due"
     )
+    parser.add_argument(
+        "--holdings", type=Path, metavar="FILE", help="tickers and shares, to get orders for"
+    )
+    parser.add_argument("--cash", type=float, metavar="AMOUNT", help="default: the file's row CASH")
+    parser.add_argument(
+        "--orders",
+        type=Path,
+        metavar="FILE",
+        help="where to save them (default: RUN_DIR/orders.csv)",
+    )
     parser.add_argument("--as-of", metavar="TIME", help="replay a past day or moment")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: the run's")
     parser.add_argument(
@@ -129,6 +170,10 @@ def cache(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `nextbell cache`."""
     parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
     parser.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: $NEXTBELL_CACHE")
+
+
+def _whole_numbers(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
 
 
 def _overrides(parser: argparse.ArgumentParser) -> None:

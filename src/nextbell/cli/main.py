@@ -19,6 +19,7 @@ COMMANDS = {
     "reproduce": "the sweeps behind a paper's tables, beside the published figures",
     "audit": "test a configuration for look-ahead, stage by stage",
     "score": "judge forecasts made by any other tool",
+    "factors": "screen the features of a configuration, with no model",
     "predict": "the forecast after the last known bar",
     "inspect": "how a price file reads",
     "cache": "show or clear the cache of stage results",
@@ -56,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
     name = parser.parse_args(words[:1] or ["--help"]).command
     own = argparse.ArgumentParser(prog=f"nextbell {name}", description=COMMANDS[name])
-    getattr(arguments, name)(own)
+    getattr(arguments, name)(own, *([words] if name == "train" else []))
     args = own.parse_intermixed_args(words[1:])
 
     show_log()

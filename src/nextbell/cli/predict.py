@@ -2,29 +2,47 @@
 
 import argparse
 import json
+from pathlib import Path
 
 from nextbell import api
 from nextbell.cli.terminal import show_table, show_text
+from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.features.titles import readable
 from nextbell.live.forecast import Forecast
+from nextbell.live.orders import Holdings
 from nextbell.live.predict import predict
 from nextbell.live.track_record import TrackRecord, track_record
+from nextbell.portfolio.orders import Orders
+from nextbell.store.tables import write_csv
 from nextbell.targets.base import Target
 
+ORDERS, ORDERS_START = "orders.csv", b"ticker,side,shares,"
 ENDS = 10  # How many members are shown from each end of a long ranking.
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
     earlier = track_record(args.run_dir) or TrackRecord()
-    forecast = predict(args.run_dir, args.prices, args.as_of, args.refit, args.trust, args.data_dir)
+    holdings = Holdings.read(args.holdings, args.cash)
+    # A replay leaves the folder as it is.
+    saved = args.orders or (args.run_dir / ORDERS if holdings and not args.as_of else None)
+    if saved and not holdings:
+        raise UserError("--orders needs --holdings FILE, or --cash AMOUNT to start from nothing.")
+    if saved and saved.exists() and not saved.read_bytes().startswith(ORDERS_START):
+        raise UserError(f"{saved} holds no orders, and would be overwritten. Set another --orders.")
+    given = args.prices, args.as_of, args.refit, args.trust, args.data_dir
+    forecast = predict(args.run_dir, *given, holdings=holdings)
+    if forecast.orders and saved:
+        write_csv(saved, forecast.orders.table)
     if args.json:
         for warning in forecast.warnings:
             notice(f"Warning: {warning}")
         print(json.dumps(forecast.to_json()), flush=True)
     else:
         _show(forecast)
+        if forecast.orders:
+            _show_orders(forecast.orders, saved)
     if forecast.record and forecast.record.counted != earlier.counted:
         api.pages.rebuild_page(args.run_dir)
     return 0
@@ -51,6 +69,19 @@ def _show(forecast: Forecast) -> None:
         print()
         effects = [[readable(name), f"{effect:+.2g}"] for name, effect in forecast.drivers.items()]
         show_table(["what drove it", "effect on the model's output"], effects)
+
+
+def _show_orders(orders: Orders, saved: Path | None) -> None:
+    show_text(f"\n{orders.summary} nextbell sends no order anywhere.")
+    if len(orders.table):
+        forms = {"shares": ",.10g", "price": ",.6g", "value": ",.2f", "cost": ",.2f"}
+        rows = (
+            [order["side"], order["ticker"], *(format(abs(order[k]), forms[k]) for k in forms)]
+            for order in orders.table.to_dict("records")
+        )
+        show_table(["", "ticker", *forms], rows)
+    if saved:
+        print(f"\nSaved in {saved}")
 
 
 def _show_record(record: TrackRecord, target: Target) -> None:

@@ -8,8 +8,10 @@ from nextbell import api
 from nextbell.cli.terminal import show_result, show_table, show_text
 from nextbell.comparison.paper_table import TableOptions
 from nextbell.core.errors import UserError
+from nextbell.core.files import write_text
 from nextbell.core.progress import notice
 from nextbell.live.track_record import track_record
+from nextbell.report import text
 from nextbell.report.summary import (
     Summary,
     has_runs,
@@ -30,6 +32,9 @@ def run(args: argparse.Namespace) -> int:
     folders = list({folder.resolve(): folder for folder in args.folders}.values())
     new = Path("multirun_outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     out = args.out or (folders[0] if len(folders) == 1 else new)
+    if args.by:
+        _by_period(folders, out, args.by, metrics)
+        return 0
     if len(folders) == 1 and (folders[0] / METRICS).exists() and options == TableOptions():
         _rebuild_run_page(folders[0], out, args.pdf)
         return 0
@@ -58,6 +63,25 @@ def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
         if not all(pair.partition("=")):
             raise UserError(f"{flag} {pair} must be {form}.")
     return dict(pair.split("=", 1) for pair in given)
+
+
+def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> None:
+    comparison = api.comparing.compare(folders)
+    table = comparison.by(by)
+    if unknown := [key for key in metrics if key not in table]:
+        raise UserError(f"--by has no metric {unknown[0]}. It has {', '.join(table.columns[5:])}.")
+    write_text(out / f"by_{by}.csv", text.csv(table))
+    for warning in comparison.warnings():
+        show_text(f"{warning}\n")
+    for standing in comparison.standings:
+        own = table[table["panel"] == standing.panel.title]
+        for key in metrics or [standing.metrics[0], *own.columns.intersection(["lead"])]:
+            cells = own.pivot_table(key, "label", by, sort=False).dropna(how="all")
+            print(f"{standing.panel.title}; {standing.explain(key).label}\n")
+            counts = ["dates", *own.groupby(by)["dates"].first()[cells.columns]]
+            show_table(["", *cells.columns], [*cells.itertuples(), counts])
+            print()
+    print(f"Saved in {out / f'by_{by}.csv'}")
 
 
 def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:

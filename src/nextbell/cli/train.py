@@ -3,33 +3,41 @@
 import argparse
 
 from nextbell import cli
-from nextbell.api.request import composer_for
+from nextbell.api.request import Request, composer_for
 from nextbell.api.sweeps import launch
-from nextbell.api.training import configuration, train
+from nextbell.api.training import configuration, run_of
+from nextbell.config.compose import Composer
+from nextbell.config.hydra_internals import show_info
+from nextbell.config.overrides import quoted
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 
 
 def run(args: argparse.Namespace) -> int:
     """Returns 1 if a job of a sweep did not finish, and otherwise 0."""
-    if args.resolve and not args.cfg:
-        raise UserError("--resolve goes with --cfg, as in --cfg job --resolve.")
-    if args.cfg:
-        text = configuration(
-            *args.overrides, part=args.cfg, resolve=args.resolve, config_dir=args.config_dir
-        )
-        print(text, end="")
+    if args.shell_completion:
+        print(cli.completion.answer(args.overrides))
+        return 0
+    if (args.resolve or args.package) and not args.cfg:
+        raise UserError("--resolve and -p go with --cfg, as in --cfg job --resolve -p model.")
+    composer = composer_for(args.config_dir, args.config_path, args.config_name)
+    if args.cfg or args.info:
+        cfg = composer.compose(args.overrides)
+        if args.info:
+            show_info(composer.loader, args.info, composer.name, list(map(quoted, args.overrides)))
+        else:
+            print(configuration(cfg, args.cfg, args.package, args.resolve), end="")
         return 0
     if args.multirun or "hydra.mode=MULTIRUN" in args.overrides:
-        return _sweep(args)
-    result = train(*args.overrides, config_dir=args.config_dir, save=True)
+        return _sweep(args.overrides, composer)
+    result = run_of(Request.of(args.overrides, composer), save=True)
     cli.terminal.show_result(result)
     print(f"\nSaved in {result.folder}")
     return 0
 
 
-def _sweep(args: argparse.Namespace) -> int:
-    launched = launch(args.overrides, composer_for(args.config_dir))
+def _sweep(overrides: list[str], composer: Composer) -> int:
+    launched = launch(overrides, composer)
     if launched.winner:
         cli.terminal.show_result(launched.winner)
         print(f"\nThe trials are in {launched.folder}, and the winner's run in its folder best.")

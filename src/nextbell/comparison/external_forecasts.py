@@ -32,7 +32,7 @@ UNCHECKED = "another tool made these forecasts"
 
 
 def score(path: Path, setup: Setup, reading: Reading) -> Result:
-    """Judge the forecasts in a file. The outcomes come from `setup.market`, never from the file.
+    """Judge the forecasts in a file. The outcomes come from `setup.universe`, never from the file.
 
     Args:
         path: A table with `date` or `target_date`, `ticker` for a universe, and the target's
@@ -44,7 +44,7 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
     target.check_parameters()
     if target.delay:
         # The outcome then starts at a later close, so a forecast for a suspended stock has one too.
-        setup = replace(setup, market=replace(setup.universe, with_suspended=True))
+        setup = replace(setup, universe=replace(setup.universe, with_suspended=True))
     universe = setup.universe
     table = _with_pending(read_table(path, reading, []), path)
     header = _header(table, target)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.comparison.arms import Arm, distinct, setting, spelling
+from nextbell.comparison.figures import FIGURES, choice_by_validation, figures, overfitting
 from nextbell.comparison.panels import Panel, panels_of
 from nextbell.comparison.wording import notices_of, verdict_of
 from nextbell.evaluation.comparison import confidence_set, skill_p_values
@@ -15,9 +16,8 @@ from nextbell.evaluation.verdict import LEVEL, hurdles, overlap
 from nextbell.experiment.result import Result
 from nextbell.stats.seeds import SeededLoss, pooled
 from nextbell.targets.base import Target
+from nextbell.targets.metrics import Metric
 from nextbell.targets.tables import Columns, columns_of
-
-TIMES = {"train_seconds": "model", "total_seconds": "total"}
 
 Seeds = Mapping[str, Sequence[Columns]]  # By arm, a table of forecasts and truth for each seed.
 Losses = dict[str, dict[str, SeededLoss]]  # By the loss's name, and then by arm.
@@ -39,6 +39,7 @@ class Standing:
         stand_in: Whether it stands in for a reference that was asked for and is missing here.
         effects: The change in loss from moving each factor; see `factor_effects`.
         verdict: Whether any configuration shows skill, in words.
+        choices: Which one validation would have chosen, and how far the best backtest is luck.
         notices: What else a reader of this table should know.
     """
 
@@ -53,6 +54,16 @@ class Standing:
     effects: pd.DataFrame
     verdict: str
     notices: list[str]
+    choices: list[str]
+
+    @property
+    def shown(self) -> list[str]:
+        """What the paper's table can show: the metrics, and the runs' other figures."""
+        return [*self.metrics, *(key for key in FIGURES if key in self.table)]
+
+    def explain(self, key: str) -> Metric:
+        """One of those in words."""
+        return self.panel.first.target.explain(key) if key in self.metrics else FIGURES[key]
 
 
 def standings(
@@ -96,6 +107,9 @@ def _standing(panel: Panel, wanted: dict[str, str], judged: int) -> Standing:
     metrics, table = _scores(panel, ours)
     table = table.join(_skill(panel, losses, rivals, lags, judged))
 
+    deflated, on_luck = overfitting(panel)
+    table = table.join(deflated)
+
     # Forecasts that get no verdict take no part in the comparisons either.
     compared = {k: v for k, v in leading.items() if not arms[k].withheld or k == reference}
     inside = pd.Series(confidence_set(list(compared.values()), lags), list(compared))
@@ -127,6 +141,7 @@ def _standing(panel: Panel, wanted: dict[str, str], judged: int) -> Standing:
         effects=factor_effects(compared, grid, arms[reference].settings, lags),
         verdict=verdict_of(panel, table, baselines, remarks, judged),
         notices=missed + notices_of(panel, remarks),
+        choices=list(filter(None, [choice_by_validation(panel, table), on_luck])),
     )
 
 
@@ -145,8 +160,10 @@ def _scores(panel: Panel, tables: Seeds) -> tuple[list[str], pd.DataFrame]:
     }
     for key in metrics:
         columns |= {key: means[key], f"{key}_std": spreads[key]}
-    for column, key in TIMES.items():
-        columns[column] = [np.mean([run.seconds.get(key, np.nan) for run in a.runs]) for a in arms]
+    others = pd.DataFrame([figures(run) for arm in arms for run in arm.runs])
+    by_arm = others.groupby([name for name, arm in panel.arms.items() for _ in arm.runs])
+    for key in others.columns.drop(metrics, errors="ignore"):
+        columns |= {key: by_arm[key].mean(), f"{key}_std": by_arm[key].std()}
     return metrics, pd.DataFrame(columns, index=list(panel.arms))
 
 

@@ -22,7 +22,7 @@ class TableOptions:
     """What the paper's table shows.
 
     Attributes:
-        metrics: By their names in metrics.json. By default, the target's leading metric.
+        metrics: By their names in leaderboard.csv. By default, the target's leading metric.
         names: Display names for settings' values, datasets, baselines and metrics, such as
             `{"lstm": "LSTM", "sp500": "S&P 500"}`. Rows and columns follow their order.
         label: For LaTeX's `\\label`.
@@ -94,7 +94,7 @@ class PaperTable:
 
 def paper_tables(standings: Sequence[Standing], options: TableOptions) -> list[PaperTable]:
     """One table for each kind of target, and others for runs with look-ahead."""
-    known = list(dict.fromkeys(key for standing in standings for key in standing.metrics))
+    known = list(dict.fromkeys(key for standing in standings for key in standing.shown))
     if unknown := [key for key in options.metrics if known and key not in known]:
         raise UserError(f"These runs have no metric {unknown[0]}. They have {', '.join(known)}.")
     groups: dict[tuple[str, tuple[str, ...]], list[Standing]] = {}
@@ -108,7 +108,7 @@ def unused_names(standings: Sequence[Standing], options: TableOptions) -> list[s
     """The keys of `options.names` that match nothing in the tables."""
     used: set[str] = set()
     for standing in standings:
-        used |= {standing.panel.first.dataset, *standing.metrics, *standing.baselines.index}
+        used |= {standing.panel.first.dataset, *standing.shown, *standing.baselines.index}
         for arm in standing.panel.arms.values():
             used |= {*arm.settings.values(), arm.name([]).removesuffix(arm.tag)}
             used.add(arm.name(standing.panel.factors).removesuffix(arm.tag))
@@ -152,12 +152,14 @@ def _table(standings: list[Standing], target: str, options: TableOptions) -> Pap
         {i: _marks(table, references[i] == reference) for i, table in enumerate(scores)}
     )
     marks += fewer
-    available = [key for key in options.metrics if any(key in s.metrics for s in standings)]
+    available = [key for key in options.metrics if any(key in s.shown for s in standings)]
     blocks = []
     for key in dict.fromkeys(available or standings[0].metrics[:1]):
-        metric = standings[0].panel.first.target.explain(key)
-        blocks.append(_block(names.get(key, metric.title), metric.better, key, scores, marks))
-        marks = fewer
+        metric = next(s for s in standings if key in s.shown).explain(key)
+        own = key in standings[0].metrics  # The tests are of the forecasts, not of other figures.
+        title = names.get(key, metric.title if own else metric.label)
+        blocks.append(_block(title, metric.better, key, scores, marks if own else fewer))
+        marks = fewer if own else marks
     heading = " / ".join(factors) or "model"
     columns = _columns(standings, names)
     return PaperTable(standings, target, heading, columns, len(baselines), blocks, reference)

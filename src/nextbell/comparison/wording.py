@@ -52,6 +52,8 @@ def verdict_of(
         sentences.append(f"The only one here has {figures}.")
     elif len(tied) == 1:
         sentences.append(f"The best{among} is {labels}, with {figures}.")
+    elif all(key.startswith(("backtest", "portfolio")) for key in panel.factors) and panel.factors:
+        sentences.append(f"All have {figures}, and differ only in how they trade.")
     else:
         sentences.append(
             f"There is a tie of {len(tied)} for the best{among}, at {figures}: {labels}."

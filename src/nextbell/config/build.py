@@ -1,16 +1,16 @@
 """From a settled configuration to the objects of a run."""
 
+from dataclasses import replace
 from typing import Any
 
 from omegaconf import DictConfig
 
 from nextbell.config.checks import CHAIN_KEYS, CHAIN_STAGES
 from nextbell.config.compose import Config, arm_of
-from nextbell.config.datasets import data_dir, load_market
+from nextbell.config.datasets import data_dir, load_universe
 from nextbell.config.instantiate import build, check_kinds
 from nextbell.config.overrides import typed
 from nextbell.core.cache import Cache
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup, switches
@@ -19,14 +19,14 @@ from nextbell.forecaster.sources import supplied
 from nextbell.tuning.tuner import Tuner
 
 
-def build_setup(config: Config, market: Market | Universe | None = None) -> Setup:
+def build_setup(config: Config, universe: Universe | None = None) -> Setup:
     """The objects of a run, from its settled configuration.
 
     Args:
         config: The settled configuration.
-        market: The bars to use; by default the dataset's. Side data that it lacks is loaded too.
+        universe: The bars to use; by default the dataset's. Side data that it lacks is loaded too.
     """
-    market = load_market(config) if market is None else market
+    universe = load_universe(config) if universe is None else universe
     lookahead = switches(config["lookahead"])
     keys = {key: config[key] for key in CHAIN_KEYS}
     check_kinds({"_target_": "nextbell.forecaster.chain.Forecaster", **keys}, "")
@@ -35,11 +35,10 @@ def build_setup(config: Config, market: Market | Universe | None = None) -> Setu
     others = {key: build(config, key) for key in CHAIN_STAGES}
     forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
     tuner = _tuner(config)
-    sets = [one for chain in tuner.candidates(forecaster) for one in chain.feature_sets().values()]
-    market = supplied(market, sets, data_dir(config), "revisions" in lookahead)
-    return Setup(
-        market, forecaster, build(config, "split"), tuner, build(config, "backtest"), lookahead
-    )
+    sets = [one for chain in tuner.candidates(forecaster) for one in chain.readers()]
+    universe = supplied(universe, sets, data_dir(config), "revisions" in lookahead)
+    backtest = replace(build(config, "backtest"), policy=build(config, "portfolio"))
+    return Setup(universe, forecaster, build(config, "split"), tuner, backtest, lookahead)
 
 
 def _tuner(config: Config) -> Tuner:

@@ -9,7 +9,9 @@ from nextbell.core.errors import UserError
 
 LARGEST = 2**32 - 1  # The largest seed that numpy takes, and far above any size that can work.
 STAGES = ("dataset", "scaler", "model", "tuner", "target", "split", "backtest", "calibration")
-OPTIONAL_STAGES = ("denoiser", "cross_section", "feature_selector", "row_filter", "tracker")
+OPTIONAL_STAGES = (
+    "denoiser", "cross_section", "feature_selector", "row_filter", "portfolio", "tracker",
+)  # fmt: skip
 # The forecaster's stages besides its target and its model, and its plain settings.
 CHAIN_STAGES = (
     "features", "denoiser", "cross_section", "scaler", "feature_selector", "row_filter",

@@ -16,6 +16,7 @@ from nextbell.config.checks import OPTIONAL_STAGES, check_choices, check_config
 from nextbell.config.hydra_internals import Loader
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import OPERATIONAL, job_folder, key_of, quoted
+from nextbell.config.primary import Primary
 from nextbell.config.variants import composed_variants, settled
 from nextbell.core.errors import UserError
 
@@ -40,16 +41,20 @@ class Composer:
 
     Args:
         config_dir: A folder of the user's own options.
+        primary: A configuration to start from, in place of `conf/config.yaml`.
 
     Attributes:
+        name: What Hydra calls the primary configuration.
         loader: Hydra's loader of the built-in options and of those.
     """
 
-    def __init__(self, config_dir: Path | None = None) -> None:
+    def __init__(self, config_dir: Path | None = None, primary: Primary | None = None) -> None:
         if config_dir:
             _refuse_shadows(config_dir)
         self.config_dir = config_dir and config_dir.resolve()
-        self.loader = Loader([conf_dir(), *filter(None, [self.config_dir])])
+        self.primary, self.name = primary, primary.stored() if primary else "config"
+        folders = [conf_dir(), self.config_dir, primary.file.parent if primary else None]
+        self.loader = Loader(list(filter(None, folders)))
         OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
     def compose(self, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
@@ -66,12 +71,14 @@ class Composer:
             check_choices(lines, [path.name for path in conf_dir().iterdir() if path.is_dir()])
             # A key such as model.estimator.C is there only once one of the swept options is.
             firsts = [self._first_option(line) for line in lines] if sweep else lines
-            cfg = self.loader.load_configuration("config", firsts, mode)
+            cfg = self.loader.load_configuration(self.name, firsts, mode)
             cfg.hydra.mode = cfg.hydra.mode or mode
             as_typed = dict(zip(firsts, lines, strict=True))
             cfg.hydra.overrides.task = [as_typed[line] for line in _tasks(cfg)]
         if not sweep:
             self.complete(cfg)
+            if self.primary:
+                self.primary.restore_labels(cfg)
         return cfg
 
     def complete(self, cfg: DictConfig) -> None:
@@ -166,7 +173,7 @@ def _refuse_shadows(config_dir: Path) -> None:
     """Hydra would silently use the built-in file of the same name."""
     if not config_dir.is_dir():
         raise UserError(f"--config-dir {config_dir} is not a folder.")
-    for path in sorted(config_dir.rglob("*.yaml")):
+    for path in sorted(config_dir.glob("*/**/*.yaml")):
         built_in = conf_dir() / path.relative_to(config_dir)
         if built_in.exists() and not built_in.samefile(path):
             raise UserError(

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from nextbell.config.compose import Config
 from nextbell.config.instantiate import build
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.sources.datasets import Dataset, default_data_dir
 
@@ -14,7 +13,7 @@ def data_dir(config: Config) -> Path:
     return Path(str(config["data_dir"] or default_data_dir())).expanduser()
 
 
-def load_market(config: Config) -> Market | Universe:
+def load_universe(config: Config) -> Universe:
     """The bars of the configuration's `dataset`, on the clock of its `issued`."""
     dataset: Dataset = build(config, "dataset")
-    return dataset.load(data_dir(config), config["issued"]).source
+    return dataset.load(data_dir(config), config["issued"])

@@ -13,7 +13,9 @@ from typing import Any
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.bash_completion import BashCompletion
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.types import Override
@@ -64,6 +66,16 @@ class Loader(ConfigLoaderImpl):
 def context_of(loader: ConfigLoader, cfg: DictConfig) -> HydraContext:
     """What Hydra's runner and launchers need: the loader, and the callbacks that `cfg` names."""
     return HydraContext(loader, Callbacks(cfg))
+
+
+def show_info(loader: ConfigLoader, topic: str, name: str, overrides: list[str]) -> None:
+    """Print what `--info` does in any Hydra program."""
+    Hydra("nextbell", loader).show_info(topic, name, overrides)
+
+
+def completions(loader: ConfigLoader, name: str, overrides: str) -> list[str]:
+    """What may stand for the last of these overrides, which is still being typed."""
+    return BashCompletion(loader)._query(name, overrides)
 
 
 def combinations(overrides: Sequence[Override]) -> list[list[str]]:

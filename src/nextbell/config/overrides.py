@@ -20,6 +20,7 @@ OPERATIONAL = (
 # value, as the tickers 1E3 and TRUE do. A comma separates a sweep's values only in the first set.
 NAMES = ("path", "file", "members", "ticker", "tickers", "data_dir", "cache_dir")
 WHOLE_NAMES = ("dir", "name", "date_format", "decimal")
+FORMULAS = "features.formulas.expressions"
 
 QUOTED = r'"[^"]*"|\'[^\']*\''
 LIST = r"\[[^\[\]]*\]"
@@ -45,6 +46,9 @@ def quoted(override: str) -> str:
             f"{override} is not an override. Write KEY=VALUE, such as model=lstm, and put one "
             "that has spaces in quotes."
         )
+    if key.startswith(FORMULAS):  # Their names are the user's own, so they are always new.
+        whole = value[:1] in ("{", "[") or _parses(override)
+        return f"++{key}={value if whole else in_quotes(value)}"
     last = key.rpartition(".")[2].lstrip("+~")
     is_name = last in (*NAMES, *WHOLE_NAMES)
     if not value or ((not is_name or GRAMMAR.fullmatch(value)) and _parses(override)):

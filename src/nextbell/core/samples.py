@@ -10,6 +10,8 @@ from nextbell.core.errors import UserError
 from nextbell.core.frame import SELECTED, Frame, LazyFrame, chunks
 from nextbell.core.paths import Paths
 
+STANDARD_SCORE = "standard score"  # The unit of labels of which only the order counts.
+
 
 @dataclass(frozen=True)
 class Task:

@@ -66,6 +66,18 @@ def source_digest(module: str) -> str:
     return _digest(contents)
 
 
+def users_files(package: str) -> dict[str, Path]:
+    """The files of a user's top-level module, and of those that it imports, by import path."""
+    names = _closure(package, _imported_by_users) if is_users(package) else []
+    return {
+        path.relative_to(place.parent).as_posix(): path
+        for name in filter(is_users, names)
+        for place in _places(name)
+        for path in _files(name)
+        if path.is_relative_to(place)
+    }
+
+
 def _versioned(package: str) -> bool:
     return package in LIBRARIES.values() or package in sys.stdlib_module_names
 

@@ -32,6 +32,14 @@ class Stage(Storable, BaseEstimator):
         """Bars after which the output no longer depends on where the history starts."""
         return self.warmup
 
+    @property
+    def lookback(self) -> int | None:
+        """How many bars before its own an output reads at most. `predict` computes no others.
+
+        None, the default, is the whole history, as for a running total or an exponential mean.
+        """
+        return None
+
     def check_parameters(self) -> None:
         """Raise `UserError` for parameters that cannot work, here or in a stage among them."""
         for value in self.get_params(deep=False).values():

@@ -2,11 +2,54 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from nextbell.core.errors import UserError
 from nextbell.data.universe import Universe
+
+# Days without a bar after which a stock's history starts anew: what it returns at is no bar's move.
+LONGEST_GAP = 250
+
+
+class History(NamedTuple):
+    """Consecutive bars of one instrument, without a gap of more than `LONGEST_GAP` days.
+
+    Attributes:
+        instrument: Its position among the universe's tickers.
+        bars: Their positions among its own bars.
+        days: Each bar's day.
+        samples: Each bar's sample, or -1 where the instrument is no member.
+    """
+
+    instrument: int
+    bars: slice
+    days: np.ndarray
+    samples: np.ndarray
+
+
+def unbroken(universe: Universe, lookback: int | None = None, since: int = 0) -> list[History]:
+    """The histories that hold a sample on day `since` or later.
+
+    With `lookback`, each runs from so many bars before the first such sample, to the last one.
+    """
+    histories = []
+    for instrument in np.flatnonzero((universe.grid[since:] >= 0).any(axis=0)):
+        days = universe.bar_days[instrument]
+        samples = universe.grid[days, instrument]
+        breaks = np.flatnonzero(np.diff(days) > LONGEST_GAP) + 1
+        for start, stop in pairwise([0, *breaks, len(days)]):
+            wanted = start + np.flatnonzero(
+                (samples[start:stop] >= 0) & (days[start:stop] >= since)
+            )
+            if len(wanted):
+                own = slice(start, stop)
+                if lookback is not None:
+                    own = slice(max(start, wanted[0] - lookback), wanted[-1] + 1)
+                histories.append(History(int(instrument), own, days[own], samples[own]))
+    return histories
 
 
 class Histories:

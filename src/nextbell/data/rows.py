@@ -59,7 +59,11 @@ class Rows:
     @cached_property
     def close(self) -> np.ndarray:
         """Each sample's last close."""
-        return self.at(lambda market: market.close)
+        return self.pick(self.universe.table("close"))
+
+    def pick(self, table: ArrayLike) -> np.ndarray:
+        """Each sample's cell of a (days, instruments) table, such as `universe.table("close")`."""
+        return np.asarray(np.asarray(table)[self.days, self.instruments])
 
     def at(self, compute: Callable[[Market], ArrayLike]) -> np.ndarray:
         """Each sample's row of `compute(market)`, which gives a value or a row for each bar.

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.frame import Frame
 from nextbell.data.attributes import Attributes, for_tickers
 from nextbell.data.market import Market
 from nextbell.data.side import Side
 
+T = TypeVar("T")
+SMALL = 4_000_000  # Days times instruments, below which the aligned markets are kept.
 NO_MEMBERSHIP = (
     "No membership by date was given, so every stock counts as a member throughout. A list that "
     "was chosen today leaves out the stocks that failed, and flatters the past. "
@@ -144,17 +145,14 @@ class Universe:
         """Every instrument's ticker, in the order of `markets`."""
         return list(self.markets)
 
-    @property
-    def source(self) -> "Market | Universe":
-        """The market, where this is a universe of one; otherwise the universe itself."""
-        return self.clock if self.single else self
-
     def dates_ahead(self, days: np.ndarray, bars: int) -> pd.DatetimeIndex:
         """The date `bars` days after each of `days`; past the last one, by the calendar."""
         return self.clock.dates_ahead(days, bars)
 
-    def known_at(self, time: pd.Timestamp) -> Self:
+    def known_at(self, time: pd.Timestamp) -> "Universe":
         """The universe as it stood at `time`. An instrument that was not yet listed has no bars."""
+        if latest := self._latest_state.get(time):  # A fold asks for its past several times.
+            return latest
         clock = self.clock.known_at(time)
         markets = {
             ticker: clock if self.single else market.known_at(time)
@@ -162,6 +160,8 @@ class Universe:
         }
         past = replace(self, clock=clock, markets=markets, members=self.members[: len(clock)])
         object.__setattr__(past, "_memory", self._memory)
+        self._latest_state.clear()
+        self._latest_state[time] = past
         return past
 
     def with_side(self, side: Mapping[str, Side]) -> Self:
@@ -183,7 +183,10 @@ class Universe:
         """For each instrument, the day of each of its bars."""
         if self.single:
             return [np.arange(len(self))]
-        return [self.dates.get_indexer(market.dates) for market in self.markets.values()]
+        dates = self.dates.to_numpy()
+        return [
+            dates.searchsorted(market.bars.index.to_numpy()) for market in self.markets.values()
+        ]
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -210,12 +213,21 @@ class Universe:
         numbers = self.grid[days].ravel()
         return numbers[numbers >= 0].astype(int)
 
+    def first_sample(self, day: int) -> int:
+        """The number of the first sample on `day` or later."""
+        return int(self.sample_days.searchsorted(day))
+
     def table(self, column: str) -> pd.DataFrame:
         """One column of the bars with a row a day and a column a ticker; NaN without a bar."""
-        values = np.full(self.members.shape, np.nan)
-        for i, (market, days) in enumerate(zip(self.markets.values(), self.bar_days, strict=True)):
-            if column in market.bars:
-                values[days, i] = market.bars[column].to_numpy(float)
+
+        def gathered() -> np.ndarray:
+            values = np.full(self.members.shape, np.nan)
+            for i, market in enumerate(self.markets.values()):
+                if column in market.bars:
+                    values[self.bar_days[i], i] = market.bars[column].to_numpy(float)
+            return values
+
+        values = self.once("closes", gathered).copy() if column == "close" else gathered()
         return pd.DataFrame(values, self.dates, self.tickers, copy=False)
 
     def attribute(self, name: str) -> pd.DataFrame | None:
@@ -226,6 +238,24 @@ class Universe:
         """
         table = self.attributes.get(name)
         return None if table is None else for_tickers(table, self.tickers)
+
+    @cached_property
+    def split_ratios(self) -> np.ndarray:
+        """`quote_ratios`, as far as they come from the splits that the reader has undone."""
+        ratios = np.full(self.members.shape, np.nan)
+        for i, (market, days) in enumerate(zip(self.markets.values(), self.bar_days, strict=True)):
+            if market.quotes:
+                ratios[days, i] = market.quote_ratios()
+        return np.asarray(pd.DataFrame(ratios).ffill().fillna(1.0))
+
+    @cached_property
+    def quote_ratios(self) -> np.ndarray:
+        """(days, instruments): what prices are multiplied by to give those quoted on the day."""
+        if (quoted := self.attribute("quoted_close")) is None:
+            return self.split_ratios
+        given = quoted.astype(float) / self.table("close")
+        given = given.where(given > 0).ffill().to_numpy()
+        return np.where(np.isnan(given), self.split_ratios, given)
 
     def with_attributes(self, attributes: Attributes) -> Self:
         """With more attributes, each a table that has this universe's dates as its rows."""
@@ -242,8 +272,12 @@ class Universe:
         market = self.markets[ticker]
         if len(market) == len(self):
             return market
-        bars = market.bars.reindex(self.dates)
-        return replace(market, bars=bars, closes=self.closes, issues=self.issues)
+
+        def filled() -> Market:
+            bars = market.bars.reindex(self.dates)
+            return replace(market, bars=bars, closes=self.closes, issues=self.issues)
+
+        return self.once(f"aligned {ticker}", filled) if self.members.size < SMALL else filled()
 
     def with_markets(self, change: Callable[[Market], Market]) -> Self:
         """With `change` applied to each instrument, which must keep its dates."""
@@ -257,31 +291,56 @@ class Universe:
         return replace(self, clock=clock, markets=markets)
 
     def remembering(self) -> Self:
-        """A copy that shares the results of `remembered` with all its earlier states."""
+        """A universe that shares the results of `remembered` with all its earlier states."""
+        if self._memory and len(self._memory.whole) == len(self):
+            return self
         copy = replace(self)
         object.__setattr__(copy, "_memory", _Memory(replace(self)))
         return copy
 
-    def remembered(self, key: str, compute: Callable[["Universe"], Frame]) -> Frame:
-        """`compute(self)`, a row a sample. It must not read later bars for an earlier sample.
+    def remembered(self, key: str, compute: Callable[["Universe", int], T], since: int = 0) -> T:
+        """`compute(universe, since)`, which gives values for the samples from the day `since` on.
 
-        After `remembering`, it is worked out once, on the whole history, and cut to this state.
+        After `remembering`, it is worked out once, on the whole history, and serves each earlier
+        state. So it must not read later bars for an earlier sample. It may begin before `since`.
         """
-        if self._memory is None:
-            return compute(self)
-        if key not in self._memory.frames:
-            self._memory.frames.clear()  # A tuner may try many feature sets, and each is large.
-            self._memory.frames[key] = compute(self._memory.whole)
-        return self._memory.frames[key].rows(slice(len(self.sample_days)))
+        if (memory := self._memory) is None:
+            return compute(self, since)
+        if memory.key != key or since < memory.since:
+            memory.key = memory.value = (
+                None  # A tuner may try many feature sets, and each is large.
+            )
+            memory.value, memory.key, memory.since = compute(memory.whole, since), key, since
+        value: T = memory.value
+        return value
+
+    def once(self, key: str, compute: Callable[[], T]) -> T:
+        """What `compute` gives, worked out once for this very state of the universe."""
+        if key not in self._worked_out:
+            self._worked_out[key] = compute()
+        value: T = self._worked_out[key]
+        return value
+
+    @cached_property
+    def _worked_out(self) -> dict[str, Any]:
+        return {}
+
+    @cached_property
+    def _latest_state(self) -> dict[pd.Timestamp, "Universe"]:
+        return {}
 
     def __getstate__(self) -> dict[str, object]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Memory:
+    """What a universe and its earlier states share."""
+
     whole: Universe
-    frames: dict[str, Frame] = field(default_factory=dict)
+    key: str | None = None
+    since: int = 0
+    value: Any = None
 
 
 def _membership(

@@ -53,6 +53,10 @@ class TrailingFilter(Denoiser):
     def warmup(self) -> int:
         return self.window - 1
 
+    @property
+    def lookback(self) -> int | None:
+        return self.warmup if type(self).transform is TrailingFilter.transform else None
+
     def filter(self, windows: np.ndarray) -> np.ndarray:
         """(windows, bars) -> (windows, bars), each window on its own."""
         raise NotImplementedError

@@ -8,7 +8,6 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.storable import Storable
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.sources.datasets import parse_date
 
@@ -68,16 +67,16 @@ class WalkForward(Storable):
         if not 0 < self.test_fraction < 1:
             raise UserError(f"split.test_fraction={self.test_fraction} must lie between 0 and 1.")
 
-    def folds(self, market: Market | Universe) -> list[Fold]:
+    def folds(self, universe: Universe) -> list[Fold]:
         """The folds in order of time, each with its rows to train on and its rows to test."""
-        return self.folds_of(market, self.test_rows(market))
+        return self.folds_of(universe, self.test_rows(universe))
 
-    def folds_of(self, market: Market | Universe, rows: np.ndarray) -> list[Fold]:
+    def folds_of(self, universe: Universe, rows: np.ndarray) -> list[Fold]:
         """The folds that test these `rows`, which are positions in ascending order."""
         folds = []
         while len(rows):
-            due = rows[0] + (self.refit_after(rows[0]) or len(market))
-            folds.append(Fold(self.train_rows(rows[0]), rows[rows < due], market.issues[rows[0]]))
+            due = rows[0] + (self.refit_after(rows[0]) or len(universe))
+            folds.append(Fold(self.train_rows(rows[0]), rows[rows < due], universe.issues[rows[0]]))
             rows = rows[rows >= due]
         return folds
 
@@ -94,14 +93,16 @@ class WalkForward(Storable):
         every = self.update_every or last + 1
         return range(fitted_at + every, last + 1, every)
 
-    def test_rows(self, market: Market | Universe) -> np.ndarray:
+    def test_rows(self, universe: Universe) -> np.ndarray:
         """The positions of all the bars that are tested, in ascending order."""
-        first = int(len(market) * (1 - self.test_fraction))
+        first = int(len(universe) * (1 - self.test_fraction))
         if self.test_start is not None:
-            first = int(market.dates.searchsorted(parse_date(self.test_start, "split.test_start")))
-            if not 0 < first < len(market):
-                raise UserError(f"split.test_start={self.test_start} is {_outside(market)}")
-        return np.arange(first, len(market), self.step)
+            first = int(
+                universe.dates.searchsorted(parse_date(self.test_start, "split.test_start"))
+            )
+            if not 0 < first < len(universe):
+                raise UserError(f"split.test_start={self.test_start} is {_outside(universe)}")
+        return np.arange(first, len(universe), self.step)
 
 
 @dataclass
@@ -114,15 +115,17 @@ class Origins(WalkForward):
 
     dates: list[Any] | None = None
 
-    def test_rows(self, market: Market | Universe) -> np.ndarray:
+    def test_rows(self, universe: Universe) -> np.ndarray:
         if not self.dates:
-            return super().test_rows(market)
+            return super().test_rows(universe)
         dates = pd.DatetimeIndex([parse_date(date, "split.dates") for date in self.dates])
-        if stray := [d for d in dates if not market.dates[0] < d <= market.dates[-1]]:
-            raise UserError(f"The origin {stray[0]:%Y-%m-%d} in split.dates is {_outside(market)}")
-        return np.unique(market.dates.normalize().searchsorted(dates, "right") - 1)
+        if stray := [d for d in dates if not universe.dates[0] < d <= universe.dates[-1]]:
+            raise UserError(
+                f"The origin {stray[0]:%Y-%m-%d} in split.dates is {_outside(universe)}"
+            )
+        return np.unique(universe.dates.normalize().searchsorted(dates, "right") - 1)
 
 
-def _outside(market: Market | Universe) -> str:
-    first, last = market.dates[[0, -1]]
+def _outside(universe: Universe) -> str:
+    first, last = universe.dates[[0, -1]]
     return f"outside the data, which runs from {first:%Y-%m-%d} to {last:%Y-%m-%d}."

@@ -8,8 +8,8 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.evaluation.regimes import regimes
 from nextbell.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
@@ -53,9 +53,13 @@ def conclude(
 
     predictions = scored(issued)
     rivals = {name: scored(pd.concat([fold[name] for fold in baselines])) for name in baselines[0]}
-    trading = _traded(setup, issued, rows) if traded else None
+    # Every forecast is traded, whether or not its outcome later exists.
+    views = views_of(target, issued, rows) if traded else None
+    trading = Trading(None)
+    if views is not None:
+        trading = setup.backtest.run(universe, views, target.horizon, target.delay)
     pending = when.join(issued).assign(**ranks(target, issued, rows)).drop(known.index)
-    outcomes = [*target.describe(universe, predictions), *(trading.diagnostics if trading else [])]
+    outcomes = [*target.describe(universe, predictions), *trading.diagnostics]
     predictions = as_quoted(setup, predictions)
     rivals = {name: as_quoted(setup, table) for name, table in rivals.items()}
     return Result(
@@ -65,10 +69,15 @@ def conclude(
         predictions=predictions.reset_index(drop=True),
         baselines={name: table.reset_index(drop=True) for name, table in rivals.items()},
         pending=as_quoted(setup, pending).reset_index(drop=True),
-        backtest=trading.returns if trading else None,
+        backtest=trading.returns,
+        positions=trading.positions,
+        trades=trading.trades,
+        leader=trading.leader,
+        signals=None if views is None else views.assign(date=universe.dates[views.index]),
+        regimes=regimes(universe).iloc[np.unique(rows.days)],
         outcomes=[_thinned(diagnostic) for diagnostic in outcomes],
         findings=universe.findings,
-        warnings=(*universe.warnings, *(trading.warnings if trading else ())),
+        warnings=(*universe.warnings, *trading.warnings),
         lookahead=tuple(provenance.lookahead),
         checked=not provenance.unchecked,
     )
@@ -77,9 +86,9 @@ def conclude(
 def as_quoted(setup: Setup, table: pd.DataFrame, power: int = 1) -> pd.DataFrame:
     """A table by sample, at the prices quoted on each one's day. A `power` of -1 undoes that."""
     universe = setup.universe
-    if table.empty or not any(market.quotes for market in universe.markets.values()):
+    if table.empty or (universe.quote_ratios == 1).all():
         return table
-    ratios = Rows(universe, table.index.to_numpy()).at_own_bars(Market.quote_ratios)
+    ratios = Rows(universe, table.index.to_numpy()).pick(universe.quote_ratios)
     return setup.forecaster.target.rescaled(table, ratios**power)
 
 
@@ -100,14 +109,10 @@ def identify(rows: Rows, target: Target) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows.numbers)
 
 
-def _traded(setup: Setup, forecasts: pd.DataFrame, rows: Rows) -> Trading | None:
-    """Every forecast is traded, whether or not its outcome later exists."""
-    target = setup.forecaster.target
+def views_of(target: Target, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame | None:
+    """The forecasts as `Backtest.run` takes them; None if they give no side to trade."""
     views = target.view(forecasts.reset_index(drop=True), rows)
-    if views is None:
-        return None
-    views = views.set_axis(rows.days).assign(**rows.tickers())
-    return setup.backtest.run(setup.universe, views, target.horizon, target.delay)
+    return None if views is None else views.set_axis(rows.days).assign(**rows.tickers())
 
 
 def _thinned(diagnostic: Diagnostic) -> Diagnostic:

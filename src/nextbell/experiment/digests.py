@@ -1,18 +1,16 @@
 """Digests that tell whether two runs had the same data, and the same code."""
 
 from nextbell.core.fingerprint import code_fingerprint, value_fingerprint
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import Setup
 
 
-def data_digest(market: Market | Universe) -> str:
+def data_digest(universe: Universe) -> str:
     """A digest of the bars, their issue times, the membership, side data and attributes.
 
     The dataset's name, nextbell's code and the libraries' versions do not enter it.
     """
-    universe = Universe.of(market)
     return value_fingerprint(
         [] if universe.single else universe.tickers,
         [instrument.bars for instrument in universe.markets.values()],

@@ -8,6 +8,7 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.evaluation.verdict import Scores
 from nextbell.forecaster.chain import Forecaster
+from nextbell.portfolio.statement import Leader
 from nextbell.targets.base import Target
 from nextbell.tuning.keys import as_tuned, label
 from nextbell.tuning.trials import Trials, table_of
@@ -56,6 +57,13 @@ class Result:
         baselines: The same table for each naive baseline.
         pending: The forecasts whose outcome the data does not hold.
         backtest: Each strategy's net return by date; None if the target cannot be traded.
+        positions: Each strategy's holdings after each date's fills.
+        trades: Its fills, at quoted prices, with their costs.
+        leader: The benchmark and the turnover of the first strategy.
+        regimes: By test date, whether the market was `rising` and `wild`, judged from its past.
+        validation_loss: The target's objective on the first fit's validation dates, which lie
+            before the test span.
+        parameters: How many numbers the last fit's model has learned; None where not counted.
         outcomes: Figures of the test span.
         stages: Figures of the last fold's stages.
         findings: How the data was read, and what was left out.
@@ -66,6 +74,7 @@ class Result:
         random: Whether another seed could give other forecasts; True where that is not known.
         origin: The configuration behind the run.
         searches: The record of its search; with `tuner.when=every_fold`, one for each fit.
+        signals: The forecasts as the backtest traded them. A bundle holds them.
         fitted: The last fold's forecaster. It is not saved.
         final: The forecaster fitted on all the data, if that was asked for. A bundle holds it.
     """
@@ -87,6 +96,13 @@ class Result:
     random: bool = True
     origin: Origin = field(default_factory=Origin)
     searches: tuple[Trials, ...] = ()
+    positions: pd.DataFrame | None = None
+    trades: pd.DataFrame | None = None
+    leader: Leader = field(default_factory=Leader)
+    regimes: pd.DataFrame | None = None
+    validation_loss: float | None = None
+    parameters: int | None = None
+    signals: pd.DataFrame | None = None
     fitted: Forecaster | None = None
     final: Forecaster | None = None
 

@@ -1,12 +1,10 @@
 """Everything that decides a run's forecasts and scores."""
 
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 
 import numpy as np
 
 from nextbell.core.errors import UserError, choose
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
@@ -35,7 +33,7 @@ class Setup:
     """The objects of one run.
 
     Attributes:
-        market: One market or a universe, with its side data.
+        universe: The data, with its side data. Its features are worked out once for all folds.
         forecaster: The method, not yet fitted.
         split: Which dates are tested, and when the method is fitted again.
         tuner: Fits the method in each fold.
@@ -43,17 +41,15 @@ class Setup:
         lookahead: The switches to apply to the rest, which is causal as it stands.
     """
 
-    market: Market | Universe
+    universe: Universe
     forecaster: Forecaster
     split: WalkForward = field(default_factory=WalkForward)
     tuner: Tuner = field(default_factory=Tuner)
     backtest: Backtest = field(default_factory=Backtest)
     lookahead: tuple[str, ...] = ()
 
-    @cached_property
-    def universe(self) -> Universe:
-        """`market` as a universe, whose features are worked out once for all folds."""
-        return Universe.of(self.market).remembering()
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "universe", self.universe.remembering())
 
     def folds(self) -> list[Fold]:
         """The folds with samples to forecast. What cannot work is refused, before any training."""
@@ -84,12 +80,13 @@ class Setup:
             labels_of(target, universe)[universe.samples_on(folds[0].test_rows)]
         ).any():
             raise unscored
+        self.backtest.check(universe, folds[0].test_rows[0], folds[-1].test_rows[-1])
         return folds
 
     def last_fold(self) -> Fold:
         """The fit on all the data, which forecasts the bar after it and goes into a bundle."""
-        last = len(self.market) - 1
-        return Fold(self.split.train_rows(last), np.array([last]), self.market.issues[last])
+        last = len(self.universe) - 1
+        return Fold(self.split.train_rows(last), np.array([last]), self.universe.issues[last])
 
-    def __getstate__(self) -> dict[str, object]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Setup, tuple(getattr(self, entry.name) for entry in fields(self))

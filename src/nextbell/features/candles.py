@@ -4,14 +4,49 @@ No feature uses the level of a price or of volume. Vendors adjust both for later
 would tell the model which stocks are going to split, and those are the ones that rose.
 """
 
-import numpy as np
-import pandas as pd
+from nextbell.features.formulas import FixedFormulas
 
-from nextbell.data.market import BAR_COLUMNS, Market
-from nextbell.features.base import FeatureSet
+_OPEN, _HIGH, _LOW, _CLOSE, _VOLUME = (
+    f"Log(${name})" for name in ("open", "high", "low", "close", "volume")
+)
+MOVES = {
+    "return": f"Delta({_CLOSE}, 1)",
+    "overnight": f"({_OPEN} - Ref({_CLOSE}, 1))",
+    "daytime": f"({_CLOSE} - {_OPEN})",
+    "range": f"({_HIGH} - {_LOW})",
+}
+CANDLES = {
+    **MOVES,
+    "close_below_high": f"{_HIGH} - {_CLOSE}",
+    "close_above_low": f"{_CLOSE} - {_LOW}",
+    **{f"volume_against_{n}": f"{_VOLUME} - Mean({_VOLUME}, {n})" for n in (20, 120)},
+    **{f"close_against_{n}": f"{_CLOSE} - Mean({_CLOSE}, {n})" for n in (5, 20)},
+}
 
 
-class Candles(FeatureSet):
+def _over(operator: str, series: str, bars: int, least: int) -> str:
+    """The operator's value, where the window holds at least so many values."""
+    return f"If(Count({series}, {bars}) >= {least}, {operator}({series}, {bars}), 0 / 0)"
+
+
+def _styles() -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for bars in (5, 20, 60, 250):
+        columns |= {f"mean_{name}_{bars}": _over("Mean", x, bars, 2) for name, x in MOVES.items()}
+        columns[f"volatility_{bars}"] = f"Std({MOVES['return']}, {bars})"
+        columns[f"below_high_{bars}"] = f"Max({_CLOSE}, {bars}) - {_CLOSE}"
+    for bars in (5, 20, 60):
+        columns |= {
+            f"best_return_{bars}": _over("Max", MOVES["return"], bars, 3),
+            f"worst_return_{bars}": _over("Min", MOVES["return"], bars, 3),
+            f"overnight_volatility_{bars}": _over("Std", MOVES["overnight"], bars, 3),
+            f"activity_{bars}": f"{_over('Mean', _VOLUME, bars, 3)} - Mean({_VOLUME}, 250)",
+            f"volume_volatility_{bars}": _over("Std", _VOLUME, bars, 3),
+        }
+    return columns
+
+
+class Candles(FixedFormulas):
     """Ten numbers for each bar, for a network that reads a window of them.
 
     They are the return and its overnight and daytime parts, the two wicks, the range, volume
@@ -21,87 +56,19 @@ class Candles(FeatureSet):
         compared: Whether `cross_section` ranks or standardises these numbers within each day.
     """
 
-    def __init__(self, compared: bool = True) -> None:
-        self.compared = compared
-
-    def takes_cross_section(self) -> bool:
-        return self.compared
-
-    @property
-    def warmup(self) -> int:
-        return 20
-
-    @property
-    def memory(self) -> int:
-        return 120
-
-    def transform(self, market: Market) -> pd.DataFrame:
-        logs = _logs(market)
-        columns = _moves(logs) | {
-            "close_below_high": logs["high"] - logs["close"],
-            "close_above_low": logs["close"] - logs["low"],
-        }
-        for bars in (20, 120):
-            columns[f"volume_against_{bars}"] = logs["volume"] - _mean(logs["volume"], bars)
-        for bars in (5, 20):
-            columns[f"close_against_{bars}"] = logs["close"] - _mean(logs["close"], bars)
-        return pd.DataFrame(columns)
+    expressions = CANDLES
+    warmup = 20
 
 
-class Styles(FeatureSet):
+class Styles(FixedFormulas):
     """Momentum, reversal, risk and trading activity, over a week, a month, a quarter and a year.
 
     Overnight and daytime returns are kept apart, since the first tend to continue and the second to
     reverse. A young stock's windows hold the bars that it has.
+
+    Args:
+        compared: Whether `cross_section` ranks or standardises these numbers within each day.
     """
 
-    @property
-    def warmup(self) -> int:
-        return 20
-
-    @property
-    def memory(self) -> int:
-        return 251
-
-    def transform(self, market: Market) -> pd.DataFrame:
-        logs = _logs(market)
-        moves = pd.DataFrame(_moves(logs))
-        columns: dict[str, pd.Series] = {}
-        usual_volume = _mean(logs["volume"], 250)
-        for bars in (5, 20, 60, 250):
-            recent = moves.rolling(bars, min_periods=2)
-            columns |= {f"mean_{name}_{bars}": mean for name, mean in recent.mean().items()}
-            columns[f"volatility_{bars}"] = moves["return"].rolling(bars, min_periods=2).std()
-            columns[f"below_high_{bars}"] = logs["close"].rolling(bars, 1).max() - logs["close"]
-        for bars in (5, 20, 60):
-            returns, volume = (
-                x.rolling(bars, min_periods=3) for x in (moves["return"], logs["volume"])
-            )
-            columns |= {
-                f"best_return_{bars}": returns.max(),
-                f"worst_return_{bars}": returns.min(),
-                f"overnight_volatility_{bars}": moves["overnight"]
-                .rolling(bars, min_periods=3)
-                .std(),
-                f"activity_{bars}": volume.mean() - usual_volume,
-                f"volume_volatility_{bars}": volume.std(),
-            }
-        return pd.DataFrame(columns)
-
-
-def _logs(market: Market) -> pd.DataFrame:
-    bars = market.bars.reindex(columns=BAR_COLUMNS).astype(float)
-    return np.log(bars.where(bars > 0))
-
-
-def _moves(logs: pd.DataFrame) -> dict[str, pd.Series]:
-    return {
-        "return": logs["close"].diff(),
-        "overnight": logs["open"] - logs["close"].shift(),
-        "daytime": logs["close"] - logs["open"],
-        "range": logs["high"] - logs["low"],
-    }
-
-
-def _mean(values: pd.Series, bars: int) -> pd.Series:
-    return values.rolling(bars, min_periods=1).mean()
+    expressions = _styles()
+    warmup = 20

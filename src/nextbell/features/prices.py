@@ -35,6 +35,8 @@ class Ohlcv(Indicators):
     def memory(self) -> int:
         return self.warmup
 
+    lookback = memory
+
     def table(self) -> Sequence[Indicator]:
         others = [
             Indicator(name, name[0], lambda x: x, "price") for name in ("open", "high", "low")
@@ -80,6 +82,8 @@ class Returns(Indicators):
     @property
     def memory(self) -> int:
         return self.lags
+
+    lookback = memory
 
     def table(self) -> Sequence[Indicator]:
         return [

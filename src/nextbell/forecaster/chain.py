@@ -21,6 +21,7 @@ from nextbell.data.rows import Rows
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser
+from nextbell.features.base import FeatureSet
 from nextbell.forecaster import sources
 from nextbell.forecaster.cross_section import CrossSection
 from nextbell.forecaster.feature_table import Features
@@ -42,7 +43,7 @@ class Forecaster(InputChain):
     """A whole forecasting method: a target, a model, and the stages that make the model's inputs.
 
     The chain is denoiser, features, cross-section, scaler, selector, windows, model, calibration.
-    Every method takes one market or a universe, and names dates by their positions on its clock.
+    Its methods name dates by their positions on the data's clock.
 
     Args:
         target: What is forecast.
@@ -122,9 +123,9 @@ class Forecaster(InputChain):
 
     def with_sources(
         self, market: Market | Universe, data_dir: Path, revisions: bool = False
-    ) -> Market | Universe:
+    ) -> Universe:
         """`market` with the side data that the features read, and only those own columns."""
-        return sources.supplied(market, self.feature_sets().values(), data_dir, revisions)
+        return sources.supplied(Universe.of(market), self.readers(), data_dir, revisions)
 
     @property
     def warmup(self) -> int:
@@ -141,6 +142,11 @@ class Forecaster(InputChain):
                 "window must be 1 or more, validation between 0 and 1, and test_noise 0 or more."
             )
         self.check_model_suits_target()
+        if self.target.task.classes and (self.compares("labels") or self.compares("scores")):
+            raise UserError(
+                "cross_section.apply_to takes labels and scores only where they are numbers, as "
+                "with target=rank. These labels are classes."
+            )
         for stage in (self, *self.feature_sets().values()):
             stage.check_parameters()
         as_model(self.model).check([DENOISED, *self.feature_sets()], self.window, self.target.task)
@@ -153,14 +159,15 @@ class Forecaster(InputChain):
         if reason := model.cannot_learn(self.target.task):
             raise UserError(f"This model cannot forecast {self.target.title}: {reason}.")
 
-    def usable(self, market: Market | Universe, days: np.ndarray) -> Rows:
+    def usable(self, universe: Universe, days: np.ndarray) -> Rows:
         """The samples on `days` that follow the warm-up, and that no feature set leaves out."""
-        rows = Rows.on(market, days[days >= self.warmup])
+        rows = Rows.on(universe, days[days >= self.warmup])
         for feature_set in self.feature_sets().values():
-            rows = rows[rows.at_own_bars(feature_set.usable)] if len(rows) else rows
+            if len(rows) and type(feature_set).usable is not FeatureSet.usable:
+                rows = rows[rows.at_own_bars(feature_set.usable)]
         return rows
 
-    def plan(self, past: Market | Universe, days: np.ndarray) -> Training:
+    def plan(self, past: Universe, days: np.ndarray) -> Training:
         """The samples that `fit` would use. Refuses what cannot work, without training."""
         return divide(self._teaching(past, days), self.target, self.validation, self.warmup)
 
@@ -171,7 +178,9 @@ class Forecaster(InputChain):
         on_epoch: Callable[[float], None] | None = None,
     ) -> Self:
         """Learn from `days` of `past`. Samples whose outcome `past` does not hold are left out."""
-        training, task = self.plan(past, days), replace(self.target.task, on_epoch=on_epoch)
+        training = self.plan(Universe.of(past), days)
+        training = replace(training, labels=self._taught(training.past))
+        task = replace(self.target.task, on_epoch=on_epoch)
         self.learn_rows_, self.valid_rows_ = training.learn, training.valid
         self.trained_through_ = past.dates[-1].isoformat()
         self.labelled_through_ = past.dates[training.rows.days.max()].isoformat()
@@ -192,8 +201,10 @@ class Forecaster(InputChain):
             require_label_scale(model, self.valid_outputs_, everything)
             if self.refit_on_validation:
                 model.refit(everything, task)
+        held_out = Rows(training.past, training.valid)
         calibrator = clone(self.calibration or Calibrator())
         self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
+        self.valid_loss_ = self.loss(self.calibration_.transform(self.valid_outputs_), held_out)
         return self
 
     def updated(self, past: Universe) -> Self:
@@ -204,7 +215,7 @@ class Forecaster(InputChain):
         """
         first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
         rows = self._teaching(past, np.arange(first, len(past) - 1))
-        labels, task = labels_of(self.target, past), self.target.task
+        labels, task = self._taught(past), self.target.task
         new = Rows(past, labelled(labels, rows.numbers))
         if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
             return self
@@ -212,7 +223,7 @@ class Forecaster(InputChain):
         later.model_ = model = deepcopy(self.model_)
         later.trained_through_ = past.dates[-1].isoformat()
         later.labelled_through_ = past.dates[new.days.max()].isoformat()
-        samples = later.using(self.cache)._samples(later.unscaled(past), new, noisy=False)
+        samples = later.using(self.cache)._samples(later._leading_up(new), new, noisy=False)
         assert model
         with self.timed("model"):
             model.update(replace(samples, y=labels[new.numbers]), task)
@@ -221,9 +232,17 @@ class Forecaster(InputChain):
     def outputs(self, rows: Rows, unscaled: Unscaled | None = None) -> np.ndarray:
         """(rows, outputs): calibrated probabilities or labels, from `unscaled` if it is given."""
         assert self.model_
-        samples = self._samples(unscaled or self.unscaled(rows.universe), rows, noisy=True)
+        samples = self._samples(unscaled or self._leading_up(rows), rows, noisy=True)
         with self.timed("model"):
-            return self.calibration_.transform(checked_outputs(self.model_, samples))
+            outputs = self.calibration_.transform(checked_outputs(self.model_, samples))
+        if stage := self.compares("scores"):
+            stage.apply(outputs := outputs.copy(), rows)
+        return outputs
+
+    def loss(self, outputs: np.ndarray, rows: Rows) -> float:
+        """The target's objective, for `outputs` of `rows` whose outcomes their universe holds."""
+        labels = labels_of(self.target, rows.universe)[rows.numbers]
+        return float(self.target.objective(outputs, labels, rows))
 
     def forecast(self, rows: Rows) -> pd.DataFrame:
         """The target's forecasts for `rows`, indexed by their numbers."""
@@ -236,9 +255,20 @@ class Forecaster(InputChain):
         forecasts = self.forecast(rows).reset_index(drop=True)
         return pd.DataFrame(rows.tickers(), forecasts.index).join(forecasts).set_axis(rows.days)
 
-    def _teaching(self, past: Market | Universe, days: np.ndarray) -> Rows:
+    def _teaching(self, past: Universe, days: np.ndarray) -> Rows:
         rows = self.usable(past, days)
         return rows[rows.at(self.row_filter.keep)] if self.row_filter and len(rows) else rows
+
+    def _taught(self, past: Universe) -> np.ndarray:
+        """The labels of every sample, as the model learns them."""
+        labels = labels_of(self.target, past)
+        if stage := self.compares("labels"):
+            stage.apply(labels := labels.copy(), Rows.on(past))
+        return labels
+
+    def _leading_up(self, rows: Rows) -> Unscaled:
+        """The inputs of the dates that the windows of `rows` cover."""
+        return self.unscaled(rows.universe, max(int(rows.days.min()) - self.window + 1, 0))
 
     def _samples(self, unscaled: Unscaled, rows: Rows, noisy: bool) -> Samples:
         frame = self.inputs(unscaled, rows, self.window, noisy)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.frame import Frame
-from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.features.titles import readable
@@ -32,7 +31,6 @@ def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
         diagnostics.append(Diagnostic("Denoised against raw prices", "lines", both, "price"))
         diagnostics += fitted.denoiser_.diagnostics()
     unscaled = fitted.unscaled(past)
-    diagnostics += fitted.scaler_.describe(unscaled(learn.numbers))
     titles = {name: readable(name) for _, name in fitted.scaler_.given_}
     for stage in filter(None, (*fitted.feature_sets().values(), fitted.selector_, fitted.model_)):
         diagnostics += [replace(d, table=d.table.rename(index=titles)) for d in stage.diagnostics()]
@@ -69,6 +67,7 @@ def stability(folds: list[Forecaster]) -> list[Diagnostic]:
 def left_out(fitted: Forecaster, past: Universe) -> list[str]:
     """Sentences that name the features that the model did not get."""
     fullest = max(past.markets.values(), key=lambda market: market.bars.shape[1])
+    fullest = replace(fullest, attributes=past.attributes)
     lacking = [
         name
         for feature_set in fitted.feature_sets().values()
@@ -81,14 +80,12 @@ def left_out(fitted: Forecaster, past: Universe) -> list[str]:
     return [f"Left out, as {why}: {', '.join(names)}." for why, names in reasons.items() if names]
 
 
-def drivers(
-    fitted: Forecaster, market: Market | Universe, row: int, count: int = 5
-) -> dict[str, float]:
+def drivers(fitted: Forecaster, universe: Universe, row: int, count: int = 5) -> dict[str, float]:
     """The features whose values move the model's last output most, against their training means.
 
     An embedding counts as one feature.
     """
-    rows = Rows.on(market, np.array([row]))
+    rows = Rows.on(universe, np.array([row]))
     unscaled = fitted.unscaled(rows.universe)
     embeddings = [
         key for key, feature_set in fitted.feature_sets().items() if feature_set.embedding

@@ -1,25 +1,41 @@
-"""From each instrument's own bars to one table with a row a sample."""
+"""The features of a universe's samples, as one table for each block."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.frame import DENOISED, Frame
-from nextbell.core.progress import track
-from nextbell.data.market import Market
+from nextbell.core.frame import Frame
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
-from nextbell.forecaster.cross_section import CrossSection
 
 Features = Mapping[str, FeatureSet] | Sequence[FeatureSet] | FeatureSet | None
-Blocks = Callable[[Market], dict[str, pd.DataFrame]]
-# Days without a bar after which a stock's history starts anew: what it returns at is no bar's move.
-LONGEST_GAP = 250
+# From a universe and a day, to tables by sample, as `FeatureSet.transform_panel` gives them.
+Parts = Callable[[Universe, int], Iterable[pd.DataFrame]]
 GAP = "denoised_gap"  # The column of the close over the filtered close.
+IN_MEMORY = 2**28  # Numbers of one block. More are kept in a temporary file.
+SLAB = 2**21  # Samples whose features are worked out at a time, where a lookback allows that.
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Blocks of features for the samples from the number `first` on."""
+
+    first: int
+    blocks: Sequence[Frame]
+
+    def rows(self, samples: np.ndarray) -> Frame:
+        """All blocks side by side, for the samples with these numbers."""
+        if len(samples) and samples.min() < self.first:
+            raise IndexError("These features were worked out for later samples only.")
+        nothing = Frame(np.empty((len(samples), 0), np.float32), (), ())
+        return reduce(Frame.join, (one.rows(samples - self.first) for one in self.blocks), nothing)
 
 
 def named(features: Features) -> dict[str, FeatureSet]:
@@ -37,81 +53,67 @@ def named(features: Features) -> dict[str, FeatureSet]:
     return feature_sets
 
 
-def feature_blocks(
-    feature_sets: Mapping[str, FeatureSet], market: Market
-) -> dict[str, pd.DataFrame]:
-    """Each feature set's table for one market."""
-    blocks = {}
-    for name, feature_set in feature_sets.items():
-        blocks[name] = pd.DataFrame(feature_set.transform(market))
-        if not blocks[name].index.equals(market.bars.index):
-            raise UserError(
-                f"The feature set {name} must return one row a bar, with the bars' index. "
-                "Leave missing values as NaN instead of dropping their rows."
-            )
-        if texts := list(blocks[name].select_dtypes(exclude=["number", "bool"])):
-            raise UserError(f"The feature set {name} must give numbers, and {texts[0]} is not.")
-    return blocks
-
-
-def denoised_block(close: pd.Series, filtered: pd.Series, levels: bool) -> dict[str, pd.DataFrame]:
+def denoised_block(close: pd.Series, filtered: pd.Series, levels: bool) -> pd.DataFrame:
     """The filtered close as it is or, without `levels`, as its return and its gap to the close."""
     if levels:
-        return {DENOISED: pd.DataFrame({"denoised": filtered})}
-    columns = {
-        "denoised_return": filtered / filtered.shift() - 1,
-        GAP: close / filtered - 1,
-    }
-    return {DENOISED: pd.DataFrame(columns)}
+        return pd.DataFrame({"denoised": filtered})
+    return pd.DataFrame(
+        {"denoised_return": filtered / filtered.shift() - 1, GAP: close / filtered - 1}
+    )
 
 
-def stacked(universe: Universe, blocks: Blocks) -> Frame:
-    """`blocks` of every instrument, with a row a sample. What an instrument lacks is NaN."""
-    if universe.single:
-        return Frame.of(blocks(universe.clock), len(universe))
-    places: dict[tuple[str, str], int] = {}
-    values = np.empty((len(universe.sample_days), 0), dtype=np.float32)
-    for market, samples in track(list(_histories(universe)), "Features"):
-        try:
-            own = Frame.of(blocks(market), len(market)).rows(samples >= 0)
-        except UserError as error:
-            raise UserError(f"{market.name}: {error}") from error
-        columns = [places.setdefault(column, len(places)) for column in own.columns]
-        if len(places) > values.shape[1]:
-            wider = np.full((len(values), len(places)), np.nan, dtype=np.float32)
-            wider[:, : values.shape[1]] = values
-            values = wider
-        if columns == list(range(len(places))):
-            values[samples[samples >= 0]] = own.values
-        else:
-            values[samples[samples >= 0, None], columns] = own.values
-    return Frame(values, tuple(block for block, _ in places), tuple(name for _, name in places))
-
-
-def within_days(
-    frame: Frame, universe: Universe, stage: CrossSection, blocks: Sequence[str]
+def block(
+    name: str, parts: Parts, universe: Universe, since: int = 0, lookback: int | None = None
 ) -> Frame:
-    """Apply `stage` to each day's members, in the columns of `blocks`. Overwrites `frame`."""
-    if universe.single:
-        raise UserError(
-            "cross_section compares the stocks of a day, and this data has one. Use "
-            "cross_section=none, or a dataset of many stocks."
-        )
-    chosen = frame.within(blocks)
-    if chosen.any():
-        edges = universe.sample_days.searchsorted(np.arange(len(universe) + 1))
-        columns = slice(None) if chosen.all() else chosen
-        for start, stop in pairwise(np.unique(edges)):
-            frame.values[start:stop, columns] = stage.transform(frame.values[start:stop, columns])
-    return frame
+    """One block's features, for the samples from day `since` on. What no table gives is NaN."""
+    first, places = universe.first_sample(since), dict[tuple[str, int], int]()
+    values = _blank(len(universe.sample_days) - first, 0)
+    header = pd.Index([])
+    columns: slice | list[int] = slice(0)
+    for table in _by_date(parts, universe, since) if lookback else parts(universe, since):
+        if table.columns is not header and not table.columns.equals(header):
+            if texts := list(table.select_dtypes(exclude=["number", "bool"])):
+                raise UserError(f"The feature set {name} must give numbers, and {texts[0]} is not.")
+            header, columns = table.columns, _columns(table.columns, places)
+        if len(places) > values.shape[1]:
+            narrower, values = values, _blank(len(values), len(places))
+            values[:, : narrower.shape[1]] = narrower
+        samples = table.index.to_numpy()
+        if samples.dtype.kind not in "iu" or samples.max(initial=0) >= len(universe.sample_days):
+            raise UserError(f"The tables of the feature set {name} must be indexed by sample.")
+        own = table.to_numpy(np.float32)
+        if samples.min(initial=first) < first:
+            samples, own = samples[samples >= first], own[samples >= first]
+        rows = samples - first
+        values[rows if isinstance(columns, slice) else rows[:, None], columns] = own
+    return Frame(values, (name,) * len(places), tuple(column for column, _ in places))
 
 
-def _histories(universe: Universe) -> Iterator[tuple[Market, np.ndarray]]:
-    """Each unbroken history that holds a sample, with each bar's sample number or -1."""
-    for instrument, market in enumerate(universe.markets.values()):
-        days = universe.bar_days[instrument]
-        breaks = np.flatnonzero(np.diff(days) > LONGEST_GAP) + 1
-        for start, stop in pairwise([0, *breaks, len(days)]):
-            samples = universe.grid[days[start:stop], instrument]
-            if (samples >= 0).any():
-                yield market.between(start, stop), samples
+def _by_date(parts: Parts, universe: Universe, since: int) -> Iterator[pd.DataFrame]:
+    """About `SLAB` samples at a time, so that a table in a file is written from start to end."""
+    later = universe.sample_days[universe.first_sample(since) + SLAB :: SLAB]
+    for stop in np.unique(later[later > since]):
+        yield from parts(universe.known_at(universe.issues[stop - 1]), since)
+        since = stop
+    yield from parts(universe, since)
+
+
+def _columns(names: pd.Index, places: dict[tuple[str, int], int]) -> slice | list[int]:
+    """Where a table's columns belong. New ones join `places`, where a name may stand twice."""
+    seen: Counter[str] = Counter()
+    columns = []
+    for name in map(str, names):
+        columns.append(places.setdefault((name, seen[name]), len(places)))
+        seen[name] += 1
+    start = min(columns, default=0)
+    whole = range(start, start + len(columns))
+    return slice(whole.start, whole.stop) if columns == list(whole) else columns
+
+
+def _blank(rows: int, columns: int) -> np.ndarray:
+    if rows * columns <= IN_MEMORY:
+        return np.full((rows, columns), np.nan, np.float32)
+    with tempfile.TemporaryFile() as file:
+        values = np.memmap(file, np.float32, "w+", shape=(rows, columns))
+    values[:] = np.nan
+    return np.asarray(values)

@@ -23,9 +23,10 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser
-from nextbell.features.base import FeatureSet
+from nextbell.features.base import FeatureSet, market_by_market
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSection
+from nextbell.forecaster.feature_table import FeatureTable, Parts
 from nextbell.forecaster.rows import thinned
 from nextbell.forecaster.scaling import Scaler
 from nextbell.models.ensemble import as_model
@@ -78,6 +79,11 @@ class InputChain(Stage):
             for key, feature_set in feature_table.named(self.features).items()
             if wants(key)
         }
+
+    def readers(self) -> list[FeatureSet]:
+        """Those feature sets, and any through which the cross-section reads the data."""
+        others = self.cross_section.readers() if self.cross_section else []
+        return [*self.feature_sets().values(), *others]
 
     def denoisers(self) -> list[Denoiser]:
         """The denoiser, if there is one and the model reads it."""
@@ -142,27 +148,28 @@ class InputChain(Stage):
         task = replace(self.target.task, from_paths=None) if supervised else Task()
         return self.cached_fit(self.feature_selector, train, valid, task, fit=_fit_selector)
 
-    def unscaled(self, market: Market | Universe) -> Unscaled:
-        """The denoised block and the feature sets, for any samples of `market`."""
-        universe, sets = Universe.of(market), self.feature_sets()
+    def unscaled(self, universe: Universe, since: int = 0) -> Unscaled:
+        """The denoised block and the feature sets, for any samples from the day `since` on."""
+        sets = self.feature_sets()
         with self.timed("features"):
-            blocks = partial(feature_table.feature_blocks, sets)
             # Within a run no code changes, so a class and its parameters tell the features apart.
-            kinds = [
-                (name, id(type(feature_set)), feature_set.get_params(False))
-                for name, feature_set in sets.items()
-            ]
+            kinds = [(name, id(type(one)), one.get_params(False)) for name, one in sets.items()]
             key = fingerprint(kinds, self.cross_section)
-            features = universe.remembered(key, partial(self._table, blocks=blocks))
+            table = universe.remembered(key, self._features, since)
+        count = len(universe.sample_days) - table.first
+        table = replace(table, blocks=[block.rows(slice(count)) for block in table.blocks])
         if not self.denoiser_:
-            return features.rows
+            return table.rows
         with self.timed("denoiser"):
-            denoised = self._table(universe, self._denoised_block)
-        return lambda rows: denoised.rows(rows).join(features.rows(rows))
+            lookback = self.denoiser_.lookback
+            parts = partial(self._denoised, None if lookback is None else lookback + 1)
+            denoised = self._table({DENOISED: (parts, None)}, universe, since)
+        return lambda rows: denoised.rows(rows).join(table.rows(rows))
 
     def blocks(self, market: Market | Universe) -> Frame:
         """`unscaled` for every sample."""
-        return self.unscaled(market)(Rows.on(market).numbers)
+        rows = Rows.on(market)
+        return self.unscaled(rows.universe)(rows.numbers)
 
     def scaled(self, unscaled: Frame) -> Frame:
         """What the model gets of these rows: scaled, and then selected."""
@@ -202,23 +209,47 @@ class InputChain(Stage):
         yield
         self.seconds_[group] = self.seconds_.get(group, 0.0) + time.perf_counter() - start
 
-    def _denoised_block(self, market: Market) -> dict[str, pd.DataFrame]:
-        assert self.denoiser_
-        filtered = self.denoiser_.transform(market.close.rename(market.name))
-        if not isinstance(filtered, pd.Series) or not filtered.index.equals(market.dates):
-            raise UserError(
-                f"The denoiser {type(self.denoiser_).__name__} must return a Series with the "
-                "closes' index. Leave its first values as NaN instead of dropping them."
-            )
-        return feature_table.denoised_block(market.close, filtered, self.levels)
+    def compares(self, part: str) -> CrossSection | None:
+        """The cross-section, if it applies to this `part`: features, labels or scores."""
+        stage = self.cross_section
+        return stage if stage and part in stage.parts else None
 
-    def _table(self, universe: Universe, blocks: feature_table.Blocks) -> Frame:
-        frame = feature_table.stacked(universe, blocks)
-        if not self.cross_section:
-            return frame
-        own = [key for key, stage in self.feature_sets().items() if stage.takes_cross_section()]
-        chosen = self._known(self.cross_section.inputs, "cross_section") or [DENOISED, *own]
-        return feature_table.within_days(frame, universe, self.cross_section, chosen)
+    def _denoised(
+        self, lookback: int | None, universe: Universe, since: int
+    ) -> Iterator[pd.DataFrame]:
+        def block(market: Market) -> pd.DataFrame:
+            assert self.denoiser_
+            filtered = self.denoiser_.transform(market.close.rename(market.name))
+            if not isinstance(filtered, pd.Series) or not filtered.index.equals(market.dates):
+                raise UserError(
+                    f"The denoiser {type(self.denoiser_).__name__} must return a Series with the "
+                    "closes' index. Leave its first values as NaN instead of dropping them."
+                )
+            return feature_table.denoised_block(market.close, filtered, self.levels)
+
+        return market_by_market(block, universe, lookback, since)
+
+    def _features(self, universe: Universe, since: int) -> FeatureTable:
+        sets = self.feature_sets().items()
+        return self._table({k: (v.transform_panel, v.lookback) for k, v in sets}, universe, since)
+
+    def _table(
+        self, sources: dict[str, tuple[Parts, int | None]], universe: Universe, since: int
+    ) -> FeatureTable:
+        """The blocks that `sources` give, each with its lookback, after the cross-section."""
+        first = universe.first_sample(since)
+        blocks = {
+            name: feature_table.block(name, parts, universe, since, lookback)
+            for name, (parts, lookback) in sources.items()
+        }
+        if stage := self.compares("features"):
+            own = [key for key, one in self.feature_sets().items() if one.takes_cross_section()]
+            rows = Rows(universe, np.arange(first, len(universe.sample_days)))
+            for name in {*blocks} & {
+                *(self._known(stage.inputs, "cross_section") or [DENOISED, *own])
+            }:
+                stage.apply(blocks[name].values, rows)
+        return FeatureTable(first, list(blocks.values()))
 
     def _selector_inputs(self, frame: Frame) -> np.ndarray:
         assert self.feature_selector

@@ -33,7 +33,8 @@ def checked_outputs(model: Model, samples: Samples) -> np.ndarray:
 def require_label_scale(model: Model, outputs: np.ndarray, training: Samples) -> None:
     """Refuse validation outputs in another unit than the labels, such as prices for returns."""
     centre, spread = training.task.label_scale(training.labels)
-    if not training.task.classes and np.median(np.abs(outputs - centre) / spread) > FAR:
+    checked = model.in_labels_unit and not training.task.classes
+    if checked and np.median(np.abs(outputs - centre) / spread) > FAR:
         unit = f" ({training.task.unit})" if training.task.unit else ""
         raise UserError(
             f"The model {model.name} gives values around {np.median(outputs):.4g}, but the labels"

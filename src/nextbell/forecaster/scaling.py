@@ -4,16 +4,11 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
 from nextbell.core.stage import Stage
-from nextbell.features.titles import readable
-
-SHOWN = 50  # Columns in a figure.
 
 
 class Scaler(Stage):
@@ -84,23 +79,6 @@ class Scaler(Stage):
         """The names of the columns that are not kept."""
         return [
             name for _, name in np.delete(np.array(self.given_, dtype=object), self.kept_, axis=0)
-        ]
-
-    def describe(self, frame: Frame) -> list[Diagnostic]:
-        """The spread of the training rows, before clipping."""
-        frame = frame.take(self.kept_[:SHOWN])
-        if not frame.names:
-            return []
-        x = pd.DataFrame(frame.values, columns=list(map(readable, frame.names)))
-        x = (x - x.min()) / (x.max() - x.min())
-        boxes = x.quantile([0, 0.25, 0.5, 0.75, 1]).set_axis(["min", "q1", "median", "q3", "max"]).T
-        spread = pd.DataFrame({"standard deviation": x.std(), "variance": x.var()})
-        note = f"Training rows; {len(frame.names)} of {len(self.kept_)} features."
-        return [
-            Diagnostic("Feature spread", "bars", spread, "on a scale of 0 to 1", note),
-            Diagnostic(
-                "Feature quartiles and extremes", "boxes", boxes, "on a scale of 0 to 1", note
-            ),
         ]
 
     def _clean(self, x: np.ndarray) -> np.ndarray:

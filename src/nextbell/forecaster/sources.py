@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from nextbell.core.errors import UserError
-from nextbell.data.market import BAR_COLUMNS, Market
+from nextbell.data.market import BAR_COLUMNS
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
+from nextbell.formulas.panel import spelt
 
 SHOWN = 12  # Unused columns that a finding names.
 
@@ -24,15 +25,15 @@ def sources_of(feature_sets: Iterable[FeatureSet]) -> dict[str, Source]:
 
 
 def supplied(
-    market: Market | Universe,
+    universe: Universe,
     feature_sets: Iterable[FeatureSet],
     data_dir: Path,
     revisions: bool = False,
-) -> Market | Universe:
-    """`market` with the side data that it lacks, and without own columns that nothing reads.
+) -> Universe:
+    """`universe` with the side data that it lacks, and without own columns that nothing reads.
 
     Args:
-        market: As a dataset gave it.
+        universe: As a dataset gave it.
         feature_sets: Those that the model reads.
         data_dir: Where side data is kept.
         revisions: Whether to attach the figures as last revised, for the switch of that name.
@@ -41,17 +42,22 @@ def supplied(
     side = {
         name: source.load_with_revisions(data_dir) if revisions else source.load(data_dir)
         for name, source in sources_of(feature_sets).items()
-        if name not in market.side
+        if name not in universe.side
     }
-    wanted = [name for feature_set in feature_sets for name in feature_set.own_columns()]
-    return _without_unused(Universe.of(market), wanted).with_side(side).source
+    return _without_unused(universe, feature_sets).with_side(side)
 
 
-def _without_unused(universe: Universe, wanted: list[str]) -> Universe:
+def _without_unused(universe: Universe, feature_sets: list[FeatureSet]) -> Universe:
     present = dict.fromkeys(name for market in universe.markets.values() for name in market.bars)
-    unused = [name for name in present if name not in (*BAR_COLUMNS, *wanted)]
+    unused = [
+        name
+        for name in present
+        if name not in BAR_COLUMNS and not any(one.reads_column(name) for one in feature_sets)
+    ]
+    wanted = {spelt(name) for one in feature_sets for name in one.own_columns()}
     # With a misspelt name they all stay, so that the feature set's message can list them.
-    if not unused or not set(wanted) <= set(present):
+    read = (present.keys() - unused) | universe.attributes.keys()
+    if not unused or not wanted <= set(map(spelt, read)):
         return universe
     universe = universe.with_markets(
         lambda market: replace(market, bars=market.bars.drop(columns=unused, errors="ignore"))

@@ -1,8 +1,9 @@
-"""Statistics of trailing windows of a float64 series.
+"""Statistics of trailing windows of float64 series that lie end to end.
 
-A window skips NaN and is shorter at the start of the series. Each is summed afresh, not updated
-from the one before, so its value does not depend on where the series starts. The outer loops run
-over a window's lags and the inner ones over time, which lets the compiler use vector instructions.
+`spans` is (series, 2): where each series starts and stops. A window never leaves its series, skips
+NaN, and is shorter at the start. Each is summed afresh, not updated from the one before, so its
+value does not depend on where the series starts. The outer loops run over a window's lags and the
+inner ones over time, which lets the compiler use vector instructions.
 """
 
 from typing import NamedTuple
@@ -10,137 +11,263 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+_LAGS = 5  # That one pass adds, while its sums stay in the registers.
+
 
 class Moments(NamedTuple):
-    """For each window of pairs (x, y): their number, means, and centred sums of products."""
+    """Of each window of pairs (x, y), over the places where both have a value.
+
+    Attributes:
+        size: The number of pairs.
+        last_x, last_y: The latest pair.
+        dx, dy: The means, less the latest pair.
+        xx, yy, xy: The sums of products about the means.
+    """
 
     size: np.ndarray
-    mean_x: np.ndarray
-    mean_y: np.ndarray
+    last_x: np.ndarray
+    last_y: np.ndarray
+    dx: np.ndarray
+    dy: np.ndarray
     xx: np.ndarray
     yy: np.ndarray
     xy: np.ndarray
 
 
-def rolling_moments(x: np.ndarray, y: np.ndarray, window: int) -> Moments:
-    """The moments of each window, over the places where both series have a value."""
-    return Moments(*_moments(x, y, window))
+@kernel
+def shifted(values: np.ndarray, spans: np.ndarray, bars: int) -> np.ndarray:
+    """The value `bars` places earlier."""
+    result = np.empty(len(values))
+    later = result[bars:]
+    for t in range(len(later)):
+        later[t] = values[t]
+    for start, stop in spans:
+        result[start : min(start + bars, stop)] = np.nan
+    return result
 
 
-@njit(cache=True, nogil=True)
-def _total(values: np.ndarray, window: int) -> np.ndarray:
+@kernel
+def rolling_count(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+    """How many values each window holds."""
+    counts = np.empty(len(values))
+    for start, stop in spans:
+        own, out, count = values[start:stop], counts[start:stop], 0
+        for t in range(len(own)):
+            count += not np.isnan(own[t])
+            if t >= window:
+                count -= not np.isnan(own[t - window])
+            out[t] = count
+    return counts
+
+
+@kernel
+def rolling_sum(
+    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int
+) -> np.ndarray:
+    """Each window's sum, and NaN where `counts` is 0. Runs of 1, 2, 4, ... values make it up."""
     totals = np.zeros(len(values))
-    for lag in range(min(window, len(values))):
-        later = totals[lag:]
-        for t in range(len(later)):
-            later[t] += values[t]
+    for start, stop in spans:
+        own, out = values[start:stop], totals[start:stop]
+        runs, longer = np.empty(len(own)), np.empty(len(own))
+        for t in range(len(own)):
+            runs[t] = 0.0 if np.isnan(own[t]) else own[t]
+        length, taken = 1, 0
+        while taken < window:
+            if window & length:
+                _add(out[taken:], out[taken:], runs)
+                taken += length
+            if taken < window:
+                for t in range(min(length, len(own))):
+                    longer[t] = runs[t]
+                _add(longer[length:], runs[length:], runs)
+                runs, longer, length = longer, runs, 2 * length
+    for t in range(len(totals)):
+        totals[t] = totals[t] if counts[t] else np.nan
     return totals
-
-
-@njit(cache=True, nogil=True)
-def rolling_sum(values: np.ndarray, window: int) -> np.ndarray:
-    """Each window's sum, and NaN if it holds no value."""
-    filled, empty = values.copy(), np.empty(len(values), np.bool_)
-    last_seen = -window
-    for t in range(len(values)):
-        if np.isnan(values[t]):
-            filled[t] = 0.0
-        else:
-            last_seen = t
-        empty[t] = t - last_seen >= window
-    totals = _total(filled, window)
-    for t in range(len(values)):
-        if empty[t]:
-            totals[t] = np.nan
-    return totals
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _moments(x: np.ndarray, y: np.ndarray, window: int) -> tuple[np.ndarray, ...]:
-    n = len(x)
-    weight, x, y = np.ones(n), x.copy(), y.copy()
-    for t in range(n):
-        if np.isnan(x[t]) or np.isnan(y[t]):
-            weight[t] = x[t] = y[t] = 0.0
-    size, mean_x, mean_y = _total(weight, window), _total(x, window), _total(y, window)
-    for t in range(n):
-        mean_x[t] /= size[t]
-        mean_y[t] /= size[t]
-    xx, yy, xy = np.zeros(n), np.zeros(n), np.zeros(n)
-    for lag in range(min(window, n)):
-        _add_products(x, y, weight, mean_x[lag:], mean_y[lag:], xx[lag:], yy[lag:], xy[lag:])
-    return size, mean_x, mean_y, xx, yy, xy
-
-
-@njit(cache=True, nogil=True)
-def _add_products(
-    x: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    mean_x: np.ndarray,
-    mean_y: np.ndarray,
-    xx: np.ndarray,
-    yy: np.ndarray,
-    xy: np.ndarray,
-) -> None:
-    for t in range(len(xx)):
-        dx, dy = (x[t] - mean_x[t]) * weight[t], (y[t] - mean_y[t]) * weight[t]
-        xx[t] += dx * dx
-        yy[t] += dy * dy
-        xy[t] += dx * dy
-
-
-@njit(cache=True, nogil=True)
-def rolling_peak(values: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's greatest value, and where in the window it first stands, counted from 1."""
-    n = len(values)
-    peaks, places = np.full(n, -np.inf), np.full(n, np.nan)
-    for lag in range(min(window, n)):
-        later_peaks, later_lags = peaks[lag:], places[lag:]
-        for t in range(len(later_peaks)):
-            reached = values[t] >= later_peaks[t]
-            later_peaks[t] = values[t] if reached else later_peaks[t]
-            later_lags[t] = lag if reached else later_lags[t]
-    for t in range(n):
-        places[t] = min(t + 1, window) - places[t]
-        if np.isnan(places[t]):
-            peaks[t] = np.nan
-    return peaks, places
-
-
-@njit(cache=True, nogil=True)
-def rolling_order(values: np.ndarray, window: int, share: float) -> tuple[np.ndarray, ...]:
-    """Each window's quantiles at `share` and `1 - share`, and the rank of its last value.
-
-    Quantiles are interpolated linearly. The rank is a share of the window, and ties share theirs.
-    """
-    n = len(values)
-    lower, upper, rank = np.full(n, np.nan), np.full(n, np.nan), np.full(n, np.nan)
-    ordered, size = np.empty(window + 1), 0
-    for t in range(n):
-        if t >= window and not np.isnan(values[t - window]):
-            size -= 1
-            for i in range(size):
-                ordered[i] = ordered[i] if ordered[i] < values[t - window] else ordered[i + 1]
-        value = values[t]
-        if not np.isnan(value):
-            place = size
-            while place > 0 and ordered[place - 1] > value:
-                ordered[place] = ordered[place - 1]
-                place -= 1
-            ordered[place], size, first = value, size + 1, place
-            while first > 0 and ordered[first - 1] == value:
-                first -= 1
-            rank[t] = ((first + place) / 2 + 1) / size
-        if size:
-            lower[t] = _quantile(ordered, size, share)
-            upper[t] = _quantile(ordered, size, 1 - share)
-    return lower, upper, rank
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _quantile(ordered: np.ndarray, size: int, share: float) -> float:
-    position = share * (size - 1)
-    below = int(position)
-    step = ordered[min(below + 1, size - 1)] - ordered[below]
-    return float(ordered[below] + (position - below) * step)
+def _add(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for t in range(len(out)):
+        out[t] = a[t] + b[t]
+
+
+@kernel
+def rolling_mean(values: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each window's mean. That of equal values is exactly their value, whatever the rounding."""
+    means, last, run = totals / counts, np.nan, 0
+    for t in range(len(values)):
+        if not np.isnan(values[t]):
+            run, last = (run + 1 if values[t] == last else 1), values[t]
+        if run >= counts[t] > 0:
+            means[t] = last
+    return means
+
+
+def rolling_moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> Moments:
+    """The moments of each window. They are summed about its latest pair, so few digits cancel."""
+    return Moments(*_moments(x, y, spans, window))
+
+
+@kernel
+def _moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+    moments = np.zeros((8, len(x)))
+    for start, stop in spans:
+        n, own_x, own_y = stop - start, x[start:stop], y[start:stop]
+        size, last_x, last_y = (
+            moments[0, start:stop],
+            moments[1, start:stop],
+            moments[2, start:stop],
+        )
+        sx, sy = moments[3, start:stop], moments[4, start:stop]
+        xx, yy, xy = moments[5, start:stop], moments[6, start:stop], moments[7, start:stop]
+        xs, ys = np.full(n + _LAGS, np.nan), np.full(n + _LAGS, np.nan)
+        count, a, b = 0, np.nan, np.nan
+        for t in range(n):
+            if not (np.isnan(own_x[t]) or np.isnan(own_y[t])):
+                count, a, b = count + 1, own_x[t], own_y[t]
+                xs[t + _LAGS], ys[t + _LAGS] = a, b
+            if t >= window:
+                count -= not np.isnan(xs[t + _LAGS - window])
+            size[t], last_x[t], last_y[t] = count, a, b
+        for lag in range(0, min(window, n), _LAGS):
+            _add_products(xs, last_x[lag:], sx[lag:], xx[lag:], window - lag)
+            _add_products(ys, last_y[lag:], sy[lag:], yy[lag:], window - lag)
+            _add_cross_products(xs, ys, last_x[lag:], last_y[lag:], xy[lag:], window - lag)
+        for t in range(n):
+            share = 1 / size[t]
+            xx[t] = (size[t] * xx[t] - sx[t] * sx[t]) * share
+            yy[t] = (size[t] * yy[t] - sy[t] * sy[t]) * share
+            xy[t] = (size[t] * xy[t] - sx[t] * sy[t]) * share
+            sx[t], sy[t] = sx[t] * share, sy[t] * share
+    return moments
+
+
+@kernel
+def _add_products(
+    values: np.ndarray, last: np.ndarray, sums: np.ndarray, squares: np.ndarray, lags: int
+) -> None:
+    for t in range(len(sums)):
+        total, square = sums[t], squares[t]
+        for lag in range(_LAGS):
+            step = values[np.uintp(t + _LAGS - lag)] - last[t]
+            step = step if (lag < lags) & (step == step) else 0.0
+            total, square = total + step, square + step * step
+        sums[t], squares[t] = total, square
+
+
+@kernel
+def _add_cross_products(
+    x: np.ndarray, y: np.ndarray, last_x: np.ndarray, last_y: np.ndarray, xy: np.ndarray, lags: int
+) -> None:
+    for t in range(len(xy)):
+        total = xy[t]
+        for lag in range(_LAGS):
+            place = np.uintp(t + _LAGS - lag)
+            product = (x[place] - last_x[t]) * (y[place] - last_y[t])
+            total += product if (lag < lags) & (product == product) else 0.0
+        xy[t] = total
+
+
+@kernel
+def rolling_powers(
+    values: np.ndarray, means: np.ndarray, spans: np.ndarray, window: int
+) -> np.ndarray:
+    """(4, values): each window's sums of |d|, d², d³ and d⁴, where d is a value less its mean."""
+    sums = np.zeros((4, len(values)))
+    for start, stop in spans:
+        for lag in range(min(window, stop - start)):
+            own, centres = values[start:stop], means[start + lag : stop]
+            first, second = sums[0, start + lag : stop], sums[1, start + lag : stop]
+            third, fourth = sums[2, start + lag : stop], sums[3, start + lag : stop]
+            for t in range(len(centres)):
+                step = 0.0 if np.isnan(own[t]) else own[t] - centres[t]
+                first[t] += abs(step)
+                second[t] += step**2
+                third[t] += step**3
+                fourth[t] += step**4
+    return sums
+
+
+@kernel
+def rolling_peak(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+    """(2, values): each window's greatest value, and where in it that first stands, from 1."""
+    result = np.full((2, len(values)), -np.inf)
+    for start, stop in spans:
+        own, peaks, places = values[start:stop], result[0, start:stop], result[1, start:stop]
+        for lag in range(min(window, len(own))):
+            _raise_peaks(own, peaks[lag:], places[lag:], float(lag))
+        for t in range(len(own)):
+            empty = places[t] < 0
+            places[t] = np.nan if empty else min(t + 1, window) - places[t]
+            peaks[t] = np.nan if empty else peaks[t]
+    return result
+
+
+@kernel
+def _raise_peaks(values: np.ndarray, peaks: np.ndarray, lags: np.ndarray, lag: float) -> None:
+    # Written without a conditional store, which some processors do slowly.
+    for t in range(len(peaks)):
+        lags[t] = max(lags[t], lag if values[t] >= peaks[t] else -1.0)
+        peaks[t] = np.fmax(peaks[t], values[t])
+
+
+@kernel
+def rolling_rank(
+    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int
+) -> np.ndarray:
+    """The rank of each window's last value, over the window's count. Ties share their ranks."""
+    ranks = np.full(len(values), 0.5)
+    for start, stop in spans:
+        for lag in range(min(window, stop - start)):
+            own, last, out = values[start:stop], values[start + lag : stop], ranks[start + lag :]
+            for t in range(len(last)):
+                out[t] += (0.5 if own[t] < last[t] else 0.0) + (0.5 if own[t] <= last[t] else 0.0)
+    for t in range(len(values)):
+        ranks[t] = np.nan if np.isnan(values[t]) else ranks[t] / counts[t]
+    return ranks
+
+
+@kernel
+def rolling_quantiles(
+    values: np.ndarray, spans: np.ndarray, window: int, shares: np.ndarray
+) -> np.ndarray:
+    """(shares, values): each window's quantiles, interpolated linearly."""
+    result = np.full((len(shares), len(values)), np.nan)
+    ordered = np.empty(window + 1)
+    for start, stop in spans:
+        own, size = values[start:stop], 0
+        for t in range(len(own)):
+            value, leaving = own[t], own[t - window] if t >= window else np.nan
+            if not np.isnan(leaving):
+                size -= 1
+                for i in range(size):
+                    ordered[i] = ordered[i] if ordered[i] < leaving else ordered[i + 1]
+            if not np.isnan(value):
+                # No branch depends on the data: each place takes the middle one of three values.
+                ordered[size], before, size = np.inf, -np.inf, size + 1
+                for i in range(size):
+                    here = ordered[i]
+                    ordered[i], before = max(before, min(here, value)), here
+            for i in range(len(shares) if size else 0):
+                position = shares[i] * (size - 1)
+                below = int(position)
+                step = ordered[min(below + 1, size - 1)] - ordered[below]
+                result[i, start + t] = ordered[below] + (position - below) * step
+    return result
+
+
+@kernel
+def exponential_mean(values: np.ndarray, spans: np.ndarray, alpha: float) -> np.ndarray:
+    """The mean of all values so far, each weighted by (1 - alpha) to the power of its age."""
+    means = np.empty(len(values))
+    for start, stop in spans:
+        mean, weight = np.nan, 0.0
+        for t in range(start, stop):
+            weight *= 1 - alpha
+            if not np.isnan(values[t]):
+                weight += 1
+                mean = values[t] if weight == 1 else mean + (values[t] - mean) / weight
+            means[t] = mean
+    return means

@@ -59,10 +59,10 @@ class Audit:
 def audit(declared: Setup) -> Audit:
     """Test each stage of a run for look-ahead. It fits the first fold two or three times."""
     setup = rewrite(declared)
-    universe, fold = Universe.of(setup.market), setup.folds()[0]
+    universe, fold = setup.universe, setup.folds()[0]
     fitted = _fit(setup, fold)
     checks = _surroundings(declared, setup)
-    # One instrument stands for all: a denoiser or a feature set is never shown another.
+    # One instrument stands for all, for the stages that are never shown another.
     market = max(universe.markets.values(), key=len)
     chain = {
         _stage(block): stage_checks.truncated(market, fitted, block, output)
@@ -79,7 +79,7 @@ def audit(declared: Setup) -> Audit:
     cut = int(fold.test_rows[0])
     other = _with_another_future(declared, cut, seed=0)
     ours = dict(_outputs(fitted, universe, cut))
-    theirs = dict(_outputs(_fit(other, fold), Universe.of(other.market), cut))
+    theirs = dict(_outputs(_fit(other, fold), other.universe, cut))
     for stage, table in ours.items():
         chain[stage] = chain.get(stage) or changes(table, theirs[stage], universe.dates[cut])
         if chain[stage]:
@@ -99,10 +99,10 @@ def audit(declared: Setup) -> Audit:
 
 def on_noise(declared: Setup, count: int) -> Iterator[Result]:
     """The same configuration on `count` random walks, with side data drawn at random."""
-    market = declared.market
+    universe = declared.universe
     for seed in range(count):
-        noise = another_future(market, market.closes[0] - 100 * 365 * calendars.DAY, seed + 1)
-        yield evaluate(replace(declared, market=noise))
+        noise = another_future(universe, universe.closes[0] - 100 * 365 * calendars.DAY, seed + 1)
+        yield evaluate(replace(declared, universe=noise))
 
 
 def _stage(block: str) -> str:
@@ -110,8 +110,8 @@ def _stage(block: str) -> str:
 
 
 def _with_another_future(declared: Setup, cut: int, seed: int) -> Setup:
-    market = another_future(declared.market, declared.market.issues[cut], seed)
-    return rewrite(replace(declared, market=market))
+    other = another_future(declared.universe, declared.universe.issues[cut], seed)
+    return rewrite(replace(declared, universe=other))
 
 
 def _fit(setup: Setup, fold: Fold) -> Forecaster:
@@ -121,7 +121,7 @@ def _fit(setup: Setup, fold: Fold) -> Forecaster:
 
 def _surroundings(declared: Setup, setup: Setup) -> dict[str, str]:
     """What stands around the forecaster: side data, membership, the split and the labels."""
-    universe, target = Universe.of(setup.market), setup.forecaster.target
+    universe, target = setup.universe, setup.forecaster.target
     parts = {"side data": universe.side, "membership": not universe.single, "split": 1, "labels": 1}
     texts = {name: "" for name, present in parts.items() if present}
     folds = [fold for fold in setup.split.folds(universe) if len(fold.test_rows)]
@@ -133,11 +133,15 @@ def _surroundings(declared: Setup, setup: Setup) -> dict[str, str]:
             )
 
     def tested(run: Setup, cut: int) -> list[int]:
-        return [row for fold in run.split.folds(run.market) for row in fold.test_rows if row <= cut]
+        return [
+            row for fold in run.split.folds(run.universe) for row in fold.test_rows if row <= cut
+        ]
 
     def labels(run: Setup) -> pd.DataFrame:
-        days = Universe.of(run.market).sample_days
-        return pd.DataFrame(labels_of(run.forecaster.target, run.market), days).add_prefix("label_")
+        days = run.universe.sample_days
+        return pd.DataFrame(labels_of(run.forecaster.target, run.universe), days).add_prefix(
+            "label_"
+        )
 
     start = int(min(fold.test_rows[0] for fold in folds))
     cuts = np.linspace(start, max(start, len(universe) - target.reach - 2), SWAPS).astype(int)
@@ -146,10 +150,10 @@ def _surroundings(declared: Setup, setup: Setup) -> dict[str, str]:
         time, other = universe.issues[cut], _with_another_future(declared, cut, seed)
         for name, side in universe.side.items():
             if not side.known_at(time).records.equals(
-                other.market.side[name].known_at(time).records
+                other.universe.side[name].known_at(time).records
             ):
                 texts["side data"] = f"{name} is used with figures that were not yet released"
-        if (universe.members != Universe.of(other.market).members)[: cut + 1].any():
+        if (universe.members != other.universe.members)[: cut + 1].any():
             return texts | {"membership": "who is a member depends on what happens later"}
         if not texts["split"] and tested(setup, cut) != tested(other, cut):
             texts["split"] = "test rows are chosen by what happened after them"
@@ -170,7 +174,7 @@ def _outputs(
     unscaled = fitted.unscaled(universe)(rows.numbers)
     frames = {
         _stage(block): unscaled.take(unscaled.within([block]))
-        for block, _ in spot_checks.outputs_of(fitted)
+        for block in dict.fromkeys(unscaled.blocks)
     }
     frames["scaler"] = fitted.scaler_.transform(unscaled)
     if fitted.selector_:

@@ -7,6 +7,8 @@ from time import perf_counter
 import pandas as pd
 from sklearn.base import clone
 
+from nextbell.core.cache import Cache
+from nextbell.core.fingerprint import fingerprint
 from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
 from nextbell.evaluation.verdict import Provenance
@@ -16,12 +18,16 @@ from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
 from nextbell.forecaster.randomness import is_random
-from nextbell.leakage import batch_check, spot_checks
+from nextbell.forecaster.reliance import reliance
+from nextbell.leakage import batch_check, levels, spot_checks
 from nextbell.leakage.switches import rewrite
 from nextbell.models.ensemble import as_model
+from nextbell.portfolio.backtest import Backtest
 
 
-def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Result:
+def evaluate(
+    declared: Setup, final: bool = False, workers: int | str = 1, shared: Cache | None = None
+) -> Result:
     """Walk the folds, and judge the forecasts against the baselines on the same rows.
 
     Args:
@@ -29,12 +35,21 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         final: Whether to fit once more, on all the data, as `Result.final`. That fit then gives the
             forecast after the last bar. A run with switches has none.
         workers: How many fits run side by side; `auto` for `free_workers`.
+        shared: Keeps the fits for runs that differ only in how they trade.
     """
     started = perf_counter()
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
     folds = setup.folds()
     fits = [*folds, setup.last_fold()] if final and not setup.lookahead else folds
-    steps = walk(setup, fits, free_workers() if workers == "auto" else int(workers))
+    count = free_workers() if workers == "auto" else int(workers)
+    if shared:
+        key = fingerprint(replace(declared, backtest=Backtest()), final, walk)
+        steps, tuner = shared.get("Fits", key, lambda: (walk(setup, fits, count), setup.tuner))
+        setup = replace(setup, tuner=tuner)
+        for step in steps:
+            step.fitted.using(setup.forecaster.cache)
+    else:
+        steps = walk(setup, fits, count)
     steps, extra = steps[: len(folds)], steps[len(folds) :]
     seconds: Counter[str] = Counter()
     for step in steps:
@@ -48,6 +63,7 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         provenance = spot_checks.provenance(fitted, past, setup.universe)
         longest = max(steps, key=lambda step: len(step.fold.test_rows))
         tested = Rows(setup.universe, longest.forecasts.index.to_numpy())
+        provenance |= levels.provenance(fitted, past)
         provenance |= batch_check.provenance(longest.fitted, tested)
     result = conclude(
         replace(setup, forecaster=declared.forecaster) if setup.lookahead else setup,
@@ -64,6 +80,7 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
     findings = [text for feature_set in feature_sets for text in feature_set.findings(clock)]
     stages = [
         *explain.diagnose(fitted, past),
+        *reliance(fitted, past),
         *explain.stability([step.fitted for step in steps]),
         *setup.tuner.diagnostics(),
     ]
@@ -75,6 +92,8 @@ def evaluate(declared: Setup, final: bool = False, workers: int | str = 1) -> Re
         warnings=(*result.warnings, *warnings, *failures),
         searches=setup.tuner.searches,
         seconds={**seconds, **times, "total": perf_counter() - started},
+        validation_loss=steps[0].fitted.valid_loss_,
+        parameters=fitted.model_.size() if fitted.model_ else None,
         random=is_random(fitted, setup.tuner),
         fitted=fitted,
     )

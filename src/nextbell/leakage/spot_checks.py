@@ -14,11 +14,13 @@ from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Provenance
 from nextbell.features.base import FeatureSet
+from nextbell.forecaster import feature_table
 from nextbell.forecaster.chain import Forecaster
 from nextbell.targets.pooled import labels_of
 
 Output = Callable[[Market], pd.DataFrame]
 INSTRUMENTS = 3  # Of a universe, that are checked.
+PANEL_DAYS = 250  # That are checked of a feature set which sees all instruments at once.
 SAME_AS_OUTCOME = 0.95  # The rank correlation beyond which a column is the outcome itself.
 SAME_CALENDAR = pd.Timedelta(days=56 * 365.25)  # From 1901 to 2099, it repeats every 28 years.
 LEADS = (1, 2, 3, 4, 5, 10, 20)  # Bars ahead, besides the target's, whose move a column may hold.
@@ -30,28 +32,37 @@ UNTESTABLE = (
 
 def provenance(fitted: Forecaster, past: Universe, universe: Universe) -> Provenance:
     """What a verdict may say of forecasts whose last fit saw `past`, of the whole `universe`."""
-    longest = sorted(past.markets, key=lambda ticker: -len(past.markets[ticker]))[:INSTRUMENTS]
-    pairs = [(past.markets[ticker], universe.markets[ticker]) for ticker in longest]
-    leaky = [
-        f"found in {block}"
-        for block, output in outputs_of(fitted)
-        if any(not _same(output(early), output(whole)[: len(early)]) for early, whole in pairs)
-    ]
-    sets, outside = fitted.feature_sets().values(), in_words(unresponsive(fitted, pairs[0][1]))
+    sets, longest = fitted.feature_sets().values(), universe.markets[_longest(past)[0]]
+    outside = in_words(unresponsive(fitted, longest))
     return Provenance(
-        lookahead=leaky,
+        lookahead=[f"found in {name}" for name in peeking(fitted, past, universe)],
         unchecked=outside,
         withheld=_outcome_among_columns(fitted, past) or (UNTESTABLE if outside else ""),
         assumptions=[clause for feature_set in sets for clause in feature_set.assumptions()],
     )
 
 
+def peeking(fitted: Forecaster, past: Universe, universe: Universe) -> list[str]:
+    """The blocks whose values for `past` change when the later bars of `universe` are there."""
+    pairs = [(past.markets[ticker], universe.markets[ticker]) for ticker in _longest(past)]
+    return [
+        name
+        for name, output in outputs_of(fitted)
+        if any(not _same(output(early), output(whole)[: len(early)]) for early, whole in pairs)
+    ] + [
+        name
+        for name, one in fitted.feature_sets().items()
+        if one.sees_panel and is_plug_in(one) and _reads_later_dates(name, one, past, universe)
+    ]
+
+
 def outputs_of(fitted: Forecaster) -> Iterator[tuple[str, Output]]:
-    """The denoiser and each feature set, by block, as functions of one market."""
+    """The denoiser and each feature set that sees one market, by block, as functions of that."""
     if denoiser := fitted.denoiser_:
         yield DENOISED, lambda m: denoiser.transform(m.close.rename(m.name)).to_frame(DENOISED)
     for name, feature_set in fitted.feature_sets().items():
-        yield name, partial(_table, feature_set)
+        if not feature_set.sees_panel:
+            yield name, partial(_table, feature_set)
 
 
 def unresponsive(fitted: Forecaster, market: Market) -> dict[str, list[str]]:
@@ -67,7 +78,8 @@ def unresponsive(fitted: Forecaster, market: Market) -> dict[str, list[str]]:
         return {}
     from nextbell.sources.simulated import another_future
 
-    other = another_future(market, market.closes[0] - 2 * SAME_CALENDAR, seed=1)
+    long_ago = market.closes[0] - 2 * SAME_CALENDAR
+    other = another_future(Universe.of(market), long_ago, seed=1).clock
     names = {}
     for block, output in own:
         ours = output(market)
@@ -119,6 +131,18 @@ def in_words(unresponsive: dict[str, list[str]]) -> str:
 def is_plug_in(stage: object) -> bool:
     """Whether `stage` is a user's. nextbell's own are tested by its laws."""
     return not type(stage).__module__.startswith("nextbell.")
+
+
+def _longest(universe: Universe) -> list[str]:
+    return sorted(universe.markets, key=lambda ticker: -len(universe.markets[ticker]))[:INSTRUMENTS]
+
+
+def _reads_later_dates(name: str, stage: FeatureSet, past: Universe, whole: Universe) -> bool:
+    since = max(len(past) - PANEL_DAYS, 0)
+    early, later = (
+        feature_table.block(name, stage.transform_panel, one, since).values for one in (past, whole)
+    )
+    return not _same(pd.DataFrame(early), pd.DataFrame(later[: len(early)]))
 
 
 def _table(feature_set: FeatureSet, market: Market) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from nextbell.leakage.relabelled import Relabelled
 
 def rewrite(setup: Setup) -> Setup:
     """`setup` with its switches applied. Without any, it is returned as it is."""
-    on, universe, split = setup.lookahead, Universe.of(setup.market), setup.split
+    on, universe, split = setup.lookahead, setup.universe, setup.split
     if not on:
         return setup
     if "membership" in on:
@@ -40,7 +40,7 @@ def rewrite(setup: Setup) -> Setup:
             raise UserError("lookahead=[test_filter] drops dates, so it needs a single market.")
         row_filter = forecaster.row_filter or RowFilter()
         split = Filtered(split=split, row_filter=row_filter, update_every=split.update_every)
-    return replace(setup, market=universe.source, forecaster=forecaster, split=split)
+    return replace(setup, universe=universe, forecaster=forecaster, split=split)
 
 
 def _with_sides(universe: Universe, change: Callable[[Side], Side]) -> Universe:
@@ -68,10 +68,10 @@ class Shuffled(WalkForward):
     split: WalkForward
     seed: int
 
-    def folds(self, market: Market | Universe) -> list[Fold]:
-        count = sum(len(fold.test_rows) for fold in self.split.folds(market))
-        rows = np.random.default_rng(self.seed).permutation(len(market))
-        return [Fold(rows[count:], np.sort(rows[:count]), market.issues[-1])]
+    def folds(self, universe: Universe) -> list[Fold]:
+        count = sum(len(fold.test_rows) for fold in self.split.folds(universe))
+        rows = np.random.default_rng(self.seed).permutation(len(universe))
+        return [Fold(rows[count:], np.sort(rows[:count]), universe.issues[-1])]
 
 
 @dataclass(kw_only=True)
@@ -86,7 +86,7 @@ class Filtered(WalkForward):
     split: WalkForward
     row_filter: RowFilter
 
-    def folds(self, market: Market | Universe) -> list[Fold]:
-        keep = self.row_filter.keep(Universe.of(market).clock)
-        folds = self.split.folds(market)
+    def folds(self, universe: Universe) -> list[Fold]:
+        keep = self.row_filter.keep(universe.clock)
+        folds = self.split.folds(universe)
         return [replace(fold, test_rows=fold.test_rows[keep[fold.test_rows]]) for fold in folds]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nextbell.live.track_record import TrackRecord
+from nextbell.portfolio.orders import Orders
 from nextbell.store.documents import finite
 from nextbell.targets.base import Target
 
@@ -31,6 +32,7 @@ class Forecast:
         overdue: Whether the schedule that was tested asks for a refit.
         logged: Whether this call added the forecast to the run's log.
         record: The run's track record, where the call had a folder to log in.
+        orders: What to trade, where the call was given holdings.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Forecast:
     overdue: bool
     logged: bool = False
     record: TrackRecord | None = None
+    orders: Orders | None = None
 
     def table(self) -> pd.DataFrame:
         """A row an instrument: `date`, `target_date`, `trained_through` and the target's columns.
@@ -102,11 +105,17 @@ class Forecast:
                 | {"learned_through": _plain(self.learned[1])}
                 | {name: getattr(self, name) for name in flags}
                 | {"track_record": asdict(self.record) if self.record else None}
+                | (_plain_orders(self.orders) if self.orders else {})
             )
         )
 
     def __repr__(self) -> str:
         return "\n".join([*(f"Warning: {warning}" for warning in self.warnings), self.answer])
+
+
+def _plain_orders(orders: Orders) -> dict[str, Any]:
+    totals = {"strategy": orders.strategy, "wealth": orders.wealth, "cash_after": orders.cash}
+    return totals | {"orders": orders.table.to_dict("records")}
 
 
 def _plain(value: Any) -> Any:

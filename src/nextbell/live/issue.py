@@ -37,9 +37,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
     }
     table = pd.DataFrame(dates | rows.tickers(), index=forecasts.index)
     table = table.assign(**ranks(target, forecasts, rows))
-    quotes = np.array([situation.quotes.get(ticker, 1.0) for ticker in universe.tickers])
-    by_quote = forecasts.groupby(quotes[rows.instruments])
-    table = table.join(pd.concat([target.rescaled(part, ratio) for ratio, part in by_quote]))
+    table = table.join(target.rescaled(forecasts, rows.pick(situation.ratios)))
 
     warnings = [*situation.warnings, calendars.ended(universe.calendar, target_date)]
     for feature_set in fitted.feature_sets().values():
@@ -72,7 +70,7 @@ def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:
     sourced = [key for key, feature_set in fitted.feature_sets().items() if feature_set.sources()]
     if not sourced:
         return
-    frame = fitted.scaler_.kept(fitted.unscaled(rows.universe)(rows.numbers))
+    frame = fitted.scaler_.kept(fitted.unscaled(rows.universe, rows.days[0])(rows.numbers))
     if missing := frame.take(frame.within(sourced) & np.isnan(frame.values).all(axis=0)).names:
         raise UserError(
             f"These inputs are missing or stale: {', '.join(missing)}. Update their files."

@@ -14,6 +14,7 @@ from nextbell.live import recording, track_record
 from nextbell.live.forecast import Forecast
 from nextbell.live.identity import Identity
 from nextbell.live.issue import issue
+from nextbell.live.orders import Holdings, orders
 from nextbell.live.schedule import Fit, fit_for, with_updates
 from nextbell.live.situation import Prices, Situation, situation
 from nextbell.store import bundle as bundles
@@ -30,6 +31,7 @@ def forecast(
     refit: bool = False,
     data_dir: Path | None = None,
     now: pd.Timestamp | None = None,
+    holdings: Holdings | None = None,
 ) -> Forecast:
     """The forecast of a bundle after the last known bar. Nothing is logged, and no refit is kept.
 
@@ -41,11 +43,13 @@ def forecast(
         refit: Whether to fit the model again if the schedule that was tested asks for it.
         data_dir: Where prices and side data lie. The default is the run's.
         now: The time of the call, with a time zone. The default is the clock's.
+        holdings: With these, the forecast also has its `orders`.
 
     Raises:
         UserError: If the data is stale, or cannot give the forecast that the test would.
     """
-    return _issued(bundle, prices, as_of, refit, data_dir, _utc(now))[0]
+    result, _, data = _issued(bundle, prices, as_of, refit, data_dir, _utc(now))
+    return _with_orders(result, bundle, data, holdings)
 
 
 def predict(
@@ -56,6 +60,7 @@ def predict(
     trust: Sequence[str] = (),
     data_dir: Path | None = None,
     now: pd.Timestamp | None = None,
+    holdings: Holdings | None = None,
 ) -> Forecast:
     """As `forecast`, for the run in `run_dir`, whose log, track record and refit are kept there.
 
@@ -75,11 +80,12 @@ def predict(
         bundle = bundles.load(run_dir, trust, keep_refit=not as_of)
         result, fit, data = _issued(bundle, prices, as_of, refit, data_dir, now)
         if as_of or data.replay or not data.continues:
-            return result
+            return _with_orders(result, bundle, data, holdings)
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
     target, identity = fit.bundle.fitted.target, Identity.of(bundle.config)
     recorded = recording.record(run_dir, result.rows, data, target, identity, now, run_format == 1)
+    result = _with_orders(result, bundle, data, holdings, recorded.lines)
     if recorded.lines.empty:
         return result
     record = track_record.track_record(run_dir)
@@ -105,6 +111,19 @@ def _issued(
     if data.provisional:
         notice(f"Provisional, and not logged: {data.provisional}")
     return result, fit, data
+
+
+def _with_orders(
+    result: Forecast,
+    bundle: Bundle,
+    data: Situation,
+    holdings: Holdings | None,
+    logged: pd.DataFrame | None = None,
+) -> Forecast:
+    if holdings is None:
+        return result
+    placed = orders(bundle, data, result.rows, holdings, logged)
+    return replace(result, orders=placed, warnings=(*result.warnings, *placed.remarks))
 
 
 def _utc(now: pd.Timestamp | None) -> pd.Timestamp:

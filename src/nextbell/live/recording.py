@@ -105,8 +105,7 @@ def _lines(
 ) -> pd.DataFrame:
     universe = situation.universe
     tickers = forecasts.get("ticker", [universe.name])
-    quotes = np.array([situation.quotes.get(ticker, 1.0) for ticker in tickers])
-    closes = universe.table("close").tail(2)[tickers].to_numpy() * quotes
+    closes = (universe.table("close").tail(2) * situation.ratios[-1])[tickers].to_numpy()
     return forecasts.reset_index(drop=True).assign(
         close=closes[1],
         previous_close=closes[0],
@@ -132,13 +131,13 @@ def _located(lines: pd.DataFrame, situation: Situation) -> pd.DataFrame:
     lines = lines[(lines["day"] > 0) & (lines["instrument_number"] >= 0)]
     closes, number = universe.table("close").to_numpy(), lines["instrument_number"]
     ratio = lines["close"] / closes[lines["day"], number]
-    quotes = np.array([situation.quotes.get(ticker, 1.0) for ticker in universe.tickers])
+    quotes = situation.ratios[lines["day"], number]
     before = lines["previous_close"] / closes[lines["day"] - 1, number]
     # Format 1 has no previous close, so there the lines on either side stand in for it.
     beside = [ratio.shift(step).where(before.isna()) for step in (1, -1)]
-    same_close = [np.isclose(ratio, scale, rtol=ROUNDING) for scale in (1, quotes[number])]
+    same_close = [np.isclose(ratio, scale, rtol=ROUNDING) for scale in (1, quotes)]
     # Prices may be rounded to cents. Any more slack would let another stock's move pass by chance.
-    price = np.minimum(lines["close"], lines["close"] / ratio * quotes[number])
+    price = np.minimum(lines["close"], lines["close"] / ratio * quotes)
     cent = np.clip(0.01 / price, 1e-5, 2 * ROUNDING)
     same_move = [(ratio / other - 1).abs() < cent for other in (before, *beside)]
     exact = ratio.where((ratio - 1).abs() > ROUNDING / 5, 1.0)

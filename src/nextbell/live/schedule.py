@@ -38,7 +38,7 @@ def fit_for(bundle: Bundle, situation: Situation, refit: bool) -> Fit:
     # Calls that always come before the bar is final still have to keep a refit, a bar later.
     final = situation.unfinished and _is_due(bundle, situation.finished)
     past = situation.finished if final else situation.universe
-    refitted = bundle.refitted(past.source)
+    refitted = bundle.refitted(past)
     notice(f"Refitted on the bars up to {past.dates[-1]:%Y-%m-%d}.")
     return Fit(refitted, keep=final or not situation.provisional)
 
@@ -50,7 +50,7 @@ def with_updates(fit: Fit, situation: Situation) -> Fit:
     """
     bundle, universe = fit.bundle, situation.universe
     fitted, last = bundle.fitted, len(universe) - 1
-    since = int((universe.dates > bundle.setup.market.dates[-1]).sum())
+    since = int((universe.dates > bundle.setup.universe.dates[-1]).sum())
     with threadpool_limits(1, "blas"):
         for row in (
             bundle.setup.split.update_rows(last - since, last) if situation.continues else ()
@@ -60,14 +60,14 @@ def with_updates(fit: Fit, situation: Situation) -> Fit:
 
 
 def _is_due(bundle: Bundle, universe: Universe) -> bool:
-    known = bundle.setup.market
+    known = bundle.setup.universe
     life = bundle.setup.split.refit_after(len(known) - 1)
     return bool(life and (universe.dates > known.dates[-1]).sum() >= life)
 
 
 def _fold_of(bundle: Bundle, universe: Universe) -> Bundle:
     """The bundle's model has seen what followed, so the one of that time is fitted again."""
-    known = bundle.setup.market
+    known = bundle.setup.universe
     folds = replace(bundle.setup.split, test_start=bundle.tested.start).folds(known)
     cutoff = max(fold.cutoff for fold in folds if fold.cutoff <= universe.issues[-1])
     notice(

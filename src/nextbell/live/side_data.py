@@ -9,7 +9,6 @@ from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.data import calendars
 from nextbell.data.side import Side, Source
-from nextbell.data.universe import Universe
 from nextbell.store.bundle import Bundle
 
 ENDED = pd.Timedelta(days=90)  # How long overdue a record is before it is taken never to come.
@@ -32,7 +31,7 @@ class SideData:
 
 def stored_side_data(bundle: Bundle) -> dict[str, Side]:
     """The bundle's copy of each source, as `Universe.with_side` takes it."""
-    known = Universe.of(bundle.setup.market)
+    known = bundle.setup.universe
     # Without a calendar `with_side` delays each record by a day, which these have had already.
     undo = 0 * calendars.DAY if known.calendar else -calendars.DAY
     return {name: side.delayed(undo) for name, side in known.side.items()}
@@ -55,7 +54,7 @@ def current_side_data(
             already lacked one in training, or its publisher has had none for `ENDED`.
     """
     sides, unanswered, ended = stored_side_data(bundle), {}, []
-    seen = issue if bundle.setup.market.calendar else issue - calendars.DAY
+    seen = issue if bundle.setup.universe.calendar else issue - calendars.DAY
     for name, source in bundle.sources().items():
         if sides[name].records.empty:  # The model was fitted without it.
             continue
@@ -65,7 +64,7 @@ def current_side_data(
             side = _loaded(name, source, data_dir, True, sides[name])
         last = side.times[side.records.notna().any(axis=1)].max()
         if _is_stale(side, due):
-            in_training = _is_stale(side, source.due(bundle.setup.market.issues[-1]))
+            in_training = _is_stale(side, source.due(bundle.setup.universe.issues[-1]))
             given_up = _is_stale(side, due - ENDED) and source.answered_since(data_dir, due)
             if not (in_training or given_up):
                 raise UserError(

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from nextbell.config.instantiate import build
@@ -46,6 +47,15 @@ class Situation:
     warnings: tuple[str, ...]
 
     @cached_property
+    def ratios(self) -> np.ndarray:
+        """(days, instruments): what the universe's prices are multiplied by to give quoted ones."""
+        universe = self.universe
+        if "quoted_close" in universe.attributes:
+            return universe.quote_ratios
+        today = [self.quotes.get(ticker, 1.0) for ticker in universe.tickers]
+        return np.broadcast_to(today, universe.members.shape)
+
+    @cached_property
     def finished(self) -> Universe:
         """The universe without a bar that may still change."""
         return (
@@ -57,7 +67,7 @@ def situation(
     bundle: Bundle, prices: Prices | None, as_of: str | None, data_dir: Path, now: pd.Timestamp
 ) -> Situation:
     """Bring the bundle's data up to `now`, or back to `as_of`, and refuse what is not enough."""
-    known = Universe.of(bundle.setup.market)
+    known = bundle.setup.universe
     dataset: Dataset = build(bundle.config, "dataset")
     moment = min(now, _moment(as_of, known)) if as_of else now
     history = _history(known, dataset, prices, data_dir, moment)
@@ -141,7 +151,7 @@ def _without_open_bars(bars: Universe, moment: pd.Timestamp, cut: bool) -> Unive
 
 
 def _require_enough(bundle: Bundle, bars: Universe) -> None:
-    known, needed = bundle.setup.market, bundle.fitted.memory
+    known, needed = bundle.setup.universe, bundle.fitted.memory
     if not len(bars) or bars.dates[-1] < pd.Timestamp(bundle.tested.start):
         raise UserError(f"Forecasts begin where the run's test did, on {bundle.tested.start[:10]}.")
     whole = bars.dates[0] <= known.dates[0] and len(bars) > bundle.fitted.warmup

@@ -140,8 +140,8 @@ def _baselines(
     truth = counted[["date", *truth_of(target, rows[:1])]]
     tables = {}
     for name, table in naive_forecasts(target, training, days, rows).items():
-        by_ratio = table.set_axis(counted.index).groupby(counted["ratio"])
-        tables[name] = truth.join(pd.concat([target.rescaled(t, ratio) for ratio, t in by_ratio]))
+        table = target.rescaled(table.set_axis(counted.index), counted["ratio"].to_numpy())
+        tables[name] = truth.join(table)
     return tables
 
 

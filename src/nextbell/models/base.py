@@ -18,6 +18,7 @@ class Model(Stage):
         reads: The blocks of inputs that it takes, such as `denoised` or a feature set's name; by
             default, all. A model that needs only `samples.histories` reads `["raw"]`, and the
             stages before it are then skipped.
+        in_labels_unit: Whether numeric outputs are in the labels' unit, which is then checked.
 
     Example:
         ```python
@@ -32,6 +33,7 @@ class Model(Stage):
     """
 
     reads: list[str] | None = None
+    in_labels_unit = True
 
     @property
     def name(self) -> str:
@@ -62,6 +64,10 @@ class Model(Stage):
     def warnings(self, test_start: pd.Timestamp) -> list[str]:
         """Sentences that bear on a test that begins on this date. Every output shows them first."""
         return []
+
+    def size(self) -> int | None:
+        """How many numbers the fitted model has learned; None if they are not counted."""
+        return None
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         """Learn from `train`. The later samples in `valid` are only for deciding when to stop."""

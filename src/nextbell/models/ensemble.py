@@ -99,6 +99,10 @@ class Ensemble(Model):
             axis=0,
         )
 
+    def size(self) -> int | None:
+        sizes = [member.size() for member in self.fitted_]
+        return None if None in sizes else sum(filter(None, sizes))
+
     def _members(self) -> list[Model]:
         members = [as_model(member) for member in self.members.values() if member is not None]
         if not members:

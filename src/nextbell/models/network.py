@@ -118,6 +118,9 @@ class Network(Model):
         output = self._outputs(samples.reading(self.reads))
         return probabilities(output) if self.classifies_ else output * self.spread_ + self.centre_
 
+    def size(self) -> int:
+        return sum(one.numel() for one in restore(self._build, self.weights_).parameters())
+
     def diagnostics(self) -> list[Diagnostic]:
         measures = [
             name for name in ("loss", "accuracy", "F1") if f"validation {name}" in self.history_
@@ -128,7 +131,8 @@ class Network(Model):
         if self.attention_ is not None:
             bars = pd.RangeIndex(1 - len(self.attention_), 1, name="bars from the window's end")
             table = pd.DataFrame({"mean on the validation rows": self.attention_}, index=bars)
-            diagnostics.append(Diagnostic("Attention weights", "lines", table, "weight"))
+            even = (0, 2 / len(table))  # So that weights which are all but uniform look so.
+            diagnostics.append(Diagnostic("Attention weights", "lines", table, "weight", "", even))
         return diagnostics
 
     def _outputs(self, samples: Samples) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Any scikit-learn estimator as a model."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -142,6 +143,9 @@ class Tabular(Model):
             parts = [self._predict(self._table(part)) for part in samples.in_parts(width)]
         return np.concatenate(parts)
 
+    def size(self) -> int | None:
+        return _size(self.estimator_)
+
     def _predict(self, x: np.ndarray) -> np.ndarray:
         if not self.classifies_:
             return self.estimator_.predict(x).reshape(len(x), -1) * self.spread_ + self.centre_
@@ -159,6 +163,27 @@ class Tabular(Model):
         y = samples.labels
         y = y.astype(int) if self.classifies_ else (y - self.centre_) / self.spread_
         return y if y.shape[1] > 1 else y[:, 0]
+
+
+def _size(fitted: Any) -> int | None:
+    """A linear model's coefficients, or the leaves of trees."""
+    match type(fitted).__module__.partition(".")[0]:
+        case "lightgbm":
+            return sum(
+                map(int, re.findall(r"\nnum_leaves=(\d+)", fitted.booster_.model_to_string()))
+            )
+        case "xgboost":
+            return sum(tree.count("leaf=") for tree in fitted.get_booster().get_dump())
+        case "catboost":
+            return int(fitted.get_tree_leaf_counts().sum())
+    if hasattr(fitted, "tree_"):
+        return int(fitted.tree_.n_leaves)
+    if parts := list(np.ravel(getattr(fitted, "estimators_", []))):
+        sizes = [_size(part) for part in parts]
+        return None if None in sizes else sum(filter(None, sizes))
+    if not hasattr(fitted, "coef_"):
+        return None
+    return int(np.size(fitted.coef_) + np.size(getattr(fitted, "intercept_", [])))
 
 
 @contextmanager

@@ -57,7 +57,8 @@ class Account:
     def aim(self, day: int, weights: np.ndarray | None) -> None:
         """At the close of `day`: replace the orders that wait, or with None let them stand."""
         if weights is not None:
-            self._weights, self._waiting = weights, (weights != 0) | (self.shares != 0)
+            held = self.shares * self.prices / self.wealth
+            self._weights, self._waiting = weights, ~np.isclose(weights, held, 1e-12, 0)
 
     def keep(self, which: np.ndarray | bool = True) -> None:
         """Cancel the orders that wait."""

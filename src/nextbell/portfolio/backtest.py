@@ -1,14 +1,15 @@
 """The settings of a backtest, and the objects that they make."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.storable import Storable
+from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data.universe import Universe
-from nextbell.portfolio import schedule, statement
+from nextbell.portfolio import benchmark, schedule, statement
 from nextbell.portfolio.costs import BASIS_POINT, Costs
 from nextbell.portfolio.engine import Replay
 from nextbell.portfolio.fills import sessions
@@ -72,12 +73,17 @@ class Backtest(Storable):
         impact: An order for a share s of the bar's volume costs impact √s times the recent
             volatility of a bar, as a share of its value.
         participation: The largest share of a bar's volume that an order takes. The rest waits.
+        benchmark: The index that leads are measured against: a file of prices, or a ticker of the
+            data, which is then not traded. `auto` is the data's own, if it has the attribute
+            `index_weight`. None, or `auto` without it, is equal weights.
         policy: One that is traded beside the simple strategies, and leads them.
 
     Example:
         >>> views = pd.DataFrame({"signal": [1, -1, 1]}, index=[100, 101, 102])
         >>> Backtest(cost_bps=10).run(Universe.of(market), views, horizon=1).returns
     """
+
+    reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("benchmark"),)
 
     cost_bps: float = 5.0
     slippage_bps: float = 2.0
@@ -99,6 +105,7 @@ class Backtest(Storable):
     taxes: bool = True
     impact: float = 0.5
     participation: float = 0.1
+    benchmark: str | None = benchmark.AUTO
     policy: Policy | None = None
 
     def __post_init__(self) -> None:
@@ -110,6 +117,12 @@ class Backtest(Storable):
             raise UserError(
                 f"The portfolio {type(self.policy).__name__} must be a subclass of nextbell.Policy."
             )
+
+    def check(self, universe: Universe, first: int, last: int) -> None:
+        """Refuse, before any training, what could not trade the forecasts of these days."""
+        benchmark.require_prices(self.benchmark, universe, range(first, last + 1))
+        if self.policy:
+            self.policy.check(universe)
 
     def run(self, universe: Universe, views: pd.DataFrame, horizon: int, delay: int = 0) -> Trading:
         """Trade each forecast from its fill until the next one's, or until it runs out.
@@ -123,21 +136,20 @@ class Backtest(Storable):
             delay: 0 fills in the next bar, at its open if that is a real price and else at its
                 close. 1 or more fills at the close that many bars after the forecast.
         """
-        venue, policies = self.venue(universe, in_lots=bool(self.capital)), self.policies(universe)
-        wait = max(delay, 1)
-        views = views[views.index + wait < len(universe)]
-        changes = {}
-        if not views.empty:
-            changes = schedule.changes(universe, np.unique(views.index), horizon, self.rebalance)
-        if not changes or min(changes) + wait >= len(universe):
+        policies = self.policies(universe)
+        views = views[views.index + max(delay, 1) < len(universe)]
+        decisions = self.decisions(universe, views, horizon, delay)
+        if not decisions or min(decisions) + 1 >= len(universe):
             dates = universe.dates[:0].rename("date")
             return Trading(pd.DataFrame([], dates, list(policies), dtype=float))
+        self.check(universe, views.index.min(), views.index.max())
+        venue = self.venue(universe, views.index.min(), in_lots=bool(self.capital))
         tape, limits = venue.tape, self.price_limit or self._rules(universe).limits(venue.tape)
         replay = Replay(
             venue,
             sessions(tape, delay == 0, limits, quoted=bool(self.capital)),
             Signals(tape, views, horizon, delay),
-            {day + wait - 1: source for day, source in changes.items()},
+            decisions,
             self.delist_after,
             self.delisting_return,
         )
@@ -145,10 +157,19 @@ class Backtest(Storable):
         if self.threshold is None or "probability" in views:
             return trading
         warning = (
-            f"backtest.threshold={self.threshold:g} has no effect, since these forecasts have "
-            "no probabilities."
+            f"{statement.WARNING}threshold={self.threshold:g} has no effect, since these "
+            "forecasts have no probabilities."
         )
         return replace(trading, warnings=(warning, *trading.warnings))
+
+    def decisions(
+        self, universe: Universe, views: pd.DataFrame, horizon: int, delay: int
+    ) -> dict[int, int]:
+        """Each day at whose close the policies are asked, with the day of their forecasts."""
+        if views.empty:
+            return {}
+        changes = schedule.changes(universe, np.unique(views.index), horizon, self.rebalance)
+        return {day + max(delay, 1) - 1: source for day, source in changes.items()}
 
     def policies(self, universe: Universe) -> dict[str, Policy]:
         """The strategies by name. The first leads, and the last ignores the forecasts."""
@@ -162,12 +183,26 @@ class Backtest(Storable):
         named = {policy.name: policy for policy in simple}
         if self.policy is None:
             return named
-        taken = self.policy.name in (*named, "benchmark", "date")
+        taken = self.policy.name in (
+            *named,
+            benchmark.PRICES,
+            benchmark.WITH_DIVIDENDS,
+            "date",
+            "cash",
+        )
         return {f"own_{self.policy.name}" if taken else self.policy.name: self.policy} | named
 
-    def venue(self, universe: Universe, in_lots: bool) -> Venue:
-        """The prices, rules and costs: for whole lots, or for any fraction of a share."""
-        tape, rules = Tape(universe), self._rules(universe)
+    def venue(self, universe: Universe, first: int, in_lots: bool) -> Venue:
+        """The prices, rules, costs and benchmark.
+
+        Args:
+            universe: The instruments.
+            first: The day of the first forecast.
+            in_lots: Whether whole lots are traded, or any fraction of a share.
+        """
+        untraded = None if universe.single else benchmark.ticker_of(self.benchmark, universe)
+        tape, rules = Tape(universe, untraded), self._rules(universe)
+        index = benchmark.benchmark_of(self.benchmark, tape, first)
         buy_fee, sell_fee, slippage, borrowing = (
             BASIS_POINT * (self.cost_bps if rate is None else rate)
             for rate in (self.buy_bps, self.sell_bps, self.slippage_bps, self.borrow_bps)
@@ -175,11 +210,11 @@ class Backtest(Storable):
         taxes = rules.taxes(tape.dates) * (in_lots and self.taxes)
         costs = Costs(tape, buy_fee, sell_fee, slippage, borrowing, taxes)
         if not in_lots:
-            return Venue(tape, costs, same_day_sales=rules.same_day_sales)
+            return Venue(tape, costs, same_day_sales=rules.same_day_sales, benchmark=index)
         min_fee = rules.min_fee if self.min_fee is None else self.min_fee
         costs = replace(costs, min_fee=min_fee, impact=self.impact)
         lots = Lots.of(self.lot, tape.tickers) if self.lot else rules.lots(tape.tickers)
-        return Venue(tape, costs, lots, self.participation, rules.same_day_sales)
+        return Venue(tape, costs, lots, self.participation, rules.same_day_sales, index)
 
     def _rules(self, universe: Universe) -> Rules:
         return rules_of(self.rules, universe.calendar)

@@ -43,6 +43,11 @@ class Costs:
         buying, selling = self.taxes[day].tolist()
         return self.buy_fee + buying + self.slippage, self.sell_fee + selling + self.slippage
 
+    def impacts(self, day: int, sizes: np.ndarray, volumes: np.ndarray) -> np.ndarray:
+        """How far orders of these sizes move the price, as a share of it; 0 without a volume."""
+        shares = np.divide(sizes, volumes, out=np.zeros(len(sizes)), where=volumes > 0)
+        return np.asarray(self.impact * self.tape.volatility[day] * np.sqrt(shares))
+
     def parts(
         self, day: int, orders: np.ndarray, prices: np.ndarray, volumes: np.ndarray | None
     ) -> np.ndarray:
@@ -61,6 +66,5 @@ class Costs:
         if self.min_fee:
             fees = np.minimum(np.maximum(fees, self.min_fee), values)
         if self.impact and volumes is not None:
-            shares = np.divide(sizes, volumes, out=np.zeros(len(sizes)), where=volumes > 0)
-            moves = self.slippage + self.impact * self.tape.volatility[day] * np.sqrt(shares)
+            moves = self.slippage + self.impacts(day, sizes, volumes)
         return np.array([fees, values * np.where(buying, *self.taxes[day]), values * moves])

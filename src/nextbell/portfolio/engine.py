@@ -24,8 +24,9 @@ class Ledger:
 
     Attributes:
         bars: By date, as shares of the wealth at the close before: the `net` return, the `cost` of
-            trading, the value `traded`, and the value that was `delisted`. Also the `trades` that
-            opened, closed or reversed a position, and the number of `positions` at the close.
+            trading, the fee for `borrowing`, the value `traded`, and the value that was `delisted`.
+            Also the `trades` that opened, closed or reversed a position, and the number of
+            `positions` at the close.
         weights: (bars, instruments), each position's share of the wealth after the bar's fills.
         shares: The same positions in shares.
         trades: A row a fill: `day`, `instrument`, `session`, the shares `ordered`, the `shares`
@@ -95,9 +96,12 @@ class Replay:
             values[row] = account.shares * account.prices
             if wealths[row] <= 0:
                 break
-        return _ledger(
+        ledger = _ledger(
             tape, days, capital, wealths, shares, values, income, account.fills, unsolved
         )
+        shorts = np.append(0, np.maximum(-ledger.weights[:-1], 0).sum(axis=1))
+        ledger.bars["borrowing"] = shorts * years * self.venue.costs.borrowing
+        return ledger
 
     def _weights(self, policy: Policy, account: Account, day: int) -> np.ndarray | None:
         if day not in self.decisions:

@@ -1,6 +1,7 @@
 """The tables and figures that sum up a backtest."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.engine import Ledger
 from nextbell.stats.bootstrap import interval, resamples
 
+TITLE = "Backtest"  # Each title begins so.
+LEAD, RATIO, TURNOVER = "lead % a year", "information ratio", "turnover a year"
 FEW_BARS = 30
 STOCKS_SHOWN = 10  # At each end.
 STRESS = -0.3  # The delisting return that is shown too, where the true one is not known.
@@ -23,7 +26,7 @@ def label(name: str) -> str:
 
 def summary(
     bars: Mapping[str, pd.DataFrame],
-    benchmark: str,
+    benchmarks: Mapping[str, str],
     neutral: Collection[str],
     yearly: float,
     horizon: int,
@@ -34,7 +37,7 @@ def summary(
 
     Args:
         bars: Each strategy's `Ledger.bars`.
-        benchmark: The one of them that the others are measured against.
+        benchmarks: Those of them that the others are measured against, each with a remark.
         neutral: Those that are measured against cash instead.
         yearly: The bars in a year.
         horizon: The bars for which a position is held, which the bootstrap keeps together.
@@ -42,8 +45,11 @@ def summary(
         stressed: What `at_stress` gave, if it is to be shown.
     """
     net = pd.DataFrame({label(name): table["net"] for name, table in bars.items()})
-    extra = [table if name in neutral else table - bars[benchmark] for name, table in bars.items()]
-    series = np.array([net.to_numpy().T, [table["net"] for table in extra]])
+    extras = [
+        [table if name in neutral else table - bars[benchmark] for name, table in bars.items()]
+        for benchmark in benchmarks
+    ]
+    series = np.array([net.to_numpy().T, *([table["net"] for table in extra] for extra in extras)])
     point = _statistics(series, yearly)
     draws = np.array([_statistics(series[..., at], yearly) for at in resamples(len(net), horizon)])
     bounds = np.apply_along_axis(interval, 0, draws)
@@ -62,33 +68,44 @@ def summary(
     results["trades"] = np.array([int(table["trades"].sum()) for table in bars.values()])
     if stressed is not None:
         results[f"with delistings at {STRESS:.0%}"] = stressed.to_numpy()
-    against = with_interval(2, "lead % a year", "lead") | {
-        "tracking error %": 100 * _spread(series[1]) * np.sqrt(yearly),
-        "information ratio": ratio(series[1], yearly),
-        "drawdown %": 100 * (1 - wealth / wealth.cummax().clip(lower=1)).max().to_numpy(),
-        "turnover a year": [table["traded"].mean() * yearly for table in bars.values()],
-        "break-even bps": [_break_even(table.sum()) for table in extra],
+    leads = [
+        with_interval(2 + i, LEAD, "lead")
+        | {
+            "tracking error %": 100 * _spread(excess) * np.sqrt(yearly),
+            RATIO: ratio(excess, yearly),
+        }
+        for i, excess in enumerate(series[1:])
+    ]
+    leads[0] |= {
+        "drawdown %": 100 * drawdown(net).to_numpy(),
+        TURNOVER: np.array([table["traded"].mean() * yearly for table in bars.values()]),
+        "break-even bps": np.array([_break_even(table.sum()) for table in extras[0]]),
     }
     note += " Low and high bound a 95% interval. A trade opens, closes or reverses a position."
     for name, count in invested.sum().items():
         if count < FEW_BARS:
             note += f" Bars with a position are too few to judge {name} by: {count}."
     cash = f", and for {' and '.join(map(label, neutral))} over cash" if neutral else ""
+    (first, remark), *others = benchmarks.items()
     lead_note = (
-        f"The lead is the mean net return over that of {label(benchmark)}{cash}. The tracking "
+        f"The lead is the mean net return over that of {label(first)}{cash}. The tracking "
         "error is its volatility, and the information ratio the lead over that. Break-even is the "
         "cost of a trade at which the lead is zero. It is blank for a strategy that trails even "
-        "when trading is free, or that trades less."
+        f"when trading is free, or that trades less. {remark}"
     )
+    notes = {first: lead_note.strip(), **dict(others)}
     return [
-        Diagnostic("Backtest", "table", pd.DataFrame(results, net.columns), note=note),
-        Diagnostic(
-            f"Backtest: against {label(benchmark)}",
-            "table",
-            pd.DataFrame(against, net.columns),
-            note=lead_note,
+        Diagnostic(TITLE, "table", pd.DataFrame(results, net.columns), note=note),
+        *(
+            Diagnostic(
+                f"{TITLE}: against {label(name)}",
+                "table",
+                pd.DataFrame(lead, net.columns),
+                note=text,
+            )
+            for (name, text), lead in zip(notes.items(), leads, strict=True)
         ),
-        Diagnostic("Backtest: growth of 1, after costs", "lines", wealth, "wealth"),
+        Diagnostic(f"{TITLE}: growth of 1, after costs", "lines", wealth, "wealth"),
     ]
 
 
@@ -109,6 +126,12 @@ def ratio(returns: np.ndarray, yearly: float) -> np.ndarray:
     )
 
 
+def drawdown(returns: pd.DataFrame | pd.Series) -> Any:
+    """For each column, the largest fall of wealth from an earlier peak, as a share of that."""
+    wealth = returns.add(1).cumprod()
+    return (1 - wealth / wealth.cummax().clip(lower=1)).max()
+
+
 def holdings(ledgers: Mapping[str, Ledger], tickers: pd.Index) -> list[Diagnostic]:
     """Turnover over time, and the stocks that added most and least to the first strategy."""
     traded = pd.DataFrame({label(name): ledger.bars["traded"] for name, ledger in ledgers.items()})
@@ -123,25 +146,80 @@ def holdings(ledgers: Mapping[str, Ledger], tickers: pd.Index) -> list[Diagnosti
         stocks = pd.concat([stocks.head(STOCKS_SHOWN), stocks.tail(STOCKS_SHOWN)])
     return [
         Diagnostic(
-            "Backtest: turnover",
+            f"{TITLE}: turnover",
             "lines",
             100 * traded[1:-1].rolling(20, min_periods=min(20, len(traded[1:-1]))).mean().dropna(),
             "% of wealth a bar",
             "Purchases and sales, averaged over 20 bars, without the first bar and the last.",
         ),
-        Diagnostic("Backtest: results by stock", "bars", stocks, "percentage points", note),
+        Diagnostic(f"{TITLE}: results by stock", "bars", stocks, "percentage points", note),
     ]
 
 
-def _statistics(series: np.ndarray, yearly: float) -> np.ndarray:
-    """(3, strategies): the return, the Sharpe ratio and the yearly lead.
+def by_source(
+    parts: pd.DataFrame, extras: Mapping[str, pd.DataFrame], against: str, yearly: float
+) -> Diagnostic:
+    """Each strategy's lead, split by where it came from.
 
     Args:
-        series: (2, strategies, bars), the net returns and their excess over the benchmark's.
+        parts: What `attribution.sources` gave.
+        extras: Each strategy's `Ledger.bars`, less those of what it is measured against.
+        against: The name of that.
+        yearly: The bars in a year.
     """
-    net, excess = series
-    total = 100 * ((1 + net).prod(axis=1) - 1)
-    return np.array([total, ratio(net, yearly), 100 * yearly * excess.mean(axis=1)])
+    means = pd.DataFrame({name: table.mean() for name, table in extras.items()})
+    lead, costs = means.loc["net"], -means.loc["cost"] - means.loc["borrowing"]
+    rest = {"selection": lead - costs - parts.sum(), "costs": costs, "lead": lead}
+    table = 100 * yearly * pd.concat([parts, pd.DataFrame(rest).T]).rename(columns=label)
+    note = (
+        f"In % a year, over {label(against)} or, for a long/short book, over cash. Each day the "
+        "stocks' returns are regressed on their sectors, where the data has them, and on their "
+        "styles. Market is what holding more or less than the benchmark in all gave. Selection is "
+        "what is left."
+    )
+    return Diagnostic(
+        f"{TITLE}: where the lead came from", "table", table.rename_axis("source"), note=note
+    )
+
+
+def by_capital(
+    name: str, ledgers: Mapping[float, Ledger], benchmark: pd.Series | float, yearly: float
+) -> Diagnostic:
+    """One strategy's results at each of several capitals.
+
+    Args:
+        name: The strategy's.
+        ledgers: Its record with each capital.
+        benchmark: The net returns that it is measured against.
+        yearly: The bars in a year.
+    """
+    rows = {}
+    for capital, ledger in ledgers.items():
+        net, excess = ledger.bars["net"], ledger.bars["net"] - benchmark
+        rows[f"{capital:,.0f}"] = {
+            "net return %": 100 * ((1 + net).prod() - 1),
+            LEAD: 100 * yearly * excess.mean(),
+            RATIO: float(ratio(excess.to_numpy(), yearly)),
+            "costs % a year": 100 * yearly * ledger.bars["cost"].mean(),
+            TURNOVER: yearly * ledger.bars["traded"].mean(),
+            "invested %": 100 * np.abs(ledger.weights).sum(axis=1).mean(),
+        }
+    note = (
+        f"The backtest of {label(name)}, run again with each capital. A small one loses to lots "
+        "and minimum fees, and a large one to its impact and to the cap on its share of the volume."
+    )
+    table = pd.DataFrame(rows).T.rename_axis("capital")
+    return Diagnostic(f"{TITLE}: as the capital grows", "table", table, note=note)
+
+
+def _statistics(series: np.ndarray, yearly: float) -> np.ndarray:
+    """(2 + benchmarks, strategies): the return, the Sharpe ratio, and each yearly lead.
+
+    Args:
+        series: (1 + benchmarks, strategies, bars), the net returns and their excess over each.
+    """
+    total = 100 * ((1 + series[0]).prod(axis=1) - 1)
+    return np.array([total, ratio(series[0], yearly), *(100 * yearly * series[1:].mean(axis=2))])
 
 
 def _spread(returns: np.ndarray) -> np.ndarray:

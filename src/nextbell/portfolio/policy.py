@@ -1,16 +1,22 @@
 """The contract of a policy, and what it is shown."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.storable import Storable
+from nextbell.data.universe import Universe
+from nextbell.portfolio.expectations import Expectations
+from nextbell.portfolio.risk import REFIT_BARS, Risk
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.venue import Venue
+
+T = TypeVar("T")
 
 
 class NoSolution(Exception):
@@ -68,6 +74,53 @@ class Known:
         """How many bars a year holds."""
         return self._venue.tape.bars_per_year
 
+    @property
+    def horizon(self) -> int:
+        """The bars for which a forecast holds."""
+        return self._signals.horizon
+
+    @property
+    def benchmark(self) -> np.ndarray:
+        """The benchmark index's weights or, without them, `equal_weights`."""
+        index = self._venue.benchmark
+        if index is None or index.weights is None or not index.weights[self.day].any():
+            return self.equal_weights
+        return np.array(index.weights[self.day])
+
+    @property
+    def equal_weights(self) -> np.ndarray:
+        """Those of the members. A stock that is held and has no bar keeps its place."""
+        chosen = np.where(self.trading, self.members, self.holdings > 0)
+        return np.asarray(chosen / max(chosen.sum(), 1))
+
+    def expected_returns(self, bars: int) -> np.ndarray:
+        """What the scores promise over so many bars, by what earlier scores have earned."""
+        tape, signals, bars = self._venue.tape, self._signals, max(bars, self.horizon)
+        expectations = self._once(("returns", bars), lambda: Expectations(tape, signals, bars))
+        return expectations.on(self.day, self.scores)
+
+    def risk(self, factors: int = 20, bars: int = 250) -> Risk:
+        """A model of the next bar's risk, with so many factors, learned from so many bars."""
+        tape, day = self._venue.tape, self.day - self.day % REFIT_BARS
+        risk = self._once(
+            ("risk", day, factors, bars), lambda: Risk.learned(tape, day, factors, bars)
+        )
+        return risk.at_volatility(tape.volatility[self.day])
+
+    def costs(self, size: float) -> tuple[float, float, float, np.ndarray]:
+        """The rates of buying, selling and a bar's borrowing, and each instrument's impact.
+
+        Args:
+            size: The trade whose impact is wanted, as a share of wealth. All four are shares of the
+                value concerned, and the impact is on the usual volume.
+        """
+        venue, costs = self._venue, self._venue.costs
+        impact = np.zeros(len(self.tickers))
+        if costs.impact:
+            traded = venue.tape.usual_volumes[self.day] * venue.quotes(self.day)
+            impact = costs.impacts(self.day, np.full(len(traded), size * self.wealth), traded)
+        return *costs.rates(self.day), costs.borrowing / self.bars_per_year, impact
+
     def returns(self, bars: int) -> np.ndarray:
         """(bars, instruments): the latest returns from close to close; NaN without a bar."""
         return self._venue.tape.returns[max(self.day + 1 - bars, 0) : self.day + 1].copy()
@@ -76,6 +129,12 @@ class Known:
         """Today's value of an attribute, such as `sector`; None if the data has none."""
         table = self._venue.tape.attribute(name)
         return None if table is None else table[self.day].copy()
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._signals.learned:
+            self._signals.learned[key] = compute()
+        result: T = self._signals.learned[key]
+        return result
 
 
 class Policy(Storable):
@@ -103,10 +162,14 @@ class Policy(Storable):
         """The class's name, in lower case with underscores."""
         return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", type(self).__name__).lower()
 
+    def check(self, universe: Universe) -> None:
+        """Raise a `UserError` if the data lacks what the policy needs. Nothing is trained yet."""
+
     def weights(self, known: Known) -> np.ndarray:
         """(instruments,): the share of wealth to hold in each, negative for a short position.
 
-        Neither the long nor the short positions are enlarged beyond the wealth.
+        A position whose weight is that in `known.holdings` is not traded. Neither the long nor
+        the short positions are enlarged beyond the wealth.
         """
         raise NotImplementedError
 

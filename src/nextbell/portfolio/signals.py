@@ -1,5 +1,8 @@
 """A run's forecasts as a table of scores by day and instrument."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -27,10 +30,12 @@ class Signals:
         days: Those that have forecasts, in ascending order.
         scores: (days of the clock, instruments); NaN without one.
         most: For each day of the clock, the most scores that one day has had so far.
+        learned: What policies have had worked out from them, kept for their next calls.
     """
 
     def __init__(self, tape: Tape, views: pd.DataFrame, horizon: int, delay: int) -> None:
         self.horizon, self.delay = horizon, delay
+        self.learned: dict[Hashable, Any] = {}
         self.days = np.unique(views.index)
         instruments = tape.tickers.get_indexer(views["ticker"]) if "ticker" in views else 0
         if np.any(instruments < 0):

@@ -9,11 +9,32 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.data.calendars import bars_per_year
-from nextbell.portfolio import performance
+from nextbell.portfolio import attribution, performance
 from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.engine import Ledger, Replay
 from nextbell.portfolio.performance import STRESS, label
 from nextbell.portfolio.policy import Policy
+
+CASH = "cash"
+CAPITALS = (0.1, 1, 10, 100)  # The multiples of the capital at which the first strategy is shown.
+WARNING = "In the backtest, "  # Each warning begins so.
+PRICES_ALONE = (
+    "Against the index's own prices, which published results often use. Any dividends that they "
+    "leave out flatter these leads."
+)
+
+
+@dataclass(frozen=True)
+class Leader:
+    """The first strategy of a backtest.
+
+    Attributes:
+        against: The column of returns that it is measured against; `cash`, or None for the last.
+        turnover: Its purchases and sales in a year, as a multiple of its wealth.
+    """
+
+    against: str | None = None
+    turnover: float | None = None
 
 
 @dataclass(frozen=True)
@@ -22,34 +43,62 @@ class Trading:
 
     Attributes:
         returns: Each strategy's net return from close to close, indexed by `date`. The first
-            column is the leading strategy.
+            column is the leading strategy. An index follows the strategies, as `benchmark`. None
+            where nothing could be traded.
         diagnostics: The tables and figures for the report.
         warnings: What a reader must know before trusting them.
         positions: `date`, `strategy`, `ticker` and `weight`, after that date's fills. With a
             capital, `shares` too.
         trades: A row for each fill, at the quoted price, with its costs.
+        leader: What the tables of a sweep need to know of the first strategy.
     """
 
-    returns: pd.DataFrame
+    returns: pd.DataFrame | None
     diagnostics: list[Diagnostic] = field(default_factory=list)
     warnings: tuple[str, ...] = ()
     positions: pd.DataFrame | None = None
     trades: pd.DataFrame | None = None
+    leader: Leader = field(default_factory=Leader)
 
 
 def of(replay: Replay, policies: Mapping[str, Policy], capital: float | None) -> Trading:
-    """Take each policy through the replay. The last is the benchmark."""
-    tape = replay.venue.tape
+    """Take each policy through the replay. Without an index, the last is the benchmark."""
+    tape, index = replay.venue.tape, replay.venue.benchmark
     ledgers = {name: replay.run(policy, capital or 1.0) for name, policy in policies.items()}
     bars = {name: ledger.bars for name, ledger in ledgers.items()}
-    *_, benchmark = bars
+    first, *_, last = policies
+    benchmarks = {last: ""}
+    if index:
+        returns = index.returns(tape, replay.days)
+        bars |= {
+            name: (0 * bars[last]).assign(net=net, positions=1) for name, net in returns.items()
+        }
+        benchmarks = dict(zip(returns, (index.in_words(), PRICES_ALONE), strict=False))
     neutral = [name for name, policy in policies.items() if policy.market_neutral]
+    neutral = [] if tape.universe.single else neutral
     stressed = performance.at_stress(bars) if replay.delisting_return is None else None
     yearly = bars_per_year(tape.dates)
     held_for = int(max(replay.signals.horizon, np.median(np.diff(list(replay.decisions)))))
     note = f"{_costs_in_words(replay, capital)} {_fills_in_words(replay)}"
-    diagnostics = performance.summary(bars, benchmark, neutral, yearly, held_for, note, stressed)
+    diagnostics = performance.summary(bars, benchmarks, neutral, yearly, held_for, note, stressed)
+    benchmark = next(iter(benchmarks))
+    if capital:
+        sized = {
+            size: ledgers[first] if size == capital else replay.run(policies[first], size)
+            for size in (capital * multiple for multiple in CAPITALS)
+        }
+        rival = 0.0 if first in neutral else bars[benchmark]["net"]
+        diagnostics.append(performance.by_capital(first, sized, rival, yearly))
     if len(tape.tickers) > 1:
+        # An index without weights cannot be split, so equal weights stand in for it.
+        against, weights = last, ledgers[last].weights
+        if index and index.weights is not None:
+            against, weights = benchmark, index.weights[replay.days]
+        judged = {name: name not in neutral for name in ledgers if name != against}
+        active = {name: ledgers[name].weights - weights * long for name, long in judged.items()}
+        extras = {name: bars[name] - bars[against] * long for name, long in judged.items()}
+        parts = attribution.sources(tape, replay.days, active)
+        diagnostics.append(performance.by_source(parts, extras, against, yearly))
         diagnostics += performance.holdings(ledgers, tape.tickers)
     return Trading(
         pd.DataFrame({name: table["net"] for name, table in bars.items()}),
@@ -57,6 +106,7 @@ def of(replay: Replay, policies: Mapping[str, Policy], capital: float | None) ->
         (*_on_delistings(replay, ledgers, stressed), *_on_policies(ledgers)),
         _by_date(replay, {name: _positions(replay, book) for name, book in ledgers.items()}),
         _by_date(replay, {name: _trades(replay, book) for name, book in ledgers.items()}),
+        Leader(CASH if first in neutral else benchmark, bars[first]["traded"].mean() * yearly),
     )
 
 
@@ -126,7 +176,7 @@ def _on_delistings(
     trades = pd.concat([ledger.trades for ledger in ledgers.values()])
     gone = trades["instrument"][trades["session"] == "delisting"].nunique()
     words = (
-        f"In the backtest, the bars of {gone:,} of the stocks held end for good, and they leave at "
+        f"{WARNING}the bars of {gone:,} of the stocks held end for good, and they leave at "
         f"a return of {replay.delisting_return or 0:.0%} on the last price."
     )
     if stressed is None:
@@ -144,7 +194,7 @@ def _on_delistings(
 
 def _on_policies(ledgers: Mapping[str, Ledger]) -> list[str]:
     return [
-        f"In the backtest, {label(name)} kept its holdings on {len(unsolved):,} "
+        f"{WARNING}{label(name)} kept its holdings on {len(unsolved):,} "
         f"{'date' if len(unsolved) == 1 else 'dates'}, first on {min(unsolved):%Y-%m-%d}: "
         f"{Counter(unsolved.values()).most_common(1)[0][0]}"
         for name, ledger in ledgers.items()

@@ -45,8 +45,7 @@ class EqualWeight(Policy):
     needs_forecasts = False
 
     def weights(self, known: Known) -> np.ndarray:
-        chosen = np.where(known.trading, known.members, known.holdings > 0)
-        return np.asarray(chosen / max(chosen.sum(), 1))
+        return known.equal_weights
 
 
 @dataclass

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nextbell.data import calendars
 from nextbell.data.universe import Universe
+from nextbell.portfolio.opens import real_opens
 
 VOLUME_BARS, VOLATILITY_BARS = 20, 60
 
@@ -37,7 +38,7 @@ class Tape:
     def attribute(self, name: str) -> np.ndarray | None:
         """An attribute as it was known on each day; None if the data has none of that name."""
         if name not in self._attributes:
-            table = getattr(self.universe, "attribute", lambda _: None)(name)
+            table = self.universe.attribute(name)
             self._attributes[name] = None if table is None else table.to_numpy()
         return self._attributes[name]
 
@@ -46,6 +47,13 @@ class Tape:
         """By the first year of the dates, so that no later one can change it."""
         early = self.dates[: max(self.dates.searchsorted(self.dates[0] + 365 * calendars.DAY), 2)]
         return calendars.bars_per_year(early)
+
+    @cached_property
+    def opens(self) -> np.ndarray:
+        """The adjusted opens; NaN where there is none that could have been had."""
+        opens, low, high = (self.universe.table(key).to_numpy() for key in ("open", "low", "high"))
+        never_traded = (opens < low / 1.0001) | (opens > high * 1.0001)
+        return np.where(real_opens(opens, self.closes) & ~never_traded, opens, np.nan)
 
     @cached_property
     def returns(self) -> np.ndarray:
@@ -61,12 +69,7 @@ class Tape:
     @cached_property
     def ratios(self) -> np.ndarray:
         """What adjusted prices are multiplied by to give those quoted on the day."""
-        quoted = self.attribute("quoted_close")
-        if quoted is None:
-            return self._splits
-        given = quoted.astype(float) / self.closes
-        given = filled_forward(np.where(given > 0, given, np.nan))
-        return np.where(np.isnan(given), self._splits, given)
+        return np.ascontiguousarray(self.universe.quote_ratios)
 
     @cached_property
     def quotes(self) -> np.ndarray:
@@ -76,7 +79,7 @@ class Tape:
     @cached_property
     def volumes(self) -> np.ndarray:
         """In the day's own shares. NaN where the data has none, as an index has only zeros."""
-        volumes = self.universe.table("volume").to_numpy() / self._splits
+        volumes = self.universe.table("volume").to_numpy() / self.universe.split_ratios
         return np.where(np.maximum.accumulate(volumes > 0), volumes, np.nan)
 
     @cached_property
@@ -84,15 +87,6 @@ class Tape:
         """The mean volume of the last `VOLUME_BARS` days, in the day's own shares."""
         adjusted = pd.DataFrame(self.volumes * self.ratios).rolling(VOLUME_BARS, min_periods=1)
         return np.asarray(adjusted.mean().ffill()) / self.ratios
-
-    @cached_property
-    def _splits(self) -> np.ndarray:
-        """`ratios`, as far as they come from the splits that the reader has undone."""
-        ratios = np.full(self.closes.shape, np.nan)
-        for i, market in enumerate(self.universe.markets.values()):
-            if market.quotes:
-                ratios[self.trading[:, i], i] = market.quote_ratios()
-        return np.nan_to_num(filled_forward(ratios), nan=1)
 
 
 def filled_forward(table: np.ndarray) -> np.ndarray:

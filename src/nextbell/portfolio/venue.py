@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nextbell.portfolio.benchmark import Benchmark
 from nextbell.portfolio.costs import Costs
 from nextbell.portfolio.rules import Lots
 from nextbell.portfolio.tape import Tape
@@ -21,6 +22,7 @@ class Venue:
         lots: The sizes of an order; None for any fraction of a share, in any amount.
         participation: The largest share of a bar's volume that an order takes.
         same_day_sales: Whether shares may be sold on the date on which they were bought.
+        benchmark: The index that strategies are measured against; None for equal weights.
     """
 
     tape: Tape
@@ -28,6 +30,7 @@ class Venue:
     lots: Lots | None = None
     participation: float = np.inf
     same_day_sales: bool = True
+    benchmark: Benchmark | None = None
 
     def quotes(self, day: int) -> np.ndarray:
         """The last quoted closes; 0 before the first bar."""

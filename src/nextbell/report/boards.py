@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from nextbell.comparison.arms import Arm
-from nextbell.comparison.leaderboard import TIMES, Standing
+from nextbell.comparison.figures import FIGURES
+from nextbell.comparison.leaderboard import Standing
 from nextbell.comparison.wording import some
 from nextbell.report import text
 from nextbell.store.records import Unfinished
@@ -14,6 +15,8 @@ from nextbell.targets.metrics import Metric
 LEADING = ["lookahead", "warnings", "panel", "label", "dataset", "target"]
 RESULTS = ["p_value", "p_corrected", "skill", "in_confidence_set", "checked", "reference"]
 CHANGES = {"change": "loss_change", "low": "loss_change_low", "high": "loss_change_high"}
+LUCK = ["deflated_sharpe", "deflated_lead", "overfitting_probability"]
+BESIDE = {"validation_loss": "validation loss", "net_return": "net % a year", "sharpe": "Sharpe"}
 MOST_TELLING = ["accuracy", "roc_auc", "mcc", "log_loss"]  # Shown first where a target has them.
 WARNINGS = 8  # Of the runs' own, at the top of a page or a table.
 
@@ -38,7 +41,7 @@ def leaderboard(standings: Sequence[Standing]) -> pd.DataFrame:
                 | {"panel": standing.panel.title, "label": arm.label, "checked": arm.checked}
             )
     columns = [*LEADING, *factors, "seeds", "n_test", *metrics, *RESULTS, *CHANGES.values()]
-    return pd.DataFrame(rows, columns=list(dict.fromkeys([*columns, "p_holm", *TIMES])))
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*columns, "p_holm", *FIGURES, *LUCK])))
 
 
 def leading_metrics(standing: Standing, count: int) -> dict[str, Metric]:
@@ -47,8 +50,11 @@ def leading_metrics(standing: Standing, count: int) -> dict[str, Metric]:
     return {key: standing.panel.first.target.explain(key) for key in keys[:count]}
 
 
-def brief(standing: Standing, metrics: int) -> pd.DataFrame:
-    """As text: each arm's leading `metrics`, with their spread, and its verdict; then baselines."""
+def brief(standing: Standing, metrics: int, beside: bool = True) -> pd.DataFrame:
+    """As text: each arm's leading `metrics`, with their spread, and its verdict; then baselines.
+
+    With `beside`, the validation loss and the backtest's return follow.
+    """
     table, baselines, cells = standing.table, standing.baselines, {}
     for key, metric in leading_metrics(standing, metrics).items():
         n, rivals = len(table), baselines.reindex(columns=[key])[key]
@@ -63,6 +69,8 @@ def brief(standing: Standing, metrics: int) -> pd.DataFrame:
         cells["p corrected"] = [text.p_value(p) for p in table["p_corrected"]]
         skill = table["skill"].map({True: "yes", False: "no"})
         cells["skill"] = list(skill.where(table["withheld"] == "", "withheld"))
+    for key in table.columns.intersection(list(BESIDE)) if beside else ():
+        cells[BESIDE[key]] = text.column(table[key], tiny=False)
     written_table = pd.DataFrame({key: pd.Series(column) for key, column in cells.items()})
     names = [*table.index, *(f"baseline: {name.replace('_', ' ')}" for name in baselines.index)]
     return written_table.fillna("").set_axis(pd.Index(names, name=heading(standing)))

@@ -1,5 +1,6 @@
 """Drawing a `Diagnostic` of any kind."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nextbell.core.diagnostic import Diagnostic
+from nextbell.readers.names import plain
 from nextbell.report import canvas
 from nextbell.report.canvas import COLOURS, FONT, Exhibit, new_figure
 
+Families = Sequence[Sequence[str]]
 MAX_SERIES = 14  # Each has its own colour and dash.
 MARKERS = (("o", 4), ("_", 10), ("^", 4), ("x", 5))
 
 
-def draw(diagnostic: Diagnostic) -> Exhibit:
-    """A diagnostic as a figure; or as its table, where that is its kind or it holds no number."""
+def draw(diagnostic: Diagnostic, families: Families = ()) -> Exhibit:
+    """A diagnostic as a figure; or as its table, where that is its kind or it holds no number.
+
+    Args:
+        diagnostic: What to draw.
+        families: Series that recur on a page, such as its strategies. Each keeps its own colour.
+    """
     values = diagnostic.table.apply(pd.to_numeric, errors="coerce").astype(float)
     values = values.where(np.isfinite(values))
     if diagnostic.kind == "table" or not values.notna().any(axis=None):
@@ -24,7 +32,8 @@ def draw(diagnostic: Diagnostic) -> Exhibit:
     if diagnostic.kind != "heatmap" and values.shape[1] > MAX_SERIES:
         note = f"{note} The first {MAX_SERIES} of {values.shape[1]:,} series.".strip()
         values = values.iloc[:, :MAX_SERIES]
-    figure = KINDS[diagnostic.kind](values, diagnostic.unit)
+    coloured = {"families": families} if diagnostic.kind in ("lines", "bars") else {}
+    figure = KINDS[diagnostic.kind](values, diagnostic.unit, **coloured)
     if diagnostic.at_least:
         axes = figure.axes[0]
         low, high = axes.get_ylim()
@@ -34,21 +43,21 @@ def draw(diagnostic: Diagnostic) -> Exhibit:
     return Exhibit(diagnostic.title, figure, note)
 
 
-def lines(table: pd.DataFrame, unit: str, joined: bool = True, first_style: int = 0) -> Figure:
+def lines(table: pd.DataFrame, unit: str, joined: bool = True, families: Families = ()) -> Figure:
     """A figure with a line for each column of `table`, over its index.
 
     Args:
         table: The numbers. A column named `model` is drawn thicker, and on top.
         unit: The label of the y axis.
         joined: If false, the values are markers and not lines.
-        first_style: Which of `canvas.line_style` the first column gets.
+        families: As for `draw`.
     """
     table = canvas.thinned(table)
     dated = isinstance(table.index, pd.DatetimeIndex)
     figure, axes = new_figure("" if dated else table.index.name, unit)
     x = canvas.along(axes, table.index)
-    for i, (name, column) in enumerate(table.items()):
-        style = canvas.line_style(first_style + i)
+    for i, (name, column) in zip(_places(table, families), table.items(), strict=True):
+        style = canvas.line_style(i)
         if name == "model":
             style |= {"linewidth": 1.8, "zorder": 3}
         if not joined:
@@ -82,6 +91,15 @@ def curve(table: pd.DataFrame, unit: str, heading: str = "") -> Figure:
     axes.plot(table.index, chance, ":", color=canvas.INK, linewidth=0.9)
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     return figure
+
+
+def _places(table: pd.DataFrame, families: Families) -> list[int]:
+    """Each column's place in the family that has them all, and without one in the table."""
+    names = [plain(str(name).removeprefix("against ")) for name in table.columns]
+    for family in ([plain(name) for name in family] for family in families):
+        if set(names) <= set(family):
+            return [family.index(name) for name in names]
+    return list(range(len(names)))
 
 
 def _band(table: pd.DataFrame, unit: str) -> Figure:
@@ -137,15 +155,15 @@ def _panels(table: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
-def _bars(table: pd.DataFrame, unit: str) -> Figure:
+def _bars(table: pd.DataFrame, unit: str, families: Families = ()) -> Figure:
     figure, axes = new_figure(unit, table.index.name, canvas.height_for(len(table)))
-    thickness = 0.8 / table.shape[1]
+    thickness, places = 0.8 / table.shape[1], _places(table, families)
     groups = [
         axes.barh(
             np.arange(len(table)) - 0.4 + (i + 0.5) * thickness,
             column.fillna(0).to_numpy(),
             thickness,
-            color=COLOURS[i % len(COLOURS)],
+            color=COLOURS[places[i] % len(COLOURS)],
         )
         for i, (_, column) in enumerate(table.items())
     ]
@@ -197,7 +215,7 @@ def _heatmap(table: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
-KINDS = {
+KINDS: dict[str, Callable[..., Figure]] = {
     "lines": lines,
     "band": _band,
     "curve": curve,

@@ -4,14 +4,20 @@ import pandas as pd
 
 from nextbell.experiment.result import Result
 from nextbell.report.canvas import Exhibit
-from nextbell.report.diagnostics import draw, lines
+from nextbell.report.diagnostics import Families, draw, lines
 from nextbell.targets.tables import columns_of
 
 
 def forecast_figures(result: Result) -> list[Exhibit]:
     """The model's lead over the baselines, and then the target's own figures."""
     own = result.target.figures(result.predictions, result.baselines)
-    return [*_cumulative_leads(result), *map(draw, own)]
+    return [*_cumulative_leads(result), *(draw(one, families(result)) for one in own)]
+
+
+def families(result: Result) -> Families:
+    """The series that recur on a run's page: the forecasters, and the strategies."""
+    strategies = [] if result.backtest is None else list(result.backtest)
+    return ["model", *result.baselines], strategies
 
 
 def _cumulative_leads(result: Result) -> list[Exhibit]:
@@ -29,6 +35,7 @@ def _cumulative_leads(result: Result) -> list[Exhibit]:
         title = f"Cumulative lead over each baseline, in {key.replace('_', ' ')}"
         note = "A line rises while the model does better than that baseline."
         unit = "baseline's loss less the model's"
-        # The first style is the model's, so a baseline looks the same in every figure.
-        exhibits.append(Exhibit(title, lines(leads.cumsum(), unit, first_style=1), note))
+        exhibits.append(
+            Exhibit(title, lines(leads.cumsum(), unit, families=families(result)), note)
+        )
     return exhibits

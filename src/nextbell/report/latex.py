@@ -76,7 +76,9 @@ def leaderboard_tex(standings: Sequence[Standing], lost: boards.Lost = ()) -> st
     lines = list(map(warning, boards.warnings(standings, lost)))
     lines.append(r"% Needs \usepackage{booktabs}.")
     for standing in standings:
-        cells = boards.brief(standing, metrics=2).drop(columns="p alone", errors="ignore")
+        cells = boards.brief(standing, metrics=2, beside=False).drop(
+            columns="p alone", errors="ignore"
+        )
         caption = f"{standing.panel.title}; {boards.span(standing)}."
         if standing.table["seeds"].max() > 1:
             caption += " Mean ± standard deviation over seeds."

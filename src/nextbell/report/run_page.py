@@ -13,7 +13,7 @@ from nextbell.experiment.result import Result
 from nextbell.report import answer, text
 from nextbell.report.canvas import Exhibit, stamp
 from nextbell.report.diagnostics import draw
-from nextbell.report.forecasts import forecast_figures
+from nextbell.report.forecasts import families, forecast_figures
 from nextbell.report.page import write_page
 from nextbell.targets.metrics import BASELINES
 
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from nextbell.live.track_record import TrackRecord
 
 CHAIN = (
-    "denoiser", "features", "cross_section", "scaler", "feature_selector", "model", "tuner", "split"
+    "denoiser", "features", "cross_section", "scaler", "feature_selector", "model", "tuner",
+    "split", "portfolio",
 )  # fmt: skip
 PENDING = 30  # The most rows shown.
 
@@ -84,7 +85,7 @@ def run_figures(result: Result) -> dict[str, Figure]:
 def _sections(result: Result) -> dict[str, list[Exhibit]]:
     sections = {
         "The forecasts in figures": forecast_figures(result),
-        "Trading and outcomes": [draw(diagnostic) for diagnostic in result.outcomes],
+        "Trading and outcomes": [draw(figure, families(result)) for figure in result.outcomes],
         "Inside the last fit": [draw(diagnostic) for diagnostic in result.stages],
     }
     for section in sections.values():

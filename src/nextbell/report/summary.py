@@ -132,7 +132,7 @@ def _board(standing: "Standing") -> Board:
     from nextbell.report import boards
 
     table = boards.brief(standing, metrics=1).reset_index(allow_duplicates=True)
-    sentences = [standing.verdict]
+    sentences = [standing.verdict, *standing.choices]
     if len(standing.table) > 1:
         sentences.append(boards.reference(standing))
     sentences += [metric.definition for metric in boards.leading_metrics(standing, 1).values()]

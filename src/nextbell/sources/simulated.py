@@ -1,7 +1,6 @@
 """Markets and universes whose predictability is known."""
 
 from dataclasses import replace
-from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ MARKET_VOLATILITY = 0.01
 # recent returns, so reversal and momentum do not see it, and it starts late enough to survive a
 # delay of two days between the forecast and the label.
 SIGNAL = np.array([0, 0, 0, 1, -2, 1]) / np.sqrt(6)
-
-Instruments = TypeVar("Instruments", bound=Market | Universe)
 
 
 def simulate(
@@ -107,17 +104,15 @@ def simulate_universe(
     return bars, table.astype({"start": "datetime64[ns]", "end": "datetime64[ns]"})
 
 
-def another_future(market: Instruments, time: pd.Timestamp, seed: int) -> Instruments:
-    """The same market or universe up to `time`, and a random one on the same dates after it.
+def another_future(universe: Universe, time: pd.Timestamp, seed: int) -> Universe:
+    """The same universe up to `time`, and a random one on the same dates after it.
 
     Prices become a random walk. Side data, attributes and a file's own columns are drawn from their
     own values. In a universe, other stocks are members, and other stocks are suspended.
     """
-    universe = Universe.of(market)
-    if not universe.single:
-        return cast(Instruments, _another_universe(universe, time, seed))
-    other = _another_market(universe.clock, time, seed)
-    return cast(Instruments, Universe.of(other) if market is universe else other)
+    if universe.single:
+        return Universe.of(_another_market(universe.clock, time, seed))
+    return _another_universe(universe, time, seed)
 
 
 def _another_market(market: Market, time: pd.Timestamp, seed: int) -> Market:

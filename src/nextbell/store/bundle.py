@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +18,6 @@ from nextbell.core.errors import UserError
 from nextbell.core.own_code import find_trusted_code
 from nextbell.core.progress import notice
 from nextbell.core.sources import library_versions
-from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
@@ -31,7 +32,7 @@ from nextbell.store.migrations import StoredBundle
 from nextbell.store.state import State
 from nextbell.tuning.keys import PLAIN, leaves, settings, space_of
 
-FOLDER, ABOUT, STATE = "bundle", "bundle.json", "state.npz"
+FOLDER, ABOUT, STATE, SIGNALS = "bundle", "bundle.json", "state.npz", "signals.parquet"
 REPLACED = ".bundle-replaced"  # Where format 1 left a bundle if it was killed in replacing it.
 
 
@@ -56,11 +57,12 @@ class Bundle:
 
     Attributes:
         config: The run's configuration.
-        setup: Its objects, with the data that the bundle holds as `market`.
+        setup: Its objects, with the data that the bundle holds as `universe`.
         fitted: The forecaster, fitted on all of that data.
         tested: What the run's test found.
         notices: What is said whenever the bundle is opened.
         tuned: The values that a search chose for `fitted`.
+        signals: What the test's backtest traded, by `date`. A policy learns from those.
     """
 
     config: Config
@@ -69,6 +71,7 @@ class Bundle:
     tested: Tested
     notices: tuple[str, ...] = ()
     tuned: dict[str, Any] = field(default_factory=dict)
+    signals: pd.DataFrame | None = None
 
     def sources(self) -> dict[str, Source]:
         """The side data that it reads, or may read after a refit."""
@@ -76,26 +79,28 @@ class Bundle:
         chains = [self.fitted] if tuner.independent_folds else tuner.candidates(self.fitted)
         return {name: source for chain in chains for name, source in chain.sources().items()}
 
-    def refitted(self, past: Market | Universe) -> "Bundle":
+    def refitted(self, past: Universe) -> "Bundle":
         """Fitted as a fold that begins at the last bar of `past` would be."""
         rows = self.setup.split.train_rows(len(past) - 1)
         with threadpool_limits(1, "blas"):
             fitted = (tuner := clone(self.setup.tuner)).refit(self.fitted, past, rows)
         tuned = tuner.searches[-1].best.values if tuner.searches else self.tuned
-        return replace(self, setup=replace(self.setup, market=past), fitted=fitted, tuned=tuned)
+        return replace(self, setup=replace(self.setup, universe=past), fitted=fitted, tuned=tuned)
 
 
 def trained(setup: Setup, result: Result) -> Bundle:
     """The run's forecaster as fitted on all its data: `result.final`, or else a refit."""
     fitted = result.final or result.fitted
     assert fitted
-    first = setup.market.dates[setup.split.folds(setup.market)[0].test_rows[0]]
+    universe = setup.universe
+    first = universe.dates[setup.split.test_rows(universe)[0]]
     tested = Tested(result.scores.verdict, result.scores.skill, first.isoformat())
-    everything = setup.market.known_at(setup.market.issues[-1])
+    everything = replace(universe.known_at(universe.issues[-1]))  # Without the run's features.
     config = portable.anchored(result.origin.config)
     if config["data_dir"]:
         data_folders.remember(Path(config["data_dir"]))
-    bundle = Bundle(config, replace(setup, market=everything), fitted, tested, tuned=result.tuned)
+    bundle = Bundle(config, replace(setup, universe=everything), fitted, tested)
+    bundle = replace(bundle, tuned=result.tuned, signals=result.signals)
     return bundle if result.final else bundle.refitted(everything)
 
 
@@ -113,18 +118,20 @@ def save(bundle: Bundle, run_dir: Path) -> None:
 
 def write(bundle: Bundle, staged: Path) -> None:
     """Write `bundle/` into an empty folder, such as the one that `replacing` yields."""
-    market, folder = bundle.setup.market, staged / FOLDER
+    universe, folder = bundle.setup.universe, staged / FOLDER
     folder.mkdir()
-    outputs = _last_outputs(bundle.fitted, market)
-    if state := _state(bundle.fitted, market, outputs):
+    outputs = _last_outputs(bundle.fitted, universe)
+    if state := _state(bundle.fitted, universe, outputs):
         (folder / STATE).write_bytes(state)
+    if bundle.signals is not None:
+        bundle.signals.to_parquet(folder / SIGNALS, index=False)
     about = {
         "format": FORMAT,
         "nextbell": __version__,
         "libraries": library_versions(),
         "tested": asdict(bundle.tested),
         "notices": bundle.notices,
-        **markets.write(market, folder),
+        **markets.write(universe, folder),
         "tuned": bundle.tuned,
         "state_saved": bool(state),
         "last_outputs": outputs.tolist(),
@@ -172,7 +179,7 @@ def load(
                 f"The fitted state cannot be read here ({_cause(error)}). "
                 "Refitting from the bundle's data."
             )
-        bundle = bundle.refitted(bundle.setup.market)
+        bundle = bundle.refitted(bundle.setup.universe)
         if keep_refit and stored.about.get("state_saved", True):
             try:
                 save(bundle, run_dir)
@@ -198,7 +205,8 @@ def _unfitted(
         setup = build_setup(here, markets.read(about, stored.files))
         forecaster = setup.tuner.configured(setup.forecaster, about["tuned"])
         tested, notices = from_fields(Tested, about["tested"]), tuple(about.get("notices", ()))
-        return stored, Bundle(config, setup, forecaster, tested, notices, about["tuned"])
+        signals = pd.read_parquet(BytesIO(table)) if (table := stored.files.get(SIGNALS)) else None
+        return stored, Bundle(config, setup, forecaster, tested, notices, about["tuned"], signals)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -227,7 +235,7 @@ def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> For
     trust.check_state(state, trusted)
     fitted = _restored(bundle.fitted, state)
     if steps or (about["nextbell"], about["libraries"]) != (__version__, library_versions()):
-        _require_same(fitted, bundle.setup.market, about["last_outputs"])
+        _require_same(fitted, bundle.setup.universe, about["last_outputs"])
     return fitted
 
 
@@ -238,13 +246,13 @@ def _restored(forecaster: Forecaster, state: State) -> Forecaster:
     return fitted.using(forecaster.cache)
 
 
-def _state(fitted: Forecaster, market: Market | Universe, outputs: np.ndarray) -> bytes | None:
+def _state(fitted: Forecaster, universe: Universe, outputs: np.ndarray) -> bytes | None:
     """None for a user's stage whose state does not survive the format. `load` then refits it."""
     try:
         state = State.of(_learned(fitted.__dict__))
         packages = {node[TARGET].partition(".")[0] for node in nodes(state.tree) if TARGET in node}
         if state.foreign or packages - {"nextbell", "sklearn"}:
-            _require_same(_restored(fitted, state), market, outputs)
+            _require_same(_restored(fitted, state), universe, outputs)
         return state.to_bytes()
     except Exception as error:
         notice(f"The fitted state cannot be saved ({_cause(error)}), so predict will refit.")
@@ -259,10 +267,10 @@ def _cause(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
-def _last_outputs(fitted: Forecaster, market: Market | Universe) -> np.ndarray:
-    return fitted.outputs(Rows.on(market, np.array([len(market) - 1])))
+def _last_outputs(fitted: Forecaster, universe: Universe) -> np.ndarray:
+    return fitted.outputs(Rows.on(universe, np.array([len(universe) - 1])))
 
 
-def _require_same(fitted: Forecaster, market: Market | Universe, outputs: Any) -> None:
-    if not np.allclose(_last_outputs(fitted, market), outputs, rtol=1e-5, atol=1e-7):
+def _require_same(fitted: Forecaster, universe: Universe, outputs: Any) -> None:
+    if not np.allclose(_last_outputs(fitted, universe), outputs, rtol=1e-5, atol=1e-7):
         raise ValueError("it no longer gives the forecast that it gave when it was saved")

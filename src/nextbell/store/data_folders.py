@@ -7,25 +7,22 @@ user's own state folder, as empty files that are named by a hash of the path.
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from pydoc import locate
 
 from platformdirs import user_state_path
 
 from nextbell.config.compose import Config
 from nextbell.core.progress import notice
 from nextbell.sources.datasets import default_data_dir
+from nextbell.sources.datasets.published import Published
 from nextbell.sources.fred_md import FredMd
 from nextbell.sources.posts import Posts
 from nextbell.sources.publishers import Publisher
-from nextbell.sources.universes.published import PublishedUniverse
 from nextbell.sources.world import OtherMarket
 from nextbell.store.keys import TARGET, nodes
 
 # What a live forecast may download with, besides a side series that has a `url`.
-DOWNLOADERS = {
-    kind.__name__
-    for base in (FredMd, Posts, Publisher, PublishedUniverse, OtherMarket)
-    for kind in (base, *base.__subclasses__())
-}
+DOWNLOADERS = (FredMd, Posts, Publisher, Published, OtherMarket)
 
 
 def remember(folder: Path) -> None:
@@ -59,7 +56,8 @@ def _note(folder: Path) -> Path:
 
 
 def _downloads(config: Config) -> bool:
-    return any(
-        node.get("url") or str(node.get(TARGET)).rpartition(".")[2] in DOWNLOADERS
-        for node in nodes(config)
+    names = (str(node.get(TARGET)) for node in nodes(config))
+    kinds = (locate(name) for name in names if name.startswith("nextbell."))
+    return any(node.get("url") for node in nodes(config)) or any(
+        isinstance(kind, type) and issubclass(kind, DOWNLOADERS) for kind in kinds
     )

@@ -30,11 +30,14 @@ RUN_FILES = (
     "diagnostics.json", RUN, METRICS, "report.html",
     ".hydra/config.yaml", ".hydra/hydra.yaml", ".hydra/overrides.yaml",
 )  # fmt: skip
+NEWER_FILES = ("positions.csv", "trades.csv", "regimes.csv", "source/command.txt")
 BUNDLE_FILES = (
     "bundle.json",
     "bars.parquet",
     "members.parquet",
     "side-*.parquet",
+    "attribute-*.parquet",
+    "signals.parquet",
     "state.npz",
     "forecaster.skops",
 )
@@ -87,7 +90,7 @@ def reading(run_dir: Path) -> Iterator[None]:
 def require_free(run_dir: Path) -> None:
     """Refuse, before any work is done, a folder in which a run would overwrite a user's file."""
     with reading(run_dir):
-        _require_own(run_dir, [*RUN_FILES, "bundle/bundle.json"], _written(run_dir))
+        _require_own(run_dir, [*RUN_FILES, *NEWER_FILES, "bundle/bundle.json"], _written(run_dir))
 
 
 def _lock(run_dir: Path) -> BaseFileLock:
@@ -160,6 +163,8 @@ def _written(run_dir: Path) -> dict[str, str | None]:
         if _holds(run_dir / RUN, '"nextbell":'):  # Format 1, or a copy without its hidden files.
             later = ["backtest.csv"] if _holds(run_dir / RUN, '"format": 1,') else []
             written |= {name: None for name in RUN_FILES if name not in ("report.html", *later)}
+            if _holds(run_dir / RUN, '"leader":'):
+                written |= dict.fromkeys(NEWER_FILES)
     return {name: written[name] for name in _inside(run_dir, written)}
 
 

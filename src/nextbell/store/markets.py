@@ -18,22 +18,21 @@ BARS, MEMBERS = "bars.parquet", "members.parquet"
 DESCRIBES = "__describes__"
 
 
-def write(data: Market | Universe, folder: Path) -> dict[str, Any]:
+def write(universe: Universe, folder: Path) -> dict[str, Any]:
     """Write the tables into `folder`, and return what bundle.json must say for `read`."""
-    universe = Universe.of(data)
     about: dict[str, Any] = {
-        "market": {"name": data.name, "calendar": data.calendar, "issued": data.issued},
-        "warnings": data.warnings,
+        "market": {"name": universe.name, "calendar": universe.calendar, "issued": universe.issued},
+        "warnings": universe.warnings,
         "sides": [
             {"name": name, "max_age": side.max_age.isoformat(), "left_out": side.left_out}
-            for name, side in data.side.items()
+            for name, side in universe.side.items()
         ],
         "attributes": [
             _write_attribute(name, table, folder / f"attribute-{i}.parquet")
             for i, (name, table) in enumerate(universe.attributes.items())
         ],
     }
-    for i, side in enumerate(data.side.values()):
+    for i, side in enumerate(universe.side.values()):
         side.records.assign(**{DESCRIBES: side.describes}).to_parquet(folder / f"side-{i}.parquet")
     if universe.single:
         universe.clock.bars.to_parquet(folder / BARS)
@@ -44,7 +43,7 @@ def write(data: Market | Universe, folder: Path) -> dict[str, Any]:
     return about | {"columns": {ticker: list(table.columns) for ticker, table in bars.items()}}
 
 
-def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Market | Universe:
+def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
     """The reverse of `write`, from bundle.json and the content of the other files."""
 
     def table(name: str) -> pd.DataFrame:
@@ -65,7 +64,7 @@ def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Market | Unive
         return replace(market, side=sides, warnings=warnings, attributes=attributes)
 
     if "columns" not in about:
-        return on_clock(table(BARS))
+        return Universe.of(on_clock(table(BARS)))
     members, bars = table(MEMBERS), table(BARS)
     clock, markets = on_clock(members[[]]), {}
     rows = bars.groupby(level="ticker").indices

@@ -25,7 +25,8 @@ def anchored(config: Config) -> Config:
         usual = (OwnFile("path"), OwnFile("attributes"), DataFile("file"))
         for reach in reaches_of(name) if name.startswith("nextbell.") else usual:
             match reach, node.get(reach.parameter):
-                case OwnFile(parameter), str(path):
+                # A benchmark may be a word or a ticker instead.
+                case OwnFile(parameter), str(path) if parameter != "benchmark" or _is_file(path):
                     node[parameter] = str(Path(path).expanduser().absolute())
                 case OwnFile(parameter), list(paths):
                     node[parameter] = [str(Path(str(p)).expanduser().absolute()) for p in paths]
@@ -34,10 +35,15 @@ def anchored(config: Config) -> Config:
     return config
 
 
+def _is_file(path: str) -> bool:
+    return Path(path).expanduser().is_file()
+
+
 def completed(config: Config) -> Config:
     """With the default of each key, and `none` for each group, that nextbell has gained since."""
     shipped = yaml.safe_load((conf_dir() / "config.yaml").read_text("utf-8"))
     groups: Config = {option.parent.name: {} for option in conf_dir().glob("*/none.yaml")}
+    groups["portfolio"] = {}
     keys = {
         key: value
         for key, value in shipped.items()

@@ -1,6 +1,7 @@
 """A run's records: writing them to its folder, reading them back, and finding runs."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.sources import library_versions
 from nextbell.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin, Result
+from nextbell.portfolio.statement import Leader
 from nextbell.store import diagnostics, migrations, searches, tables, targets
 from nextbell.store.documents import FORMAT, finite, from_fields, read_json, write_json
 from nextbell.store.folder import COMMITTED, METRICS, RUN, STAGED, reading, replacing
@@ -24,7 +26,8 @@ __all__ = [
 ]  # fmt: skip
 
 STATUS, FIGURES, PENDING = "status.json", "diagnostics.json", "pending.csv"
-BACKTEST, LOSSES = "backtest.csv", "losses.csv"
+BACKTEST, LOSSES, REGIMES = "backtest.csv", "losses.csv", "regimes.csv"
+LEDGER = ("positions", "trades")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ def write(result: Result, folder: Path) -> None:
     if result.backtest is not None:
         returns = result.backtest.rename_axis("date").reset_index()
         tables.write_csv(folder / BACKTEST, returns, result.lookahead)
+    for name in LEDGER:
+        if (table := getattr(result, name)) is not None:
+            tables.write_csv(folder / f"{name}.csv", table, result.lookahead)
+    if result.regimes is not None:
+        tables.write_csv(folder / REGIMES, result.regimes.astype(int).reset_index())
     if result.searches:
         searches.write(folder, result.searches)
 
@@ -86,6 +94,9 @@ def write(result: Result, folder: Path) -> None:
         "dataset": result.dataset,
         "target": target,
         "backtest": result.backtest is not None,
+        "leader": asdict(result.leader),
+        "validation_loss": result.validation_loss,
+        "parameters": result.parameters,
         "checked": result.checked,
         "random": result.random,
         "findings": result.findings,
@@ -98,14 +109,22 @@ def write(result: Result, folder: Path) -> None:
     write_json(folder / METRICS, first | asdict(result.scores) | {"seconds": result.seconds})
 
 
-def load(folder: Path) -> Result:
-    """The result in a run's folder, of any format so far. Nothing that it names is imported."""
+def load(folder: Path, with_ledger: bool = False) -> Result:
+    """The result in a run's folder, of any format so far. Nothing that it names is imported.
+
+    Its positions and trades are large, and are read only `with_ledger`.
+    """
     try:
         with reading(folder):
             stored = _read(folder)
+            later = (
+                _later_tables(folder, LEDGER if with_ledger else ())
+                if "leader" in stored.about
+                else {}
+            )
         for migration in migrations.since(stored.about["format"]):
             migration.run(stored)
-        return _result(stored)
+        return replace(_result(stored), **later)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, ImportError) as error:
@@ -159,6 +178,16 @@ def _read(folder: Path) -> StoredRun:
     return StoredRun(about, metrics, figures, forecasts, pending, backtest, losses)
 
 
+def _later_tables(folder: Path, ledger: Sequence[str]) -> dict[str, Any]:
+    """Those that the runs of release 0.2.0 and earlier lack."""
+    paths = {name: folder / f"{name}.csv" for name in (*ledger, "regimes")}
+    text = "strategy", "ticker", "session"
+    found = {name: tables.read_csv(path, text) for name, path in paths.items() if path.exists()}
+    if "regimes" in found:
+        found["regimes"] = found["regimes"].set_index("date").astype(bool)
+    return found
+
+
 def _result(stored: StoredRun) -> Result:
     about, metrics = stored.about, stored.metrics
     scores: dict[str, Any] = metrics | {
@@ -181,6 +210,7 @@ def _result(stored: StoredRun) -> Result:
         "stages": [diagnostics.restored(figure) for figure in stored.figures["stages"]],
         "seconds": metrics["seconds"],
         "origin": from_fields(Origin, about["origin"]),
+        "leader": from_fields(Leader, about.get("leader", {})),
         "searches": tuple(map(Trials.from_plain, about.get("searches", ()))),
     }
     return from_fields(Result, about | parts)

@@ -5,8 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
-from nextbell.core.files import current, write_text
+from nextbell.core.files import atomic, current
 
 MODEL = "model"  # The `source` of the model's own lines.
 SOURCE, LOOKAHEAD = "source", "lookahead"
@@ -18,11 +20,19 @@ FORMULA, ESCAPE = r"^(?=[\s=+@'-])", "^'"
 
 def write_csv(path: Path, table: pd.DataFrame, lookahead: Sequence[str] = ()) -> None:
     """Write `table` without its index. A first column names the look-ahead switches, if any."""
-    text = {name: _replaced(table[name], FORMULA, "'") for name in text_columns(table)}
-    table = table.assign(**text).rename(columns=lambda name: re.sub(FORMULA, "'", name))
+    table = table.rename(columns=lambda name: re.sub(FORMULA, "'", name))
     if lookahead:
         table.insert(0, LOOKAHEAD, "+".join(lookahead))
-    write_text(path, table.to_csv(index=False, lineterminator="\n"))
+    columns = [_cells(column) for _, column in table.items()]
+    texts = [cells.dictionary for cells in columns if pa.types.is_dictionary(cells.type)]
+    needs_quotes = any(re.search(r'[",\r\n]', "".join(words.to_pylist())) for words in texts)
+    # pandas takes ten times as long. Arrow quotes all text or none, and always the header.
+    options = csv.WriteOptions(
+        include_header=False, quoting_style="needed" if needs_quotes else "none"
+    )
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(table.iloc[:0].to_csv(index=False, lineterminator="\n").encode())
+        csv.write_csv(pa.table(columns, names=list(map(str, range(len(columns))))), file, options)
 
 
 def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
@@ -78,6 +88,20 @@ def read_forecasts(folder: Path, text: Collection[str]) -> dict[str, pd.DataFram
             wide.columns = [f"{kind}_{step}" for kind, step in wide.columns]
             forecasts[source] = forecasts[source].join(wide, on=_keys(steps))
     return forecasts
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    """Numbers as they are. All else as pandas would write it, each distinct value spelt once."""
+    values = column.to_numpy() if column.dtype.kind in "fiu" else None
+    # Arrow writes 1.0 as 1, and a column of those would come back as integers.
+    if values is not None and (values.dtype.kind != "f" or (values != values.round()).any()):
+        return pa.array(values, from_pandas=True)
+    codes, distinct = pd.factorize(column)
+    words = [
+        re.sub(FORMULA, "'", word) if isinstance(value, str) else word
+        for value, word in zip(distinct, distinct.astype(str), strict=True)
+    ]
+    return pa.DictionaryArray.from_arrays(codes, pa.array(words, pa.string()), mask=codes < 0)
 
 
 def _replaced(column: pd.Series, pattern: str, new: str) -> pd.Series:

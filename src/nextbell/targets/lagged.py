@@ -33,8 +33,9 @@ def clues_by_rule(training: Training, rows: Rows, delay: int = 0) -> dict[str, C
         delay: Closes between the forecast and the start of its outcome. Only a close that is
             repeated can still be behind after one.
     """
-    repeats = training.rows.at(_repeats)
-    stale = [(repeats, rows.at(_repeats))] if repeats[:, 0].mean() > OFTEN else []
+    stale = []
+    if training.rows.pick(_returns(training.past) == 0).mean() > OFTEN:
+        stale = [(_repeats(training.rows), _repeats(rows))]
     own = stale if delay else [_bounce(training, rows), *stale]
     rules = {} if delay else {"one_lag": _joined(own)}
     if own and len(rows.universe.markets) > 1:
@@ -54,16 +55,20 @@ def _joined(parts: list[Clues]) -> Clues:
     return known, latest
 
 
-def _repeats(market: Market) -> np.ndarray:
+def _repeats(rows: Rows) -> np.ndarray:
     """Whether the close is the one before, and how often it lately was."""
-    returns = log_returns(market)
+    returns = _returns(rows.universe)
     repeated = (returns == 0).astype(float).where(returns.notna())
     share = repeated.rolling(RECENT, min_periods=1).mean()
-    return np.nan_to_num(np.column_stack([repeated, share]))
+    return np.nan_to_num(np.column_stack([rows.pick(repeated), rows.pick(share)]))
+
+
+def _returns(universe: Universe) -> pd.DataFrame:
+    return np.log(universe.table("close")).diff()
 
 
 def _member_returns(universe: Universe) -> pd.DataFrame:
-    return np.log(universe.table("close")).diff().where(universe.members)
+    return _returns(universe).where(universe.members)
 
 
 def _missed_moves(rows: Rows) -> np.ndarray:

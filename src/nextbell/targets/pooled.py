@@ -1,18 +1,26 @@
 """A target's labels and truth for the samples of any number of instruments."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.fingerprint import value_fingerprint
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.targets.base import Target
 
 
-def labels_of(target: Target, market: Market | Universe) -> np.ndarray:
-    """(samples, labels) for every sample of `market`, NaN where it does not hold the outcome."""
-    rows, task = Rows.on(market), target.task
+def labels_of(target: Target, universe: Universe) -> np.ndarray:
+    """(samples, labels) for every sample of `universe`, NaN where it does not hold the outcome."""
+    key = f"labels {id(type(target))} {value_fingerprint(target.get_params(deep=False))}"
+    return universe.once(key, partial(_labels, target, universe))
+
+
+def _labels(target: Target, universe: Universe) -> np.ndarray:
+    rows, task = Rows.on(universe), target.task
     if not len(rows):
         return np.empty((0, len(task.steps)))
     labels = target.across(rows.at(lambda instrument: _checked(target, instrument)), rows)

@@ -9,7 +9,7 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
+from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
@@ -18,11 +18,11 @@ from nextbell.targets import figures
 from nextbell.targets.base import Sensitivity, Target
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.lagged import clues_by_rule, least_squares
+from nextbell.targets.leanings import leanings, styles
 from nextbell.targets.naive import log_returns
-from nextbell.targets.tables import DAY, Columns, by_day, columns_of
+from nextbell.targets.tables import DAY, Columns, by_day, columns_of, rank_scores, standard_scores
 from nextbell.targets.training import Training
 
-WEEK, MONTH, QUARTER, YEAR = 5, 21, 60, 252  # In bars.
 HORIZONS = (1, 2, 3, 5, 10, 20)  # Of the figure that shows how long a ranking lasts.
 QUANTILES = 5
 
@@ -54,14 +54,19 @@ class Rank(Target):
 
     @property
     def task(self) -> Task:
-        return Task((self.reach,), unit="standard score", from_paths=self._from_paths)
+        return Task((self.reach,), unit=STANDARD_SCORE, from_paths=self._from_paths)
 
     @property
     def question(self) -> str:
         return f"which stocks will do better than the others over {self.in_bars(self.horizon)}"
 
     def labels(self, market: Market) -> np.ndarray:
-        return (market.close.shift(-self.reach) / market.close.shift(-self.delay) - 1).to_numpy()
+        close = np.append(market.close, np.full(self.reach, np.nan))
+        return np.asarray(close[self.reach :] / close[self.delay :][: len(market)] - 1)
+
+    def truth(self, market: Market, rows: np.ndarray) -> pd.DataFrame:
+        returns = self.labels(market)[rows]
+        return pd.DataFrame({"y_true": returns[known := ~np.isnan(returns)]}, index=rows[known])
 
     def across(self, labels: np.ndarray, rows: Rows) -> np.ndarray:
         if rows.universe.single:
@@ -69,7 +74,7 @@ class Rank(Target):
                 "target=rank orders many stocks, and this data has one. Use dataset=universe or "
                 "dataset=planted_universe, or target=return for a single market."
             )
-        scale = choose({"rank": _rank_scores, "zscore": _scores}, self.label, "target.label")
+        scale = choose({"rank": rank_scores, "zscore": standard_scores}, self.label, "target.label")
         known, scores = np.isfinite(labels[:, 0]), labels.copy()
         scores[known, 0] = scale(labels[known, 0], pd.factorize(rows.days[known])[0])
         return scores
@@ -82,14 +87,7 @@ class Rank(Target):
         return pd.DataFrame({"y_pred": outputs[:, 0]})
 
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
-        def signals(market: Market) -> np.ndarray:
-            level = np.log(market.close).ffill()
-            volatility = log_returns(market).rolling(QUARTER, min_periods=MONTH).std()
-            past_year = level.diff(YEAR - MONTH).shift(MONTH)
-            return np.column_stack([-level.diff(WEEK), past_year, -volatility])
-
-        names = ["short_reversal", "momentum", "low_volatility"]
-        table = pd.DataFrame(rows.at(signals), columns=names)
+        table = styles(rows)
         if not self.delay:  # The return then starts at the last close, and includes its bounce.
             table["reverse_last_move"] = -rows.at(lambda market: log_returns(market).to_numpy())
         for name, (known, latest) in clues_by_rule(training, rows, self.delay).items():
@@ -102,12 +100,12 @@ class Rank(Target):
         return {str(name): column.to_frame("y_pred") for name, column in table.items()}
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-        scores = _rank_scores(forecasts["y_pred"].to_numpy(), pd.factorize(rows.days)[0])
+        scores = rank_scores(forecasts["y_pred"].to_numpy(), pd.factorize(rows.days)[0])
         return pd.DataFrame({"signal": scores})
 
     def losses(self, table: Columns) -> dict[str, np.ndarray]:
         """A day's mean loss is 1 less its rank IC."""
-        forecast, outcome = (_rank_scores(table[key], table[DAY]) for key in ("y_pred", "y_true"))
+        forecast, outcome = (rank_scores(table[key], table[DAY]) for key in ("y_pred", "y_true"))
         return {"rank_error": 1 - forecast * outcome}
 
     def metrics(self, table: Columns) -> dict[str, float]:
@@ -122,7 +120,7 @@ class Rank(Target):
         return f"a score of {forecast['y_pred']:+.3f}; a higher one is expected to do better"
 
     def remark(self, table: Columns) -> str:
-        ranks = _scores(table["y_pred"], table[DAY]).any()
+        ranks = standard_scores(table["y_pred"], table[DAY]).any()
         return "" if ranks else "The model gives all stocks of a day the same score."
 
     def edge_in_words(self, sensitivity: Sensitivity) -> str:
@@ -150,7 +148,7 @@ class Rank(Target):
         means = {}
         for horizon in HORIZONS:
             returns = closes.shift(-self.delay - horizon) / closes.shift(-self.delay) - 1
-            outcome = returns.to_numpy()[rows.days, rows.instruments]
+            outcome = rows.pick(returns)
             if (known := np.isfinite(outcome)).any():
                 table = {
                     "y_true": outcome[known],
@@ -160,7 +158,10 @@ class Rank(Target):
                 means[horizon] = _daily_correlations(table | {DAY: days}).mean(axis=0)
         table = pd.DataFrame(means, index=["IC", "rank IC"]).T.rename_axis("dates held")
         note = "The same forecasts, against the return over a longer or shorter time."
-        return [Diagnostic("IC by horizon", "lines", table, "correlation", note, (-0.02, 0.05))]
+        return [
+            Diagnostic("IC by horizon", "lines", table, "correlation", note, (-0.02, 0.05)),
+            *leanings(rows, predictions["y_pred"].to_numpy(), predictions["y_true"].to_numpy()),
+        ]
 
     def _returns_by_quantile(self, predictions: pd.DataFrame) -> Diagnostic:
         by_date = predictions.groupby("date")
@@ -171,24 +172,18 @@ class Rank(Target):
         names[QUANTILES - 1] += ", highest scores"
         table = means.rename(names).rename_axis("fifth of the members").to_frame("mean return")
         unit = f"return over {self.in_bars(self.horizon)} less the day's mean, %"
-        return Diagnostic("Returns by quantile", "bars", table, unit, "Before any costs.")
+        note = "Before any costs."
+        if means.idxmax() != means.index.max():
+            note += (
+                f" The highest scores do not earn the most: fifth {means.idxmax() + 1} does. A "
+                "portfolio of the top stocks gains less from this ranking than its IC suggests."
+            )
+        return Diagnostic("Returns by quantile", "bars", table, unit, note)
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         start = paths.median((self.delay,)) if self.delay else 0.0
         # A day's move is about a fiftieth, and the labels' standard deviation is 1.
         return 50 * (paths.median((self.reach,)) - start)
-
-
-def _scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Mean 0 and variance 1 within each day; all 0 on a day whose values are equal."""
-    centred = values - by_day(values, days)[days]
-    spread = np.sqrt(by_day(centred**2, days))[days]
-    varies = spread > 1e-12 * np.abs(values).max(initial=0)
-    return np.divide(centred, spread, out=np.zeros(len(values)), where=varies)
-
-
-def _rank_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    return _scores(pd.Series(values).groupby(days).rank().to_numpy(), days)
 
 
 def _daily_correlations(table: Columns) -> np.ndarray:
@@ -197,7 +192,7 @@ def _daily_correlations(table: Columns) -> np.ndarray:
     return np.column_stack(
         [
             by_day(scale(table["y_pred"], days) * scale(table["y_true"], days), days)
-            for scale in (_scores, _rank_scores)
+            for scale in (standard_scores, rank_scores)
         ]
     )
 
@@ -212,7 +207,7 @@ def _summary(daily: np.ndarray) -> dict[str, float]:
 
 def _by_stock(predictions: pd.DataFrame) -> Diagnostic:
     columns = columns_of(predictions)
-    forecast, outcome = (_rank_scores(columns[key], columns[DAY]) for key in ("y_pred", "y_true"))
+    forecast, outcome = (rank_scores(columns[key], columns[DAY]) for key in ("y_pred", "y_true"))
     by_ticker = pd.Series(forecast * outcome).groupby(predictions["ticker"].to_numpy())
     table = pd.DataFrame({"forecasts": by_ticker.size(), "mean part of rank IC": by_ticker.mean()})
     return figures.best_and_worst("Results by stock", table, "mean part of rank IC")

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from nextbell.kernels.ranks import row_ranks
+
 # A table by column. Plain arrays keep the bootstrap fast.
 Columns = Mapping[str, np.ndarray]
 DAY = "day"  # The column that numbers the table's dates, from 0.
@@ -23,6 +25,25 @@ def by_day(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     The stocks of one day move together, so tests count days as observations, not rows.
     """
     return np.bincount(days, values) / np.bincount(days)
+
+
+def standard_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1 within each day; all 0 on a day whose values are equal."""
+    centred = values - by_day(values, days)[days]
+    spread = np.sqrt(by_day(centred**2, days))[days]
+    varies = spread > 1e-12 * np.abs(values).max(initial=0)
+    return np.divide(centred, spread, out=np.zeros(len(values)), where=varies)
+
+
+def rank_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The `standard_scores` of the ranks within each day. Equal values share their rank."""
+    order, counts = np.argsort(days, kind="stable"), np.bincount(days)
+    # A row a day sorts several times as fast as the whole by day and value.
+    filled = np.arange(counts.max(initial=0)) < counts[:, None]
+    table, ranks = np.full(filled.shape, np.inf), np.empty(len(values))
+    table[filled] = values[order]
+    ranks[order] = row_ranks(table)[filled]
+    return standard_scores(ranks, days)
 
 
 def coverage(table: Columns) -> dict[str, float]:

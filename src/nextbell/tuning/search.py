@@ -16,7 +16,6 @@ from nextbell.core.errors import UserError, choose
 from nextbell.core.progress import tracking
 from nextbell.core.threads import allotted
 from nextbell.core.workers import Workers
-from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
@@ -87,7 +86,7 @@ class Search(Tuner):
     def independent_folds(self) -> bool:
         return not choose({"once": False, "every_fold": True}, self.when, "tuner.when")
 
-    def prepare(self, forecaster: Forecaster, past: Market | Universe, rows: np.ndarray) -> None:
+    def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
         started, problem = perf_counter(), self.problem(forecaster, past, rows)
         batches = math.ceil(self.trials / self.batch)
         with self._runner(problem) as run, tracking("Batches of trials", batches) as loop:
@@ -96,12 +95,12 @@ class Search(Tuner):
         self.searches = (*self.searches, trials) if self.when == "every_fold" else (trials,)
         self.seconds += perf_counter() - started
 
-    def fit(self, forecaster: Forecaster, past: Market | Universe, rows: np.ndarray) -> Forecaster:
+    def fit(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
         if not self.independent_folds or not self.searches:
             self.prepare(forecaster, past, rows)
         return self.configured(forecaster, self.searches[-1].best.values).fit(past, rows)
 
-    def refit(self, fitted: Forecaster, past: Market | Universe, rows: np.ndarray) -> Forecaster:
+    def refit(self, fitted: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
         return (Tuner() if self.when == "once" else self).fit(fitted, past, rows)
 
     def configured(self, forecaster: Forecaster, values: dict[str, Any]) -> Forecaster:
@@ -113,7 +112,7 @@ class Search(Tuner):
     def diagnostics(self) -> list[Diagnostic]:
         return summarise(self.searches[-1]) if self.searches else []
 
-    def problem(self, forecaster: Forecaster, past: Market | Universe, rows: np.ndarray) -> Problem:
+    def problem(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> Problem:
         """What the trials of the fold with this past and these training dates share."""
         if not self.space:
             raise UserError("This model has no search space. Set tuner.space, or use tuner=none.")

@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint, repeatable
-from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
@@ -92,7 +91,7 @@ class Problem:
         cls,
         forecaster: Forecaster,
         variants: Sequence[Variant],
-        past: Market | Universe,
+        past: Universe,
         days: np.ndarray,
         share: float,
     ) -> Self:

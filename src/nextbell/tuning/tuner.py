@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from nextbell.core.stage import Stage
-from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
 from nextbell.tuning.trials import Trials
@@ -27,10 +26,10 @@ class Tuner(Stage):
         """Whether, after `prepare`, a fold's fit leaves nothing behind that a later one needs."""
         return True
 
-    def prepare(self, forecaster: Forecaster, past: Market | Universe, rows: np.ndarray) -> None:
+    def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
         """Do the work that all folds share, from the first fold's past and training dates."""
 
-    def fit(self, forecaster: Forecaster, past: Market | Universe, rows: np.ndarray) -> Forecaster:
+    def fit(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
         """A copy of `forecaster`, fitted on the dates at positions `rows` of `past`."""
         return forecaster.fresh().fit(past, rows)
 
@@ -42,6 +41,6 @@ class Tuner(Stage):
         """A forecaster for each combination of stages that a search may choose."""
         return [forecaster]
 
-    def refit(self, fitted: Forecaster, past: Market | Universe, rows: np.ndarray) -> Forecaster:
+    def refit(self, fitted: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
         """What `fit` would give at a later fold, from a forecaster that it gave before."""
         return self.fit(fitted, past, rows)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from nextbell.core.storable import Ticker
 from nextbell.data import calendars
 from nextbell.data.universe import Universe
-from nextbell.readers.prices import PriceFile, read_prices
+from nextbell.readers.prices import PriceFile, Prices, read_prices
 from nextbell.sources.datasets.published import Published
 from nextbell.sources.download import calendar_of, download_prices, kept_path, price_file
 from nextbell.sources.splice import extend
@@ -22,9 +22,11 @@ class FromYahoo(Published):
     settling: ClassVar[pd.Timedelta] = calendars.SETTLING
     gap: ClassVar[pd.Timedelta] = calendars.LONG_WEEKEND
 
-    def reading(self) -> dict[str, Any]:
-        """Its prices are adjusted, but a few change between pounds and pence."""
-        return super().reading() | {"splits_adjusted": True}
+    def read_yahoos(self, prices: Prices, skip_bad_rows: bool = False) -> PriceFile:
+        """A download, or its kept file. It is adjusted, but may change between pounds and pence."""
+        return read_prices(
+            prices, splits_adjusted=True, skip_bad_rows=skip_bad_rows, **self.reading()
+        )
 
 
 @dataclass(kw_only=True)
@@ -47,7 +49,7 @@ class Yahoo(FromYahoo):
         path = price_file(data_dir, str(self.name or self.ticker), str(self.ticker), *self.span())
         rest = path.with_name(f"{self.continued_in}.csv")
         if not self.continued_in or not rest.exists():
-            return self.read_frame(path)
+            return self.read_yahoos(path)
         prices, later = read_prices(path, timezone=calendars.zone(self.calendar)), read_prices(rest)
         note = f"Bars after {prices.bars.index[-1]:%Y-%m-%d} come from {rest.name}."
         return PriceFile(
@@ -58,7 +60,7 @@ class Yahoo(FromYahoo):
 
     def current(self) -> PriceFile:
         """The publisher's bars as they stand now, with today's unfinished one. Nothing is kept."""
-        return self.read_frame(download_prices(str(self.ticker), today=True))
+        return self.read_yahoos(download_prices(str(self.ticker), today=True))
 
     def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
         present = kept_path(data_dir, str(self.name or self.ticker)).is_file()

@@ -15,7 +15,7 @@ from nextbell.core.progress import track
 from nextbell.data import calendars
 from nextbell.data.labels import matches
 from nextbell.data.universe import Universe
-from nextbell.readers.prices import PriceFile, Prices, read_prices
+from nextbell.readers.prices import PriceFile, Prices
 from nextbell.readers.spells import within
 from nextbell.readers.tickers import AllPrices
 from nextbell.sources.datasets.yahoo import FromYahoo
@@ -95,7 +95,7 @@ class YahooUniverse(UniverseDataset, FromYahoo):
         return self.universe(prices, spells, known.issued)
 
     def _read(self, prices: Prices) -> PriceFile:
-        return read_prices(prices, skip_bad_rows=True, **self.reading())
+        return self.read_yahoos(prices, skip_bad_rows=True)
 
     def _spells_since(self, known: Universe, data_dir: Path) -> pd.DataFrame | None:
         """Those that left before the run's end need no newer bars."""

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.portfolio.fills import real_opens
+from nextbell.portfolio.opens import real_opens
 from nextbell.readers.prices import read_prices
 
 

@@ -1,0 +1,2 @@
+# Only the simple strategies, whose keys are under backtest (docs/backtest.md).
+{}

@@ -1,0 +1,81 @@
+"""What it takes to repeat a run: keeping it in the run's folder, and starting from it."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from nextbell.config.checks import leaves
+from nextbell.config.compose import Composer, conf_dir
+from nextbell.config.messages import as_user_errors
+from nextbell.config.overrides import key_of
+from nextbell.config.primary import Primary
+from nextbell.core.errors import UserError
+from nextbell.core.sources import users_files
+from nextbell.store.keys import with_keys, with_paths
+
+SOURCE = "source"  # The folder of the user's own files, in a run's or a sweep's.
+COMMAND = f"{SOURCE}/command.txt"
+
+
+def own_files(configs: Iterable[DictConfig], composer: Composer) -> dict[str, bytes]:
+    """The user's options, and the code that these configurations name, by their stored paths."""
+    files: dict[str, Path] = {}
+    if folder := composer.config_dir:
+        groups = [path.name for path in conf_dir().iterdir() if path.is_dir()]
+        options = (path for group in groups for path in folder.glob(f"{group}/**/*.yaml"))
+        files = {path.relative_to(folder).as_posix(): path for path in options}
+    classes = {
+        str(value)
+        for cfg in configs
+        for key, value in leaves(OmegaConf.to_container(cfg))
+        if key.endswith("._target_") and not key.startswith("hydra.")
+    }
+    for package in {name.partition(".")[0] for name in classes}:
+        files |= users_files(package)
+    if composer.primary and not composer.primary.of_a_run:
+        files[composer.primary.file.name] = composer.primary.file
+    return {f"{SOURCE}/{name}": path.read_bytes() for name, path in sorted(files.items())}
+
+
+def command(overrides: Sequence[str], composer: Composer, sweep: bool = False) -> bytes:
+    """The line that repeats a run or a sweep, when it is typed in that one's folder."""
+    words = ["nextbell", "train", *["-m"] * sweep, "--config-dir", SOURCE]
+    if primary := composer.primary:
+        if primary.of_a_run and not sweep:
+            return b"nextbell train --config-path .hydra --config-name config\n"
+        folder = str(primary.file.parent) if primary.of_a_run else SOURCE
+        words += ["--config-path", folder, "--config-name", primary.file.stem]
+    kept = [line for line in overrides if key_of(line) not in ("hydra.run.dir", "hydra.sweep.dir")]
+    return f"{shlex.join([*words, *kept])}\n".encode()
+
+
+def primary_of(folder: Path | None, name: str | None) -> Primary | None:
+    """The configuration that `--config-path` and `--config-name` name, if either is given.
+
+    One that a run has stored is whole, and the code that was kept with it is found first. Any other
+    is laid over the built-in one.
+    """
+    stem = (name or "config").removesuffix(".yaml")
+    if not folder and stem == "config":
+        return None
+    file = (folder or Path()).expanduser().absolute() / f"{stem}.yaml"
+    if not file.is_file():
+        raise UserError(f"{file} does not exist. Check --config-path and --config-name.")
+    with as_user_errors():
+        content: Any = OmegaConf.to_container(OmegaConf.load(file))
+    if not isinstance(content, dict):
+        raise UserError(f"{file} must hold keys and their values, such as `window: 30`.")
+    if file.parent.name != ".hydra":
+        own = [line for line in content.get("defaults", []) if line != "config"]
+        place = [] if "_self_" in own else ["_self_"]
+        return Primary(file, content | {"defaults": ["config", *place, *own]})
+    if (source := file.parents[1] / SOURCE).is_dir():
+        sys.path.insert(0, str(source))
+    shipped: Any = OmegaConf.to_container(OmegaConf.load(conf_dir() / "config.yaml"))
+    logging = [line for line in shipped["defaults"] if "hydra/" in str(line)]
+    stored = {"portfolio": {}} | with_paths(with_keys(content))  # Classes may have moved since.
+    return Primary(file, stored | {"defaults": ["_self_", *logging], "hydra": shipped["hydra"]})

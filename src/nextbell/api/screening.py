@@ -1,0 +1,129 @@
+"""`factors`: every feature of a configuration on its own, with no model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nextbell.api.display import block
+from nextbell.api.request import Folder, Request, composer_for
+from nextbell.config.messages import as_user_errors
+from nextbell.config.overrides import key_of
+from nextbell.core.errors import UserError
+from nextbell.core.files import write_text
+from nextbell.core.quoting import listing
+from nextbell.evaluation.screening import Screen, screen
+from nextbell.experiment.setup import Setup
+from nextbell.leakage import spot_checks
+from nextbell.report import text
+from nextbell.report.factors_page import brief, write_factors_page
+from nextbell.report.summary import refuse_run_folder
+
+# No model is fitted, so the stand-in is one that reads every block and imports nothing heavy.
+STAND_IN = ("denoiser=none", "feature_selector=none", "model=ridge", "window=1")
+FEWEST_DATES = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Factors(Screen):
+    """The result of `factors`: its `table`, the `likeness` of each pair, and those `found`.
+
+    Attributes:
+        dataset: The data's name.
+        sentences: What was screened, and what was found.
+        warnings: What bears on the result.
+        folder: Where it was saved, if it was.
+    """
+
+    dataset: str
+    sentences: tuple[str, ...]
+    warnings: tuple[str, ...]
+    folder: Path | None = None
+
+    def save(self, folder: Folder) -> Path:
+        """Write factors.csv and report.html into `folder`, and return its path."""
+        refuse_run_folder(out := Path(folder).expanduser())
+        write_text(out / "factors.csv", text.csv(self.table))
+        title = f"Factors of {self.dataset}"
+        write_factors_page(self, out / "report.html", title, self.sentences, self.warnings)
+        return out
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"Warning: {one}" for one in self.warnings), *self.sentences])
+
+    def _repr_html_(self) -> str:
+        return block(self.warnings, self.sentences, [brief(self).head(20)])
+
+
+def factors(
+    *overrides: str,
+    horizons: Sequence[int] = (1, 5, 20),
+    with_test: bool = False,
+    prices: pd.DataFrame | pd.Series | None = None,
+    config_dir: Folder | None = None,
+    save: bool = False,
+) -> Factors:
+    """Screen each feature against the coming returns, as `nextbell factors` does.
+
+    Args:
+        overrides: Those that choose the dataset, the features, the cross-section and the split.
+        horizons: The bars that the returns span. They start `target.delay` closes after the
+            feature's bar or, if the target has no delay, at the next close.
+        with_test: Whether to look at the test span too. A factor chosen so has no test left.
+        prices: As for `train`.
+        config_dir: As for `train`.
+        save: As for `train`.
+
+    Example:
+        >>> nextbell.factors("dataset=csi300", "features=alpha158").table
+    """
+    if not horizons or min(horizons) < 1:
+        raise UserError("Each horizon must be 1 bar or more.")
+    keys = set(map(key_of, overrides))
+    stand_in = [line for line in STAND_IN if key_of(line) not in keys]
+    request = Request.of([*stand_in, *overrides], composer_for(config_dir), prices)
+    with as_user_errors():
+        folder = Path(request.cfg.hydra.run.dir).expanduser()
+    result = _screened(request.job().setup, sorted(set(horizons)), with_test)
+    return (
+        replace(result, folder=result.save(folder)) if save or "hydra.run.dir" in keys else result
+    )
+
+
+def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
+    whole, chain = setup.universe, setup.forecaster.fresh()
+    if setup.lookahead:
+        raise UserError("nextbell factors takes no lookahead switches.")
+    for stage in (*chain.readers(), *filter(None, [chain.cross_section])):
+        stage.check_parameters()
+    stop = len(whole) if with_test else setup.split.test_rows(whole)[0]
+    # Not even an outcome reaches into the test span.
+    universe = replace(whole.known_at(whole.issues[max(stop - 1, 0)]))
+    chain.denoiser, chain.seconds_ = None, {}
+    rows = chain.usable(universe, np.arange(stop))
+    if len(np.unique(rows.days)) < FEWEST_DATES + horizons[0]:
+        raise UserError(
+            f"Too few dates: {whole.name} has {stop:,} to screen on, and the features need the "
+            f"first {chain.warmup:,}. Give a longer history, or a later split.test_start."
+        )
+    features = chain.unscaled(universe)
+    if not features(rows.numbers[:1]).names:
+        raise UserError("There are no features to screen. Choose some, as in features=alpha158.")
+    if leaky := spot_checks.peeking(chain, universe.known_at(universe.issues[stop // 2]), universe):
+        raise UserError(f"The features of {leaky[0]} change when later bars are removed.")
+    delay = chain.target.delay if "delay" in chain.target.get_params() else 1
+    found = screen(rows, features, horizons, delay)
+    first, last = map(text.day, universe.dates[rows.days[[0, -1]]])
+    count = len(found.likeness)
+    sentences = (
+        f"{text.count(count, 'factor')} of {whole.name}, from {first} to {last}"
+        f"{'' if with_test else ', before the test span'}, against the return over "
+        f"{', '.join(map(str, horizons))} bars from {text.count(delay, 'close')} later.",
+        f"{len(found.found):,} of {count:,} show a rank IC that is more than luck, allowing for "
+        f"all {len(found.table):,} tests{': ' + listing(found.found) if found.found else ''}.",
+    )
+    spent = ["These dates include the test span, so a factor chosen by them has no test left."]
+    warnings = (*(spent if with_test else ()), *whole.warnings)
+    return Factors(found.table, found.likeness, whole.name, sentences, warnings)

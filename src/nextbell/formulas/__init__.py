@@ -1,0 +1,9 @@
+"""Formulas such as `CSRank(Corr($close, $volume, 10))`, parsed and evaluated over a panel.
+
+Public names:
+
+- `parser.parse`, `parser.Formula`: from text to steps. No text is ever run as Python.
+- `operators.OPERATORS`: what a formula may call.
+- `panel.Fields`: what a `$name` stands for.
+- `evaluation.Program`: formulas into tables by sample.
+"""

@@ -1,0 +1,48 @@
+"""The operators that compare a date's stocks. Only that date's members enter the comparison."""
+
+import numpy as np
+import pandas as pd
+
+from nextbell.formulas.panel import Panel
+from nextbell.kernels.ranks import row_ranks
+
+FLAT = 1e-12  # Values whose spread is below this share of their mean are all the same.
+
+
+def mean(panel: Panel, values: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """The mean of the members' values. A stock that is no member gets it too."""
+    keys = _keys(panel, groups)
+    counted = _counted(panel, values, groups)
+    totals = np.bincount(keys, np.where(counted, values, 0))
+    means = (totals / np.bincount(keys, counted))[keys]
+    return means if groups is None else np.where(np.isnan(groups), np.nan, means)
+
+
+def zscore(panel: Panel, values: np.ndarray) -> np.ndarray:
+    """A member's distance from the members' mean, in their sample standard deviations."""
+    counted, centre = _counted(panel, values, None), mean(panel, values)
+    squares = np.bincount(panel.days, np.where(counted, (values - centre) ** 2, 0))
+    spread = np.sqrt(squares / (np.bincount(panel.days, counted) - 1))[panel.days]
+    return np.where(counted & (spread > FLAT * np.abs(centre)), (values - centre) / spread, np.nan)
+
+
+def rank(panel: Panel, values: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """A member's rank over the number ranked, so the highest has 1. Ties share their ranks."""
+    keys, counted = _keys(panel, groups), _counted(panel, values, groups)
+    table = panel.by_date(np.where(counted, values, np.nan), np.nan)
+    ranks = row_ranks(table, None if groups is None else panel.by_date(keys, 0))
+    return panel.by_bar(ranks) / np.bincount(keys, counted)[keys]
+
+
+def _counted(panel: Panel, values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    counted = (panel.samples >= 0) & np.isfinite(values)
+    return counted if groups is None else counted & ~np.isnan(groups)
+
+
+def _keys(panel: Panel, groups: np.ndarray | None) -> np.ndarray:
+    """A number for each date, or for each group on each date."""
+    if groups is None:
+        return panel.days
+    codes, kinds = pd.factorize(groups, use_na_sentinel=False)
+    keys = panel.days * len(kinds) + codes
+    return keys if keys.max(initial=0) < 4 * len(keys) else pd.factorize(keys)[0]

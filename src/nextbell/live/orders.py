@@ -1,0 +1,91 @@
+"""The orders that take the user's holdings to those that the run's policy wants."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data.rows import Rows
+from nextbell.data.universe import Universe
+from nextbell.experiment.conclusion import views_of
+from nextbell.live.situation import Situation
+from nextbell.portfolio.orders import Orders, orders_for
+from nextbell.readers.holdings import read_holdings
+from nextbell.store.bundle import Bundle
+from nextbell.targets.base import Target
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """Shares by ticker, and the cash beside them."""
+
+    shares: dict[str, float]
+    cash: float
+
+    @classmethod
+    def read(cls, source: Path | str | pd.DataFrame | None, cash: float | None) -> Self | None:
+        """From a file or a table, whose own row of cash `cash` replaces. None without either."""
+        if cash is not None and not np.isfinite(cash):
+            raise UserError(f"--cash {cash} must be an amount of money.")
+        if source is None:
+            return None if cash is None else cls({}, cash)
+        shares, listed = read_holdings(source)
+        return cls(shares, (listed or 0.0) if cash is None else cash)
+
+
+def orders(
+    bundle: Bundle,
+    situation: Situation,
+    forecasts: pd.DataFrame,
+    holdings: Holdings,
+    logged: pd.DataFrame | None = None,
+) -> Orders:
+    """The orders on today's `forecasts`. The policy also knows the test's, and those `logged`."""
+    universe, target = situation.universe, bundle.fitted.target
+    tickers = pd.Index(universe.tickers)
+    numbers = tickers.get_indexer(forecasts.get("ticker", tickers))
+    today = forecasts.assign(
+        day=len(universe) - 1, instrument_number=numbers, ratio=situation.ratios[-1, numbers]
+    )
+    if (views := _views(today, universe, target)) is None:
+        raise UserError(f"Forecasts of {target.title} give no side to trade, and so no orders.")
+    earlier = []
+    if situation.continues:
+        earlier = [_tested(bundle, universe), _views(logged, universe, target)]
+    for known in earlier:
+        if known is not None:
+            views = pd.concat([known[~known.index.isin(views.index)], views])
+    span = target.horizon, target.delay
+    backtest, views = bundle.setup.backtest, views.sort_index(kind="stable")
+    return orders_for(backtest, _as_quoted(situation), views, span, holdings.shares, holdings.cash)
+
+
+def _tested(bundle: Bundle, universe: Universe) -> pd.DataFrame | None:
+    if (signals := bundle.signals) is None:
+        return None
+    views = signals.drop(columns="date").set_axis(universe.dates.get_indexer(signals["date"]))
+    return views[views.index >= 0]
+
+
+def _views(lines: pd.DataFrame | None, universe: Universe, target: Target) -> pd.DataFrame | None:
+    """Of forecasts with `day`, `instrument_number` and `ratio`, as the log gives them."""
+    if lines is None or lines.empty:
+        return None
+    lines = lines.assign(sample=universe.grid[lines["day"], lines["instrument_number"]])
+    lines = lines[lines["sample"] >= 0].sort_values("sample", ignore_index=True)
+    rows = Rows(universe, lines["sample"].to_numpy())
+    return views_of(target, target.rescaled(lines, 1 / lines["ratio"].to_numpy()), rows)
+
+
+def _as_quoted(situation: Situation) -> Universe:
+    """The universe, which now knows of any split since the run."""
+    first = situation.universe.dates[0]
+    ratios = {ticker: ((first, ratio),) for ticker, ratio in situation.quotes.items() if ratio != 1}
+    if not ratios:
+        return situation.universe
+    return situation.universe.with_markets(
+        lambda one: replace(one, quotes=ratios.get(one.name, ()))
+    )

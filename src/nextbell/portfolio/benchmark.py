@@ -1,0 +1,167 @@
+"""The index that a backtest is measured against."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data import calendars
+from nextbell.data.labels import matches
+from nextbell.data.universe import Universe
+from nextbell.portfolio.tape import Tape, earlier, filled_forward
+from nextbell.readers.prices import read_prices
+
+AUTO = "auto"
+PRICES, WITH_DIVIDENDS = "benchmark", "benchmark_with_dividends"
+# Weights are an index's own if, over so many bars, they give its returns with this correlation.
+CHECKED_BARS, SAME_INDEX = 120, 0.98
+GAPS, LAST_BARS = 0.1, 5  # An index may lack this share of the dates, but not all of the last ones.
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """An index, by its prices, its weights or both.
+
+    Attributes:
+        name: What reports call it.
+        closes: (days,), NaN without a bar.
+        weights: (days, instruments), which sum to 1 at each close.
+    """
+
+    name: str
+    closes: np.ndarray | None
+    weights: np.ndarray | None
+
+    def returns(self, tape: Tape, days: range) -> dict[str, np.ndarray]:
+        """By column of `backtest.csv`, with the fairest comparison first.
+
+        The first day's is 0, since the strategies only buy on that day.
+        """
+        series = {}
+        if self.weights is not None:
+            name = PRICES if self.closes is None else WITH_DIVIDENDS
+            series[name] = _held(self.weights, tape)
+        if self.closes is not None:
+            series[PRICES] = np.nan_to_num(_moves(self.closes))
+        return {name: np.append(0, all_days[days[1:]]) for name, all_days in series.items()}
+
+    def in_words(self) -> str:
+        """What a reader must know of it."""
+        if self.closes is None:
+            return "The benchmark holds the stocks at their index_weight, without costs."
+        if self.weights is None:
+            return (
+                f"The benchmark is {self.name}. If its prices leave out dividends and the stocks' "
+                "do not, each lead is too high by the dividend yield. With its weights, as the "
+                "attribute index_weight, that is corrected."
+            )
+        return (
+            f"The benchmark is {self.name}. With dividends, it is its stocks' adjusted prices at "
+            "their index_weight, without costs."
+        )
+
+
+def ticker_of(setting: str | None, universe: Universe) -> str | None:
+    """The instrument that `backtest.benchmark` names, if it names one."""
+    if setting in (None, AUTO):
+        return None
+    return matches([setting], universe.tickers).get(str(setting))
+
+
+def closes_of(setting: str | None, universe: Universe) -> np.ndarray | None:
+    """(days,): the closes of the index that `backtest.benchmark` names; NaN without a bar."""
+    if setting is None:
+        return None
+    if setting == AUTO:
+        own = universe.attributes.get("index_close")
+        return None if own is None else own.iloc[:, 0].to_numpy(float)
+    if ticker := ticker_of(setting, universe):
+        return np.asarray(universe.aligned(ticker).close)
+    if not (path := Path(str(setting)).expanduser()).is_file():
+        raise UserError(
+            f"backtest.benchmark={setting} is neither a file of prices nor a ticker that was read "
+            f"from {universe.name}. Only tickers that are members at some time are read."
+        )
+    try:
+        bars = read_prices(path, timezone=calendars.zone(universe.calendar)).bars
+    except UserError as error:
+        raise UserError(
+            f"The benchmark cannot be read: {error} The dataset's keys do not apply to it, so save "
+            "it with the columns date (as 2024-03-28) and close."
+        ) from error
+    closes, dates = bars["close"], universe.dates
+    if len(dates) > 1 and calendars.spacing(dates) >= calendars.DAY:
+        closes, dates = closes.groupby(closes.index.normalize()).last(), dates.normalize()
+    return np.asarray(closes.reindex(dates))
+
+
+def require_prices(setting: str | None, universe: Universe, days: range) -> None:
+    """Refuse a benchmark that was asked for and does not cover `days`."""
+    closes = None if setting == AUTO else closes_of(setting, universe)
+    if closes is not None and not _covers(closes, days):
+        lacking = universe.dates[days][np.isnan(closes[days])]
+        raise UserError(
+            f"backtest.benchmark={setting} has no price on {len(lacking):,} of the test's "
+            f"{len(days):,} dates, between {lacking[0]:%Y-%m-%d} and {lacking[-1]:%Y-%m-%d}. Give "
+            "one that covers the test."
+        )
+
+
+def benchmark_of(setting: str | None, tape: Tape, first: int) -> Benchmark | None:
+    """The benchmark of a test that begins on the day `first`; None for equal weights.
+
+    The data's `index_weight` counts as the index's weights if it gave the index's returns before
+    that day. `auto` takes the data's own index only then, since its prices alone lack dividends.
+    """
+    if setting is None:
+        return None
+    closes, weights = closes_of(setting, tape.universe), _weights(tape)
+    if weights is not None and not _are_its_own(weights, closes, tape, first):
+        weights = None
+    if setting != AUTO:
+        return Benchmark(Path(str(setting)).name, closes, weights)
+    if closes is not None and not _covers(closes, range(first, len(closes))):
+        closes = None
+    return None if weights is None else Benchmark("the data's own index", closes, weights)
+
+
+def _covers(closes: np.ndarray, days: range) -> bool:
+    missing = np.isnan(closes[days])
+    begun = np.isfinite(closes[: days.start + 2]).any()
+    return bool(begun and missing.mean() <= GAPS and not missing[-LAST_BARS:].all())
+
+
+def _weights(tape: Tape) -> np.ndarray | None:
+    """Each list of `index_weight`, moved by the prices until the next, over the day's members."""
+    listed = None if tape.universe.single else tape.attribute("index_weight")
+    if listed is None:
+        return None
+    if listed.dtype == object:
+        raise UserError("The attribute index_weight must hold numbers, such as 1.25.")
+    listed = np.maximum(np.nan_to_num(listed.astype(float)), 0)
+    renewed = (listed != earlier(listed)).any(axis=1)
+    since = np.maximum.accumulate(np.where(renewed, np.arange(len(listed)), 0))
+    weights = np.nan_to_num(listed * tape.last_closes / tape.last_closes[since]) * tape.members
+    totals = weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.where(totals > 0, totals, 1))
+
+
+def _are_its_own(weights: np.ndarray, closes: np.ndarray | None, tape: Tape, first: int) -> bool:
+    if not weights[first].any():
+        return False
+    if closes is None:
+        return True
+    recent = slice(max(first + 1 - CHECKED_BARS, 0), first + 1)
+    held = np.where(earlier(weights.sum(axis=1)) > 0, _held(weights, tape), np.nan)
+    pair = pd.DataFrame({"held": held, "index": _moves(closes)})[recent]
+    return not pair.corr(min_periods=20).iloc[0, 1] < SAME_INDEX
+
+
+def _held(weights: np.ndarray, tape: Tape) -> np.ndarray:
+    return np.asarray(np.nansum(earlier(weights) * tape.returns, axis=1))
+
+
+def _moves(closes: np.ndarray) -> np.ndarray:
+    return np.asarray(closes / earlier(filled_forward(closes)[:, 0]) - 1)

@@ -1,0 +1,122 @@
+"""The policy that weighs expected return against risk and costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data.universe import Universe
+from nextbell.portfolio.policy import Known, Policy, require_within
+from nextbell.portfolio.programme import Programme
+
+RANGES = {
+    "risk_aversion": (1e-3, 1e6),
+    "cost_aversion": (0, 100),
+    "holding": (1, 2520),
+    "factors": (0, 100),
+    "lookback": (20, 2520),
+    "max_weight": (0, 1),
+    "max_active": (0, 1),
+    "max_sector": (0, 1),
+    "max_turnover": (0, 4),
+    "max_tracking_error": (1e-4, 10),
+}
+USUAL_TRADE = 0.005  # Of wealth. The impact is taken for a square, which is exact at this size.
+
+
+@dataclass
+class Optimized(Policy):
+    """Mean and variance with costs. At each rebalancing it chooses the weights w that maximise
+
+        aᵀw - (λ / 2) H (w - b)ᵀ Σ (w - b) - κ (the cost of trading to w) - H bars' borrowing.
+
+    a is the return that the scores promise over H bars, Σ the covariance of a bar's returns, and b
+    the benchmark's weights. Both a and Σ are learned from what was known at the time. Many stocks
+    are fully invested, or as much short as long. One instrument is measured against cash, so that
+    without costs its weight is a / (λ H Σ).
+
+    Attributes:
+        long_short: Whether to sell short. Many stocks are then measured against cash, and neither
+            side is larger than the wealth.
+        risk_aversion: λ.
+        cost_aversion: κ. At 2 a trade must pay for its own reversal too.
+        holding: H, the bars over which a trade must repay its cost. It is at least the horizon.
+        factors: The principal components in Σ.
+        lookback: The bars from which Σ is learned.
+        max_weight: The largest position, as a share of wealth.
+        max_active: The most by which a stock's weight differs from the benchmark's.
+        max_sector: The same for the sum over a `sector`, which the data must have as an attribute.
+        max_turnover: The most that one rebalancing buys and sells, as a share of wealth. Investing
+            cash and selling a stock that has left the universe do not count.
+        max_tracking_error: The most yearly volatility of the lead that Σ may foresee.
+    """
+
+    long_short: bool = False
+    risk_aversion: float = 10.0
+    cost_aversion: float = 2.0
+    holding: int = 10
+    factors: int = 20
+    lookback: int = 250
+    max_weight: float | None = None
+    max_active: float | None = None
+    max_sector: float | None = None
+    max_turnover: float | None = None
+    max_tracking_error: float | None = None
+
+    def __post_init__(self) -> None:
+        require_within(self, RANGES, "portfolio")
+
+    @property
+    def market_neutral(self) -> bool:  # type: ignore[override]
+        return self.long_short
+
+    def check(self, universe: Universe) -> None:
+        if self.max_sector is not None and "sector" not in universe.attributes:
+            raise UserError(
+                f"portfolio.max_sector needs the attribute sector, which {universe.name} lacks. "
+                "Give a file of ticker, date and sector in dataset.attributes."
+            )
+
+    def weights(self, known: Known) -> np.ndarray:
+        return self.programme(known).solve()
+
+    def programme(self, known: Known) -> Programme:
+        """The day's problem."""
+        holdings, many = known.holdings, len(known.tickers) > 1
+        bars = max(self.holding, known.horizon)
+        benchmark = known.benchmark * (many and not self.long_short)
+        size, active = _or(self.max_weight, 1), _or(self.max_active, 1)
+        upper = np.minimum(benchmark + active, size)
+        lower = -upper if self.long_short else np.clip(benchmark - active, 0, upper)
+        # A halted stock stays as it is, and one that has left the universe is sold.
+        free = known.members & known.trading
+        fixed = holdings * ~known.trading
+        total = None if not many else 0.0 if self.long_short else 1.0
+        kept = np.where(free, holdings, fixed)
+        unavoidable = 0 if total is None else abs(total - kept.sum())
+        sectors = None if self.max_sector is None else known.attribute("sector")
+        buying, selling, borrowing, impact = known.costs(USUAL_TRADE)
+        return Programme(
+            expected=known.expected_returns(bars),
+            risk=known.risk(self.factors, self.lookback),
+            aversion=self.risk_aversion * bars,
+            benchmark=benchmark,
+            holdings=kept,
+            lower=np.where(free, lower, fixed),
+            upper=np.where(free, upper, fixed),
+            total=total,
+            buying=buying * self.cost_aversion,
+            selling=selling * self.cost_aversion,
+            borrowing=borrowing * bars,
+            impact=impact * self.cost_aversion / USUAL_TRADE,
+            gross=2 if many and self.long_short else np.inf,
+            turnover=_or(self.max_turnover, np.inf) + unavoidable,
+            groups=None if sectors is None else pd.factorize(sectors)[0],
+            group_limit=_or(self.max_sector, np.inf),
+            variance_limit=_or(self.max_tracking_error, np.inf) ** 2 / known.bars_per_year,
+        )
+
+
+def _or(limit: float | None, default: float) -> float:
+    return default if limit is None else limit

@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import nextbell as package
+from nextbell.readers.holdings import read_holdings
+from nextbell.sources.simulated import simulate_universe
+
+CAPITAL = 1e6
+CHAIN = "target=rank denoiser=none features=returns feature_selector=none model=ridge window=1"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Prices that are adjusted to a tenth of the quoted ones."""
+    folder = tmp_path_factory.mktemp("orders")
+    bars, _ = simulate_universe(pd.bdate_range("2015-01-05", periods=500), 20, 0, 0.3)
+    prices = pd.concat(bars, names=["ticker"]).reset_index()
+    prices.to_csv(folder / "prices.csv", index=False)
+    quoted = prices[["ticker", "date"]].assign(quoted_close=prices["close"] * 10)
+    quoted.to_csv(folder / "quoted.csv", index=False)
+    return folder
+
+
+def train(folder, *overrides):
+    data = f"dataset.path={folder}/prices.csv", f"dataset.attributes=[{folder}/quoted.csv]"
+    more = f"backtest.capital={CAPITAL}", "split.test_fraction=0.5", "report=false"
+    return package.train(*CHAIN.split(), "dataset=universe", *data, *more, *overrides)
+
+
+@pytest.mark.parametrize("policy", ["portfolio=simple", "portfolio=optimized"])
+def test_the_backtests_holdings_of_a_day_get_that_days_orders(policy, folder, tmp_path):
+    run = package.load(train(folder, policy, "backtest.lot=10").save(tmp_path))
+    name, dates = run.backtest.columns[0], run.backtest.index
+    wealth = CAPITAL * (1 + run.backtest[name]).cumprod()
+    for day in (150, 201):
+        held = run.positions.query("strategy == @name and date == @dates[@day]")
+        cash = wealth.iloc[day] * (1 - held["weight"].sum())
+        ours = run.orders(held[["ticker", "shares"]], cash, as_of=f"{dates[day]:%Y-%m-%d}")
+        filled = run.trades.query("strategy == @name and date == @dates[@day + 1]")
+        orders = ours.set_index("ticker")["shares"]
+        assert len(filled) >= max(len(orders) - 1, 3)  # A halted stock's order is not filled.
+        np.testing.assert_array_equal(orders[filled["ticker"]], filled["ordered"])
+
+
+def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path):
+    train(folder).save(tmp_path / "run")
+    (tmp_path / "held.csv").write_text("Symbol;Quantity\ns0001;100\n=EVIL;7\nCASH;50000,5\n")
+    predict = "predict", "run", "--prices", folder / "prices.csv"
+    status, out, err = nextbell(*predict, "--holdings", "held.csv", "--json")
+    answer, saved = json.loads(out), pd.read_csv(tmp_path / "run" / "orders.csv")
+    closes = pd.read_csv(folder / "prices.csv").groupby("ticker")["close"].last() * 10
+    assert status == 0 and "'=EVIL'" in err and "=EVIL" not in set(saved["ticker"])
+    assert answer["wealth"] == pytest.approx(50000.5 + 100 * closes["S0001"])
+    assert [order["shares"] for order in answer["orders"]] == list(saved["shares"])
+    assert 0 <= answer["cash_after"] < 0.1 * answer["wealth"]
+    np.testing.assert_allclose(saved["price"], closes[saved["ticker"]], rtol=1e-6)
+    log = pd.read_csv(tmp_path / "run" / "forecast_log.csv")
+    np.testing.assert_allclose(log["close"], closes[log["ticker"]], rtol=1e-6)
+    assert "sends no order" in nextbell(*predict, "--cash", "1e5")[1]
+    status, _, err = nextbell(*predict, "--cash", "1", "--orders", "held.csv")
+    assert status == 2 and "would be overwritten" in err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ticker,shares\n000001,1200\nAAPL,-5\nCASH,1000.5\n",
+        '\ufeffPositions as of today\n\nSymbol,Quantity,Market Value\n000001,"1,000",$9\n000001,200,$1\n'
+        'AAPL,-5,$2\nCash & Cash Investments,--,"$1,000.50"\nAccount Total,--,$7\n\nAll prices delayed\n',
+        "证券代码\t证券名称\t股票余额\n000001\t平安银行\t1200\nAAPL\t苹果\t-5\n现金\t\t1000.5\n",
+    ],
+)
+def test_holdings_are_read_as_people_save_them(text, tmp_path):
+    (tmp_path / "held.csv").write_text(text, "utf-8")
+    assert read_holdings(tmp_path / "held.csv") == ({"000001": 1200, "AAPL": -5}, 1000.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ticker,weight\nA,0.5\n", "need the columns ticker and shares"),
+        ("ticker,shares\nA,5\nB,many\n", "row 3"),
+        ("date,ticker,shares\n2024-01-02,A,5\n2024-01-03,A,5\n", "more than one date"),
+    ],
+)
+def test_holdings_that_cannot_be_read_are_refused(text, words, tmp_path):
+    (tmp_path / "held.csv").write_text(text)
+    with pytest.raises(package.UserError, match=words):
+        read_holdings(tmp_path / "held.csv")

@@ -1,0 +1,195 @@
+"""The optimiser, the benchmark, and the ledger that every policy leaves."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+
+from nextbell import Backtest, Optimized, Policy, Rows, Universe, UserError
+from nextbell.portfolio.programme import Programme
+from nextbell.portfolio.risk import Risk
+from nextbell.sources.simulated import another_future, simulate_universe
+
+DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
+
+
+def market(seed=0, stocks=30):
+    plain = Universe.of_bars(*simulate_universe(DATES, stocks, seed))
+    count = len(plain.tickers)
+
+    def table(values):
+        return pd.DataFrame(
+            np.tile(values, (len(plain), 1)), plain.dates, plain.tickers, values.dtype
+        )
+
+    sectors = np.array(["a", "b", "c"], dtype=object)[np.arange(count) % 3]
+    weights = np.random.default_rng(seed).lognormal(size=count)
+    return plain.with_attributes({"sector": table(sectors), "index_weight": table(weights)})
+
+
+def views(universe, skill, seed=0):
+    rows, closes = Rows.on(universe, np.arange(FIRST, len(universe))), universe.table("close")
+    coming = np.nan_to_num(rows.pick(closes.shift(-2) / closes.shift(-1) - 1))
+    signal = skill * coming / coming.std() + np.random.default_rng(seed).normal(size=len(rows))
+    return pd.DataFrame({"signal": signal, **rows.tickers()}, rows.days)
+
+
+def traded(universe, signals, policy=None, **settings):
+    return Backtest(policy=policy or Optimized(), **settings).run(universe, signals, 1, 1)
+
+
+def held(trading, column="weight", strategy="optimized"):
+    own = trading.positions[trading.positions["strategy"] == strategy].astype({"ticker": str})
+    table = own.pivot(index="date", columns="ticker", values=column)
+    return table.reindex(trading.returns.index).fillna(0)
+
+
+@pytest.mark.parametrize("short", [False, True])
+def test_the_programme_finds_what_a_general_solver_does(short):
+    rng, n = np.random.default_rng(1), 8
+    risk = Risk(rng.normal(size=(n, 2)) * 0.01, rng.uniform(1e-4, 4e-4, n))
+    holdings, expected = rng.dirichlet(np.ones(n)) - short / n, rng.normal(size=n) * 0.004
+    benchmark, lower = np.full(n, (1 - short) / n), np.full(n, -0.3 * short)
+    costs = {"buying": 5e-4, "selling": 1.5e-3, "borrowing": 3e-4, "impact": 0.002}
+    ours = Programme(
+        expected, risk, 50, benchmark, holdings, lower, np.full(n, 0.3), 1 - short, **costs
+    ).solve()
+
+    def loss(w):
+        trades = w - holdings
+        cost = 5e-4 * trades.clip(0).sum() - 1.5e-3 * trades.clip(None, 0).sum()
+        cost += 0.002 * trades @ trades - 3e-4 * w.clip(None, 0).sum()
+        return 1e4 * (25 * risk.variance(w - benchmark) - expected @ w + cost)
+
+    invested = {"type": "eq", "fun": lambda w: w.sum() - 1 + short}
+    bounds = [(-0.3 * short, 0.3)] * n
+    theirs = minimize(loss, benchmark, bounds=bounds, constraints=invested, tol=1e-12).x
+    assert loss(ours) <= loss(theirs) + 1e-4
+    np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
+@pytest.mark.parametrize("capital", [None, 2e6])
+def test_positions_trades_and_prices_give_each_days_return(capital):
+    universe = market()
+    trading = traded(universe, views(universe, 0.3), capital=capital, borrow_bps=0, min_fee=5)
+    closes = universe.table("close").ffill().fillna(0).loc[trading.returns.index]
+    for name in ("optimized", "top_k", "long_short"):
+        trades = trading.trades[trading.trades["strategy"] == name].astype({"ticker": str})
+        flows = trades.pivot_table("shares", "date", "ticker", aggfunc="sum")
+        shares = flows.reindex_like(closes).fillna(0).cumsum()
+        spent = (trades["shares"] * trades["price"] + trades["cost"]).groupby(trades["date"]).sum()
+        cash = (capital or 1) - spent.reindex(closes.index, fill_value=0).cumsum()
+        wealth = cash + (shares * closes).sum(axis=1)
+        net = wealth / wealth.shift(fill_value=capital or 1) - 1
+        np.testing.assert_allclose(trading.returns[name], net, atol=1e-10)
+        weights = held(trading, strategy=name).reindex_like(closes).fillna(0)
+        np.testing.assert_allclose(weights, (shares * closes).div(wealth, axis=0), atol=1e-10)
+        assert name == "long_short" or cash.min() > -1e-9 * (capital or 1)
+
+
+@pytest.mark.parametrize("capital", [None, 1e9])
+def test_later_prices_volumes_and_weights_change_no_earlier_position(capital):
+    universe, cut = market(), 330
+    other = another_future(universe, universe.issues[cut], seed=1)
+    signals, later = views(universe, 0.3), views(other, 0.3, seed=1)
+    changed = pd.concat([signals[signals.index <= cut], later[later.index > cut]])
+    # A stock whose bars end is known to have been delisted, which the other future undoes.
+    ours, theirs = (
+        held(traded(data, forecasts, capital=capital, delist_after=999)).loc[: DATES[cut]]
+        for data, forecasts in ((universe, signals), (other, changed))
+    )
+    assert ours.diff().abs().sum(axis=1).tail(50).mean() > 0.01
+    pd.testing.assert_frame_equal(ours, theirs.reindex_like(ours).fillna(0), atol=1e-12, rtol=0)
+
+
+def test_on_noise_it_earns_nothing_and_trades_little_and_with_skill_it_earns():
+    leads, turnovers = {0.0: [], 0.3: []}, []
+    for seed in range(4):
+        universe = market(seed)
+        for skill in leads:
+            trading = traded(universe, views(universe, skill, seed), rules="none")
+            returns = trading.returns
+            leads[skill].append(252 * (returns["optimized"] - returns["benchmark"]).mean())
+            turnovers += [] if skill else [trading.leader.turnover]
+    assert abs(np.mean(leads[0.0])) < 0.02 and max(turnovers) < 8
+    assert min(leads[0.3]) > 0.1
+
+
+def test_it_keeps_its_limits():
+    universe = market()
+    signals = views(universe, 0.5)
+    index = held(traded(universe, signals, Optimized(max_active=0)))[100:-1]
+    sectors = universe.attribute("sector").iloc[0]
+    measures = {
+        "max_weight": (0.08, lambda weights: weights.max(axis=1)),
+        "max_sector": (
+            0.02,
+            lambda w: w.sub(index, fill_value=0).T.groupby(sectors).sum().abs().max(),
+        ),
+        "max_turnover": (0.1, lambda weights: weights.diff().abs().sum(axis=1)),
+    }
+    free = held(traded(universe, signals))[100:-1]
+    for key, (limit, measure) in measures.items():
+        bound = held(traded(universe, signals, Optimized(**{key: limit})))[100:-1]
+        # Prices move between the decision and the fill, and halted stocks cannot be traded.
+        assert measure(bound).median() < 1.15 * limit < measure(free).median()
+    calm = traded(universe, signals, Optimized(max_tracking_error=0.02)).returns[100:]
+    assert 0.012 < (calm["optimized"] - calm["benchmark"]).std() * 252**0.5 < 0.03
+
+
+def test_a_problem_without_a_solution_keeps_the_holdings_and_says_so():
+    universe = market()
+    trading = traded(universe, views(universe, 0.3), Optimized(max_weight=0.001))
+    assert (trading.returns["optimized"] == 0).all()
+    assert any("kept its holdings" in text and "limits" in text for text in trading.warnings)
+
+
+def test_one_instrument_is_sized_by_its_forecast():
+    bars = market().markets["S0000"]
+    coming = bars.close.pct_change().shift(-2).fillna(0).to_numpy()
+    signal = (coming / coming.std() + 3 * np.random.default_rng(0).normal(size=len(coming)))[50:]
+    signals = pd.DataFrame({"signal": signal}, np.arange(50, len(coming)))
+    policy = Optimized(long_short=True, holding=1, risk_aversion=100)
+    weights = held(traded(Universe.of(bars), signals, policy, cost_bps=0, slippage_bps=0))
+    assert np.corrcoef(weights.iloc[-201:-1, 0], signal[-202:-2])[0, 1] > 0.9
+
+
+def test_an_index_is_the_benchmark_and_its_dividends_are_not_a_lead(tmp_path):
+    universe = market()
+    signals = views(universe, 0)
+    early = Rows.on(universe, np.arange(1, len(universe)))
+    whole = traded(universe, pd.DataFrame({"signal": 0.0, **early.tickers()}, early.days))
+    with_dividends = whole.returns["benchmark"]
+    prices = (1 + with_dividends.reindex(DATES, fill_value=0) - 1e-4).cumprod()
+    prices.rename_axis("date").rename("close").to_csv(tmp_path / "index.csv")
+    trading = traded(universe, signals, benchmark=str(tmp_path / "index.csv"))
+    gap = trading.returns["benchmark_with_dividends"] - trading.returns["benchmark"]
+    assert gap[1:150].mean() == pytest.approx(1e-4, rel=0.01)
+    assert trading.leader.against == "benchmark_with_dividends"
+    sources = next(d.table for d in trading.diagnostics if "came from" in d.title)
+    np.testing.assert_allclose(sources.drop("lead").sum(), sources.loc["lead"])
+    with pytest.raises(UserError, match="neither a file"):
+        traded(universe, signals, benchmark="missing.csv")
+
+
+def test_a_users_policy_leads_and_a_faulty_one_is_named():
+    class Best(Policy):
+        def weights(self, known):
+            return 1.0 * (known.scores == np.nanmax(known.scores))
+
+    class Raw(Policy):
+        def weights(self, known):
+            return known.scores
+
+    universe = market()
+    signals = views(universe, 0.3)
+    trading = traded(universe, signals, Best())
+    assert trading.returns.columns[0] == "best"
+    assert (held(trading, strategy="best") > 0).sum(axis=1).median() == 1
+    with pytest.raises(UserError, match="policy Raw must give a finite weight"):
+        traded(universe, signals, Raw())
+    with pytest.raises(UserError, match="needs the attribute sector"):
+        bare = universe.with_clock(replace(universe.clock, attributes={}))
+        traded(bare, signals, Optimized(max_sector=0.1))
