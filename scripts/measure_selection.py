@@ -30,7 +30,10 @@ def run(overrides: list[str], count: int, auc: float, seed: int) -> tuple[Step, 
     planted = {
         f"planted_{i}": np.sqrt(2) * ndtri(auc) * (move > 0) + e for i, e in enumerate(noise)
     }
-    setup = replace(setup, universe=replace(market, bars=market.bars.assign(**planted)))
+    universe = setup.universe.with_markets(
+        lambda one: replace(one, bars=one.bars.assign(**planted))
+    )
+    setup = replace(setup, universe=universe)
     setup.forecaster.features["planted"] = Columns(list(planted))
     taken = step(setup, setup.folds()[0])
     return taken, np.sign(move.to_numpy()[taken.forecasts.index])

@@ -18,8 +18,8 @@ import yaml
 from arch.data import sp500
 
 from nextbell import __version__, load
-from nextbell.config.datasets import load_universe
 from nextbell.config.compose import compose, conf_dir, find_own_code, settle
+from nextbell.config.datasets import load_universe
 from nextbell.sources.simulated import simulate
 
 ROOT = Path(__file__).parents[1]
@@ -111,7 +111,7 @@ def test_the_guides_dataset_reads_its_ticker_from_a_database(readers_folder):
         both = [closes.assign(ticker="ACME"), closes.assign(ticker="OTHER", close=1.0)]
         pd.concat(both).to_sql("prices", database, index=False)
     find_own_code(Path("myconf"))
-    market = load_universe(settle(compose(["dataset=warehouse"], Path("myconf"))))
+    market = load_universe(settle(compose(["dataset=warehouse"], Path("myconf")))).clock
     assert market.close.to_numpy() == pytest.approx(PRICES["close"][market.dates].to_numpy())
     assert len(market) > 950
 

@@ -206,8 +206,8 @@ def test_tablstm_fetches_only_what_stood_on_the_day_and_names_the_rest(web, trai
 
 
 @pytest.mark.parametrize(("dataset", "left_out"), [("dja", ["us_attention."]), ("sse", [])])
-def test_the_papers_reading_gets_every_series_with_an_open_source(dataset, left_out, train):
-    output = train("experiment=tablstm_published", f"dataset={dataset}")
+def test_the_switch_revisions_gets_every_series_with_an_open_source(dataset, left_out, train):
+    output = train("experiment=tablstm_published", "lookahead=[revisions]", f"dataset={dataset}")
     assert [part.split()[0] for part in output.split("series left out: ")[1:2]] == left_out
 
 

@@ -5,7 +5,7 @@ defaults:
   - override /denoiser: none
   - override /features: [ohlcv, covid30, cases]
   - override /feature_selector: hybrid
-  - override /model: mlp
+  - override /model: mlp_covid
   - override /target: price
 dataset:
   start: 2019-01-01

@@ -1,5 +1,5 @@
 # @package _global_
-# nextbell's best ranking of many stocks, on the split and the label of Qlib's CSI 300 benchmark.
+# A ranking of many stocks from one fit, on the split and the label of Qlib's CSI 300 benchmark.
 # Its features and its model were chosen on 2015 and 2016.
 defaults:
   - /parts/qlib_benchmark@_here_

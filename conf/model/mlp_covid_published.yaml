@@ -1,8 +1,5 @@
 # The best network of the COVID-19 paper's search (its Table 3).
-defaults: [mlp, _self_]
-network:
-  first_neuron: 10
-  shape: funnel
+defaults: [mlp_covid, _self_]
 trainer:
   lr: 0.14
   batch_size: 10

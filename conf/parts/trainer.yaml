@@ -2,7 +2,7 @@
 _target_: nextbell.training.trainer.Trainer
 optimizer: adamax
 lr: 2e-3
-batch_size: 64
+batch_size: auto  # 64 for one stock, and up to 512 for many.
 epochs: ${oc.select:budget.epochs,100}
 patience: 5
 min_epochs: 0

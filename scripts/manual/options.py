@@ -30,13 +30,16 @@ GROUPS = {
     "model": "What learns from the inputs.",
     "tuner": "How the best values of keys are searched for.",
     "split": "Which dates are tested, and how often the model is fitted again.",
+    "portfolio": "The policy that leads the backtest, and that `predict --holdings` follows.",
     "tracker": "Where results are sent, beside the run's folder.",
     "budget": "The sizes of networks, forests and searches.",
     "experiment": "A whole method under one name. Any group can be overridden on top of it.",
     "arm": "One row of a study: a few changes on top of the experiment.",
     "hydra/launcher": "Where the jobs of a sweep run. Without one, they run one after another.",
+    "hydra/sweeper": "How a sweep chooses its jobs. Without one, it is a grid.",
 }
-WITHOUT_STAGES = ("budget", "experiment", "arm", "hydra/launcher")  # Their files say it all.
+# Their files say it all.
+WITHOUT_STAGES = ("budget", "experiment", "arm", "hydra/launcher", "hydra/sweeper")
 PLACES = {"network": 0, "estimator": 0, "trainer": 2, "space": 3}  # What is particular comes first.
 YAML_WORDS = {"None": "null", "True": "true", "False": "false"}
 HEADER = ["| key and default | meaning |", "|---|---|"]

@@ -38,7 +38,7 @@ from .features.ta40 import Ta40 as Ta40
 from .forecaster.chain import Forecaster as Forecaster
 from .forecaster.cross_section import CrossSectionalRank as CrossSectionalRank
 from .forecaster.cross_section import CrossSectionalZscore as CrossSectionalZscore
-from .forecaster.cross_section import Neutral as Neutral
+from .forecaster.neutral import Neutral as Neutral
 from .forecaster.scaling import Scaler as Scaler
 from .models.base import Model as Model
 from .models.network import Network as Network

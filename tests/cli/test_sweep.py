@@ -224,10 +224,10 @@ def test_resuming_never_deletes_a_bundle(sweep, nextbell):
 def test_ctrl_c_in_a_sweep_says_how_to_go_on_and_the_finished_job_is_kept(sweep, monkeypatch):
     run = Job.run
 
-    def stop_at_the_second(job, with_bundle):
+    def stop_at_the_second(job, *given):
         if job.config["seed"] == 1:
             raise KeyboardInterrupt
-        return run(job, with_bundle)
+        return run(job, *given)
 
     with monkeypatch.context() as patch:
         patch.setattr(Job, "run", stop_at_the_second)

@@ -74,7 +74,7 @@ def test_a_mistake_gets_one_message_before_any_training(overrides, message, next
     bars[:100].to_csv("short.csv")
     pd.Series(5, bars.index, name="close").to_csv("flat.csv")
     pd.Series(np.arange(1, 901), bars.index, name="close").to_csv("rising.csv")
-    monkeypatch.setattr(Trainer, "_updater", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr(Trainer, "_batches", lambda *_: pytest.fail("it trained"))
     status, out, err = nextbell("train", *overrides.split())
     assert (status, out) == (2, "")
     assert len(err.strip().splitlines()) == 1

@@ -155,18 +155,21 @@ def test_an_edit_that_is_not_yet_loaded_does_not_take_the_new_codes_place(projec
 
 
 def test_a_universe_keeps_its_fingerprint_once_it_has_numbered_its_samples(setup_of):
-    universe = Universe.of(setup_of().market)
+    universe = setup_of().universe
     before = fingerprint(universe)
     assert universe.grid.shape == (600, 1)
     assert fingerprint(universe) == before
 
 
 def test_the_data_digest_follows_the_bars_and_not_their_name(setup_of):
-    market = setup_of().market
+    market = setup_of().universe.clock
     corrected = market.bars.copy()
     corrected.iloc[7, corrected.columns.get_loc("close")] += 0.01
-    assert data_digest(replace(market, name="renamed")) == data_digest(market)
-    assert data_digest(replace(market, bars=corrected)) != data_digest(market)
+    same, renamed, other = (
+        data_digest(Universe.of(one))
+        for one in (market, replace(market, name="renamed"), replace(market, bars=corrected))
+    )
+    assert same == renamed != other
 
 
 def test_the_code_digest_follows_the_code_and_not_the_seed(setup_of, cell):

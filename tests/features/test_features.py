@@ -48,7 +48,9 @@ def test_a_gap_costs_only_its_own_row(features):
 
 def test_features_that_need_an_absent_column_are_left_out_and_named(setup_of):
     setup = setup_of("features=ta40")
-    setup = replace(setup, universe=replace(setup.universe, bars=setup.universe.bars[["close"]]))
+    setup = replace(
+        setup, universe=setup.universe.with_markets(lambda m: replace(m, bars=m.bars[["close"]]))
+    )
     findings = " ".join(evaluate(setup).findings)
     assert "obv" in findings
     assert "willr" in findings

@@ -105,8 +105,10 @@ def test_copies_of_one_stock_are_no_more_evidence_than_one(setup_of):
     alone = setup_of(
         "dataset=planted", "dataset.rows=700", "target=return", "model.estimator.alpha=1e-9"
     )
-    copies = Universe.of_bars(dict.fromkeys("ABCDE", alone.market.bars))
-    one, five = (evaluate(type(alone)(m, alone.forecaster)).scores for m in (alone.market, copies))
+    copies = Universe.of_bars(dict.fromkeys("ABCDE", alone.universe.clock.bars))
+    one, five = (
+        evaluate(type(alone)(m, alone.forecaster)).scores for m in (alone.universe, copies)
+    )
     assert five.n_test == 5 * one.n_test
     assert five.comparisons["no_change"] == pytest.approx(one.comparisons["no_change"], rel=1e-4)
 

@@ -163,6 +163,7 @@ def test_stocks_that_share_only_a_market_factor_earn_no_verdict_of_skill(name):
 def test_closes_that_lag_the_market_earn_no_verdict_of_skill(name, kind):
     target = target_of(*f"target={name}".split())
     runs, count, step = (2, 4, 15) if name == "change_point" else (8, 12, 1)
+    runs = 100 if name.startswith("rank") and kind == "repeated closes" else runs
     skill, _ = claims(verdict(target, stocks(kind, s, count), 300, step) for s in range(runs))
     assert skill <= LEVEL
 

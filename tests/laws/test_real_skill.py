@@ -27,14 +27,15 @@ def family(node, name):
     return node.get("estimator", node)._target_
 
 
-# A pretrained model learns nothing from the training rows, and cross_stock needs many stocks.
-MODELS = [name for name in one_of_each("model", family) if name not in ("chronos", "cross_stock")]
+# Two of these learn nothing from the training rows, and cross_stock needs many stocks.
+OTHERS = ("chronos", "passthrough", "cross_stock")
+MODELS = [name for name in one_of_each("model", family) if name not in OTHERS]
 
 
 def shortfall(setup, coefficient, lag):
     """Expected accuracy below that of the best rule, from the true chance of each rise."""
     forecasts = evaluate(setup).predictions.set_index("date")
-    last = np.log(setup.universe.close).diff().shift(lag - 1)[forecasts.index]
+    last = np.log(setup.universe.clock.close).diff().shift(lag - 1)[forecasts.index]
     up = ndtr(coefficient * last / 0.01)
     return np.maximum(up, 1 - up).mean() - np.where(forecasts["y_pred"], up, 1 - up).mean()
 

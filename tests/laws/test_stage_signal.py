@@ -12,7 +12,7 @@ import torch
 from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 
-from nextbell import Denoiser, Ranker
+from nextbell import Denoiser, Ranker, Universe
 from nextbell.experiment.loop import step
 from nextbell.features import text
 from nextbell.features.columns import Columns
@@ -34,7 +34,7 @@ def every(group):
 
 def with_columns(setup, **columns):
     market = setup.universe.clock
-    return replace(setup, universe=replace(market, bars=market.bars.assign(**columns)))
+    return replace(setup, universe=Universe.of(replace(market, bars=market.bars.assign(**columns))))
 
 
 def rises(setup):

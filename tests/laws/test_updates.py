@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import nextbell
+from nextbell import Universe
 from nextbell.experiment.loop import step
 from nextbell.live.predict import predict
 from nextbell.sources.simulated import simulate
@@ -34,7 +35,9 @@ def test_updates_find_a_signal_that_begins_after_the_fit(model, target, setup_of
         chain = *f"model={model}".split(), f"target={target}", "dataset.rows=2000", "window=1"
         setup = setup_of(*chain, *split)
         market = setup.universe.clock
-        setup = replace(setup, universe=replace(market, bars=market.bars.assign(close=close)))
+        setup = replace(
+            setup, universe=Universe.of(replace(market, bars=market.bars.assign(close=close)))
+        )
         forecasts = step(setup, setup.folds()[0]).forecasts.loc[1500:1998]
         scores = forecasts["probability" if target == "direction" else "y_pred"]
         hits.append(np.corrcoef(scores.rank(method="first"), rose)[0, 1])
@@ -46,7 +49,7 @@ def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of
 
     class Recording(nextbell.Model):
         def fit(self, train, valid, task):
-            lessons.append(valid.days)
+            lessons.append(train.days)
             return self
 
         def update(self, new, task):
@@ -58,8 +61,9 @@ def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of
     setup = setup_of("target=return", "target.horizon=3", "split=holdout", "split.update_every=50")
     setup.forecaster.model = Recording()
     step(setup, setup.folds()[0])
-    assert [days.max() for days in lessons] == [477, 527, 577]  # The test begins at 480.
-    np.testing.assert_array_equal(np.concatenate(lessons[1:]), np.arange(478, 578))
+    # The test begins at 480, and the first update brings the validation rows.
+    assert [days.max() for days in lessons[1:]] == [477, 527, 577]
+    np.testing.assert_array_equal(np.concatenate(lessons), np.arange(lessons[0][0], 578))
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,10 @@ class SmoothedCalls(Direction):
 @pytest.fixture(scope="module")
 def run(setup_of):
     markets = {
-        "one": setup_of("dataset.rows=1200").market,
-        "many": setup_of("dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400").market,
+        "one": setup_of("dataset.rows=1200").universe,
+        "many": setup_of(
+            "dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400"
+        ).universe,
     }
 
     def run(model, data="one", target=None):

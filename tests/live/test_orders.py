@@ -68,8 +68,9 @@ def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path)
     "text",
     [
         "ticker,shares\n000001,1200\nAAPL,-5\nCASH,1000.5\n",
-        '\ufeffPositions as of today\n\nSymbol,Quantity,Market Value\n000001,"1,000",$9\n000001,200,$1\n'
-        'AAPL,-5,$2\nCash & Cash Investments,--,"$1,000.50"\nAccount Total,--,$7\n\nAll prices delayed\n',
+        "\ufeffPositions as of today\n\nSymbol,Quantity,Market Value\n"
+        '000001,"1,000",$9\n000001,200,$1\nAAPL,-5,$2\nCash & Cash Investments,--,"$1,000.50"\n'
+        "Account Total,--,$7\n\nAll prices delayed\n",
         "证券代码\t证券名称\t股票余额\n000001\t平安银行\t1200\nAAPL\t苹果\t-5\n现金\t\t1000.5\n",
     ],
 )

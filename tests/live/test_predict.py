@@ -257,7 +257,7 @@ def test_a_strangers_bundle_does_not_choose_where_downloads_go(
     other = "{_target_:nextbell.sources.world.OtherMarket,name:dax,ticker:DAX,calendar:XNYS}"
     world = f"+features.world={{_target_:nextbell.features.world.World,markets:{{dax:{other}}}}}"
     run = train_on(BARS[:END], world, f"data_dir={theirs}")
-    config = bundle.load(run).config
+    config = bundle.load(run, ["DAX"]).config
     monkeypatch.setenv("NEXTBELL_DATA", str(ours))
     assert folder_for(config) == theirs
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another machine"))

@@ -10,13 +10,17 @@ from scipy.optimize import minimize
 from nextbell import Backtest, Optimized, Policy, Rows, Universe, UserError
 from nextbell.portfolio.programme import Programme
 from nextbell.portfolio.risk import Risk
-from nextbell.sources.simulated import another_future, simulate_universe
+from nextbell.sources.simulated import another_future, simulate, simulate_universe
 
 DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
 
 
-def market(seed=0, stocks=30):
-    plain = Universe.of_bars(*simulate_universe(DATES, stocks, seed))
+def market(seed=0, steady=False):
+    plain = Universe.of_bars(*simulate_universe(DATES, 30, seed))
+    if steady:
+        plain = Universe.of_bars(
+            {f"S{n:02}": simulate(DATES, n, volatility=0.02) for n in range(30)}
+        )
     count = len(plain.tickers)
 
     def table(values):
@@ -118,7 +122,8 @@ def test_on_noise_it_earns_nothing_and_trades_little_and_with_skill_it_earns():
 
 
 def test_it_keeps_its_limits():
-    universe = market()
+    # No stock is halted or leaves, which would bind the weights too.
+    universe = market(steady=True)
     signals = views(universe, 0.5)
     index = held(traded(universe, signals, Optimized(max_active=0)))[100:-1]
     sectors = universe.attribute("sector").iloc[0]

@@ -15,12 +15,12 @@ from nextbell.targets.metrics import BASELINES, METRICS
 PAGES = {
     "denoiser=eemd feature_selector=cae model=plstm_tal": [
         "Confusion matrix", "ROC curve", "Precision and recall", "Reliability",
-        "Accuracy over time", "Backtest", "IMFs", "Sample entropy", "Feature spread",
+        "Accuracy over time", "Backtest", "IMFs", "Sample entropy", "relied on",
         "autoencoder loss", "Autoencoder codes", "loss by epoch", "accuracy by epoch",
         "F1 by epoch", "Attention weights",
     ],
     "target=price feature_selector=hybrid scaler.clip=1.5 split.refit_every=80": [
-        "Forecast against outcome", "quartiles", "Score by method", "Selected features by fold",
+        "Forecast against outcome", "Score by method", "Selected features by fold",
     ],
     "target=volatility tuner=bayesian tuner.trials=6": [
         "Forecast against outcome", "trial history", "score by model.estimator.alpha",
@@ -76,7 +76,7 @@ def test_every_metric_and_baseline_has_its_words(name, setup_of):
 @pytest.mark.parametrize("name", ["ta40", "ta72", "covid30", "alpha158", "returns", "ohlcv"])
 def test_every_feature_has_a_readable_name(name, setup_of):
     setup = setup_of(f"features={name}")
-    columns = setup.forecaster.features[name].transform(setup.universe).columns
+    columns = setup.forecaster.features[name].transform(setup.universe.clock).columns
     assert [column for column in columns if readable(column) == column.replace("_", " ")] == []
 
 

@@ -78,7 +78,7 @@ def make(name):
     for about in folder.rglob("bundle.json"):
         run = about.parents[1]
         loaded = bundle.load(run)
-        market = loaded.setup.universe
+        market = loaded.setup.market
         rows = np.arange(len(market) - 5, len(market))
         loaded.fitted.predict(market, rows).to_csv(run / "expected.csv", index_label="row")
         if name != "pre_open":  # Its other markets would be refreshed from their publisher.

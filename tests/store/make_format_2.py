@@ -80,7 +80,7 @@ def make(name):
     for about in folder.rglob("bundle.json"):
         run = about.parents[1]
         loaded = bundle.load(run)
-        market = loaded.setup.universe
+        market = loaded.setup.market
         rows = np.arange(len(market) - 5, len(market))
         loaded.fitted.predict(market, rows).to_csv(run / "expected.csv", index_label="row")
     for days in (331, 332, 333) if file else ():

@@ -87,7 +87,7 @@ def save_fold(cheap, tmp_path, monkeypatch):
         tested = bundle.Tested("", False, past.dates[-1].isoformat())
         fold = bundle.Bundle(config, replace(setup, universe=past), result.fitted, tested)
         bundle.save(fold, tmp_path)
-        return setup.universe, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
+        return setup.universe.clock, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
 
     return save_fold
 
@@ -245,8 +245,8 @@ def test_a_bundle_that_cannot_be_read_gives_one_message(save_fold, tmp_path):
     (tmp_path / "bundle" / "bars.parquet").write_text("")
     with pytest.raises(UserError, match="is damaged"):
         bundle.load(tmp_path)
-    edit_about(tmp_path, format=3)
-    with pytest.raises(UserError, match="format 3, from a newer nextbell"):
+    edit_about(tmp_path, format=records.FORMAT + 1)
+    with pytest.raises(UserError, match=", from a newer nextbell"):
         bundle.load(tmp_path)
 
 

@@ -31,7 +31,7 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
     assert fitted.features["returns"].lags == 2
 
 
-@pytest.mark.parametrize("model", options("model"))
+@pytest.mark.parametrize("model", [name for name in options("model") if name != "passthrough"])
 def test_every_models_space_names_its_own_parameters(model, setup_of):
     target = "volatility" if model == "har" else "direction"
     setup = setup_of(f"model={model}", f"target={target}", "tuner=random")

@@ -105,7 +105,7 @@ class Composer:
         return bool(self.loader.get_group_options(key.partition("@")[0]))
 
     def _first_option(self, line: str) -> str:
-        override = OverridesParser.create(self.loader).parse_override(line)
+        (override,) = OverridesParser.create(self.loader).parse_overrides([line])
         swept = override.is_choice_sweep() and not override.is_hydra_override()
         if swept and self.is_group(override.key_or_group):
             for option in override.sweep_string_iterator():

@@ -1,7 +1,7 @@
 """Named blocks of columns: what passes from the features to the model."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -112,12 +112,20 @@ class LazyFrame:
 
     def gather(self, rows: np.ndarray) -> np.ndarray:
         """`rows.shape + (columns,)`, from a copy of the span that is kept. Row -1 is zeros."""
-        return self._whole[np.where(rows < 0, -1, rows - self.span.start)]
+        return self._whole.take(np.where(rows < 0, -1, rows - self.span.start), axis=0)
 
     def only(self, blocks: Sequence[str]) -> Self:
         """The columns of `blocks`."""
         wanted = self._first.within(blocks)
         return type(self)(lambda rows: self.compute(rows).take(wanted), self.span)
+
+    def apart(self, columns: Sequence[int]) -> Self:
+        """These columns, cut from the kept copy, so that gathering them touches no others."""
+        first = self._first.take(np.array(columns, dtype=int))
+        whole, start = self._whole.take(columns, axis=1), self.span.start
+        part = type(self)(lambda rows: replace(first, values=whole[rows - start]), self.span)
+        vars(part)["_whole"] = whole
+        return part
 
     @cached_property
     def _first(self) -> Frame:

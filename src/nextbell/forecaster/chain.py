@@ -183,7 +183,9 @@ class Forecaster(InputChain):
         task = replace(self.target.task, on_epoch=on_epoch)
         self.learn_rows_, self.valid_rows_ = training.learn, training.valid
         self.trained_through_ = past.dates[-1].isoformat()
-        self.labelled_through_ = past.dates[training.rows.days.max()].isoformat()
+        self.labelled_through_ = past.dates[
+            Rows(training.past, training.learn).days.max()
+        ].isoformat()
         everything = self._samples(self.fit_inputs(training), training.rows, noisy=False)
         if not everything.frame.names and not as_model(self.model).wants(RAW):
             raise UserError(
@@ -210,8 +212,9 @@ class Forecaster(InputChain):
     def updated(self, past: Universe) -> Self:
         """A copy whose model has also learned the labels that `past` holds since its last lesson.
 
-        The other stages and the calibration stay as they were fitted. New labels wait for a later
-        update while they are all the same, or lack a class.
+        After a fit, those are the labels of its validation rows. The other stages and the
+        calibration stay as they were fitted. New labels wait for a later update while they are all
+        the same, or lack a class.
         """
         first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
         rows = self._teaching(past, np.arange(first, len(past) - 1))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nextbell.core.errors import UserError
-from nextbell.core.frame import Frame
+from nextbell.core.frame import Frame, chunks
 from nextbell.core.stage import Stage
 
 
@@ -36,30 +36,27 @@ class Scaler(Stage):
 
     def fit(self, frame: Frame) -> Self:
         """Learn from the training rows in `frame`."""
-        x = np.where(np.isfinite(frame.values), frame.values, np.nan)
-        varies = np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0)
-        kept = varies & (np.isnan(x).mean(axis=0) <= self.max_missing)
         self.given_ = frame.columns
+        # Some columns at a time, so that a large table is never copied whole.
+        parts = [self._summary(frame.values[:, at]) for at in chunks(*frame.values.shape[::-1])]
+        kept, *figures = np.hstack([np.empty((4, 0)), *parts])
         self.kept_ = np.flatnonzero(kept)
-        x = x[:, kept]
-        self.mean_ = np.nanmean(x, axis=0, dtype=float)
-        self.low_, self.high_ = np.full_like(self.mean_, -np.inf), np.full_like(self.mean_, np.inf)
-        if self.clip is not None and kept.any():
-            q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=0)
-            # A column that is mostly one value, like cases before a pandemic, would go flat.
-            reach = np.where(q3 > q1, self.clip * (q3 - q1), np.inf)
-            self.low_, self.high_ = q1 - reach, q3 + reach
+        self.mean_, self.low_, self.high_ = (figure[self.kept_] for figure in figures)
         self.method_ = None
-        if self.method is not None and kept.any():
-            self.method_ = clone(self.method).fit(self._clean(x))
+        if self.method is not None and len(self.kept_):
+            self.method_ = clone(self.method)
+            stepwise = hasattr(self.method_, "partial_fit")
+            for at in chunks(*frame.values.shape) if stepwise else [slice(None)]:
+                x = self._clean(frame.values[at].take(self.kept_, axis=1))
+                (self.method_.partial_fit if stepwise else self.method_.fit)(x)
         return self
 
     def transform(self, frame: Frame) -> Frame:
         """The kept columns of `frame`, cleaned and scaled."""
         frame = self.kept(frame)
-        x = self._clean(frame.values)
-        if self.method_ is not None:
-            x = self.method_.transform(x)
+        if self.method_ is None:  # Filling and clipping round alike in single precision.
+            return replace(frame, values=self._clean(frame.values, np.float32))
+        x = self.method_.transform(self._clean(frame.values))
         return replace(frame, values=x.astype(np.float32))
 
     def kept(self, frame: Frame) -> Frame:
@@ -81,6 +78,24 @@ class Scaler(Stage):
             name for _, name in np.delete(np.array(self.given_, dtype=object), self.kept_, axis=0)
         ]
 
-    def _clean(self, x: np.ndarray) -> np.ndarray:
-        x = np.where(np.isfinite(x), x, self.mean_)
-        return x if self.clip is None else np.clip(x, self.low_, self.high_, out=x)
+    def _summary(self, values: np.ndarray) -> np.ndarray:
+        """(4, columns): whether each is kept, its mean, and the bounds that it is clipped to."""
+        x = np.where(np.isfinite(values), values, np.nan)
+        varies = np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0)
+        kept = varies & (np.isnan(x).mean(axis=0) <= self.max_missing)
+        summary = np.array([kept, 0 * kept, kept - np.inf, kept + np.inf])
+        x = x[:, kept]
+        summary[1, kept] = np.nanmean(x, axis=0, dtype=float)
+        if self.clip is not None and kept.any():
+            q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=0)
+            # A column that is mostly one value, like cases before a pandemic, would go flat.
+            reach = np.where(q3 > q1, self.clip * (q3 - q1), np.inf)
+            summary[2:, kept] = q1 - reach, q3 + reach
+        return summary
+
+    def _clean(self, x: np.ndarray, kind: type = float) -> np.ndarray:
+        missing, x = ~np.isfinite(x), x.astype(kind)
+        np.copyto(x, self.mean_, "same_kind", missing)
+        if self.clip is not None:
+            np.clip(x, self.low_.astype(kind), self.high_.astype(kind), out=x)
+        return x

@@ -3,7 +3,7 @@
 Public names:
 
 - `parser.parse`, `parser.Formula`: from text to steps. No text is ever run as Python.
-- `operators.OPERATORS`: what a formula may call.
+- `operators`: what a formula may call.
 - `panel.Fields`: what a `$name` stands for.
 - `evaluation.Program`: formulas into tables by sample.
 """

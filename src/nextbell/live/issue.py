@@ -62,7 +62,8 @@ def _learned(bundle: Bundle) -> tuple[pd.Timestamp, pd.Timestamp]:
     also_validation = fitted.refit_on_validation and type(fitted.model_).refit is not Model.refit
     last = fitted.valid_rows_ if also_validation else fitted.learn_rows_
     first_day, last_day = known.sample_days[[fitted.learn_rows_.min(), last.max()]]
-    return known.dates[first_day], known.dates[last_day]
+    updated = pd.Timestamp(getattr(fitted, "labelled_through_", known.dates[last_day]))
+    return known.dates[first_day], max(known.dates[last_day], updated)
 
 
 def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:

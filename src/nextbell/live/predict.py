@@ -106,8 +106,8 @@ def _issued(
 ) -> tuple[Forecast, Fit, Situation]:
     _refuse_lookahead(bundle.setup.lookahead)
     data = situation(bundle, prices, as_of, folder_for(bundle.config, data_dir), now)
-    fit = fit_for(bundle, data, refit)
-    result = issue(with_updates(fit, data), data)
+    fit = with_updates(fit_for(bundle, data, refit), data, refit)
+    result = issue(fit, data)
     if data.provisional:
         notice(f"Provisional, and not logged: {data.provisional}")
     return result, fit, data

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from nextbell.core.progress import notice
@@ -43,20 +44,26 @@ def fit_for(bundle: Bundle, situation: Situation, refit: bool) -> Fit:
     return Fit(refitted, keep=final or not situation.provisional)
 
 
-def with_updates(fit: Fit, situation: Situation) -> Fit:
+def with_updates(fit: Fit, situation: Situation, refit: bool) -> Fit:
     """`fit` after each update that the test would have made since, on the data of its day.
 
-    A bundle keeps only full fits, so every forecast takes these steps anew.
+    With `refit` they are kept, so that the next forecast need not take these steps again.
     """
     bundle, universe = fit.bundle, situation.universe
-    fitted, last = bundle.fitted, len(universe) - 1
-    since = int((universe.dates > bundle.setup.universe.dates[-1]).sum())
+    known, last = bundle.setup.universe, len(universe) - 1
+    if not situation.continues:
+        return fit
+    if pd.Timestamp(bundle.fitted.trained_through_) > universe.dates[-1]:  # A kept update.
+        bundle = bundle.refitted(known)
+    fitted, since = bundle.fitted, int((universe.dates > known.dates[-1]).sum())
     with threadpool_limits(1, "blas"):
-        for row in (
-            bundle.setup.split.update_rows(last - since, last) if situation.continues else ()
-        ):
-            fitted = fitted.updated(universe.known_at(universe.issues[row]))
-    return replace(fit, bundle=replace(bundle, fitted=fitted))
+        for row in bundle.setup.split.update_rows(last - since, last):
+            if universe.dates[row] > pd.Timestamp(fitted.trained_through_):
+                fitted = fitted.updated(universe.known_at(universe.issues[row]))
+    if fitted is bundle.fitted:
+        return replace(fit, bundle=bundle)
+    keep = refit and bundle is fit.bundle and not situation.provisional
+    return replace(fit, bundle=replace(bundle, fitted=fitted), keep=keep)
 
 
 def _is_due(bundle: Bundle, universe: Universe) -> bool:

@@ -16,13 +16,14 @@ from nextbell.core.errors import UserError
 from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
 from nextbell.training.autoencoder import loss_curves
-from nextbell.training.batching import Examples, in_order
+from nextbell.training.batching import Examples, in_order, inputs_of
 from nextbell.training.devices import one_thread, seeded
 from nextbell.training.losses import Loss
 from nextbell.training.supervised import batch_loss, fit_supervised, probabilities
 from nextbell.training.trainer import Trainer, outputs, restore
 
 LEAST_CORRELATION = 0.01  # Outputs keep their order, even if validation does not bear it out.
+WIDE = 64  # Samples a date, from which a batch of one date wastes little time.
 MOST_WEIGHTS = 2_000_000_000  # With their gradients and the optimizer's state, these take 32 GB.
 
 
@@ -43,11 +44,17 @@ class Network(Model):
         reads: The blocks that it takes; by default, all.
         quantile: Which quantile the `quantile` loss aims at.
 
+    Attributes:
+        date_by_date_: Whether each date is forecast alone, in single precision. That is several
+            times as fast as double precision, and no more depends on the other dates.
+
     Example:
         ```python
         Network(MyModule, Trainer(optimizer="adam", lr=1e-3), loss="huber")
         ```
     """
+
+    date_by_date_ = False
 
     def __init__(
         self,
@@ -99,6 +106,7 @@ class Network(Model):
         train, valid = train.reading(self.reads), valid.reading(self.reads)
         self.shape_ = _shape(list(train.frame.blocks), train.window, task)
         self.classifies_ = bool(task.classes)
+        self.date_by_date_ = len(train) >= WIDE * len(np.unique(train.days))
         self.centre_, self.spread_ = task.label_scale(train.labels)
         self.weights_, self.history_ = fit_supervised(
             self._trainer, self._build, self._loss, train, valid, task
@@ -110,7 +118,8 @@ class Network(Model):
 
     def update(self, new: Samples, task: Task) -> None:
         new = new.reading(self.reads)
-        data = Examples(new.windows, (new.labels - self.centre_) / self.spread_, new.days)
+        inputs = inputs_of(restore(self._build, self.weights_), new)
+        data = Examples(inputs, (new.labels - self.centre_) / self.spread_, new.days)
         loss = batch_loss(self._loss, task, [])
         self.weights_ = self._trainer.update(self._build, self.weights_, loss, data)
 
@@ -137,7 +146,10 @@ class Network(Model):
 
     def _outputs(self, samples: Samples) -> np.ndarray:
         module = restore(self._build, self.weights_, self.trainer)
-        return outputs(module, samples.windows, in_order(samples.days, self._trainer.by_date))
+        batches = in_order(samples.days, self._trainer.by_date or self.date_by_date_)
+        return outputs(
+            module.float() if self.date_by_date_ else module, inputs_of(module, samples), batches
+        )
 
     def _fit_scale(self, valid: Samples) -> None:
         """Put outputs that have only an order into the labels' unit, by a rising straight line."""

@@ -1,8 +1,14 @@
 """A network for many stocks: it reads a few inputs over the window, and the rest at its end."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nextbell.core.samples import Samples
 from nextbell.models.recurrent import Encoder
 
 
@@ -53,8 +59,20 @@ class SequenceMlp(nn.Module):
         self.layers.insert(min(2, len(self.layers)), nn.Dropout(dropout))
         self.layers.append(nn.Linear(width, n_outputs))
 
+    def gather_inputs(self, samples: Samples) -> Callable[[Any], np.ndarray]:
+        """What makes a batch: only the cells that are read, side by side."""
+        recent = replace(samples, frame=samples.frame.apart(self.fast), window=self.bars)
+
+        def batch(which: Any) -> np.ndarray:
+            last = samples.frame.gather(samples.rows[which]).take(self.slow, axis=1)
+            return np.hstack([recent.windows(which).reshape(len(last), -1), last])
+
+        return batch
+
     def forward(self, x: Tensor) -> Tensor:
-        """(batch, window, features) -> (batch, outputs)."""
-        recent = x[:, -self.bars :, self.fast]
-        summary = self.encoder.summary(recent) if self.encoder else recent.flatten(1)
-        return self.layers(torch.cat([summary, x[:, -1, self.slow]], dim=1))
+        """A batch from `gather_inputs` -> (batch, outputs)."""
+        if not self.encoder:
+            return self.layers(x)
+        recent, last = x.tensor_split([self.bars * len(self.fast)], dim=1)
+        summary = self.encoder.summary(recent.unflatten(1, (self.bars, -1)))
+        return self.layers(torch.cat([summary, last], dim=1))

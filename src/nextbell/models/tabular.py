@@ -132,7 +132,14 @@ class Tabular(Model):
         if self._library == "xgboost":  # It keeps the trees that came after its best one.
             fitted = fitted.get_booster()[: getattr(fitted, "best_iteration", -1) + 1 or None]
         estimator = clone(self.estimator).set_params(**settings, **{count: trees})
-        return estimator.fit(x, y, **{argument: fitted})
+        estimator.fit(x, y, **{argument: fitted})
+        if (
+            self._library == "lightgbm"
+        ):  # It keeps a handle on the old trees, which no bundle takes.
+            estimator._Booster = type(booster := estimator.booster_)(
+                model_str=booster.model_to_string()
+            )
+        return estimator
 
     def predict(self, samples: Samples) -> np.ndarray:
         samples = samples.reading(self.reads)

@@ -42,7 +42,7 @@ class Optimized(Policy):
         risk_aversion: λ.
         cost_aversion: κ. At 2 a trade must pay for its own reversal too.
         holding: H, the bars over which a trade must repay its cost. It is at least the horizon.
-        factors: The principal components in Σ.
+        factors: The most principal components in Σ.
         lookback: The bars from which Σ is learned.
         max_weight: The largest position, as a share of wealth.
         max_active: The most by which a stock's weight differs from the benchmark's.
@@ -53,9 +53,9 @@ class Optimized(Policy):
     """
 
     long_short: bool = False
-    risk_aversion: float = 10.0
+    risk_aversion: float = 20.0
     cost_aversion: float = 2.0
-    holding: int = 10
+    holding: int = 5
     factors: int = 20
     lookback: int = 250
     max_weight: float | None = None

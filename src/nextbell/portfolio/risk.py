@@ -40,7 +40,8 @@ class Risk:
         """From the returns of the `bars` days up to `day`, the oldest of which count a quarter.
 
         The factors are the leading principal components of the standardised returns of that day's
-        members, and each instrument is regressed on them over the days on which it has a bar.
+        members, and each instrument is regressed on them over the days on which it has a bar. Of
+        the `factors`, only those count that noise alone would not give.
         """
         returns = tape.returns[max(day + 1 - bars, 0) : day + 1]
         members, present = tape.members[day], np.isfinite(returns)
@@ -59,7 +60,9 @@ class Risk:
         factors = min(factors, int(known.sum()) // 3, len(returns) // 5)
         standard = np.sqrt(recency) * returns[:, known] / np.sqrt(total[known])
         # The left singular vectors, from the smaller problem: days are fewer than stocks.
-        components = np.linalg.eigh(standard @ standard.T)[1][:, ::-1][:, :factors]
+        sizes, components = np.linalg.eigh(standard @ standard.T)
+        factors = min(factors, _above_noise(sizes, int(known.sum()), recency))
+        components = components[:, ::-1][:, :factors]
         series = components / np.sqrt(recency / recency.sum())  # Of variance 1.
         loadings = (weights * returns).T @ series / counts[:, None]
         # A short history says little, so it leans towards the members' median.
@@ -70,3 +73,13 @@ class Risk:
         left = variances(returns - series @ loadings.T) * len(returns) / (len(returns) - factors)
         usual = np.median(left[known]) if known.any() else 1.0
         return cls(loadings, (counts * left + FEW_BARS * usual) / (counts + FEW_BARS))
+
+
+def _above_noise(eigenvalues: np.ndarray, stocks: int, recency: np.ndarray) -> int:
+    """How many lie beyond the edge of Marchenko and Pastur's law, for what the first leaves.
+
+    An optimiser would take a factor of noise for a risk that it can hedge.
+    """
+    days = recency.sum() ** 2 / np.square(recency).sum()
+    usual = eigenvalues[:-1].sum() / max(stocks - 1, 1)
+    return int((eigenvalues > usual * (1 + np.sqrt(stocks / days)) ** 2).sum())

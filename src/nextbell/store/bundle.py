@@ -84,6 +84,7 @@ class Bundle:
         rows = self.setup.split.train_rows(len(past) - 1)
         with threadpool_limits(1, "blas"):
             fitted = (tuner := clone(self.setup.tuner)).refit(self.fitted, past, rows)
+            fitted = self.setup.caught_up(fitted, past)
         tuned = tuner.searches[-1].best.values if tuner.searches else self.tuned
         return replace(self, setup=replace(self.setup, universe=past), fitted=fitted, tuned=tuned)
 
@@ -272,5 +273,6 @@ def _last_outputs(fitted: Forecaster, universe: Universe) -> np.ndarray:
 
 
 def _require_same(fitted: Forecaster, universe: Universe, outputs: Any) -> None:
-    if not np.allclose(_last_outputs(fitted, universe), outputs, rtol=1e-5, atol=1e-7):
+    slack = 1e-7 + 1e-4 * np.std(outputs, axis=0)  # Many stocks are forecast in single precision.
+    if not np.allclose(_last_outputs(fitted, universe), outputs, rtol=1e-5, atol=slack):
         raise ValueError("it no longer gives the forecast that it gave when it was saved")

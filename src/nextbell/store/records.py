@@ -76,7 +76,9 @@ def write(result: Result, folder: Path) -> None:
         if (table := getattr(result, name)) is not None:
             tables.write_csv(folder / f"{name}.csv", table, result.lookahead)
     if result.regimes is not None:
-        tables.write_csv(folder / REGIMES, result.regimes.astype(int).reset_index())
+        tables.write_csv(
+            folder / REGIMES, result.regimes.astype(int).reset_index(), result.lookahead
+        )
     if result.searches:
         searches.write(folder, result.searches)
 

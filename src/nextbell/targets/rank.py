@@ -25,6 +25,7 @@ from nextbell.targets.training import Training
 
 HORIZONS = (1, 2, 3, 5, 10, 20)  # Of the figure that shows how long a ranking lasts.
 QUANTILES = 5
+LARGEST = 5
 
 
 class Rank(Target):
@@ -39,7 +40,8 @@ class Rank(Target):
         horizon: How many dates the return spans.
         delay: How many closes after the forecast it starts. A forecast is made from a close, so the
             first close at which anyone can trade on it is the next one.
-        label: What the model learns: each return's `rank` within its day, or its `zscore`.
+        label: What the model learns: each return's `rank` within its day, its `zscore`, or their
+            mean, `blend`.
     """
 
     headline = "rank_ic"
@@ -74,7 +76,7 @@ class Rank(Target):
                 "target=rank orders many stocks, and this data has one. Use dataset=universe or "
                 "dataset=planted_universe, or target=return for a single market."
             )
-        scale = choose({"rank": rank_scores, "zscore": standard_scores}, self.label, "target.label")
+        scale = choose(LABELS, self.label, "target.label")
         known, scores = np.isfinite(labels[:, 0]), labels.copy()
         scores[known, 0] = scale(labels[known, 0], pd.factorize(rows.days[known])[0])
         return scores
@@ -184,6 +186,15 @@ class Rank(Target):
         start = paths.median((self.delay,)) if self.delay else 0.0
         # A day's move is about a fiftieth, and the labels' standard deviation is 1.
         return 50 * (paths.median((self.reach,)) - start)
+
+
+def _blend(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """A large move counts for more than its rank, and for at most `LARGEST` standard deviations."""
+    sizes = standard_scores(values, days).clip(-LARGEST, LARGEST)
+    return standard_scores(rank_scores(values, days) + sizes, days)
+
+
+LABELS = {"rank": rank_scores, "zscore": standard_scores, "blend": _blend}
 
 
 def _daily_correlations(table: Columns) -> np.ndarray:

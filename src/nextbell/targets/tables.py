@@ -5,8 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from nextbell.kernels.ranks import row_ranks
-
 # A table by column. Plain arrays keep the bootstrap fast.
 Columns = Mapping[str, np.ndarray]
 DAY = "day"  # The column that numbers the table's dates, from 0.
@@ -37,6 +35,8 @@ def standard_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
 
 def rank_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     """The `standard_scores` of the ranks within each day. Equal values share their rank."""
+    from nextbell.kernels.ranks import row_ranks  # numba is slow to import.
+
     order, counts = np.argsort(days, kind="stable"), np.bincount(days)
     # A row a day sorts several times as fast as the whole by day and value.
     filled = np.arange(counts.max(initial=0)) < counts[:, None]

@@ -7,7 +7,7 @@ Public names:
 - `supervised.fit_supervised`, `autoencoder.fit_autoencoder`: training with labels, and without.
 - `losses.Loss`: what a network minimises.
 - `batching.Examples`, `batching.epoch`, `batching.in_order`: how samples are put into batches.
-- `optimizers.OPTIMIZERS`, `optimizers.SCHEDULES`: how its weights move, by name.
+- `optimizers`: how its weights move, by name.
 - `devices.resolve_device`, `devices.seeded`: where torch runs, and repeatable results.
 - `tabnet.TabNetModule`: the TabNet that the model and the selector share.
 """

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nextbell.core.samples import Samples
+
 CHUNK = 2048  # Samples at a time outside training.
 
 
@@ -22,6 +24,12 @@ class Examples:
     inputs: Callable[[Any], np.ndarray]
     targets: np.ndarray
     days: np.ndarray
+
+
+def inputs_of(module: object, samples: Samples) -> Callable[[Any], np.ndarray]:
+    """What gives `module` a batch of `samples`: their windows, unless it gathers its own inputs."""
+    gather = getattr(module, "gather_inputs", None)
+    return gather(samples) if gather else samples.windows
 
 
 def in_order(days: np.ndarray, by_date: bool) -> list[np.ndarray]:

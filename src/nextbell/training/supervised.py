@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from nextbell.core.errors import UserError
 from nextbell.core.samples import Samples, Task
-from nextbell.training.batching import Examples, in_order
+from nextbell.training.batching import Examples, in_order, inputs_of
+from nextbell.training.devices import seeded
 from nextbell.training.losses import Loss
 from nextbell.training.trainer import BatchLoss, Trainer, Weights, outputs
 
@@ -28,7 +29,9 @@ def fit_supervised(
     validation loss is the log loss whatever loss trains, so that a tuner's trials compare.
     """
     centre, spread = task.label_scale(train.labels)
-    data = Examples(train.windows, (train.labels - centre) / spread, train.days)
+    with seeded(0):
+        inputs, valid_inputs = (inputs_of(build(), part) for part in (train, valid))
+    data = Examples(inputs, (train.labels - centre) / spread, train.days)
     y_valid, valid_batches = (valid.labels - centre) / spread, in_order(valid.days, trainer.by_date)
     if trainer.by_date and len(np.unique(data.days)) == len(train):
         raise UserError(
@@ -39,7 +42,7 @@ def fit_supervised(
     seen: list[tuple[Tensor, Tensor]] = []
 
     def validate(module: nn.Module) -> dict[str, float]:
-        output = outputs(module, valid.windows, valid_batches)
+        output = outputs(module, valid_inputs, valid_batches)
         ours, true = (torch.tensor(values) for values in (output, y_valid))
         total = sum(len(at) * float(distance(ours[at], true[at])) for at in valid_batches)
         scores = {"validation loss": total / len(valid)}

@@ -21,6 +21,7 @@ M = TypeVar("M", bound=nn.Module)
 Weights = dict[str, np.ndarray]
 BatchLoss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
+AUTO_SIZES = (64, 128, 256, 512)
 POSITIVE = (
     "epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_epochs",
     "update_lr",
@@ -40,6 +41,7 @@ class Trainer(Stage):
             `weight_decay`, unless it has its own.
         lr: The learning rate.
         batch_size: About how many samples a step takes. An epoch's batches are of even size.
+            `auto` is 64, doubled up to 512 for as long as that leaves an epoch 200 steps.
         epochs: The most passes over the training samples.
         patience: Stop after so many epochs without a better validation loss, and keep the best
             epoch's weights. None trains for all `epochs`, and keeps the last.
@@ -64,7 +66,7 @@ class Trainer(Stage):
         self,
         optimizer: str | Callable[..., Any] = "adamax",
         lr: float = 2e-3,
-        batch_size: int = 64,
+        batch_size: int | str = "auto",
         epochs: int = 100,
         patience: int | None = 5,
         min_epochs: int = 0,
@@ -106,7 +108,9 @@ class Trainer(Stage):
     def check_parameters(self) -> None:
         for key in POSITIVE:
             value = getattr(self, key)
-            if value is not None and not 0 < value < np.inf:
+            if (key, value) == ("batch_size", "auto"):
+                continue
+            if value is not None and (isinstance(value, str) or not 0 < value < np.inf):
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
         if not 0 <= self.weight_decay < np.inf or min(self.patience or 0, self.seed) < 0:
             raise UserError("A trainer's weight_decay, patience and seed cannot be negative.")
@@ -122,7 +126,7 @@ class Trainer(Stage):
     def device_for(self, module: nn.Module) -> torch.device:
         """Where this module trains and forecasts."""
         weights = sum(parameter.numel() for parameter in module.parameters())
-        return resolve_device(self.device, weights * self.batch_size)
+        return resolve_device(self.device, weights * self._batch_size(0))
 
     def train(
         self,
@@ -205,7 +209,13 @@ class Trainer(Stage):
             yield build().to(device), np.random.default_rng(self.seed)
 
     def _batches(self, data: Examples, rng: np.random.Generator) -> list[np.ndarray]:
-        return batching.epoch(data.days, self.by_date, self.batch_size, self.half_life, rng)
+        size = self._batch_size(len(data.days))
+        return batching.epoch(data.days, self.by_date, size, self.half_life, rng)
+
+    def _batch_size(self, samples: int) -> int:
+        if not isinstance(self.batch_size, str):
+            return self.batch_size
+        return max(size for size in AUTO_SIZES if size == AUTO_SIZES[0] or samples >= 200 * size)
 
 
 class _Descent:
