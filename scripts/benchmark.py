@@ -1,8 +1,8 @@
-"""Measure the rows of docs/performance.md. Name some, or none for all, which takes about an hour.
+"""Measure the rows of docs/performance.md. Name some, or none for all, which takes some hours.
 
 `main_job`, `small_run` and `sweep` also run an earlier release, if --beside names its checkout:
 
-    git worktree add ../released 77e8907
+    git worktree add ../released 90398f0
     python scripts/benchmark.py main_job small_run sweep --beside ../released
 """
 
@@ -16,11 +16,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 import psutil
+from benchmark_peers import formulas, optimiser, screening, walk_forward
 
+import nextbell
+from nextbell.config.compose import options
 from nextbell.sources.datasets import default_data_dir
 from nextbell.sources.simulated import simulate
 
@@ -126,11 +130,11 @@ def small_run() -> Iterator[Row]:
 def many_stocks() -> Iterator[Row]:
     chain = "target=rank denoiser=none features=alpha158 feature_selector=none model=lightgbm"
     costs = {}
-    for stocks in (300, 3000):
+    for stocks in (500, 5000):
         data = f"dataset=planted_universe dataset.stocks={stocks} dataset.rows=2520"
-        costs[stocks] = command(f"train {data} {chain} split=holdout")
+        costs[stocks] = command(f"train {data} {chain} split=holdout window=1")
         yield f"{stocks:,} stocks over ten years", str(costs[stocks])
-    yield "ten times the stocks", f"{costs[3000].seconds / costs[300].seconds:.1f} times the time"
+    yield "ten times the stocks", f"{costs[5000].seconds / costs[500].seconds:.1f} times the time"
 
 
 def start_up() -> Iterator[Row]:
@@ -187,21 +191,64 @@ def sweep() -> Iterator[Row]:
     yield "the same command again", beside(run)
 
 
+def every_option() -> Iterator[Row]:
+    """Each option on a cheap chain, from Python: one stock and many, small and ten times as large."""
+    cheap = {
+        "denoiser": "none",
+        "features": "returns",
+        "feature_selector": "none",
+        "model": "ridge",
+    }
+    sizes = {
+        "one stock": ["dataset=planted dataset.start=1950-01-02 dataset.rows={}", 1500],
+        "many": ["dataset=planted_universe dataset.rows=600 dataset.stocks={}", 10],
+    }
+    groups = os.environ.get("NEXTBELL_GROUPS", "").split() or [
+        *cheap, "cross_section", "scaler", "target", "portfolio", "tuner", "split"
+    ]  # fmt: skip
+    for group, (name, (data, small)) in product(groups, sizes.items()):
+        for option in options(group):
+            chain = [
+                f"{k}={v}" for k, v in ({"split": "holdout"} | cheap | {group: option}).items()
+            ]
+            try:
+                times = [_trained(*chain, *data.format(n).split()) for n in (small, 10 * small)]
+            except nextbell.UserError:
+                continue  # It needs other data, or another target.
+            yield f"{group}={option}, {name}", "{:.1f} s, and {:.1f} s".format(*times)
+
+
+def _trained(*overrides: str) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        nextbell.train(*overrides, "bundle=false", "workers=1", f"cache_dir={cache}")
+        return time.perf_counter() - start
+
+
+def search_overhead() -> Iterator[Row]:
+    chain = "dataset=ftse denoiser=none features=ta40 feature_selector=none model=logistic"
+    space = "hydra.sweeper.n_trials=40 model.estimator.C=tag(log,interval(1e-4,1e2))"
+    alone = command(f"train {chain}", "alone")
+    whole = command(f"train -m hydra/sweeper=optuna {chain} {space} hydra.sweep.dir=search")
+    fits = pd.read_csv("search/trials.csv")["seconds"].sum()
+    yield "40 trials and the winner", f"{whole}; the fits {fits:.1f} s; one run {alone}"
+
+
 def qlib() -> Iterator[Row]:
     """pyqlib runs too, if --qlib names a Python that has it."""
-    from benchmark_qlib import nextbell, pyqlib
+    import benchmark_qlib
 
     source = default_data_dir() / "universes" / "csi300"
     if python := os.environ.get("NEXTBELL_QLIB"):
-        yield "pyqlib", str(pyqlib(Path(python), source))
-    yield "experiment=csi300_lightgbm", str(nextbell(source))
+        yield "pyqlib", str(benchmark_qlib.pyqlib(Path(python), source))
+    yield "experiment=csi300_lightgbm", str(benchmark_qlib.nextbell(source))
 
 
 ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     rows.__name__: rows
     for rows in (
         kernels, main_job, small_run, start_up, experiments, search, scaling, minutes, many_stocks,
-        qlib, sweep,
+        qlib, sweep, every_option, search_overhead, formulas, screening, optimiser, walk_forward,
     )
 }  # fmt: skip
 
@@ -213,8 +260,13 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the runs")
     parser.add_argument("--beside", type=Path, metavar="DIR", help="an earlier release's checkout")
     parser.add_argument("--qlib", type=Path, metavar="PYTHON", help="a Python that has pyqlib")
+    parser.add_argument("--peers", type=Path, metavar="PYTHON", help="see benchmark_peers.py")
     args = parser.parse_args()
-    places = {"NEXTBELL_BESIDE": args.beside, "NEXTBELL_QLIB": args.qlib}
+    places = {
+        "NEXTBELL_BESIDE": args.beside,
+        "NEXTBELL_QLIB": args.qlib,
+        "NEXTBELL_PEERS": args.peers,
+    }
     os.environ |= {name: str(path.absolute()) for name, path in places.items() if path}
     os.environ["NEXTBELL_DATA"] = str(default_data_dir().absolute())
     with tempfile.TemporaryDirectory() as scratch:

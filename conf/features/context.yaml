@@ -1,4 +1,4 @@
-# A stock's size, turnover and sector over weeks and months. What the data lacks is left out, and named.
+# A stock's size, turnover and sector over weeks and months, as far as the data has them.
 context:
   _target_: nextbell.features.formulas.Formulas
   optional: [volume, vwap, float_shares, float_value, sector]

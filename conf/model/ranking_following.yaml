@@ -13,9 +13,9 @@ half_life: 120
 prior: 100
 members:
   lstm:
-    reads: &slow_too [candles, unranked_candles, activity, styles, context]
+    reads: &slow_too [candles, unranked_candles, activity, extremes, styles, context]
     network: &lstm
-      sequence: &bars [candles, unranked_candles, activity]
+      sequence: &bars [candles, unranked_candles, activity, extremes]
       units: ${oc.select:budget.units,48}
     trainer: &shuffled
       optimizer: adamw
