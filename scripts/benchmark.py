@@ -192,7 +192,7 @@ def sweep() -> Iterator[Row]:
 
 
 def every_option() -> Iterator[Row]:
-    """Each option on a cheap chain, from Python: one stock and many, small and ten times as large."""
+    """Each option on a cheap chain, from Python: one stock and many, small and ten times that."""
     cheap = {
         "denoiser": "none",
         "features": "returns",

@@ -140,7 +140,10 @@ def walk_forward() -> Iterator[Row]:
         "dataset=csv dataset.path=index.csv target=return denoiser=none features=close "
         "feature_selector=none model.trainer.epochs=10 model.trainer.patience=null bundle=false"
     )
-    for kind, sizes in {"lstm": "model.network.units=64", "tcn": "model.network.channels=16"}.items():
+    for kind, sizes in {
+        "lstm": "model.network.units=64",
+        "tcn": "model.network.channels=16",
+    }.items():
         job = "train", f"model={kind}", sizes, *chain.split()
         ours, theirs = cost([sys.executable, "-m", "nextbell", *job], Path())[0], None
         if python := os.environ.get("NEXTBELL_PEERS"):

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from nextbell.api.evaluating import evaluate
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, settle
-from nextbell.leakage.guard import evaluate
 from nextbell.stats.bootstrap import interval, resamples
 
 HORIZON = 30

@@ -54,6 +54,9 @@ if __name__ == "__main__":
             areas.append(area(overrides, seed))
             print(f"{name}, one factor of 0.85, seed {seed}: ROC-AUC {areas[-1]:.3f}", flush=True)
         print(f"{name}: lowest {min(areas):.3f}, mean {np.mean(areas):.3f}")
-        kept = [set(run(overrides, 10, 0.7, seed)[0].fitted.selector_.kept()) for seed in range(3)]
+        kept = [
+            set(run(overrides, 10, 0.7, seed)[0].fitted.inputs_.selector_.kept())
+            for seed in range(3)
+        ]
         shared = [len(one & other) for one, other in combinations(kept, 2)]
         print(f"{name}, ten factors of 0.7: pairs of seeds share {shared} of 10", flush=True)

@@ -87,7 +87,7 @@ def test_a_selector_defined_inside_a_function_works_without_the_cache():
     forecaster = Forecaster(
         Direction(), LogisticRegression(), {"returns": Returns(lags=3)}, feature_selector=Last()
     )
-    assert run(sp500.load()[:600], forecaster).fitted.selector_.kept() == ["return_lag_2"]
+    assert run(sp500.load()[:600], forecaster).fitted.inputs_.selector_.kept() == ["return_lag_2"]
 
 
 NOTEBOOK = """

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.comparison.leaderboard import standings
 from nextbell.experiment.result import Origin
-from nextbell.leakage.guard import evaluate
 from nextbell.report import boards
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.core.errors import UserError
 from nextbell.features.side import SideFeatures
-from nextbell.leakage.guard import evaluate
 from nextbell.sources.fred_md import FredMd
 
 GROWTH = {"growth": {"column": "X", "transform": "pct_change"}}

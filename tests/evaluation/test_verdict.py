@@ -6,7 +6,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from nextbell import FeatureSet, Model
-from nextbell.leakage.guard import evaluate
+from nextbell.api.evaluating import evaluate
 
 
 def with_stages(setup, **stages):

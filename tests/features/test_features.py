@@ -6,11 +6,11 @@ import pytest
 import talib
 
 from nextbell import Market, Ta40
+from nextbell.api.evaluating import evaluate
 from nextbell.features.covid30 import Covid30
 from nextbell.features.side import SideFeatures
 from nextbell.features.ta72 import Ta72
 from nextbell.features.world import World
-from nextbell.leakage.guard import evaluate
 from nextbell.sources.series import SideSeries
 from nextbell.sources.simulated import simulate
 from nextbell.sources.world import OtherMarket

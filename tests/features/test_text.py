@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.data.universe import Universe
 from nextbell.features import text
-from nextbell.leakage.guard import evaluate
 from nextbell.sources.posts import Posts
 from nextbell.sources.simulated import simulate
 

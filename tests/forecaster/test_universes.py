@@ -6,11 +6,11 @@ from sklearn.linear_model import Ridge
 
 import nextbell
 from nextbell import Direction, Forecaster, Rank, Returns, Universe, UserError
+from nextbell.api.evaluating import evaluate
 from nextbell.data.histories import Histories
 from nextbell.data.rows import Rows
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
 from nextbell.leakage.audit import audit
-from nextbell.leakage.guard import evaluate
 from nextbell.report.answer import next_forecast
 from nextbell.targets.pooled import labels_of, truth_of
 
@@ -42,8 +42,7 @@ def test_a_ranks_return_starts_after_the_delay(three):
 
 def test_only_a_days_members_enter_its_ranks_and_labels(three):
     forecaster = Forecaster(Rank(), Ridge(), Returns(1), cross_section=CrossSectionalRank())
-    forecaster.seconds_ = {}
-    ranks = forecaster.blocks(three).values[:, 0]
+    ranks = forecaster.input_chain().unscaled(three)(Rows.on(three).numbers).values[:, 0]
     assert ranks[three.sample_days == 1].tolist() == [0.5, -0.5]
     assert ranks[three.sample_days == 4] == pytest.approx([0, -2 / 3, 2 / 3])
     assert labels_of(Rank(delay=0), three)[three.sample_days == 0, 0].tolist() == [1, -1]

@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
+from nextbell.api.evaluating import evaluate
 from nextbell.comparison.leaderboard import standings
 from nextbell.comparison.paper_table import TableOptions
 from nextbell.evaluation.comparison import confidence_set, skill_p_values
 from nextbell.evaluation.effects import against_reference, factor_effects
 from nextbell.experiment.result import Origin
-from nextbell.leakage.guard import evaluate
 from nextbell.report.paper_formats import as_markdown
 from nextbell.stats.seeds import Difference, SeededLoss, pooled
 

@@ -11,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Market, Returns, WalkForward
+from nextbell.api.evaluating import evaluate
 from nextbell.comparison.leaderboard import standings
 from nextbell.config.compose import compose, options, settle
 from nextbell.config.instantiate import build
@@ -23,7 +24,6 @@ from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import Setup
 from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.rows import divide
-from nextbell.leakage.guard import evaluate
 from nextbell.sources.simulated import simulate, simulate_universe
 from nextbell.stats.comparison import diebold_mariano
 from nextbell.targets.calibration import Calibrator

@@ -28,6 +28,7 @@ REAL = Yahoo | StockNet | Csi300
 DATES = pd.bdate_range("2005-01-03", periods=600)
 # What an option needs besides the cheap chain, by the start of its name.
 MANY = ["dataset=planted_universe", "dataset.stocks=10", "dataset.rows=450"]
+RANKING_FEATURES = "[candles,unranked_candles,styles,activity,context,naive_styles]"
 COMPANIONS = {
     "dataset=universe": ["dataset.path={folder}/stocks.csv"],
     "dataset=yahoo_universe": ["dataset.tickers=[AAA,BBB]", "data_dir={folder}"],
@@ -38,7 +39,6 @@ COMPANIONS = {
         "dataset.end=2014-01-01",
     ],
     "dataset=planted_universe": MANY[1:],
-    "experiment=csi300": [*MANY, "split.test_start=null"],
     "cross_section=neutral": [
         *MANY,
         "target=rank",
@@ -52,6 +52,9 @@ COMPANIONS = {
     "features=none": ["denoiser=wavelet"],
     "features=columns": ["features.columns.names=[volume]"],
     "model=ranking_ensemble": ["features=[candles,styles]", "target=return"],
+    "model=ranking_following": [*MANY, "target=rank", f"features={RANKING_FEATURES}"],
+    "features=activity": MANY,
+    "features=context": MANY,
     "model=cross_stock": MANY,
     "model=har": ["target=volatility"],
     "dataset=csv": ["dataset.path={folder}/prices.csv"],
@@ -70,6 +73,15 @@ COMPANIONS = {
     "denoiser=eemd_published": ["denoiser.trials=1", "denoiser.window=16", "dataset.rows=200"],
     "experiment=bert_bilstm": ["dataset.end=2014-10-01", "features.text.max_tokens=8"],
     "experiment=tablstm": ["dataset.end=2011-01-01"],
+    "experiment=csi300": [*MANY, "split.test_start=null"],
+}
+# Each experiment's data, simulated. A series of noise stands for any side data.
+WALK = ["dataset=random_walk", "dataset.start=2005-01-03", "dataset.end=2007-04-01"]
+STAND_INS = {
+    "bert_bilstm": [*WALK, "features.text.max_tokens=8", "features.text.posts.file={posts}"],
+    "dae_lstm_published": ["dataset=random_walk", "dataset.rows=3200"],
+    "pre_open": [*WALK, "split.test_start=null"],
+    "": WALK,
 }
 
 
@@ -86,6 +98,8 @@ def folder(tmp_path_factory):
     times = DATES.tz_localize("UTC").repeat(2) + pd.to_timedelta(rng.integers(1, 24, 1200), "h")
     texts = rng.choice(["shares rally", "profit warning", "flat day", "new chief"], len(times))
     pd.DataFrame({"timestamp": times, "text": texts}).to_csv(folder / "posts.csv", index=False)
+    figures = pd.DataFrame({"date": DATES, "figure": rng.normal(size=len(DATES))})
+    figures.to_csv(folder / "side.csv", index=False)
     return folder
 
 
@@ -167,6 +181,23 @@ def holds(setup):
 @pytest.mark.parametrize("option", OPTIONS)
 def test_an_option_keeps_the_law_unless_it_declares_look_ahead(option, setup_with):
     setup = setup_with(option)
+    assert holds(setup) == (not setup.lookahead)
+
+
+@pytest.mark.parametrize("name", [one for one in options("experiment") if "csi300" not in one])
+def test_each_experiment_does_so_on_simulated_data_too(name, folder, request):
+    data = next(lines for start, lines in STAND_INS.items() if name.startswith(start))
+    data = [line.format(posts=folder / "posts.csv") for line in data]
+    config = settle(compose([f"experiment={name}", "budget=smoke", *data]))
+    for key, one in (build(config, "features") or {}).items():
+        if "posts" in one.sources():
+            request.getfixturevalue("encoder")
+        elif one.sources():
+            series = {"file": str(folder / "side.csv"), "columns": ["figure"], "lag": "1 day"}
+            series |= {"_target_": "nextbell.data.series.SideSeries", "revised": False}
+            side = {"_target_": "nextbell.features.side.SideFeatures", "series": {key: series}}
+            config["features"][key] = side
+    setup = build_setup(config)
     assert holds(setup) == (not setup.lookahead)
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
-from nextbell.config.compose import compose, options
-from nextbell.leakage.guard import evaluate
+from nextbell.api.evaluating import evaluate
+from nextbell.config.build import build_setup
+from nextbell.config.compose import compose, options, settle
 from nextbell.sources.simulated import simulate
 
 ONCE = "split=holdout", "split.test_fraction=0.25", "budget=full"
@@ -27,8 +28,8 @@ def family(node, name):
     return node.get("estimator", node)._target_
 
 
-# Two of these learn nothing from the training rows, and cross_stock needs many stocks.
-OTHERS = ("chronos", "passthrough", "cross_stock")
+# Two of these learn nothing from the training rows, and two need many stocks.
+OTHERS = ("chronos", "passthrough", "cross_stock", "ranking_following")
 MODELS = [name for name in one_of_each("model", family) if name not in OTHERS]
 
 
@@ -57,6 +58,18 @@ def test_a_planted_cross_sectional_signal_is_found(model, setup_of):
     # The best possible IC is the planted coefficient, 0.1.
     assert scores.model["rank_ic"] > 0.07
     assert scores.skill
+
+
+@pytest.mark.parametrize(("coefficient", "seed"), [(0.15, 0), (0, 0), (0, 1)])
+def test_the_updated_ranking_finds_a_planted_one_in_bars_alone_and_no_other(coefficient, seed):
+    data = f"dataset.coefficient={coefficient}", f"dataset.seed={seed}", "dataset.stocks=40"
+    chain = "experiment=csi300_updated", "budget=smoke", "portfolio=simple", "window=10"
+    span = "dataset.rows=750", "split.test_start=null", "split.update_every=60"
+    config = settle(compose([*chain, "dataset=planted_universe", *data, *span]))
+    result = evaluate(build_setup(config))
+    assert result.scores.skill == bool(coefficient)
+    assert result.scores.model["rank_ic"] == pytest.approx(0.7 * coefficient, abs=0.04)
+    assert any("lacks" in text and "close_against_vwap" in text for text in result.findings)
 
 
 @pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp", "lstm", "arima"])

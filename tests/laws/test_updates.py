@@ -71,21 +71,23 @@ def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of
     [
         "model=lightgbm model.estimator.min_child_samples=2 dataset=csv",
         "model=cross_stock model.trainer.epochs=1 target=rank dataset=universe",
+        "experiment=csi300_updated dataset=universe",
     ],
 )
 def test_the_live_forecast_is_the_tested_one_through_updates_and_a_refit(chain, cheap, tmp_path):
-    dates = pd.bdate_range("2005-01-03", periods=200)
-    many = "universe" in chain
-    stocks = {f"S{i}": simulate(dates, seed=i) for i in range(5 if many else 1)}
+    history = pd.bdate_range("2005-01-03", periods=450 if "experiment" in chain else 200)
+    dates, many = history[-200:], "universe" in chain
+    stocks = {f"S{i}": simulate(history, seed=i) for i in range(5 if many else 1)}
 
     def prices(last):
-        bars = {name: own.iloc[: last + 1] for name, own in stocks.items()}
+        bars = {name: own.loc[: dates[last]] for name, own in stocks.items()}
         (pd.concat(bars, names=["ticker"]) if many else bars["S0"]).to_csv(tmp_path / "prices.csv")
         return tmp_path / "prices.csv"
 
     def train(name, last, start):
         split = "split.refit_every=12", "split.update_every=4", f"split.test_start={start:%F}"
-        typed = cheap(*chain.split(), f"dataset.path={prices(last)}", *split, "report=false")
+        typed = *chain.split(), f"dataset.path={prices(last)}", *split, "report=false"
+        typed = [*typed, "budget=smoke"] if "experiment" in chain else cheap(*typed)
         nextbell.train(*typed, "workers=1", f"hydra.run.dir={tmp_path / name}")
         return pd.read_csv(tmp_path / name / "predictions.csv", parse_dates=["date"])
 

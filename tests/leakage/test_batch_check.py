@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 
 import nextbell
 from nextbell import Direction, Forecaster, Returns, WalkForward
+from nextbell.api.evaluating import evaluate
 from nextbell.experiment.setup import Setup
-from nextbell.leakage.guard import evaluate
 from nextbell.models.network import Network
 from nextbell.training.trainer import Trainer
 

@@ -6,8 +6,8 @@ from scipy.stats import norm
 from statsmodels.tsa.arima.model import ARIMA
 
 from nextbell import Direction, Forecaster, Market, Price, PricePath, Volatility
+from nextbell.api.evaluating import evaluate
 from nextbell.core.paths import LEVELS, Paths
-from nextbell.leakage.guard import evaluate
 from nextbell.models.arima import Arima
 from nextbell.models.chronos import Chronos
 from nextbell.models.garch import Garch

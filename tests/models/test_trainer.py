@@ -7,8 +7,8 @@ import torch
 from scipy.stats import pearsonr
 from torch import nn
 
+from nextbell.api.evaluating import evaluate
 from nextbell.core.errors import UserError
-from nextbell.leakage.guard import evaluate
 from nextbell.training import batching
 from nextbell.training.batching import Examples
 from nextbell.training.losses import correlation, pairwise

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
 
+from nextbell.api.evaluating import evaluate
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.leakage.guard import evaluate
 from nextbell.report.diagnostics import draw
 from nextbell.report.run_page import run_figures
 

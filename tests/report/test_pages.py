@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.config.compose import options
 from nextbell.features.titles import readable
-from nextbell.leakage.guard import evaluate
 from nextbell.report import text
 from nextbell.report.run_page import run_figures, write_run_page
 from nextbell.store import records

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.comparison.leaderboard import standings
 from nextbell.comparison.paper_table import TableOptions
 from nextbell.experiment.result import Origin
-from nextbell.leakage.guard import evaluate
 from nextbell.report import text
 from nextbell.report.paper_formats import as_csv, as_latex, as_markdown
 from nextbell.store.records import Unfinished

@@ -6,10 +6,10 @@ import pytest
 from markdown_it import MarkdownIt
 from pylatexenc.latex2text import LatexNodes2Text
 
+from nextbell.api.evaluating import evaluate
 from nextbell.comparison.leaderboard import standings
 from nextbell.comparison.paper_table import TableOptions
 from nextbell.experiment.result import Origin
-from nextbell.leakage.guard import evaluate
 from nextbell.report.latex import escape
 from nextbell.report.run_page import write_run_page
 from nextbell.report.sweep_page import write_sweep

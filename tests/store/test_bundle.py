@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.api.evaluating import evaluate
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, options, settle
 from nextbell.core.errors import UserError
-from nextbell.leakage.guard import evaluate
 from nextbell.store import bundle, records
 from nextbell.store.state import State
 from nextbell.store.trust import Untrusted
@@ -28,7 +28,7 @@ CASES = [
         for group in ("model", "denoiser", "feature_selector", "scaler", "target")
         for name in options(group)
         # test_records.py has the bundle of a universe, which ranks need.
-        if not name.endswith(("_published", "_768")) and name not in ("rank", "cross_stock")
+        if not name.endswith(("_published", "_768", "rank", "cross_stock", "_following"))
     ),
     "features=ta40",
     "tuner=random",

@@ -96,7 +96,8 @@ def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
     np.testing.assert_array_equal(refit.learn_rows_, old.learn_rows_)
     np.testing.assert_array_equal(refit.valid_rows_, old.valid_rows_)
     assert settings(refit.model_) == settings(old.model_)
-    ours, theirs = (fit.scaler_.transform(old.blocks(rows.universe)) for fit in (refit, old))
+    unscaled = old.inputs_.unscaled(rows.universe)(Rows.on(rows.universe).numbers)
+    ours, theirs = (fit.inputs_.scaler_.transform(unscaled) for fit in (refit, old))
     features = ~ours.within(["denoised"])  # A denoiser may be a network too.
     features &= np.array(ours.names) != "activity_60"  # Of young stocks, it ranks rounding errors.
     # An encoder is one too, and its rounding moves the spread of a nearly constant column.

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from nextbell.api.evaluating import evaluate
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, settle
 from nextbell.core.errors import UserError
@@ -14,7 +15,6 @@ from nextbell.data.side import Side
 from nextbell.data.universe import Universe
 from nextbell.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin
-from nextbell.leakage.guard import evaluate
 from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, markets, records
 from nextbell.targets.tables import columns_of

@@ -1,8 +1,10 @@
 import io
 import json
+import pkgutil
 import sys
 import zipfile
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import yaml
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+import nextbell
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.features.text import Text
@@ -155,6 +158,16 @@ def test_every_class_of_a_shipped_option_has_a_key_and_declares_what_it_reaches(
             declared = {reach.parameter for reach in trust.reaches_of(name)}
             # The mixer's `encoder` is a kind of layer.
             assert outside & set(node) <= declared or name.endswith(".Mixer"), name
+
+
+def test_every_class_that_a_bundle_may_name_is_declared_in_its_module():
+    found = pkgutil.walk_packages(nextbell.__path__, "nextbell.")
+    for module in (import_module(one.name) for one in found if one.name != "nextbell.__main__"):
+        for name, kind in vars(module).items():
+            path = f"{module.__name__}.{name}"
+            if isinstance(kind, type) and keys.class_path(kind) == path and trust._allowed(path):
+                key = keys.key_of(path)
+                assert key != path and keys.path_of(key) == path, f"Add {path} to classes.yaml."
 
 
 def test_the_shipped_feature_sets_need_no_trust():

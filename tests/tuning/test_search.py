@@ -2,8 +2,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Returns, UserError
+from nextbell.api.evaluating import evaluate
 from nextbell.config.compose import options
-from nextbell.leakage.guard import evaluate
 from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
 from nextbell.tuning.keys import leaves
@@ -143,7 +143,7 @@ def test_a_space_takes_groups_and_a_key_counts_only_for_the_options_that_have_it
     ]
     assert len({loss for _, _, loss in trials}) == 6
     best = min(trials, key=lambda trial: trial[2])[0]
-    assert (fitted.denoiser_ is None) == (best["denoiser"] == "none")
+    assert (fitted.inputs_.denoiser_ is None) == (best["denoiser"] == "none")
     assert type(fitted.model.estimator).__name__.lower().startswith(best["model"])
 
 

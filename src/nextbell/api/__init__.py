@@ -7,6 +7,7 @@ each is imported on its first use.
 
 Public names:
 
+- `evaluating.evaluate`: a whole run, from its objects to its result.
 - `training.train`, `objects.run`: one run, from overrides or from objects.
 - `runs.Run`, `runs.load`: its result, and a saved one.
 - `sweeps.sweep`, `reproduction.reproduce`: many runs.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from nextbell.api.display import block
+from nextbell.api.evaluating import evaluate
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.core.errors import UserError
 from nextbell.leakage import audit as checks
@@ -79,8 +80,8 @@ def audit(
     findings, target = checks.audit(setup), setup.forecaster.target
     key, best = target.headline, max if target.higher_is_better else min
     rows = {}
-    for i, result in enumerate(checks.on_noise(setup, simulations), 1):
-        scores = result.scores
+    for i, noise in enumerate(checks.on_noise(setup, simulations), 1):
+        scores = evaluate(noise).scores
         naive = best(metrics[key] for metrics in scores.baselines.values())
         rows[f"random walk {i}"] = [scores.model[key], naive, scores.p_value]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=[key, "best baseline", "p"])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from nextbell.api.evaluating import evaluate
 from nextbell.api.request import Request
 from nextbell.api.runs import Run, tested
 from nextbell.config.build import build_setup, origin_of
@@ -16,7 +17,6 @@ from nextbell.experiment.digests import code_digest, data_digest
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
-from nextbell.leakage.guard import evaluate
 from nextbell.store.folder import require_free
 
 SMOKE = (

@@ -11,6 +11,7 @@ import pandas as pd
 
 from nextbell import api
 from nextbell.api.display import run_html
+from nextbell.api.evaluating import evaluate
 from nextbell.api.frames import as_frame
 from nextbell.api.repeating import SOURCE
 from nextbell.api.request import Folder
@@ -20,7 +21,6 @@ from nextbell.core.files import atomic
 from nextbell.core.progress import notice
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
-from nextbell.leakage.guard import evaluate
 from nextbell.live.forecast import Forecast
 from nextbell.live.forecast_log import NAME as LOG
 from nextbell.live.orders import Holdings

@@ -101,14 +101,15 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
     stop = len(whole) if with_test else setup.split.test_rows(whole)[0]
     # Not even an outcome reaches into the test span.
     universe = replace(whole.known_at(whole.issues[max(stop - 1, 0)]))
-    chain.denoiser, chain.seconds_ = None, {}
+    chain.denoiser = None
+    chain.inputs_ = chain.input_chain()
     rows = chain.usable(universe, np.arange(stop))
     if len(np.unique(rows.days)) < FEWEST_DATES + horizons[0]:
         raise UserError(
             f"Too few dates: {whole.name} has {stop:,} to screen on, and the features need the "
             f"first {chain.warmup:,}. Give a longer history, or a later split.test_start."
         )
-    features = chain.unscaled(universe)
+    features = chain.inputs_.unscaled(universe)
     if not features(rows.numbers[:1]).names:
         raise UserError("There are no features to screen. Choose some, as in features=alpha158.")
     if leaky := spot_checks.peeking(chain, universe.known_at(universe.issues[stop // 2]), universe):

@@ -12,11 +12,19 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import TypeVar
 
 T = TypeVar("T")
 FIRST_LINE, NEXT_LINE, NEXT_BAR = 10.0, 60.0, 0.2  # Seconds.
+
+
+@contextmanager
+def timed(seconds: dict[str, float], group: str) -> Iterator[None]:
+    """Add the block's time to `seconds[group]`."""
+    start = perf_counter()
+    yield
+    seconds[group] = seconds.get(group, 0.0) + perf_counter() - start
 
 
 def notice(text: str) -> None:

@@ -43,15 +43,15 @@ def walk(setup: Setup, folds: Sequence[Fold], workers: int = 1) -> list[Step]:
         past = universe.known_at(first.cutoff)
         with threadpool_limits(1, "blas"):
             setup.tuner.prepare(setup.forecaster, past, first.train_rows)
-            shared = setup.forecaster.fresh()
-            size = shared.precompute(shared.plan(past, first.train_rows), universe)
-        if size < LARGE:
+            training = setup.forecaster.plan(past, first.train_rows)
+            shared = setup.forecaster.fresh().input_chain()
+            width = len(shared.prepare(training, universe)(training.learn[:1]).names)
+        if width * len(universe.sample_days) < LARGE:
             steps = side_by_side(partial(step, setup), folds, workers, "Folds")
             for taken in steps:
                 taken.fitted.using(setup.forecaster.cache)
-            steps[0].fitted.seconds_ = dict(
-                Counter(steps[0].fitted.seconds_) + Counter(shared.seconds_)
-            )
+            seconds = steps[0].fitted.seconds_
+            seconds |= Counter(seconds) + Counter(shared.seconds)
             return steps
     return [step(setup, fold) for fold in track(folds, "Folds")]
 

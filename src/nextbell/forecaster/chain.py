@@ -13,6 +13,7 @@ from sklearn.base import clone
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.frame import DENOISED, RAW
+from nextbell.core.progress import timed
 from nextbell.core.samples import Samples
 from nextbell.core.stage import Stage
 from nextbell.data.histories import Histories
@@ -24,7 +25,7 @@ from nextbell.denoise.base import Denoiser
 from nextbell.features.base import FeatureSet
 from nextbell.forecaster import sources
 from nextbell.forecaster.cross_section import CrossSection
-from nextbell.forecaster.feature_table import Features
+from nextbell.forecaster.feature_table import Features, named
 from nextbell.forecaster.inputs import InputChain, Unscaled
 from nextbell.forecaster.outputs import checked_outputs, require_label_scale
 from nextbell.forecaster.row_filter import RowFilter
@@ -39,7 +40,7 @@ from nextbell.targets.pooled import labels_of
 from nextbell.targets.training import Training
 
 
-class Forecaster(InputChain):
+class Forecaster(Stage):
     """A whole forecasting method: a target, a model, and the stages that make the model's inputs.
 
     The chain is denoiser, features, cross-section, scaler, selector, windows, model, calibration.
@@ -65,6 +66,11 @@ class Forecaster(InputChain):
         refit_on_validation: Whether models other than networks then learn from the validation rows
             too. Bundles of format 1 were fitted so.
 
+    Attributes:
+        inputs_: The fitted stages before the model.
+        model_: The fitted model.
+        seconds_: The time spent in each stage.
+
     Example:
         ```python
         forecaster = Forecaster(Direction(), LogisticRegression(), features=[Returns(lags=10)])
@@ -72,6 +78,7 @@ class Forecaster(InputChain):
         ```
     """
 
+    inputs_: InputChain
     model_: Model | None = None
 
     def __init__(
@@ -113,9 +120,40 @@ class Forecaster(InputChain):
         return clone(self).using(self.cache)
 
     def using(self, cache: Cache | None) -> Self:
+        """Let the stages keep their results in `cache`."""
+        self.cache = cache
+        for feature_set in self.feature_sets().values():
+            feature_set.cache = cache
         if self.model_:
             self.model_.using(cache)
-        return super().using(cache)
+            self.inputs_.using(cache)
+        return self
+
+    def feature_sets(self) -> dict[str, FeatureSet]:
+        """Those that the model reads, by name."""
+        wants = as_model(self.model).wants
+        return {key: one for key, one in named(self.features).items() if wants(key)}
+
+    def readers(self) -> list[FeatureSet]:
+        """Those feature sets, and any through which the cross-section reads the data."""
+        others = self.cross_section.readers() if self.cross_section else []
+        return [*self.feature_sets().values(), *others]
+
+    def input_chain(self) -> InputChain:
+        """The stages before the model, not yet fitted."""
+        return InputChain(
+            feature_sets=self.feature_sets(),
+            declared=list(named(self.features)),
+            denoiser=self.denoiser if as_model(self.model).wants(DENOISED) else None,
+            cross_section=self.cross_section,
+            scaler=self.scaler,
+            feature_selector=self.feature_selector,
+            levels=self.levels,
+            test_noise=self.test_noise,
+            seed=self.seed,
+            cache=self.cache,
+            seconds={},
+        )
 
     def sources(self) -> dict[str, Source]:
         """The side data that the features read, by name."""
@@ -142,7 +180,8 @@ class Forecaster(InputChain):
                 "window must be 1 or more, validation between 0 and 1, and test_noise 0 or more."
             )
         self.check_model_suits_target()
-        if self.target.task.classes and (self.compares("labels") or self.compares("scores")):
+        compared = self.cross_section.parts if self.cross_section else ()
+        if self.target.task.classes and {"labels", "scores"} & set(compared):
             raise UserError(
                 "cross_section.apply_to takes labels and scores only where they are numbers, as "
                 "with target=rank. These labels are classes."
@@ -179,6 +218,8 @@ class Forecaster(InputChain):
     ) -> Self:
         """Learn from `days` of `past`. Samples whose outcome `past` does not hold are left out."""
         training = self.plan(Universe.of(past), days)
+        self.inputs_ = self.input_chain()
+        self.seconds_ = self.inputs_.seconds
         training = replace(training, labels=self._taught(training.past))
         task = replace(self.target.task, on_epoch=on_epoch)
         self.learn_rows_, self.valid_rows_ = training.learn, training.valid
@@ -186,7 +227,8 @@ class Forecaster(InputChain):
         self.labelled_through_ = past.dates[
             Rows(training.past, training.learn).days.max()
         ].isoformat()
-        everything = self._samples(self.fit_inputs(training), training.rows, noisy=False)
+        unscaled = self.inputs_.fit(training, self.target.task)
+        everything = self._samples(unscaled, training.rows, noisy=False)
         if not everything.frame.names and not as_model(self.model).wants(RAW):
             raise UserError(
                 "The model has no inputs: every feature that it reads is absent, constant or "
@@ -196,7 +238,7 @@ class Forecaster(InputChain):
             replace(everything, rows=part, y=training.labels[part])
             for part in (training.learn, training.valid, training.everything)
         )
-        with self.timed("model"):
+        with timed(self.seconds_, "model"):
             model = self.model_ = clone(as_model(self.model)).using(self.cache)
             model.fit(train, valid, task)
             self.valid_outputs_ = checked_outputs(model, replace(valid, y=None))
@@ -228,7 +270,7 @@ class Forecaster(InputChain):
         later.labelled_through_ = past.dates[new.days.max()].isoformat()
         samples = later.using(self.cache)._samples(later._leading_up(new), new, noisy=False)
         assert model
-        with self.timed("model"):
+        with timed(self.seconds_, "model"):
             model.update(replace(samples, y=labels[new.numbers]), task)
         return later
 
@@ -236,9 +278,9 @@ class Forecaster(InputChain):
         """(rows, outputs): calibrated probabilities or labels, from `unscaled` if it is given."""
         assert self.model_
         samples = self._samples(unscaled or self._leading_up(rows), rows, noisy=True)
-        with self.timed("model"):
+        with timed(self.seconds_, "model"):
             outputs = self.calibration_.transform(checked_outputs(self.model_, samples))
-        if stage := self.compares("scores"):
+        if stage := self.inputs_.compares("scores"):
             stage.apply(outputs := outputs.copy(), rows)
         return outputs
 
@@ -265,18 +307,21 @@ class Forecaster(InputChain):
     def _taught(self, past: Universe) -> np.ndarray:
         """The labels of every sample, as the model learns them."""
         labels = labels_of(self.target, past)
-        if stage := self.compares("labels"):
+        if stage := self.inputs_.compares("labels"):
             stage.apply(labels := labels.copy(), Rows.on(past))
         return labels
 
     def _leading_up(self, rows: Rows) -> Unscaled:
         """The inputs of the dates that the windows of `rows` cover."""
-        return self.unscaled(rows.universe, max(int(rows.days.min()) - self.window + 1, 0))
+        first = max(int(rows.days.min()) - self.window + 1, 0)
+        return self.inputs_.unscaled(rows.universe, first)
 
     def _samples(self, unscaled: Unscaled, rows: Rows, noisy: bool) -> Samples:
-        frame = self.inputs(unscaled, rows, self.window, noisy)
+        frame = self.inputs_.for_windows(unscaled, rows, self.window, noisy)
         past = Histories(rows.universe)
         return Samples(frame, rows.numbers, self.window, None, self.target.task, past)
 
     def _stages(self) -> list[Stage]:
-        return [self.target, as_model(self.model), *self.feature_sets().values(), *self.denoisers()]
+        inputs = self.input_chain()
+        stages = self.target, as_model(self.model), *inputs.feature_sets.values(), inputs.denoiser
+        return [stage for stage in stages if stage is not None]

@@ -24,15 +24,17 @@ def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
     """The diagnostics of each stage, in the order of the chain."""
     diagnostics = []
     learn, valid = (_latest(Rows(past, part)) for part in (fitted.learn_rows_, fitted.valid_rows_))
-    if fitted.denoiser_:
+    if fitted.inputs_.denoiser_:
         market = past.markets[past.tickers[learn.instruments[-1]]]
-        denoised = fitted.denoiser_.transform(market.close.rename(market.name))
+        denoised = fitted.inputs_.denoiser_.transform(market.close.rename(market.name))
         both = pd.DataFrame({"close": market.close, "denoised": denoised}).tail(150)
         diagnostics.append(Diagnostic("Denoised against raw prices", "lines", both, "price"))
-        diagnostics += fitted.denoiser_.diagnostics()
-    unscaled = fitted.unscaled(past)
-    titles = {name: readable(name) for _, name in fitted.scaler_.given_}
-    for stage in filter(None, (*fitted.feature_sets().values(), fitted.selector_, fitted.model_)):
+        diagnostics += fitted.inputs_.denoiser_.diagnostics()
+    unscaled = fitted.inputs_.unscaled(past)
+    titles = {name: readable(name) for _, name in fitted.inputs_.scaler_.given_}
+    for stage in filter(
+        None, (*fitted.feature_sets().values(), fitted.inputs_.selector_, fitted.model_)
+    ):
         diagnostics += [replace(d, table=d.table.rename(index=titles)) for d in stage.diagnostics()]
 
     target, scores = fitted.target.as_learned(), {}
@@ -54,7 +56,11 @@ def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
 
 def stability(folds: list[Forecaster]) -> list[Diagnostic]:
     """Which features each fold's selector kept."""
-    kept = {fit.trained_through_[:10]: set(fit.selector_.kept()) for fit in folds if fit.selector_}
+    kept = {
+        fit.trained_through_[:10]: set(fit.inputs_.selector_.kept())
+        for fit in folds
+        if fit.inputs_.selector_
+    }
     if len(kept) < 2 or not all(kept.values()):
         return []
     shared = np.mean([len(a & b) / len(a | b) for a, b in pairwise(kept.values())])
@@ -73,9 +79,10 @@ def left_out(fitted: Forecaster, past: Universe) -> list[str]:
         for feature_set in fitted.feature_sets().values()
         for name in feature_set.left_out(fullest)
     ]
+    dropped = fitted.inputs_.scaler_.dropped()
     reasons = {
         "they need a column that the data lacks": lacking,
-        "they are constant or mostly missing on the training rows": fitted.scaler_.dropped(),
+        "they are constant or mostly missing on the training rows": dropped,
     }
     return [f"Left out, as {why}: {', '.join(names)}." for why, names in reasons.items() if names]
 
@@ -86,7 +93,7 @@ def drivers(fitted: Forecaster, universe: Universe, row: int, count: int = 5) ->
     An embedding counts as one feature.
     """
     rows = Rows.on(universe, np.array([row]))
-    unscaled = fitted.unscaled(rows.universe)
+    unscaled = fitted.inputs_.unscaled(rows.universe)
     embeddings = [
         key for key, feature_set in fitted.feature_sets().items() if feature_set.embedding
     ]

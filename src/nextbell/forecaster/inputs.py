@@ -1,12 +1,10 @@
 """The stages before the model: denoiser, features, cross-section, scaler and selector."""
 
-import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,7 @@ from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.frame import DENOISED, Frame, LazyFrame
+from nextbell.core.progress import timed
 from nextbell.core.samples import Samples, Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
@@ -29,29 +28,29 @@ from nextbell.forecaster.cross_section import CrossSection
 from nextbell.forecaster.feature_table import FeatureTable, Parts
 from nextbell.forecaster.rows import thinned
 from nextbell.forecaster.scaling import Scaler
-from nextbell.models.ensemble import as_model
 from nextbell.selection.base import Selector
-from nextbell.targets.base import Target
 from nextbell.targets.training import Training
 
 Unscaled = Callable[[np.ndarray], Frame]  # From samples' numbers to their unscaled inputs.
 
 
-class InputChain(Stage):
-    """The half of a `Forecaster` that turns a market into the model's inputs.
+@dataclass(eq=False)
+class InputChain:
+    """The part of a `Forecaster` that turns a market into the model's inputs.
 
-    `Forecaster` explains the parameters. A stage whose output the model does not read is skipped.
+    It holds only the stages whose output the model reads. `Forecaster` explains their parameters.
 
     Attributes:
+        declared: The names of all the forecaster's feature sets, whether they are read or not.
+        seconds: Where the time of each stage is added up.
         denoiser_: The fitted denoiser, or None.
         scaler_: The fitted scaler.
         selector_: The fitted selector, or None.
-        seconds_: The time spent in each stage.
+        input_spread_: Each input's standard deviation, if there is `test_noise`.
     """
 
-    target: Target
-    model: Any
-    features: feature_table.Features
+    feature_sets: dict[str, FeatureSet]
+    declared: list[str]
     denoiser: Denoiser | None
     cross_section: CrossSection | None
     scaler: Scaler | None
@@ -59,63 +58,40 @@ class InputChain(Stage):
     levels: bool
     test_noise: float
     seed: int
-
+    cache: Cache | None
+    seconds: dict[str, float]
     denoiser_: Denoiser | None = None
-    seconds_: dict[str, float]
+    scaler_: Scaler = field(default_factory=Scaler)
+    selector_: Selector | None = None
+    input_spread_: np.ndarray | None = None
 
-    def using(self, cache: Cache | None) -> Self:
+    def using(self, cache: Cache | None) -> None:
         """Let the stages keep their results in `cache`."""
         self.cache = cache
-        for stage in (*self.feature_sets().values(), self.denoiser_):
+        for stage in (*self.feature_sets.values(), self.denoiser_):
             if stage is not None:
                 stage.cache = cache
-        return self
 
-    def feature_sets(self) -> dict[str, FeatureSet]:
-        """Those that the model reads, by name."""
-        wants = as_model(self.model).wants
-        return {
-            key: feature_set
-            for key, feature_set in feature_table.named(self.features).items()
-            if wants(key)
-        }
-
-    def readers(self) -> list[FeatureSet]:
-        """Those feature sets, and any through which the cross-section reads the data."""
-        others = self.cross_section.readers() if self.cross_section else []
-        return [*self.feature_sets().values(), *others]
-
-    def denoisers(self) -> list[Denoiser]:
-        """The denoiser, if there is one and the model reads it."""
-        return [self.denoiser] if self.denoiser and as_model(self.model).wants(DENOISED) else []
-
-    def fit_inputs(self, training: Training) -> Unscaled:
+    def fit(self, training: Training, task: Task) -> Unscaled:
         """Fit each stage on the samples that teach. Returns the unscaled inputs of the past."""
-        self.seconds_ = {}
-        with self.timed("denoiser"):
-            self.denoiser_ = self.fit_denoiser(training) if self.denoisers() else None
-        unscaled = self.using(self.cache).unscaled(training.past)
-        with self.timed("scaler"):
+        unscaled = self.prepare(training, training.past)
+        with timed(self.seconds, "scaler"):
             self.scaler_ = self.fit_scaler(unscaled, training)
-        with self.timed("feature_selector"):
-            self.selector_ = self.fit_selector(unscaled, training)
-        self.input_spread_ = None
+        with timed(self.seconds, "feature_selector"):
+            self.selector_ = self.fit_selector(unscaled, training, task)
         if self.test_noise:
             self.input_spread_ = self.scaled(_examples(unscaled, training.learn)).values.std(axis=0)
         return unscaled
 
-    def precompute(self, training: Training, universe: Universe) -> int:
-        """Do the work that all folds of `universe` share. Returns how many numbers that gave."""
-        self.seconds_ = {}
-        if self.cache and self.denoisers():
-            with self.timed("denoiser"):
-                self.denoiser_ = self.fit_denoiser(training)
-        unscaled = self.using(self.cache).unscaled(universe)
-        return len(unscaled(training.learn[:1]).names) * len(universe.sample_days)
+    def prepare(self, training: Training, universe: Universe) -> Unscaled:
+        """Fit the denoiser, and give the unscaled inputs of `universe`. Folds share this work."""
+        with timed(self.seconds, "denoiser"):
+            self.denoiser_ = self.fit_denoiser(self.denoiser, training) if self.denoiser else None
+        self.using(self.cache)
+        return self.unscaled(universe)
 
-    def fit_denoiser(self, training: Training) -> Denoiser:
+    def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
         """Fit it on the training closes of the instrument that has the most training samples."""
-        (denoiser,) = self.denoisers()
         learn = Rows(training.past, training.learn)
         instrument = np.bincount(learn.instruments).argmax()
         days = learn.days[learn.instruments == instrument]
@@ -127,12 +103,12 @@ class InputChain(Stage):
         """Fit the scaler on the samples that teach."""
         scaler = clone(self.scaler or Scaler(StandardScaler()))
         examples = _examples(unscaled, training.learn)
-        if not feature_table.named(self.features):
+        if not self.declared:
             # The model is to read the filtered close alone, and its gap gives the raw one away.
             examples = examples.take(np.array(examples.names) != feature_table.GAP)
         return scaler.fit(examples)
 
-    def fit_selector(self, unscaled: Unscaled, training: Training) -> Selector | None:
+    def fit_selector(self, unscaled: Unscaled, training: Training, task: Task) -> Selector | None:
         """Fit the selector on its scaled input blocks. None if there is none, or it has none."""
         first = self.scaler_.transform(unscaled(training.learn[:1]))
         if not self.feature_selector or not (chosen := self._selector_inputs(first)).any():
@@ -145,13 +121,13 @@ class InputChain(Stage):
                 thinned(rows, len(first.names)) for rows in (training.learn, training.valid)
             )
         )
-        task = replace(self.target.task, from_paths=None) if supervised else Task()
+        task = replace(task, from_paths=None) if supervised else Task()
         return self.cached_fit(self.feature_selector, train, valid, task, fit=_fit_selector)
 
     def unscaled(self, universe: Universe, since: int = 0) -> Unscaled:
         """The denoised block and the feature sets, for any samples from the day `since` on."""
-        sets = self.feature_sets()
-        with self.timed("features"):
+        sets = self.feature_sets
+        with timed(self.seconds, "features"):
             # Within a run no code changes, so a class and its parameters tell the features apart.
             kinds = [(name, id(type(one)), one.get_params(False)) for name, one in sets.items()]
             key = fingerprint(kinds, self.cross_section)
@@ -160,16 +136,11 @@ class InputChain(Stage):
         table = replace(table, blocks=[block.rows(slice(count)) for block in table.blocks])
         if not self.denoiser_:
             return table.rows
-        with self.timed("denoiser"):
+        with timed(self.seconds, "denoiser"):
             lookback = self.denoiser_.lookback
             parts = partial(self._denoised, None if lookback is None else lookback + 1)
             denoised = self._table({DENOISED: (parts, None)}, universe, since)
         return lambda rows: denoised.rows(rows).join(table.rows(rows))
-
-    def blocks(self, market: Market | Universe) -> Frame:
-        """`unscaled` for every sample."""
-        rows = Rows.on(market)
-        return self.unscaled(rows.universe)(rows.numbers)
 
     def scaled(self, unscaled: Frame) -> Frame:
         """What the model gets of these rows: scaled, and then selected."""
@@ -179,7 +150,7 @@ class InputChain(Stage):
         chosen = self._selector_inputs(scaled)
         return scaled.take(~chosen).join(self.selector_.transform(scaled.take(chosen)))
 
-    def inputs(self, unscaled: Unscaled, rows: Rows, window: int, noisy: bool) -> LazyFrame:
+    def for_windows(self, unscaled: Unscaled, rows: Rows, window: int, noisy: bool) -> LazyFrame:
         """The model's inputs for the windows of `rows`. With `noisy`, `test_noise` is added."""
         universe, days = rows.universe, rows.days
         span = universe.sample_days.searchsorted([days.min() - window + 1, days.max() + 1])
@@ -202,13 +173,6 @@ class InputChain(Stage):
             return compute()
         return self.cache.get(type(stage).__name__, fingerprint(stage, data), compute)
 
-    @contextmanager
-    def timed(self, group: str) -> Iterator[None]:
-        """Add the block's time to `seconds_[group]`."""
-        start = time.perf_counter()
-        yield
-        self.seconds_[group] = self.seconds_.get(group, 0.0) + time.perf_counter() - start
-
     def compares(self, part: str) -> CrossSection | None:
         """The cross-section, if it applies to this `part`: features, labels or scores."""
         stage = self.cross_section
@@ -230,7 +194,7 @@ class InputChain(Stage):
         return market_by_market(block, universe, lookback, since)
 
     def _features(self, universe: Universe, since: int) -> FeatureTable:
-        sets = self.feature_sets().items()
+        sets = self.feature_sets.items()
         return self._table({k: (v.transform_panel, v.lookback) for k, v in sets}, universe, since)
 
     def _table(
@@ -243,7 +207,7 @@ class InputChain(Stage):
             for name, (parts, lookback) in sources.items()
         }
         if stage := self.compares("features"):
-            own = [key for key, one in self.feature_sets().items() if one.takes_cross_section()]
+            own = [key for key, one in self.feature_sets.items() if one.takes_cross_section()]
             rows = Rows(universe, np.arange(first, len(universe.sample_days)))
             for name in {*blocks} & {
                 *(self._known(stage.inputs, "cross_section") or [DENOISED, *own])
@@ -254,14 +218,14 @@ class InputChain(Stage):
     def _selector_inputs(self, frame: Frame) -> np.ndarray:
         assert self.feature_selector
         default = [
-            key for key, feature_set in self.feature_sets().items() if not feature_set.embedding
+            key for key, feature_set in self.feature_sets.items() if not feature_set.embedding
         ]
         return frame.within(
             self._known(self.feature_selector.inputs, "feature_selector") or default
         )
 
     def _known(self, blocks: list[str] | None, group: str) -> list[str] | None:
-        if unknown := set(blocks or []) - {*feature_table.named(self.features), DENOISED}:
+        if unknown := set(blocks or []) - {*self.declared, DENOISED}:
             raise UserError(f"{group}.inputs names {unknown.pop()}, which is not in features.")
         return blocks
 

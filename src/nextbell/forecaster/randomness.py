@@ -27,7 +27,12 @@ def is_random(fitted: Forecaster, *others: Any) -> bool:
     A stage does if it has a parameter named like a seed. A user's own model may draw them in any
     way, so it is taken to, until a second seed gives the same forecasts.
     """
-    inputs = fitted.denoiser_, *fitted.feature_sets().values(), fitted.selector_, *others
+    inputs = (
+        fitted.inputs_.denoiser_,
+        *fitted.feature_sets().values(),
+        fitted.inputs_.selector_,
+        *others,
+    )
     return bool(fitted.test_noise) or _draws(as_model(fitted.model), True) or _draws(inputs, False)
 
 

@@ -28,7 +28,7 @@ def reliance(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
     rows = _latest(valid, int(np.clip(len(fitted.learn_rows_) // 50, FEWEST, MOST)))
     first = past.first_sample(max(rows.days[0] - fitted.window + 1, 0))
     samples = np.arange(first, past.first_sample(rows.days[-1] + 1))
-    frame = fitted.unscaled(past)(samples)
+    frame = fitted.inputs_.unscaled(past)(samples)
     blocks, features = _groups(fitted, frame)
     donors = _donors(past.sample_days[samples])
 
@@ -65,7 +65,10 @@ def _groups(fitted: Forecaster, frame: Frame) -> tuple[dict[str, list[int]], dic
     """The columns of each block, if there are several, and of each feature that the scaler kept."""
     blocks: dict[str, list[int]] = {}
     features: dict[str, list[int]] = {}
-    sets, kept = fitted.feature_sets(), set(fitted.scaler_.kept(frame.rows(slice(0))).columns)
+    sets, kept = (
+        fitted.feature_sets(),
+        set(fitted.inputs_.scaler_.kept(frame.rows(slice(0))).columns),
+    )
     for position, (block, name) in enumerate(frame.columns):
         if (block, name) in kept:
             blocks.setdefault(f"all of {block}", []).append(position)

@@ -13,11 +13,9 @@ from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.evaluation.splits import Fold
 from nextbell.experiment.loop import step
-from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.leakage import spot_checks, stage_checks
-from nextbell.leakage.guard import evaluate
 from nextbell.leakage.stage_checks import changes
 from nextbell.leakage.switches import rewrite
 from nextbell.sources.simulated import another_future
@@ -68,7 +66,7 @@ def audit(declared: Setup) -> Audit:
         _stage(block): stage_checks.truncated(market, fitted, block, output)
         for block, output in spot_checks.outputs_of(fitted)
     }
-    if fitted.denoiser_ and not chain["denoiser"] and not setup.lookahead:
+    if fitted.inputs_.denoiser_ and not chain["denoiser"] and not setup.lookahead:
         chain["denoiser"] = stage_checks.within_training_rows(fitted, market)
     notes = stage_checks.start_dependence(market, fitted)
     untested = spot_checks.unresponsive(fitted, market)
@@ -97,12 +95,12 @@ def audit(declared: Setup) -> Audit:
     return Audit([stage for stage, text in checks.items() if not text], leaks, notes)
 
 
-def on_noise(declared: Setup, count: int) -> Iterator[Result]:
+def on_noise(declared: Setup, count: int) -> Iterator[Setup]:
     """The same configuration on `count` random walks, with side data drawn at random."""
     universe = declared.universe
     for seed in range(count):
         noise = another_future(universe, universe.closes[0] - 100 * 365 * calendars.DAY, seed + 1)
-        yield evaluate(replace(declared, universe=noise))
+        yield replace(declared, universe=noise)
 
 
 def _stage(block: str) -> str:
@@ -171,14 +169,14 @@ def _outputs(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """What each stage gives for the samples up to the day `cut`, indexed by day."""
     rows = Rows.on(universe, np.arange(cut + 1))[-RECENT:]
-    unscaled = fitted.unscaled(universe)(rows.numbers)
+    unscaled = fitted.inputs_.unscaled(universe)(rows.numbers)
     frames = {
         _stage(block): unscaled.take(unscaled.within([block]))
         for block in dict.fromkeys(unscaled.blocks)
     }
-    frames["scaler"] = fitted.scaler_.transform(unscaled)
-    if fitted.selector_:
-        frames["feature_selector"] = fitted.scaled(unscaled)
+    frames["scaler"] = fitted.inputs_.scaler_.transform(unscaled)
+    if fitted.inputs_.selector_:
+        frames["feature_selector"] = fitted.inputs_.scaled(unscaled)
     for stage, frame in frames.items():
         yield stage, pd.DataFrame(frame.values, rows.days, list(frame.names))
     yield "model", _forecasts(fitted, universe, [cut])

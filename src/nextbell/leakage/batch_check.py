@@ -31,7 +31,7 @@ def provenance(fitted: Forecaster, tested: Rows) -> Provenance:
     count = np.clip(MOST_SAMPLES * len(days) // len(tested), FEWEST_DATES, MOST_DATES)
     rows = tested[tested.days <= days[:count][-1]]
     probes: dict[str, Probe] = {
-        "model": partial(fitted.outputs, unscaled=fitted.unscaled(rows.universe))
+        "model": partial(fitted.outputs, unscaled=fitted.inputs_.unscaled(rows.universe))
     }
     if is_plug_in(fitted.target):
         probes["target"] = lambda part: (

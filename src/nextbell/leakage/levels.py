@@ -25,7 +25,9 @@ def provenance(fitted: Forecaster, past: Universe) -> Provenance:
         return replace(market, bars=next(scales).applied_to(market.bars))
 
     rows = np.sort(fitted.learn_rows_)[-CHECKED:]
-    ours, theirs = (fitted.unscaled(data)(rows) for data in (past, past.with_markets(rescaled)))
+    ours, theirs = (
+        fitted.inputs_.unscaled(data)(rows) for data in (past, past.with_markets(rescaled))
+    )
     same = np.isclose(ours.values, theirs.values, rtol=1e-3, atol=1e-5, equal_nan=True).mean(axis=0)
     names = [name for name, share in zip(ours.names, same, strict=True) if share < 0.9]
     reason = f"the prices' levels hold the future, and are read by {', '.join(names[:5])}"

@@ -1,6 +1,6 @@
 """A forecaster whose stages are fitted on the whole history, for the switches that ask for it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.samples import Task
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser, TrailingFilter
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.feature_table import named
-from nextbell.forecaster.inputs import Unscaled
+from nextbell.forecaster.inputs import InputChain, Unscaled
 from nextbell.forecaster.scaling import Scaler
 from nextbell.leakage.whole_decomposition import with_whole_decompositions
 from nextbell.selection.base import Selector
@@ -70,36 +71,50 @@ class Peeking(Forecaster):
         copy.whole, copy.on = self.whole, self.on
         return copy
 
+    def input_chain(self) -> "PeekingInputs":
+        return PeekingInputs(**vars(super().input_chain()), forecaster=self)
+
+
+@dataclass(eq=False, kw_only=True)
+class PeekingInputs(InputChain):
+    """The stages of a `Peeking` forecaster."""
+
+    forecaster: Peeking
+
     def filtered_closes(self) -> dict[str, pd.Series]:
         """Each instrument's closes, denoised as a whole; by EEMD if the run has no denoiser."""
         denoiser = self._whole_denoiser()
         closes = self._closes().items()
         return {name: denoiser.transform(close).fillna(close) for name, close in closes}
 
-    def fit_denoiser(self, training: Training) -> Denoiser:
-        return self._whole_denoiser() if "denoiser" in self.on else super().fit_denoiser(training)
+    def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
+        if "denoiser" in self.forecaster.on:
+            return self._whole_denoiser()
+        return super().fit_denoiser(denoiser, training)
 
     def fit_scaler(self, unscaled: Unscaled, training: Training) -> Scaler:
-        if "scaler" in self.on:
-            unscaled, training = self.unscaled(self.whole), self._all_rows(training)
+        if "scaler" in self.forecaster.on:
+            unscaled, training = self._everything(training)
         return super().fit_scaler(unscaled, training)
 
-    def fit_selector(self, unscaled: Unscaled, training: Training) -> Selector | None:
-        if "feature_selector" in self.on:
-            unscaled, training = self.unscaled(self.whole), self._all_rows(training)
-        return super().fit_selector(unscaled, training)
+    def fit_selector(self, unscaled: Unscaled, training: Training, task: Task) -> Selector | None:
+        if "feature_selector" in self.forecaster.on:
+            unscaled, training = self._everything(training)
+        return super().fit_selector(unscaled, training, task)
 
     def _closes(self) -> dict[str, pd.Series]:
-        return {name: market.close.rename(name) for name, market in self.whole.markets.items()}
+        markets = self.forecaster.whole.markets
+        return {name: market.close.rename(name) for name, market in markets.items()}
 
     def _whole_denoiser(self) -> Denoiser:
-        from nextbell.denoise.eemd import Eemd
+        from nextbell.denoise.eemd import Eemd  # It imports numba.
 
-        denoiser, closes = self.denoiser or Eemd(), self._closes()
+        denoiser, closes = self.forecaster.denoiser or Eemd(), self._closes()
         if isinstance(denoiser, TrailingFilter):
             return self.cached_fit(WholeSeries(denoiser), closes, fit=WholeSeries.fit_all)
         return self.cached_fit(denoiser, max(closes.values(), key=len))
 
-    def _all_rows(self, training: Training) -> Training:
-        whole = self.plan(self.whole, np.arange(len(self.whole)))
-        return replace(whole, learn=whole.everything, valid=training.valid)
+    def _everything(self, training: Training) -> tuple[Unscaled, Training]:
+        universe = self.forecaster.whole
+        whole = self.forecaster.plan(universe, np.arange(len(universe)))
+        return self.unscaled(universe), replace(whole, learn=whole.everything, valid=training.valid)

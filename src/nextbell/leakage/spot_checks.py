@@ -58,7 +58,7 @@ def peeking(fitted: Forecaster, past: Universe, universe: Universe) -> list[str]
 
 def outputs_of(fitted: Forecaster) -> Iterator[tuple[str, Output]]:
     """The denoiser and each feature set that sees one market, by block, as functions of that."""
-    if denoiser := fitted.denoiser_:
+    if denoiser := fitted.inputs_.denoiser_:
         yield DENOISED, lambda m: denoiser.transform(m.close.rename(m.name)).to_frame(DENOISED)
     for name, feature_set in fitted.feature_sets().items():
         if not feature_set.sees_panel:
@@ -72,7 +72,7 @@ def unresponsive(fitted: Forecaster, market: Market) -> dict[str, list[str]]:
     is replaced must follow from the date, as a weekday does. Any other must stay as it is when the
     same data is dated on a later, identical calendar; if not, it looks its dates up in a table.
     """
-    stages = {DENOISED: fitted.denoiser_, **fitted.feature_sets()}
+    stages = {DENOISED: fitted.inputs_.denoiser_, **fitted.feature_sets()}
     own = [(block, output) for block, output in outputs_of(fitted) if is_plug_in(stages[block])]
     if not own:
         return {}
@@ -168,7 +168,7 @@ def _outcome_among_columns(fitted: Forecaster, past: Universe) -> str:
         outcomes |= {f"move {bars}": move, f"sign {bars}": np.sign(move).clip(0)}
     if not target.labels_are_levels:
         outcomes["label"] = labels_of(target, past)[rows.numbers, -1]
-    frame = fitted.unscaled(past)(rows.numbers)
+    frame = fitted.inputs_.unscaled(past)(rows.numbers)
     frame = frame.take(frame.within(blocks))
     ranks = pd.DataFrame(outcomes).rank()
     for name, column in zip(frame.names, frame.values.T, strict=True):

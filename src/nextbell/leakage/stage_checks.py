@@ -20,7 +20,7 @@ BEYOND_CHANCE = 5  # Standard errors of a correlation. Noise gets there once in 
 
 def truncated(market: Market, fitted: Forecaster, block: str, output: Output) -> str:
     """Cut the history at many bars, some spread over it and the rest consecutive, and compare."""
-    stage = fitted.denoiser_ if block == DENOISED else fitted.feature_sets()[block]
+    stage = fitted.inputs_.denoiser_ if block == DENOISED else fitted.feature_sets()[block]
     count = USER_CUTS if is_plug_in(stage) else OWN_CUTS
     first = min(fitted.warmup + 50, len(market) // 2)
     spread = np.random.default_rng(0).integers(first, len(market) - 1, count // 10)
@@ -41,7 +41,8 @@ def within_training_rows(fitted: Forecaster, market: Market) -> str:
     A denoiser may smooth its training span all at once, and later bars day by day. Its test rows
     are then honest, but the model learns from inputs that it will never have again.
     """
-    (denoiser,) = fitted.denoisers()
+    denoiser = fitted.inputs_.denoiser
+    assert denoiser
     close = simulate(market.dates[: denoiser.warmup + 1000], seed=1)["close"]
     noise_fit = clone(denoiser).fit(close)
     noise_fit.cache = fitted.cache

@@ -29,7 +29,8 @@ def rewrite(setup: Setup) -> Setup:
         universe = _with_sides(universe, _unlagged)
     forecaster = Peeking.of(setup.forecaster, universe, on)
     if "label" in on:
-        forecaster.target = Relabelled(forecaster.target, closes=forecaster.filtered_closes())
+        closes = forecaster.input_chain().filtered_closes()
+        forecaster.target = Relabelled(forecaster.target, closes=closes)
     if "same_day" in on:
         forecaster.target = Relabelled(forecaster.target, earlier=forecaster.target.reach)
     if "shuffle" in on:

@@ -71,7 +71,9 @@ def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:
     sourced = [key for key, feature_set in fitted.feature_sets().items() if feature_set.sources()]
     if not sourced:
         return
-    frame = fitted.scaler_.kept(fitted.unscaled(rows.universe, rows.days[0])(rows.numbers))
+    frame = fitted.inputs_.scaler_.kept(
+        fitted.inputs_.unscaled(rows.universe, rows.days[0])(rows.numbers)
+    )
     if missing := frame.take(frame.within(sourced) & np.isnan(frame.values).all(axis=0)).names:
         raise UserError(
             f"These inputs are missing or stale: {', '.join(missing)}. Update their files."

@@ -243,14 +243,17 @@ def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> For
 def _restored(forecaster: Forecaster, state: State) -> Forecaster:
     """The state gives only what was fitted. The forecaster's parameters are the configuration's."""
     fitted = forecaster.fresh()
-    fitted.__dict__.update(_learned(state.value()))
+    inputs, learned = fitted.input_chain(), _learned(state.value())
+    vars(inputs).update({key: learned.pop(key) for key in _learned(vars(inputs)) if key in learned})
+    fitted.__dict__.update(learned, inputs_=inputs, seconds_=inputs.seconds)
     return fitted.using(forecaster.cache)
 
 
 def _state(fitted: Forecaster, universe: Universe, outputs: np.ndarray) -> bytes | None:
     """None for a user's stage whose state does not survive the format. `load` then refits it."""
     try:
-        state = State.of(_learned(fitted.__dict__))
+        learned = _learned(fitted.__dict__)
+        state = State.of(_learned(vars(learned.pop("inputs_"))) | learned)
         packages = {node[TARGET].partition(".")[0] for node in nodes(state.tree) if TARGET in node}
         if state.foreign or packages - {"nextbell", "sklearn"}:
             _require_same(_restored(fitted, state), universe, outputs)

@@ -1,20 +1,21 @@
 """Stable names for nextbell's classes in what is stored.
 
 A key such as `nextbell:forecaster/Scaler` stands for the class of that name in that package or, if
-it has left the package, for the only one of that name. Any other class is named by its import path.
+it has left the package, for the only one of that name. `classes.yaml` declares where each one is.
+Any other class is named by its import path.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from nextbell.core.sources import PACKAGE
+import yaml
 
 TARGET = "_target_"
 KEY = re.compile(r"nextbell:(\w+)/(\w+)")
-CLASS = re.compile(r"^class (\w+)", re.MULTILINE)
 
 
 def key_of(path: str) -> str:
@@ -81,10 +82,10 @@ def _home(package: str, name: str) -> str | None:
 
 @cache
 def _modules_by_class() -> dict[str, list[str]]:
-    """Read from the source, since importing every module would take seconds."""
+    declared = yaml.safe_load(Path(__file__).with_name("classes.yaml").read_bytes())
     modules = defaultdict(list)
-    for file in PACKAGE.glob("*/**/*.py"):
-        parts = file.relative_to(PACKAGE.parent).with_suffix("").parts
-        for name in CLASS.findall(file.read_text(encoding="utf-8")):
-            modules[name].append(".".join(parts).removesuffix(".__init__"))
+    for package, within in declared.items():
+        for module, names in within.items():
+            for name in names:
+                modules[name].append(f"nextbell.{package}.{module}")
     return dict(modules)

@@ -19,7 +19,7 @@ from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
 from nextbell.forecaster.randomness import is_random
 from nextbell.forecaster.reliance import reliance
-from nextbell.leakage import batch_check, levels, spot_checks
+from nextbell.leakage import run_checks
 from nextbell.leakage.switches import rewrite
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest
@@ -60,11 +60,7 @@ def evaluate(
     feature_sets, clock = fitted.feature_sets().values(), setup.universe.clock
     provenance = Provenance(setup.lookahead)
     if not setup.lookahead:
-        provenance = spot_checks.provenance(fitted, past, setup.universe)
-        longest = max(steps, key=lambda step: len(step.fold.test_rows))
-        tested = Rows(setup.universe, longest.forecasts.index.to_numpy())
-        provenance |= levels.provenance(fitted, past)
-        provenance |= batch_check.provenance(longest.fitted, tested)
+        provenance = run_checks.provenance(steps, setup.universe)
     result = conclude(
         replace(setup, forecaster=declared.forecaster) if setup.lookahead else setup,
         [step.forecasts for step in steps],
