@@ -172,7 +172,7 @@ def test_the_reference_gives_a_key_its_default_and_its_docstrings_meaning(script
     gru, sliding = options.section("model", "gru"), options.section("split", "sliding")
     assert "| `model.network.cell` = `gru` |" in gru  # From its own file,
     assert "| `model.network.units` = `64` |" in gru  # from lstm.yaml at the full budget,
-    assert "| `model.trainer.batch_size` = `64` |" in gru  # and from parts/trainer.yaml.
+    assert "| `model.trainer.batch_size` = `auto` |" in gru  # and from parts/trainer.yaml.
     assert "| `split.train_bars` = `1260` | Train on this many latest bars" in sliding
     assert "| `+features.ta40.bands` = `20` |" in options.section("features", "ta40")
 

@@ -115,10 +115,10 @@ def test_on_noise_it_earns_nothing_and_trades_little_and_with_skill_it_earns():
         for skill in leads:
             trading = traded(universe, views(universe, skill, seed), rules="none")
             returns = trading.returns
-            leads[skill].append(252 * (returns["optimized"] - returns["benchmark"]).mean())
+            leads[skill].append(252 * (returns["optimized"] - returns["benchmark"]).to_numpy())
             turnovers += [] if skill else [trading.leader.turnover]
-    assert abs(np.mean(leads[0.0])) < 0.02 and max(turnovers) < 8
-    assert min(leads[0.3]) > 0.1
+    assert -0.03 < np.mean(leads[0.0]) < 0.01  # One seed's lead varies by about 0.015.
+    assert max(turnovers) < 8 and np.mean(leads[0.3], axis=1).min() > 0.1
 
 
 def test_it_keeps_its_limits():

@@ -33,7 +33,7 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
 
 @pytest.mark.parametrize("model", [name for name in options("model") if name != "passthrough"])
 def test_every_models_space_names_its_own_parameters(model, setup_of):
-    target = "volatility" if model == "har" else "direction"
+    target = {"har": "volatility", "ranking_following": "rank"}.get(model, "direction")
     setup = setup_of(f"model={model}", f"target={target}", "tuner=random")
     space = dict(leaves(setup.tuner.space))
     assert space
