@@ -4,15 +4,15 @@ defaults:
   - _self_
 network:
   _target_: nextbell.models.patchtst.PatchTst
-  patch: 8
-  stride: 4
+  patch: 16
+  stride: 8
   units: ${oc.select:budget.units,16}
   heads: 2
   layers: 1
   dropout: 0.1
 space:
-  model.network.patch: [4, 8, 16]
-  model.network.stride: [2, 4]
+  model.network.patch: [8, 12, 16]
+  model.network.stride: [4, 8]
   model.network.units: [8, 16, 32]
   model.network.layers: [1, 2, 3]
   model.network.dropout: [0.1, 0.2, 0.3, 0.4]

@@ -11,10 +11,10 @@ network:
 trainer:
   optimizer: adam
   lr: 0.02
-  batch_size: 128
+  batch_size: 256
   epochs: ${oc.select:budget.epochs,1000}
-  patience: 15
-  min_epochs: 40
+  patience: 10
+  min_epochs: 25
 space:
   model.network.units: [8, 16, 32]
   model.network.steps: [3, 4, 5]

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PyEMD import EMD
 
 from nextbell.denoise import reference
-from nextbell.kernels.sifting import eemd, emd
+from nextbell.kernels.sifting import eemd, emd, end_of_first_imf
 
 
 def walk(n, seed=0):
@@ -107,3 +107,14 @@ def test_no_windows_give_no_imfs(engine):
 def test_bad_input_is_refused(windows, draws, sifts, message):
     with pytest.raises(ValueError, match=message):
         eemd(windows, draws, 0.05, 3, sifts, 1)
+
+
+@pytest.mark.parametrize("sifts", [1, 10, 50])
+def test_the_end_of_the_first_imf_needs_only_the_last_extrema(sifts):
+    rng = np.random.default_rng(sifts)
+    # Heavy tails, stale closes and a coarse tick.
+    moves = rng.standard_t(2, (60, 256)) * (rng.random((60, 256)) > 0.3)
+    windows, noise = (100 + moves.cumsum(axis=1)).round(), rng.normal(size=(10, 256))
+    whole = eemd(windows, noise, 0.005, 1, sifts, 1)[:, 0, -1]
+    errors = np.abs(end_of_first_imf(windows, noise, 0.005, sifts, 1) - whole)
+    assert 0 < (errors / np.ptp(windows, axis=1)).max() < 1e-8

@@ -61,6 +61,10 @@ class TrailingFilter(Denoiser):
         """(windows, bars) -> (windows, bars), each window on its own."""
         raise NotImplementedError
 
+    def last_points(self, windows: np.ndarray) -> np.ndarray:
+        """(windows,): the last point of each filtered window. A filter may know a quicker way."""
+        return self.filter(windows)[:, -1].copy()
+
     def identity(self) -> object:
         """What `filter` depends on besides its input and its code."""
         return self.__getstate__()
@@ -70,14 +74,14 @@ class TrailingFilter(Denoiser):
         if len(close) >= self.window:
             windows = sliding_window_view(np.ascontiguousarray(close, dtype=float), self.window)
 
-            def last_points(which: list[int]) -> Iterator[np.ndarray]:
+            def chunks(which: list[int]) -> Iterator[np.ndarray]:
                 for start in track(range(0, len(which), CHUNK), "Denoising"):
-                    yield self.filter(windows[which[start : start + CHUNK]])[:, -1].copy()
+                    yield self.last_points(windows[which[start : start + CHUNK]])
 
             if self.cache:
                 key = fingerprint(type(self), self.identity())
-                points = self.cache.rows(type(self).__name__, key, windows, last_points)
+                points = self.cache.rows(type(self).__name__, key, windows, chunks)
             else:
-                points = np.concatenate(list(last_points(list(range(len(windows))))))
+                points = np.concatenate(list(chunks(list(range(len(windows))))))
             filtered[self.warmup :] = points
         return pd.Series(filtered, index=close.index)

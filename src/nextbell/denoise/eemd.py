@@ -77,6 +77,12 @@ class Eemd(TrailingFilter):
     def filter(self, windows: np.ndarray) -> np.ndarray:
         return windows - self._decompose(windows, self.dropped_ + 1)[:, self.dropped_]
 
+    def last_points(self, windows: np.ndarray) -> np.ndarray:
+        if self.dropped_ or self.engine != "fast" or type(self).filter is not Eemd.filter:
+            return super().last_points(windows)
+        settings = self._noise(windows), self.noise_width, self.sifts, allotted()
+        return np.asarray(windows[:, -1] - sifting.end_of_first_imf(windows, *settings))
+
     def identity(self) -> object:
         return self.get_params(), self.dropped_
 
@@ -92,5 +98,7 @@ class Eemd(TrailingFilter):
 
     def _decompose(self, windows: np.ndarray, count: int) -> np.ndarray:
         eemd = choose(ENGINES, self.engine, "denoiser.engine")[0]
-        noise = np.random.default_rng(0).standard_normal((self.trials, windows.shape[1]))
-        return eemd(windows, noise, self.noise_width, count, self.sifts, allotted())
+        return eemd(windows, self._noise(windows), self.noise_width, count, self.sifts, allotted())
+
+    def _noise(self, windows: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(0).standard_normal((self.trials, windows.shape[1]))

@@ -10,6 +10,9 @@ from nextbell.kernels.spline import LANES, REVISION, ROWS, TIME, VALUE, draw_spl
 _MIRRORED = 2
 """Extrema of each kind that are reflected beyond each end."""
 
+_NEAR = 38
+"""Extrema, besides one for each sift, beyond which nothing moves the end of the first IMF."""
+
 _TASKS_PER_THREAD = 32
 """Several small tasks keep every thread busy when the cores run at different speeds."""
 
@@ -34,10 +37,31 @@ def eemd(
     return mean_imfs(windows, noise, scales, imfs, sifts, threads)
 
 
-def mean_imfs(
-    windows: np.ndarray, noise: np.ndarray, scales: np.ndarray, imfs: int, sifts: int, threads: int
+def end_of_first_imf(
+    windows: np.ndarray, noise: np.ndarray, noise_width: float, sifts: int, threads: int
 ) -> np.ndarray:
-    """As `eemd`, with the noise of each window multiplied by its own entry in `scales` (m,)."""
+    """(m,): `eemd(...)[:, 0, -1]`, to about 1e-9 of a window's range and in about half the time.
+
+    A knot's pull on a cubic spline falls by a factor of about 3.7 with each knot that follows it.
+    So each trial sifts only the stretch that holds its last few dozen extrema.
+    """
+    scales = noise_width * np.ptp(np.asarray(windows, dtype=np.float64), axis=-1)
+    return mean_imfs(windows, noise, scales, 1, sifts, threads, _NEAR + sifts)[:, 0, -1]
+
+
+def mean_imfs(
+    windows: np.ndarray,
+    noise: np.ndarray,
+    scales: np.ndarray,
+    imfs: int,
+    sifts: int,
+    threads: int,
+    last_extrema: int = 0,
+) -> np.ndarray:
+    """As `eemd`, with the noise of each window multiplied by its own entry in `scales` (m,).
+
+    With `last_extrema`, what comes before so many of a trial's extrema is left out.
+    """
     # Fresh copies have one layout whatever came in, so the kernel is compiled only once.
     windows = np.array(windows, dtype=np.float64, order="C")
     noise = np.array(noise, dtype=np.float64, order="C")
@@ -49,7 +73,8 @@ def mean_imfs(
 
     def decompose(start: int) -> None:
         part = slice(start, start + size)
-        _add_trials(windows[part], noise, scales[part], int(sifts), totals[part], _scratch(n))
+        counts = int(sifts), int(last_extrema)
+        _add_trials(windows[part], noise, scales[part], *counts, totals[part], _scratch(n))
         totals[part] /= len(noise)
 
     with ThreadPoolExecutor(threads) as pool:
@@ -86,6 +111,7 @@ def _add_trials(
     noise: np.ndarray,
     scales: np.ndarray,
     sifts: int,
+    last_extrema: int,
     totals: np.ndarray,
     scratch: tuple[np.ndarray, ...],
     _revision: int = REVISION,
@@ -96,14 +122,18 @@ def _add_trials(
         for trial in range(len(noise)):
             for i in range(n):
                 residue[i] = windows[window, i] + noise[trial, i] * scales[window]
+            earlier = _find_extrema(residue, extrema) - last_extrema if last_extrema else 0
+            first = extrema[earlier - 1] if earlier > 0 else 0
+            rest, part = residue[first:], mode[first:]
             for imf in range(imfs):
-                for i in range(n):
-                    mode[i] = residue[i]
-                if not _sift(mode, sifts, envelopes, extrema, table):
+                total = totals[window, imf, first:]
+                for i in range(len(part)):
+                    part[i] = rest[i]
+                if not _sift(part, sifts, envelopes, extrema, table):
                     break
-                for i in range(n):
-                    totals[window, imf, i] += mode[i]
-                    residue[i] -= mode[i]
+                for i in range(len(part)):
+                    total[i] += part[i]
+                    rest[i] -= part[i]
 
 
 @inner

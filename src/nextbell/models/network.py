@@ -160,13 +160,12 @@ class Network(Model):
         self.centre_ = self.centre_ - self.spread_ * output.mean(axis=0)
 
     def _attention(self, valid: Samples) -> np.ndarray | None:
-        attention = getattr(restore(self._build, self.weights_), "attention", None)
+        attention = getattr(restore(self._build, self.weights_).float(), "attention", None)
         if not inspect.ismethod(attention):
             return None
         with one_thread(), torch.no_grad():
-            return (
-                attention(torch.tensor(valid.windows(slice(-256, None))).double()).mean(0).numpy()
-            )
+            windows = torch.tensor(valid.windows(slice(-256, None)), dtype=torch.float32)
+            return attention(windows).double().mean(0).numpy()
 
     def _build(self, shape: dict[str, Any] | None = None) -> nn.Module:
         named = inspect.signature(self.network).parameters
