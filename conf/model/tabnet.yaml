@@ -13,8 +13,8 @@ trainer:
   lr: 0.02
   batch_size: 256
   epochs: ${oc.select:budget.epochs,1000}
-  patience: 10
-  min_epochs: 25
+  patience: 8
+  min_epochs: 15
 space:
   model.network.units: [8, 16, 32]
   model.network.steps: [3, 4, 5]

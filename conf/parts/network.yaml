@@ -9,4 +9,4 @@ reads: null
 network:
   _partial_: true
 trainer:
-  patience: 3
+  patience: auto  # 3 epochs for one stock, and down to 1 for many.

@@ -117,4 +117,4 @@ def test_the_end_of_the_first_imf_needs_only_the_last_extrema(sifts):
     windows, noise = (100 + moves.cumsum(axis=1)).round(), rng.normal(size=(10, 256))
     whole = eemd(windows, noise, 0.005, 1, sifts, 1)[:, 0, -1]
     errors = np.abs(end_of_first_imf(windows, noise, 0.005, sifts, 1) - whole)
-    assert 0 < (errors / np.ptp(windows, axis=1)).max() < 1e-8
+    assert 0 < (errors / np.ptp(windows, axis=1)).max() < 1e-7

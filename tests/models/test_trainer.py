@@ -156,3 +156,19 @@ def test_the_example_attends_across_stocks_and_keeps_the_laws(setup_of, monkeypa
 def test_what_cannot_work_is_refused_by_name(overrides, message, setup_of):
     with pytest.raises(UserError, match=message):
         evaluate(setup_of(*overrides.split()))
+
+
+@pytest.mark.parametrize(
+    ("samples", "epochs", "steps"), [(3_200, 4, 50), (25_600, 3, 200), (102_400, 2, 200)]
+)
+def test_patience_and_batch_size_follow_the_number_of_samples(samples, epochs, steps):
+    sizes = []
+
+    def loss(module, x, y):
+        sizes.append(len(x))
+        return module(x).sum()
+
+    data = Examples(lambda at: np.ones((len(at), 1)), np.ones((samples, 1)), np.arange(samples))
+    build, never_better = partial(torch.nn.Linear, 1, 1), lambda _: {"validation loss": 1.0}
+    Trainer("sgd", patience="auto").train(build, loss, data, never_better)
+    assert sizes == [samples // steps] * (epochs * steps)

@@ -26,7 +26,7 @@ def for_tickers(table: pd.DataFrame, tickers: Sequence[str]) -> pd.DataFrame:
     """An attribute with a column for each of `tickers`."""
     if list(table.columns) == [EVERYONE]:
         return table_of(np.repeat(table.to_numpy(), len(tickers), axis=1), table.index, tickers)
-    return table if list(table.columns) == list(tickers) else _on(table, table.index, tickers)
+    return _on(table, table.index, tickers)
 
 
 def continued(
@@ -43,19 +43,25 @@ def continued(
         shared = list(old.columns) == list(new.columns) == [EVERYONE]
         columns = [EVERYONE] if shared else list(tickers)
         before, after = (_on(for_tickers(own, columns), dates, columns) for own in (old, new))
-        if name not in DAILY:
+        if name not in DAILY and dates[-1] > old.index[-1]:
             before = before.iloc[
                 np.minimum(np.arange(len(dates)), (dates <= old.index[-1]).sum() - 1)
             ]
         joined = np.isin(columns, old.columns) | (list(old.columns) == [EVERYONE])
         renewed = dates.isin(new.index)[:, None] & ((dates >= old.index[-1])[:, None] | ~joined)
+        days = np.flatnonzero(renewed.any(axis=1))
+        values, later = before.to_numpy(), after.to_numpy()[days]
+        values = values.astype(np.result_type(values, later))
         # A source that covers only some tickers says nothing of the others.
-        renewed &= after.notna().any().to_numpy()
-        tables[name] = table_of(np.where(renewed, after, before), dates, columns)
+        covered = after.notna().any().to_numpy()
+        values[days] = np.where(renewed[days] & covered, later, values[days])
+        tables[name] = table_of(values, dates, columns)
     return tables
 
 
 def _on(table: pd.DataFrame, dates: pd.Index, tickers: Sequence[str]) -> pd.DataFrame:
+    if list(table.columns) == list(tickers) and table.index.equals(dates):
+        return table
     rows, columns = table.index.get_indexer(dates), table.columns.get_indexer(list(tickers))
     padded = np.pad(table.to_numpy(), (0, 1), constant_values=np.nan)  # Position -1 is unknown.
     return table_of(padded[np.ix_(rows, columns)], dates, tickers)

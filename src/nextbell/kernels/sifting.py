@@ -10,7 +10,7 @@ from nextbell.kernels.spline import LANES, REVISION, ROWS, TIME, VALUE, draw_spl
 _MIRRORED = 2
 """Extrema of each kind that are reflected beyond each end."""
 
-_NEAR = 38
+_NEAR = 30
 """Extrema, besides one for each sift, beyond which nothing moves the end of the first IMF."""
 
 _TASKS_PER_THREAD = 32
@@ -40,7 +40,7 @@ def eemd(
 def end_of_first_imf(
     windows: np.ndarray, noise: np.ndarray, noise_width: float, sifts: int, threads: int
 ) -> np.ndarray:
-    """(m,): `eemd(...)[:, 0, -1]`, to about 1e-9 of a window's range and in about half the time.
+    """(m,): `eemd(...)[:, 0, -1]`, within about 1e-8 of a window's range, in under half the time.
 
     A knot's pull on a cubic spline falls by a factor of about 3.7 with each knot that follows it.
     So each trial sifts only the stretch that holds its last few dozen extrema.

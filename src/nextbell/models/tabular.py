@@ -133,12 +133,10 @@ class Tabular(Model):
             fitted = fitted.get_booster()[: getattr(fitted, "best_iteration", -1) + 1 or None]
         estimator = clone(self.estimator).set_params(**settings, **{count: trees})
         estimator.fit(x, y, **{argument: fitted})
-        if (
-            self._library == "lightgbm"
-        ):  # It keeps a handle on the old trees, which no bundle takes.
-            estimator._Booster = type(booster := estimator.booster_)(
-                model_str=booster.model_to_string()
-            )
+        if self._library == "lightgbm":
+            # It keeps a handle on the old trees, which no bundle takes.
+            booster = estimator.booster_
+            estimator._Booster = type(booster)(model_str=booster.model_to_string())
         return estimator
 
     def predict(self, samples: Samples) -> np.ndarray:
@@ -200,7 +198,7 @@ def _counting_trees(estimator: Any) -> Iterator[dict[str, Any]]:
         yield {}
         return
     most = estimator.n_estimators
-    patience = estimator.get_params().get("early_stopping_rounds") or most
+    patience = estimator.get_params().get("early_stopping_round") or most
     with tracking("Trees", min(most, patience)) as loop:
 
         def grown(_: object) -> None:

@@ -1,5 +1,6 @@
 """The one training loop, for every network and autoencoder."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ Weights = dict[str, np.ndarray]
 BatchLoss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
 AUTO_SIZES = (64, 128, 256, 512)
+AUTO_PATIENCE, PATIENT_SAMPLES = 3, 50_000
 POSITIVE = (
     "epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_epochs",
     "update_lr",
@@ -44,7 +46,8 @@ class Trainer(Stage):
             `auto` is 64, doubled up to 512 for as long as that leaves an epoch 200 steps.
         epochs: The most passes over the training samples.
         patience: Stop after so many epochs without a better validation loss, and keep the best
-            epoch's weights. None trains for all `epochs`, and keeps the last.
+            epoch's weights. None trains for all `epochs`, and keeps the last. `auto` is 3, or as
+            few as hold 50,000 samples.
         min_epochs: Never stop before this many.
         max_steps: The most updates.
         weight_decay: The optimizer's.
@@ -68,7 +71,7 @@ class Trainer(Stage):
         lr: float = 2e-3,
         batch_size: int | str = "auto",
         epochs: int = 100,
-        patience: int | None = 5,
+        patience: int | str | None = 5,
         min_epochs: int = 0,
         max_steps: int | None = None,
         weight_decay: float = 0.0,
@@ -112,7 +115,7 @@ class Trainer(Stage):
                 continue
             if value is not None and (isinstance(value, str) or not 0 < value < np.inf):
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
-        if not 0 <= self.weight_decay < np.inf or min(self.patience or 0, self.seed) < 0:
+        if not 0 <= self.weight_decay < np.inf or min(self._patience(1), self.seed) < 0:
             raise UserError("A trainer's weight_decay, patience and seed cannot be negative.")
         resolve_device(self.device)
         _ = self.by_date, self._optimizer, self._schedule
@@ -147,9 +150,10 @@ class Trainer(Stage):
             steps_left = min(self.max_steps or sys.maxsize, self.epochs * per_epoch)
             descent = _Descent(self, module, self.lr, self._schedule, steps_left)
             best, best_epoch, weights = np.inf, 0, {}
+            patience = self._patience(len(data.days))
 
             def at_least() -> int:
-                waited = max(self.min_epochs, best_epoch + 1 + (self.patience or self.epochs))
+                waited = max(self.min_epochs, best_epoch + 1 + (patience or self.epochs))
                 return min(waited, (self.max_steps or sys.maxsize) // per_epoch + 1)
 
             for epoch in track(range(self.epochs), "Epochs", at_least):
@@ -159,7 +163,7 @@ class Trainer(Stage):
                 with torch.no_grad(), descent.averaged():
                     scores |= validate(module.eval())
                     held_out = scores["validation loss"]
-                    if not self.patience or held_out < best:
+                    if not patience or held_out < best:
                         best, best_epoch, weights = held_out, epoch, _export(module)
                 for name, value in scores.items():
                     history.setdefault(name, []).append(value)
@@ -167,7 +171,7 @@ class Trainer(Stage):
                 descent.schedule.after_epoch(held_out)
                 if on_epoch:
                     on_epoch(held_out)
-                out_of_patience = self.patience and epoch - best_epoch >= self.patience
+                out_of_patience = patience and epoch - best_epoch >= patience
                 if not steps_left or (out_of_patience and epoch + 1 >= self.min_epochs):
                     break
         return weights, history
@@ -211,6 +215,13 @@ class Trainer(Stage):
     def _batches(self, data: Examples, rng: np.random.Generator) -> list[np.ndarray]:
         size = self._batch_size(len(data.days))
         return batching.epoch(data.days, self.by_date, size, self.half_life, rng)
+
+    def _patience(self, samples: int) -> int:
+        """0 for a trainer that never stops early."""
+        if not isinstance(self.patience, str):
+            return self.patience or 0
+        most = choose({"auto": AUTO_PATIENCE}, self.patience, "trainer.patience")
+        return min(most, math.ceil(PATIENT_SAMPLES / samples))
 
     def _batch_size(self, samples: int) -> int:
         if not isinstance(self.batch_size, str):
