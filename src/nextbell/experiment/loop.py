@@ -16,7 +16,7 @@ from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 
-LARGE = 250_000_000  # Numbers in the features. Beyond that, two fits at once need too much memory.
+LARGE = 200_000_000  # Numbers in the features. Beyond that, two fits at once need too much memory.
 
 
 @dataclass(frozen=True)
