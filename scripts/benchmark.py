@@ -225,6 +225,26 @@ def _trained(*overrides: str) -> float:
         return time.perf_counter() - start
 
 
+def gpu() -> Iterator[Row]:
+    """One fit of two epochs and its forecasts, on a GPU and on one core."""
+    import torch
+
+    cheap = "denoiser=none feature_selector=none split=holdout model.trainer.epochs=2"
+    one = "dataset=planted features=candles"
+    many = (
+        "dataset=planted_universe dataset.stocks=300 dataset.rows=750 features=alpha158 target=rank"
+    )
+    models = "lstm", "gru", "plstm_tal", "tcn", "transformer", "patchtst", "tabnet"
+    jobs = [(one, name) for name in models]
+    jobs += [(many, name) for name in ("lstm", "gru", "cross_stock", "lstm split.update_every=20")]
+    for data, model in jobs if torch.cuda.is_available() else ():
+        chain = *f"{data} {cheap} model={model}".split(), "bundle=false", "workers=1"
+        devices = ["cuda", "cpu"] * (2 if data == one else 1)  # The first of each warms it up.
+        runs = (nextbell.train(*chain, f"device={name}") for name in devices)
+        *_, on_gpu, on_cpu = (run.seconds["model"] for run in runs)
+        yield f"{model}, {data.split()[0]}", f"{on_gpu:.1f} s, and {on_cpu:.1f} s on one core"
+
+
 def search_overhead() -> Iterator[Row]:
     chain = "dataset=ftse denoiser=none features=ta40 feature_selector=none model=logistic"
     space = "hydra.sweeper.n_trials=40 model.estimator.C=tag(log,interval(1e-4,1e2))"
@@ -249,6 +269,7 @@ ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     for rows in (
         kernels, main_job, small_run, start_up, experiments, search, scaling, minutes, many_stocks,
         qlib, sweep, every_option, search_overhead, formulas, screening, optimiser, walk_forward,
+        gpu,
     )
 }  # fmt: skip
 

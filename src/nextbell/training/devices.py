@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import torch
 
@@ -33,6 +34,14 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def exactly(device: torch.device) -> Iterator[None]:
+    """Sum alike each time and in full precision. By default a GPU keeps only three digits."""
+    flags = partial(torch.backends.cudnn.flags, True, False, deterministic=True, allow_tf32=False)
+    with one_thread(), flags() if device.type == "cuda" else nullcontext():
+        yield
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from nextbell.core.progress import track
 from nextbell.core.stage import Stage
 from nextbell.training import batching
 from nextbell.training.batching import Examples
-from nextbell.training.devices import one_thread, resolve_device, seeded
+from nextbell.training.devices import exactly, resolve_device, seeded
 from nextbell.training.optimizers import OPTIMIZERS, SCHEDULES, Schedule, built
 
 M = TypeVar("M", bound=nn.Module)
@@ -301,7 +301,7 @@ def outputs(
 ) -> np.ndarray:
     """The module's outputs in the samples' own order. `batches` hold each position once."""
     like = next(module.parameters())
-    with one_thread(), torch.no_grad():
+    with exactly(like.device), torch.no_grad():
         parts = [
             module(torch.as_tensor(inputs(batch), dtype=like.dtype, device=like.device))
             for batch in batches
