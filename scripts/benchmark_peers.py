@@ -138,7 +138,8 @@ def walk_forward() -> Iterator[Row]:
     simulate(pd.bdate_range("2000-01-03", periods=5000), 7).to_csv("index.csv")
     chain = (
         "dataset=csv dataset.path=index.csv target=return denoiser=none features=close "
-        "feature_selector=none model.trainer.epochs=10 model.trainer.patience=null bundle=false"
+        "feature_selector=none model.trainer.epochs=10 model.trainer.patience=null "
+        "bundle=false report=false"
     )
     for kind, sizes in {
         "lstm": "model.network.units=64",

@@ -5,25 +5,22 @@ from torch.nn.utils.parametrizations import weight_norm
 
 
 class ResidualBlock(nn.Module):
-    """Two dilated causal convolutions and a shortcut, on (batch, channels, steps).
+    """Two causal convolutions and a shortcut, on (batch, channels, steps).
 
     Args:
         inputs: The channels that come in.
         channels: The channels that go out.
         kernel: How many steps a filter reads.
-        dilation: How far apart those steps lie.
         dropout: The share of each convolution's outputs that is dropped in training.
     """
 
-    def __init__(
-        self, inputs: int, channels: int, kernel: int, dilation: int, dropout: float
-    ) -> None:
+    def __init__(self, inputs: int, channels: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.layers = nn.Sequential()
         for width in (inputs, channels):
             self.layers += nn.Sequential(
-                nn.ConstantPad1d(((kernel - 1) * dilation, 0), 0.0),
-                weight_norm(nn.Conv1d(width, channels, kernel, dilation=dilation)),
+                nn.ConstantPad1d((kernel - 1, 0), 0.0),
+                weight_norm(nn.Conv1d(width, channels, kernel)),
                 nn.ReLU(),
                 nn.Dropout(dropout),
             )
@@ -37,7 +34,8 @@ class Tcn(nn.Module):
     """Residual blocks of doubling dilation, as many as the last step needs to see the whole window.
 
     A convolution of dilation d gives `sum_k x[t - d k] w_k` at bar t, and a block gives `relu(x +
-    F(x))`, where F is two of them (Bai, Kolter and Koltun, 2018).
+    F(x))`, where F is two of them (Bai, Kolter and Koltun, 2018). Only the last bar is read,
+    so each block passes on every other step, which doubles the next one's dilation.
 
     Args:
         n_features: The columns of the input, which is (batch, window, features).
@@ -60,11 +58,13 @@ class Tcn(nn.Module):
         super().__init__()
         if kernel < 2:
             raise ValueError("kernel must be 2 or more")
-        self.blocks = nn.Sequential(ResidualBlock(n_features, channels, kernel, 1, dropout))
+        self.blocks = nn.Sequential(ResidualBlock(n_features, channels, kernel, dropout))
         while 1 + 2 * (kernel - 1) * (2 ** len(self.blocks) - 1) < window:
-            dilation = 2 ** len(self.blocks)
-            self.blocks.append(ResidualBlock(channels, channels, kernel, dilation, dropout))
+            self.blocks.append(ResidualBlock(channels, channels, kernel, dropout))
         self.output = nn.Linear(channels, n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output(self.blocks(x.transpose(1, 2))[..., -1])
+        x = x.transpose(1, 2)
+        for block in self.blocks:
+            x = block(x)[..., (x.shape[-1] - 1) % 2 :: 2]
+        return self.output(x[..., -1])
