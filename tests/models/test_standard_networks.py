@@ -46,7 +46,7 @@ def test_a_planted_signal_is_found_at_the_default_window(name, setup_of):
 
 
 @pytest.mark.parametrize(
-    "mistake", ["dlinear kernel=0", "tcn kernel=1", "transformer heads=3", "patchtst stride=9"]
+    "mistake", ["dlinear kernel=0", "tcn kernel=1", "transformer heads=3", "patchtst stride=17"]
 )
 def test_sizes_that_cannot_work_get_a_message(mistake, setup_of):
     name, setting = mistake.split()
