@@ -17,19 +17,22 @@ nav:
           - Your own file and columns: data.md
           - Side data: side_data.md
           - Many stocks: universes.md
+          - Factors as formulas: formulas.md
           - Standard models: models.md
           - Decompositions: decompositions.md
           - From Python: python.md
+          - Coming from Hydra: hydra.md
       - Add your own:
           - Your own model and stages: extending.md
           - Your own target: targets.md
           - Your own arm and experiment: experiments.md
       - Run a study:
-          - Sweeps, tuners and clusters: sweeps.md
+          - Sweeps and clusters: sweeps.md
+          - Tuning: tuning.md
           - A paper's table: comparisons.md
       - Use a model:
           - Daily forecasts: predict.md
-          - The backtest: backtest.md
+          - Portfolios and orders: backtest.md
       - Understand a result:
           - How results are judged: judging.md
           - Results: results.md
@@ -46,7 +49,7 @@ nav:
           - All options: options.md
       - Commands: reference/commands.md
       - Python: []
-      - Factors: factors.md
+      - Economic series: factors.md
       - Stored files: stored.md
       - The project:
           - Architecture: architecture.md

@@ -45,7 +45,7 @@ def figures(paper: Paper, wanted: list[str], folder: Path, seeds: int) -> Reprod
         cells = pd.concat([old.cells, new]) if len(new) else old.cells
         return replace(old, cells=cells.drop_duplicates(CELL, keep="last").sort_values(CELL))
 
-    cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv").fillna({"lookahead": ""})
+    cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv", converters={"lookahead": str})
     before = Reproduction(paper, cells, metrics)
     now = renewed(before, paper.sweeps())
     if now.best() != before.best():  # The random walk was run under another reading.

@@ -62,6 +62,15 @@ def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     PRICES.to_csv("prices.csv")
+    stocks = {name: simulate(PRICES.index[-300:], i) for i, name in enumerate("ABCDEFGHIJKL")}
+    pd.concat(stocks, names=["ticker"]).to_csv("stocks.csv")
+    tickers = pd.DataFrame({"ticker": list(stocks)})
+    tickers.assign(start="2012-01-02", sector=["Banks", "Oil"] * 6).to_csv(
+        "sectors.csv", index=False
+    )
+    reports = tickers.merge(pd.Series(PRICES.index[::63], name="announced"), how="cross")
+    reports.assign(roe=np.sin(reports.index)).to_csv("reports.csv", index=False)
+    Path("holdings.csv").write_text("ticker,shares\nA,100\nCASH,50000\n", "utf-8")
     shutil.copytree(ROOT / "examples", "examples")
     yield tmp_path
     for file in tmp_path.rglob("*.py"):
