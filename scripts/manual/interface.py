@@ -12,12 +12,13 @@ from nextbell.cli.main import COMMANDS
 # The pages of the Python reference, each with the packages whose public names it holds.
 TOPICS = {
     "Running": ("api", "report"),
-    "Data": ("data", "sources"),
+    "Data": ("data", "sources", "readers"),
     "Targets": ("targets",),
     "Inputs": ("denoise", "decomposition", "features", "selection"),
     "Models": ("models", "training"),
     "Forecasters and tests": ("forecaster", "tuning", "evaluation", "experiment"),
     "Shared types": ("core",),
+    "Portfolios": ("portfolio",),
 }
 
 
@@ -47,10 +48,16 @@ def python_pages() -> dict[str, str]:
             names[topic_of[member.target_path.split(".")[1]]].append(name)
     return {
         title: "\n\n".join(
-            [f"# {title}", *(f"::: nextbell.{name}" for name in sorted(names[title], key=_order))]
+            [f"# {title}", *(_entry(name) for name in sorted(names[title], key=_order))]
         )
         for title in TOPICS
     }
+
+
+def _entry(name: str) -> str:
+    """A target's words and figures come from a class of their own, and are shown with it."""
+    options = "\n    options: {inherited_members: true}" if name == "Target" else ""
+    return f"::: nextbell.{name}{options}"
 
 
 def _order(name: str) -> tuple[bool, str]:

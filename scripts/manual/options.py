@@ -142,8 +142,11 @@ def _file(group: str, option: str) -> Path:
 def _composed(name: str) -> dict[str, Any]:
     """A file of conf/ with those that it includes, under its group's key. References stay."""
     own: Any = OmegaConf.to_container(OmegaConf.load(conf_dir() / f"{name}.yaml"))
+    group = name.partition("/")[0]
     if "defaults" not in own:
-        return {name.partition("/")[0]: own}
+        return {group: own}
+    if group in own:  # It chooses other groups' options too.
+        return own
     composed: Any = Composer().loader.load_configuration(name, [], RunMode.RUN)
     return OmegaConf.to_container(composed)
 

@@ -140,3 +140,8 @@ def test_other_instruments_do_not_match():
     assert not matches(["SH000001", "BRK.A", "BRK", "RIO.AX"], ["SZ000001", "BRK.B", "RIO.L"])
     assert not matches(["000001"], ["SH000001", "SZ000001"])
     assert matches(["BP", "BP.L"], ["BP"]) == {"BP": "BP"}
+
+
+def test_a_row_without_its_ticker_does_not_count_for_every_stock(load):
+    with pytest.raises(UserError, match="row 3 has a date but no ticker"):
+        load(SECTORS.replace("000001.SZ", ""))

@@ -120,7 +120,8 @@ def test_the_csi_300_is_downloaded_once_with_its_members_and_attributes(server, 
     )
     sectors = np.where(DATES < CHANGE, "Banks", "Property").tolist()
     assert universe.attribute("sector")["SZ000002"].tolist() == sectors
-    assert universe.findings[-1].endswith(": index_weight (weights.parquet).")
+    assert universe.findings[-2].endswith(": index_weight (weights.parquet).")
+    assert universe.attribute("index_weight").equals(universe.attribute("float_value"))
     assert not capsys.readouterr().out
     server.fault = lambda _: "close"
     assert Csi300().load(tmp_path).tickers == universe.tickers

@@ -91,3 +91,13 @@ def test_holdings_that_cannot_be_read_are_refused(text, words, tmp_path):
     (tmp_path / "held.csv").write_text(text)
     with pytest.raises(package.UserError, match=words):
         read_holdings(tmp_path / "held.csv")
+
+
+def test_the_option_that_a_message_names_settles_a_file_of_holdings(nextbell, tmp_path):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for sheet, shares in {"old": "none", "new": 7}.items():
+            table = pd.DataFrame({"ticker": ["AAA"], "shares": [shares]})
+            table.to_excel(book, sheet_name=sheet, index=False)
+    arguments = "predict", tmp_path, "--holdings", "book.xlsx"
+    assert "--holdings-sheet" in nextbell(*arguments)[2]
+    assert "holds no bundle" in nextbell(*arguments, "--holdings-sheet", "new")[2]

@@ -120,6 +120,9 @@ def predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--holdings", type=Path, metavar="FILE", help="tickers and shares, to get orders for"
     )
+    parser.add_argument("--holdings-decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    parser.add_argument("--holdings-encoding", metavar="NAME", help="such as cp1252 or gbk")
+    parser.add_argument("--holdings-sheet", metavar="SHEET", help="a workbook's sheet")
     parser.add_argument("--cash", type=float, metavar="AMOUNT", help="default: the file's row CASH")
     parser.add_argument(
         "--orders",

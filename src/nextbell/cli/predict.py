@@ -24,7 +24,8 @@ ENDS = 10  # How many members are shown from each end of a long ranking.
 def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
     earlier = track_record(args.run_dir) or TrackRecord()
-    holdings = Holdings.read(args.holdings, args.cash)
+    options = {key: getattr(args, f"holdings_{key}") for key in ("decimal", "encoding", "sheet")}
+    holdings = Holdings.read(args.holdings, args.cash, **options)
     # A replay leaves the folder as it is.
     saved = args.orders or (args.run_dir / ORDERS if holdings and not args.as_of else None)
     if saved and not holdings:

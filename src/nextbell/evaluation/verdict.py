@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nextbell.stats.comparison import diebold_mariano, standard_error
-from nextbell.targets.base import Sensitivity, Target
+from nextbell.targets.base import Target
 from nextbell.targets.lagged import RULES
+from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import columns_of
 
 LEVEL = 0.05

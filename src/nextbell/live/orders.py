@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,13 +26,15 @@ class Holdings:
     cash: float
 
     @classmethod
-    def read(cls, source: Path | str | pd.DataFrame | None, cash: float | None) -> Self | None:
+    def read(
+        cls, source: Path | str | pd.DataFrame | None, cash: float | None, **options: Any
+    ) -> Self | None:
         """From a file or a table, whose own row of cash `cash` replaces. None without either."""
         if cash is not None and not np.isfinite(cash):
             raise UserError(f"--cash {cash} must be an amount of money.")
         if source is None:
             return None if cash is None else cls({}, cash)
-        shares, listed = read_holdings(source)
+        shares, listed = read_holdings(source, **options)
         return cls(shares, (listed or 0.0) if cash is None else cash)
 
 

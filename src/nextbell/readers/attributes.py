@@ -70,10 +70,14 @@ def read_attributes(source: Path | pd.DataFrame, reading: Reading) -> Records:
     if not values:
         raise table.error("it has no column of values beside its tickers and dates.")
     whose = table.cells[tickers[0]] if tickers else pd.Series(EVERYONE, table.cells.index)
+    owners = _as_classes(whose)
+    if tickers and EVERYONE in owners.categories:
+        row = whose.index[np.asarray(owners == EVERYONE)][0]
+        raise table.error(f"row {row} has a date but no ticker. Fill it in.")
     # In a file of reports, an `end date` is that of the period described.
     last = ends_in(table, ends[0]) if ends and not announced else wall[has_date].where(~has_date)
     known = Stamps(wall[has_date], stamps.offset[has_date])
-    return Records(_as_classes(whose), known, last.to_numpy(), values)
+    return Records(owners, known, last.to_numpy(), values)
 
 
 def _values(table: Table, position: int) -> np.ndarray | pd.Categorical | None:

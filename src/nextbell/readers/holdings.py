@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -24,9 +25,15 @@ CASH = re.compile(
 TOTAL = re.compile(r"(account|grand)?total|sum|summe|合计|总计")
 
 
-def read_holdings(source: Path | str | pd.DataFrame) -> tuple[dict[str, float], float | None]:
-    """Each ticker's shares, summed over its rows; and the amount in a row named cash, if any."""
-    table = open_table(source, Reading("--holdings-"), [*SHARES.split(","), *MONEY.split(",")])
+def read_holdings(
+    source: Path | str | pd.DataFrame, **options: Any
+) -> tuple[dict[str, float], float | None]:
+    """Each ticker's shares, summed over its rows; and the amount in a row named cash, if any.
+
+    `options` are those of a `Reading`.
+    """
+    reading = Reading("--holdings-", **options)
+    table = open_table(source, reading, [*SHARES.split(","), *MONEY.split(",")])
     tickers, shares = columns_for("ticker", table.header), _named(table, SHARES)
     if not tickers or not shares:
         raise table.error(

@@ -1,46 +1,26 @@
 """The target's contract."""
 
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.samples import Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
-from nextbell.data.universe import Universe
 from nextbell.stats.bootstrap import interval, resamples_by_day
-from nextbell.targets import figures
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.metrics import METRICS, Metric
+from nextbell.targets.presentation import Presentation
 from nextbell.targets.tables import DAY, Columns, by_day
 from nextbell.targets.training import Training
 
 Predict = Callable[[Rows], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Sensitivity:
-    """How large a lead in mean loss a test shows four times in five.
-
-    Attributes:
-        lead: For forecasts that differ from the hardest baseline as much as the model's do.
-        chance: The same multiple of the standard error of that baseline's own mean loss.
-        loss: That baseline's mean loss.
-    """
-
-    lead: float
-    chance: float
-    loss: float
-
-
-class Target(Stage):
+class Target(Stage, Presentation):
     """What is forecast, with all that is needed to learn it, judge it and show it.
 
     *Labels* are what a model learns. *Forecasts* (`y_pred`) and the *truth* (`y_true`) are in the
@@ -190,77 +170,3 @@ class Target(Stage):
     def independence(self, table: Columns, lags: int) -> float | None:
         """The p-value of Pesaran and Timmermann's test, where it applies."""
         return None
-
-    # In words and figures
-
-    @property
-    def title(self) -> str:
-        """A short name, such as `direction, 1 bar ahead`."""
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(self).__name__).lower()
-        return f"{name}, {self.in_bars(self.horizon)} ahead"
-
-    @property
-    def question(self) -> str:
-        """What is forecast, to complete "The model forecasts ..."."""
-        return f"the {self.title}"
-
-    def in_words(self, forecast: Mapping[str, Any]) -> str:
-        """One forecast, from its columns, such as `up, with a probability of 54%`."""
-        text = self.amount(forecast["y_pred"])
-        if pd.isna(forecast.get("lower")):
-            return text
-        return f"{text}, likely between {' and '.join(self.amount(forecast[k]) for k in _ENDS)}"
-
-    def amount(self, value: float) -> str:
-        """A value of `y_pred` as text."""
-        return f"{value:.4g}"
-
-    def explain(self, metric: str) -> Metric:
-        """A metric's name, unit and meaning, and which way is better, as far as they are known."""
-        if metric in METRICS:
-            return METRICS[metric]
-        title = metric.replace("_", " ")
-        if metric != self.headline:
-            return Metric(title, better=None)
-        return Metric(title, better="higher" if self.higher_is_better else "lower")
-
-    def remark(self, table: Columns) -> str:
-        """A sentence for the verdict if the forecasts are degenerate, and otherwise nothing."""
-        return ""
-
-    def edge_in_words(self, sensitivity: Sensitivity) -> str:
-        """The smallest edge that the test would usually show, such as `3 points of accuracy`."""
-        lead, chance = (size / sensitivity.loss for size in (sensitivity.lead, sensitivity.chance))
-        # A forecast that removes a share of a squared error has to differ from the baseline by its
-        # root. That sets a floor, however near to the baseline this model stayed.
-        share = np.fmax(lead, 2 * chance**2)
-        return f"{share:.1%} of the baseline's loss" if share < 1 else ""
-
-    def figures(
-        self, predictions: pd.DataFrame, baselines: Mapping[str, pd.DataFrame]
-    ) -> list[Diagnostic]:
-        """Figures that need only a run's tables."""
-        return figures.against_truth(predictions, self.unit)
-
-    def fit_figures(self, validation: pd.DataFrame) -> list[Diagnostic]:
-        """Figures of a fit's forecasts for its validation rows, beside their outcomes."""
-        whole = Target.figures(
-            self, validation.drop(columns=["lower", "upper"], errors="ignore"), {}
-        )
-        return [replace(whole[0], title="Validation fit")]
-
-    def curves(self, predictions: pd.DataFrame) -> list[Diagnostic]:
-        """Figures of the kind `curve`, on a fixed grid, so that a sweep can overlay its models'."""
-        return []
-
-    def describe(self, universe: Universe, predictions: pd.DataFrame) -> list[Diagnostic]:
-        """Figures that need the prices too. `predictions` is indexed by sample."""
-        return []
-
-    @staticmethod
-    def in_bars(count: int) -> str:
-        """`1 bar`, or `5 bars`."""
-        return "1 bar" if count == 1 else f"{count} bars"
-
-
-_ENDS = ("lower", "upper")

@@ -13,9 +13,10 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.stats.comparison import pesaran_timmermann
 from nextbell.targets import figures
-from nextbell.targets.base import Sensitivity, Target
+from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.class_metrics import confusion, many_class_metrics, two_class_metrics
+from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns
 from nextbell.targets.training import Training
 

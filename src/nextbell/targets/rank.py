@@ -15,11 +15,12 @@ from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.stats.bootstrap import interval, resamples
 from nextbell.targets import figures
-from nextbell.targets.base import Sensitivity, Target
+from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.lagged import clues_by_rule, least_squares
 from nextbell.targets.leanings import leanings, styles
 from nextbell.targets.naive import log_returns
+from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns, by_day, columns_of, rank_scores, standard_scores
 from nextbell.targets.training import Training
 

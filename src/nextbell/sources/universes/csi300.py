@@ -77,6 +77,9 @@ class Csi300(UniverseDataset, Published):
         ]
         findings = [f"Attributes: {', '.join(universe.attributes) or 'none'}."]
         findings += [f"Absent from {FOLDER.as_posix()}: {'; '.join(absent)}."] if absent else []
+        if "index_weight" not in universe.attributes and "float_value" in universe.attributes:
+            findings.append("Each stock's float value stands in for its weight in the index.")
+            universe = universe.with_attributes({"index_weight": universe.attribute("float_value")})
         return super().attributed(universe.noting(findings), data_dir)
 
     def reading(self) -> dict[str, Any]:
