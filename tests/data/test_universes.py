@@ -6,6 +6,8 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.data.universe import NO_MEMBERSHIP
+from nextbell.readers import formats
+from nextbell.readers.tickers import read_all_prices
 from nextbell.sources.simulated import simulate
 from nextbell.sources.universes.csi300 import Csi300
 from nextbell.sources.universes.own import InMemoryUniverse, UniverseFiles
@@ -272,3 +274,27 @@ def test_a_folder_that_qlib_wrote_holds_the_same_bars_as_the_table(real_data):
         # The folder lacks some years in which a stock was no member.
         ours, theirs = (each.table(column).where(table.members) for each in (folder, table))
         np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+@pytest.mark.parametrize("zone", [None, "Asia/Shanghai"])
+def test_parquet_is_read_only_where_it_is_needed_and_gives_the_same_bars(
+    indexed, zone, tmp_path, monkeypatch
+):
+    dates = pd.bdate_range("2020-01-01", periods=100, tz=zone, name="date")
+    stocks = {f"60000{i}.SH": simulate(dates, i) for i in range(6)}
+    frame = pd.concat(stocks, names=["ticker", "date"])
+    (frame if indexed else frame.reset_index()).to_parquet(
+        tmp_path / "p.parquet", row_group_size=70
+    )
+    span = {"start": pd.Timestamp("2020-02-03"), "end": pd.Timestamp("2020-03-02")}
+    options = {"tickers": ["SH600001", "SH600004"], **span}
+    whole, sizes = read_all_prices(frame, **options), []
+    as_table = formats.table_from_frame
+    monkeypatch.setattr(
+        formats, "table_from_frame", lambda *given: sizes.append(len(given[0])) or as_table(*given)
+    )
+    part = read_all_prices(tmp_path / "p.parquet", **options)
+    assert sizes == [2 * 25] and part.unread == whole.unread and len(part.files) == 2
+    for ticker, file in whole.files.items():
+        pd.testing.assert_frame_equal(part.files[ticker].bars, file.bars)

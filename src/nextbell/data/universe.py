@@ -14,7 +14,7 @@ from nextbell.data.market import Market
 from nextbell.data.side import Side
 
 T = TypeVar("T")
-SMALL = 4_000_000  # Days times instruments, below which the aligned markets are kept.
+SMALL = 1_000_000  # Days times instruments, below which the aligned markets are kept.
 NO_MEMBERSHIP = (
     "No membership by date was given, so every stock counts as a member throughout. A list that "
     "was chosen today leaves out the stocks that failed, and flatters the past. "

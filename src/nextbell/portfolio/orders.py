@@ -93,13 +93,14 @@ def orders_for(
     except NoSolution as reason:
         remarks.append(f"The holdings are kept: {reason}")
     costs = venue.costs.parts(day, orders, prices, venue.tape.usual_volumes[day]).sum(axis=0)
+    quotes = np.char.mod("%.7g", prices).astype(float)  # Less the rounding of single precision.
     table = pd.DataFrame(
         {
             "ticker": tickers,
             "side": np.where(orders > 0, "buy", "sell"),
             "shares": orders,
-            "price": prices.round(6),
-            "value": (orders * prices).round(2),
+            "price": quotes,
+            "value": (orders * quotes).round(2),
             "cost": costs.round(2),
             "held": shares,
             "weight": weights,

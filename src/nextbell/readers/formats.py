@@ -14,6 +14,7 @@ from typing import Any
 
 import chardet
 import pandas as pd
+from pyarrow import ArrowException
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
@@ -21,6 +22,7 @@ from nextbell.readers import limits
 from nextbell.readers.delimited import read_delimited
 from nextbell.readers.limits import MAX_BYTES, check_limit
 from nextbell.readers.names import plain, role_of
+from nextbell.readers.parquet import Needed, read_frame
 from nextbell.readers.table import Reading, Table
 from nextbell.readers.workbooks import read_workbook
 
@@ -34,7 +36,11 @@ COMPRESSED = (*_STREAMS, ".zip")
 
 
 def read_table(
-    path: Path, reading: Reading, wanted: Collection[object] = (), name: str | None = None
+    path: Path,
+    reading: Reading,
+    wanted: Collection[object] = (),
+    name: str | None = None,
+    needed: Needed | None = None,
 ) -> Table:
     """Read the table in a file, whose suffix gives its format.
 
@@ -43,6 +49,7 @@ def read_table(
         reading: The user's options.
         wanted: Column names to know the header by, beside the usual ones.
         name: What messages call the file, if not its path.
+        needed: The rows that a Parquet file is read for.
     """
     name = name or str(path)
     try:
@@ -62,7 +69,7 @@ def read_table(
     if suffix in WORKBOOKS or data.startswith(WORKBOOK_SIGNATURES):
         return read_workbook(data, name, reading, names)
     if suffix in PARQUET or data.startswith(b"PAR1\x15"):
-        return _parquet(data, name, reading)
+        return _parquet(data, name, reading, needed)
     text, guessed = _decode(data, name, reading)
     del data
     if not text or text.isspace():
@@ -75,7 +82,10 @@ def read_table(
 
 
 def open_table(
-    source: Path | str | pd.DataFrame, reading: Reading, wanted: Collection[object] = ()
+    source: Path | str | pd.DataFrame,
+    reading: Reading,
+    wanted: Collection[object] = (),
+    needed: Needed | None = None,
 ) -> Table:
     """The rows of a file or a DataFrame that `reading.where` chooses."""
     for option, example in (("columns", "{close: Kurs}"), ("where", "{SERIES: EQ}")):
@@ -83,7 +93,7 @@ def open_table(
             raise UserError(f"{reading.prefix}{option} maps names to values, as in {example}.")
     if isinstance(source, Path | str):
         names = [*wanted, *(reading.columns or {}).values(), *(reading.where or {})]
-        table = read_table(path := Path(source).expanduser(), reading, names)
+        table = read_table(path := Path(source).expanduser(), reading, names, needed=needed)
         table = replace(table, saved=pd.Timestamp(path.stat().st_mtime, unit="s", tz="UTC"))
     else:
         table = table_from_frame(pd.DataFrame(source), "The DataFrame", reading)
@@ -164,13 +174,11 @@ def _decode(data: bytes, name: str, reading: Reading) -> tuple[str, str]:
     return text.removeprefix("\ufeff").replace("\0", "\ufffd"), "" if sure else encoding
 
 
-def _parquet(data: bytes, name: str, reading: Reading) -> Table:
-    from pyarrow import ArrowException, parquet
-
+def _parquet(data: bytes, name: str, reading: Reading, needed: Needed | None) -> Table:
     try:
-        rows = parquet.read_metadata(io.BytesIO(data)).num_rows
-        check_limit(name, rows, limits.MAX_ROWS, "rows")
-        return table_from_frame(pd.read_parquet(io.BytesIO(data)), name, reading)
+        frame, numbers = read_frame(data, name, needed)
+        table = table_from_frame(frame, name, reading)
+        return table if needed is None else replace(table, cells=table.cells.set_axis(numbers))
     except (ArrowException, OSError) as error:
         raise UserError(f"{name} cannot be read as Parquet ({error}). Save it again.") from error
 

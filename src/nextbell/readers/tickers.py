@@ -18,6 +18,7 @@ from nextbell.readers.cleaning import PriceFile, PriceReading, clean
 from nextbell.readers.folders import Folder
 from nextbell.readers.formats import open_table, table_from_frame
 from nextbell.readers.layout import Layout
+from nextbell.readers.parquet import Needed
 from nextbell.readers.prices import Prices, prices_in
 from nextbell.readers.rows import PriceRows
 from nextbell.readers.stated import stated
@@ -59,12 +60,15 @@ def read_all_prices(
     """
     reading = PriceReading(**options, skip_bad_rows=True)
     if not isinstance(source, Path | str) or not Path(source).expanduser().is_dir():
-        return all_prices_in(open_table(source, reading), tickers, reading)
+        needed = Needed(tickers, reading.start, reading.end)
+        table = open_table(source, reading, needed=None if reading.columns else needed)
+        prices = all_prices_in(table, tickers, reading)
+        return replace(prices, unread=(*prices.unread, *needed.passed_over))
     if qlib.is_qlib_folder(path := Path(source).expanduser()):
         return _in_qlib_folder(path, tickers, reading)
     folder = Folder.at(path, reading, ignored)
-    if table := folder.joined():
-        return all_prices_in(table, tickers, reading)
+    if joined := folder.joined():
+        return all_prices_in(joined, tickers, reading)
     prices = _one_by_one(folder.by_ticker(tickers), reading)
     if not prices.files:
         cause = "".join(f" {key}: {why}" for key, why in [*prices.left_out.items()][:1])
