@@ -207,7 +207,8 @@ def every_option() -> Iterator[Row]:
         *cheap, "cross_section", "scaler", "target", "portfolio", "tuner", "split"
     ]  # fmt: skip
     for group, (name, (data, small)) in product(groups, sizes.items()):
-        for option in options(group):
+        # A paper's own sizes are not ours to make quick.
+        for option in (one for one in options(group) if not one.endswith(("_published", "_768"))):
             chain = [
                 f"{k}={v}" for k, v in ({"split": "holdout"} | cheap | {group: option}).items()
             ]
