@@ -28,6 +28,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 400
+    elif console.measure(table, options=console.options.update_width(400)).maximum > console.width:
+        for column in table.columns[1:]:  # Headings take two lines before any row's name does.
+            column.header = "\n".join(str(column.header).rsplit(" ", 1))
     console.print(table)
 
 
