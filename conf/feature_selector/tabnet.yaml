@@ -17,3 +17,4 @@ trainer:
   batch_size: 128
   epochs: ${oc.select:budget.epochs,8}
   patience: null
+  max_steps: 600  # This binds only beyond about 10,000 samples.

@@ -38,7 +38,7 @@ def test_the_forecast_is_for_the_next_trading_day(nextbell, run, upto):
     dates = pd.read_csv(upto(END)).iloc[:, 0]
     held_out = (dates > given["learned_through"]).sum()
     assert held_out == pytest.approx(0.15 * len(dates), abs=3)
-    assert f"to {given['learned_through']}, and was calibrated on the bars up to {END}" in shown
+    assert f"to {given['learned_through']}, and whose fit saw no bar after {END}" in shown
     assert "y_pred" not in shown
 
 

@@ -93,7 +93,7 @@ class Forecast:
         date, fitted = (_plain(self.rows[key].iloc[0]) for key in ("date", "trained_through"))
         return (
             f"It is made from the bars up to {date}, by a model that learned from the dates of "
-            f"{first} to {last}, and was calibrated on the bars up to {fitted}."
+            f"{first} to {last}, and whose fit saw no bar after {fitted}."
         )
 
     def to_json(self) -> dict[str, Any]:

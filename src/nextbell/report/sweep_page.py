@@ -21,7 +21,7 @@ from nextbell.store.records import Unfinished
 from nextbell.targets.metrics import BASELINES
 
 INTERVALS = "Lines are 95% intervals that allow for the luck of dates and of seeds, each alone."
-SHOWN = 3  # Metrics in a panel's table.
+SHOWN = 2  # Metrics in a panel's table.
 
 
 def write_sweep(
