@@ -150,3 +150,11 @@ def test_the_run_and_predict_rank_the_most_bullish_stock_first(target, cheap):
     assert live["rank"].tolist() == list(range(1, len(live) + 1))
     assert bullish.is_monotonic_decreasing
     assert f"highest for {live.index[0]}, {live.index[1]}," in next_forecast(run)
+
+
+def test_too_large_a_table_is_drawn_from_and_still_gives_the_planted_ranking(setup_of, capsys):
+    chain = "dataset=planted_universe dataset.stocks=40 dataset.rows=600 dataset.coefficient=0.3"
+    typed = *chain.split(), "target=rank", "split=holdout", "features.returns.lags=5"
+    result = evaluate(setup_of(*typed, "model.most_values=20000"))
+    assert result.fitted.model_.n_samples_ == 4000 and "a draw of 4,000" in capsys.readouterr().err
+    assert result.scores.model["rank_ic"] > 0.2

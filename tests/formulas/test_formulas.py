@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell import Formulas, Universe, UserError
-from nextbell.forecaster import feature_table
+from nextbell.forecaster import feature_table, on_disk
 from nextbell.formulas.operators import OPERATORS
 from nextbell.formulas.parser import DEEPEST, LONGEST, parse
 from nextbell.sources.simulated import another_future, simulate_universe
@@ -172,7 +172,7 @@ def test_the_last_dates_alone_and_a_table_in_a_file_give_the_same_values(univers
     whole = values(universe, *texts)
     latest = values(universe, *texts, since=400)
     np.testing.assert_allclose(latest, whole[universe.first_sample(400) :], rtol=1e-6)
-    monkeypatch.setattr(feature_table, "IN_MEMORY", 100)
+    monkeypatch.setattr(on_disk, "IN_MEMORY", 100)
     monkeypatch.setattr(feature_table, "SLAB", 1000)
     np.testing.assert_allclose(values(universe, *texts), whole, rtol=1e-6)
 

@@ -1,10 +1,9 @@
 """The features of a universe's samples, as one table for each block."""
 
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -14,12 +13,12 @@ from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
+from nextbell.forecaster import on_disk
 
 Features = Mapping[str, FeatureSet] | Sequence[FeatureSet] | FeatureSet | None
 # From a universe and a day, to tables by sample, as `FeatureSet.transform_panel` gives them.
 Parts = Callable[[Universe, int], Iterable[pd.DataFrame]]
 GAP = "denoised_gap"  # The column of the close over the filtered close.
-IN_MEMORY = 2**28  # Numbers of one block. More are kept in a temporary file.
 SLAB = 2**21  # Samples whose features are worked out at a time, where a lookback allows that.
 
 
@@ -35,7 +34,9 @@ class FeatureTable:
         if len(samples) and samples.min() < self.first:
             raise IndexError("These features were worked out for later samples only.")
         nothing = Frame(np.empty((len(samples), 0), np.float32), (), ())
-        return reduce(Frame.join, (one.rows(samples - self.first) for one in self.blocks), nothing)
+        rows = samples - self.first
+        parts = (replace(one, values=on_disk.take(one.values, rows)) for one in self.blocks)
+        return reduce(Frame.join, parts, nothing)
 
 
 def named(features: Features) -> dict[str, FeatureSet]:
@@ -67,8 +68,8 @@ def block(
 ) -> Frame:
     """One block's features, for the samples from day `since` on. What no table gives is NaN."""
     first, places = universe.first_sample(since), dict[tuple[str, int], int]()
-    values = _blank(len(universe.sample_days) - first, 0)
-    header = pd.Index([])
+    values = on_disk.blank(len(universe.sample_days) - first, 0)
+    header, written = pd.Index([]), 0
     columns: slice | list[int] = slice(0)
     for table in _by_date(parts, universe, since) if lookback else parts(universe, since):
         if table.columns is not header and not table.columns.equals(header):
@@ -76,7 +77,7 @@ def block(
                 raise UserError(f"The feature set {name} must give numbers, and {texts[0]} is not.")
             header, columns = table.columns, _columns(table.columns, places)
         if len(places) > values.shape[1]:
-            narrower, values = values, _blank(len(values), len(places))
+            narrower, values = values, on_disk.blank(len(values), len(places))
             values[:, : narrower.shape[1]] = narrower
         samples = table.index.to_numpy()
         if samples.dtype.kind not in "iu" or samples.max(initial=0) >= len(universe.sample_days):
@@ -86,6 +87,9 @@ def block(
             samples, own = samples[samples >= first], own[samples >= first]
         rows = samples - first
         values[rows if isinstance(columns, slice) else rows[:, None], columns] = own
+        if (written := written + len(rows)) >= SLAB // 2:
+            on_disk.let_go(values)
+            written = 0
     return Frame(values, (name,) * len(places), tuple(column for column, _ in places))
 
 
@@ -108,12 +112,3 @@ def _columns(names: pd.Index, places: dict[tuple[str, int], int]) -> slice | lis
     start = min(columns, default=0)
     whole = range(start, start + len(columns))
     return slice(whole.start, whole.stop) if columns == list(whole) else columns
-
-
-def _blank(rows: int, columns: int) -> np.ndarray:
-    if rows * columns <= IN_MEMORY:
-        return np.full((rows, columns), np.nan, np.float32)
-    with tempfile.TemporaryFile() as file:
-        values = np.memmap(file, np.float32, "w+", shape=(rows, columns))
-    values[:] = np.nan
-    return np.asarray(values)

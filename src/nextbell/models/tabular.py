@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from nextbell.core.errors import UserError
-from nextbell.core.progress import tracking
+from nextbell.core.progress import notice, tracking
 from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
 
@@ -42,6 +42,8 @@ class Tabular(Model):
         reads: The blocks that it takes; by default, all.
         stop_early: Whether a booster is shown the validation samples. It also needs its own
             parameter for when to stop, such as LightGBM's `early_stopping_round`.
+        most_values: The most numbers in the table that it learns from, each of four bytes. Beyond
+            that it gets a seeded draw of the samples, and says so. None gives it all.
     """
 
     def __init__(
@@ -50,11 +52,13 @@ class Tabular(Model):
         flatten: bool = False,
         reads: list[str] | None = None,
         stop_early: bool = False,
+        most_values: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.flatten = flatten
         self.reads = reads
         self.stop_early = stop_early
+        self.most_values = most_values
 
     @property
     def name(self) -> str:
@@ -83,12 +87,14 @@ class Tabular(Model):
                 self.estimator._validate_params()
             except ValueError as error:
                 raise UserError(f"model.estimator: {error}") from error
+        if (self.most_values or 0) < 0:
+            raise UserError("model.most_values cannot be negative.")
         able = has_fit_parameter(self.estimator, "eval_set") and len(task.steps) == 1
         if self.stop_early and not able:
             raise UserError("model.stop_early needs a booster, and a target with one label.")
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
-        train, valid = train.reading(self.reads), valid.reading(self.reads)
+        train, valid = self._drawn(train.reading(self.reads)), valid.reading(self.reads)
         self.classifies_ = bool(task.classes)
         self.centre_, self.spread_ = task.label_scale(train.labels)
         if task.classes and len(np.unique(train.labels)) < task.classes:
@@ -141,7 +147,7 @@ class Tabular(Model):
 
     def predict(self, samples: Samples) -> np.ndarray:
         samples = samples.reading(self.reads)
-        width = len(samples.frame.names) * (samples.window if self.flatten else 1)
+        width = self._width(samples)
         with warnings.catch_warnings():
             # LightGBM 4.6 makes up names for an array's columns, and then misses them.
             warnings.filterwarnings("ignore", "X does not have valid feature names, but LGBM")
@@ -159,6 +165,20 @@ class Tabular(Model):
             return probabilities[:, 1:] if probabilities.shape[1] == 2 else probabilities
         scores = self.estimator_.decision_function(x)
         return expit(scores)[:, None] if scores.ndim == 1 else softmax(scores, axis=1)
+
+    def _width(self, samples: Samples) -> int:
+        return len(samples.frame.names) * (samples.window if self.flatten else 1)
+
+    def _drawn(self, train: Samples) -> Samples:
+        if not self.most_values or len(train) * self._width(train) <= self.most_values:
+            return train
+        count = max(self.most_values // self._width(train), 1)
+        notice(
+            f"To fit in memory, {self.name} learns from a draw of {count:,} of the "
+            f"{len(train):,} samples. model.most_values=null gives it all."
+        )
+        kept = np.sort(np.random.default_rng(0).choice(len(train), count, replace=False))
+        return train.take(kept)
 
     def _table(self, samples: Samples) -> np.ndarray:
         table = samples.windows().reshape(len(samples), -1) if self.flatten else samples.last()
