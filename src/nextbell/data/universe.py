@@ -242,6 +242,8 @@ class Universe:
     @cached_property
     def split_ratios(self) -> np.ndarray:
         """`quote_ratios`, as far as they come from the splits that the reader has undone."""
+        if not any(market.quotes for market in self.markets.values()):
+            return np.broadcast_to(1.0, self.members.shape)
         ratios = np.full(self.members.shape, np.nan)
         for i, (market, days) in enumerate(zip(self.markets.values(), self.bar_days, strict=True)):
             if market.quotes:
