@@ -98,12 +98,15 @@ def test_runnable_blocks_run(page, nextbell, readers_folder):
             runpy.run_path("block.py")
 
 
+FIRST_OF_SEVERAL = r"=(?:glob\(\[|choice\(|interval\()?([\w.-]+),.*"
+
+
 @each([page for page in PAGES if commands(page, "text")])
 def test_commands_that_need_data_or_a_cluster_compose(page):
     for command, *arguments in commands(page, "text"):
         if command in ("train", "audit") and "--config-dir" not in arguments:
             given = (argument for argument in arguments if "=" in argument)
-            first = [re.sub(r"=(?:glob\(\[)?([\w.]+),.*", r"=\1", override) for override in given]
+            first = [re.sub(FIRST_OF_SEVERAL, r"=\1", override) for override in given]
             assert settle(compose(first))["model"], arguments
 
 

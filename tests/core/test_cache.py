@@ -45,8 +45,8 @@ def test_a_kill_loses_only_the_chunk_in_hand(tmp_path):
     [
         ("model=lstm", set()),
         ("feature_selector.codes=3", {"learn"}),
-        ("denoiser.trials=5", {"filter"}),
-        ("dataset.seed=1", {"filter", "learn"}),
+        ("denoiser.trials=5", {"last_points"}),
+        ("dataset.seed=1", {"last_points", "learn"}),
     ],
 )
 def test_only_the_stages_that_a_change_reaches_are_recomputed(
@@ -55,7 +55,7 @@ def test_only_the_stages_that_a_change_reaches_are_recomputed(
     chain = "denoiser=eemd", "feature_selector=cae", f"cache_dir={tmp_path}"
     evaluate(setup_of(*chain))
     called = set()
-    for stage, name in ((Eemd, "filter"), (Cae, "learn")):
+    for stage, name in ((Eemd, "last_points"), (Cae, "learn")):
         real = getattr(stage, name)
         monkeypatch.setattr(stage, name, lambda *a, f=real: called.add(f.__name__) or f(*a))
     evaluate(setup_of(*chain, change))
