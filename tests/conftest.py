@@ -11,6 +11,7 @@ from nextbell.api import frames
 from nextbell.cli.main import main
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, conf_dir, settle
+from nextbell.core import progress
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.features.encoder import embed
@@ -62,6 +63,12 @@ def own_cache(tmp_path_factory):
         patch.setenv("NEXTBELL_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_progress_lines(monkeypatch):
+    """What stderr holds must not depend on how busy the machine is."""
+    monkeypatch.setattr(progress, "FIRST_LINE", np.inf)
 
 
 @pytest.fixture(scope="session")
