@@ -1,4 +1,4 @@
-# For many stocks: an LSTM on each stock's window, and attention across the stocks of a date.
+# For many stocks: an LSTM on each stock's window, and attention across a date's stocks and within its sector.
 defaults:
   - /parts/network@_here_
   - _self_
@@ -8,6 +8,7 @@ network:
   units: ${oc.select:budget.units,32}
   heads: 2
   dropout: 0.1
+  group: sector
 trainer:
   optimizer: adamw
   batches: by_date

@@ -76,6 +76,8 @@ class Past(Protocol):
 
     def days(self, rows: np.ndarray) -> np.ndarray: ...
 
+    def groups(self, attribute: str, rows: np.ndarray) -> np.ndarray: ...
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -118,6 +120,13 @@ class Samples:
     def days(self) -> np.ndarray:
         """Each sample's position on the clock. The samples of one date share it."""
         return self._past.days(self.rows) if self._past else self.rows
+
+    def groups(self, attribute: str) -> np.ndarray:
+        """A number for each sample's class on its date, such as its `sector`; -1 if it has none.
+
+        The numbers tell only which of these samples are alike. Another call may give others.
+        """
+        return self._past.groups(attribute, self.rows) if self._past else np.full(len(self), -1)
 
     def last(self) -> np.ndarray:
         """(samples, inputs): the inputs at each sample's own bar."""

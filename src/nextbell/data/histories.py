@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data.universe import Universe
@@ -66,6 +67,13 @@ class Histories:
     def days(self, rows: np.ndarray) -> np.ndarray:
         """Each sample's day."""
         return self._universe.sample_days[rows]
+
+    def groups(self, attribute: str, rows: np.ndarray) -> np.ndarray:
+        """A number that the samples with one value of `attribute` share; -1 where it is unknown."""
+        if (table := self._universe.attribute(attribute)) is None:
+            return np.full(len(rows), -1)
+        instruments = self._universe.sample_instruments[rows]
+        return np.asarray(pd.factorize(table.to_numpy()[self.days(rows), instruments])[0])
 
     def window_rows(self, rows: np.ndarray, window: int) -> np.ndarray:
         """(rows, window): the instrument's samples on the last `window` days; -1 for none."""
