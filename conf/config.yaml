@@ -26,7 +26,7 @@ seed: 0
 window: 20
 issued: close
 validation: 0.15
-refit_on_validation: false
+refit_on_validation: true
 levels: false
 test_noise: 0.0
 lookahead: []

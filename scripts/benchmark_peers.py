@@ -139,7 +139,7 @@ def walk_forward() -> Iterator[Row]:
     chain = (
         "dataset=csv dataset.path=index.csv target=return denoiser=none features=close "
         "feature_selector=none model.trainer.epochs=10 model.trainer.patience=null "
-        "bundle=false report=false"
+        "refit_on_validation=false bundle=false report=false"
     )
     for kind, sizes in {
         "lstm": "model.network.units=64",

@@ -17,7 +17,7 @@ RUNS = {
     "the whole": UPDATED,
     "`experiment=csi300`": f"experiment=csi300 {CSI}",
     "its first LSTM alone": ALONE,
-    "without updates": f"{ALONE} split.update_every=null",
+    "without updates": f"{ALONE} split.update_every=null refit_on_validation=false",
     "with ranks as labels": f"{ALONE} target.label=rank",
     "with z-scores as labels": f"{ALONE} target.label=zscore",
     "without VWAP, turnover, size and sectors": f"{ALONE} ~features.activity ~features.context",

@@ -11,3 +11,4 @@ dataset:
   start: 2014-01-01
   end: 2016-01-01
 window: 30
+refit_on_validation: false  # The paper describes no such step.

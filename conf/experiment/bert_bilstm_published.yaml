@@ -13,3 +13,4 @@ dataset:
 window: 30
 levels: true
 validation: 0.03
+refit_on_validation: false  # The paper describes no such step.

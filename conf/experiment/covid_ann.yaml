@@ -16,3 +16,4 @@ window: 10
 split:
   test_fraction: 0.2
   refit_every: 21
+refit_on_validation: false  # The paper describes no such step.

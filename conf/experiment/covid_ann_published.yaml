@@ -20,3 +20,4 @@ split:
 validation: 0.111
 levels: true
 lookahead: [release_dates, scaler, feature_selector]
+refit_on_validation: false  # The paper describes no such step.

@@ -19,3 +19,4 @@ split:
   refit_every: 1000
   update_every: 20
 validation: 0.1
+refit_on_validation: true

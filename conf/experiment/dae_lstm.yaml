@@ -12,3 +12,4 @@ window: 5
 validation: 0.2
 split:
   test_fraction: 0.75
+refit_on_validation: false  # The paper describes no such step.

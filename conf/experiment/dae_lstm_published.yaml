@@ -11,3 +11,4 @@ defaults:
   - override /scaler: minmax
 window: 5
 validation: 0.2
+refit_on_validation: false  # The paper describes no such step.

@@ -2,3 +2,4 @@
 # PLSTM-TAL, run causally. Its stages are the defaults.
 defaults:
   - override /dataset: sp500
+refit_on_validation: false  # The paper describes no such step.

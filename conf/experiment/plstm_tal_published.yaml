@@ -7,3 +7,4 @@ defaults:
   - override /target: return_increase
   - override /split: holdout
 levels: true
+refit_on_validation: false  # The paper describes no such step.

@@ -15,3 +15,4 @@ target:
   horizon: 30
 split:
   test_fraction: 0.2
+refit_on_validation: false  # The paper describes no such step.

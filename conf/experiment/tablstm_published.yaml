@@ -19,3 +19,4 @@ split:
 validation: 0.111
 levels: true
 lookahead: [test_filter]
+refit_on_validation: false  # The paper describes no such step.

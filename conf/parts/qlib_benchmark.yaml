@@ -6,6 +6,7 @@ split:
   test_start: 2017-01-01
   train_bars: 2190
 validation: 0.2225
+refit_on_validation: false
 backtest:
   top_k: 50
   swaps: 5

@@ -16,4 +16,4 @@ batches: shuffled
 schedule: null
 half_life: null
 update_epochs: 1
-update_lr: null
+update_lr: null  # A tenth of lr.

@@ -35,11 +35,6 @@ def test_plain_har_is_the_har_baseline(setup_of):
     assert result.scores.comparisons["har"] == 1
 
 
-def test_no_model_learns_from_the_validation_rows(setup_of):
-    fitted = evaluate(setup_of("model=knn")).fitted
-    assert fitted.model_.estimator_.n_samples_fit_ == len(fitted.learn_rows_)
-
-
 class AlwaysUp(Model):
     def fit(self, train, valid, task):
         return self

@@ -16,7 +16,7 @@ from nextbell.sources.simulated import simulate
 @pytest.mark.parametrize(
     "model",
     [
-        "mlp",
+        "mlp model.trainer.update_lr=2e-3",
         "lightgbm model.estimator.min_child_samples=5",
         "lightgbm model.stop_early=true +model.estimator.early_stopping_round=5",
         "xgboost model.stop_early=true +model.estimator.early_stopping_rounds=5",

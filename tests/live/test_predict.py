@@ -34,10 +34,8 @@ def test_the_forecast_is_for_the_next_trading_day(nextbell, run, upto):
     )
     assert shown.startswith(f"ACME for 2019-04-22: {side}, with a probability of {chance:.1%}.\n")
     assert given["verdict"] in shown
-    # The last bar has no label yet, and 15% of the dates before it are held out.
-    dates = pd.read_csv(upto(END)).iloc[:, 0]
-    held_out = (dates > given["learned_through"]).sum()
-    assert held_out == pytest.approx(0.15 * len(dates), abs=3)
+    # The last bar has no label yet.
+    assert given["learned_through"] == pd.read_csv(upto(END)).iloc[-2, 0]
     assert f"to {given['learned_through']}, and whose fit saw no bar after {END}" in shown
     assert "y_pred" not in shown
 

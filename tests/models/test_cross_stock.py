@@ -12,7 +12,7 @@ STOCKS, DAYS = 60, 300
 
 
 def sectors_that_lead(folder, seed):
-    """Each stock follows its sector's mean move of the day before. Midway the sectors are redrawn."""
+    """Each stock follows its sector's last mean move. Midway the sectors are redrawn."""
     rng = np.random.default_rng(seed)
     dates, tickers = pd.bdate_range("2010-01-04", periods=DAYS), [f"S{i}" for i in range(STOCKS)]
     drawn = [rng.permutation(STOCKS) % 6 for _ in range(2)]
@@ -31,7 +31,16 @@ def sectors_that_lead(folder, seed):
     data = f"dataset.path={folder / 'prices.csv'}", f"dataset.attributes=[{folder / 'sectors.csv'}]"
     model = "model=cross_stock", "model.trainer.epochs=4", "model.trainer.lr=0.01", "window=1"
     inputs = "features.returns.lags=1", "cross_section=zscore"
-    return "dataset=universe", *data, *inputs, *model, "target=rank", "target.delay=0", "split=holdout", f"seed={seed}"
+    return (
+        "dataset=universe",
+        *data,
+        *inputs,
+        *model,
+        "target=rank",
+        "target.delay=0",
+        "split=holdout",
+        f"seed={seed}",
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

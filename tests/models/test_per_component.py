@@ -28,7 +28,8 @@ def test_the_forecast_adds_each_components_regression_on_its_own_last_point(setu
     setup = setup_of(*ONCE, "target=price", "target.horizon=2")
     setup.forecaster.model = PerComponent(MeanAndRest(), Tabular(LinearRegression()), 1, False)
     result, close = evaluate(setup), setup.universe.clock.close
-    trend, learn, growth = close.rolling(4).mean(), result.fitted.learn_rows_, 1.0
+    trend, growth = close.rolling(4).mean(), 1.0
+    learn = np.arange(result.fitted.learn_rows_[0], result.fitted.valid_rows_[-1] + 1)
     for component, origin in ((close - trend, 0), (trend, 1)):
         x, y = component / close - origin, (component.shift(-2) - component) / close
         growth = growth + np.polyval(np.polyfit(x.iloc[learn], y.iloc[learn], 1), x)

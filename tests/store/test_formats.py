@@ -44,7 +44,9 @@ def assert_stored_forecasts(run):
 
 
 def settings(model):
-    return {k: v for k, v in model.get_params().items() if isinstance(v, int | float | str)}
+    """Those that a fit goes by."""
+    given = {k: v for k, v in model.get_params().items() if not k.endswith("update_epochs")}
+    return {k: v for k, v in given.items() if isinstance(v, int | float | str)}
 
 
 def remove_state(run):
@@ -75,6 +77,15 @@ def test_a_bundle_gives_its_stored_forecasts(bundled, name, capsys):
         assert "Refitting" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("name", "logged_as"),
+    [("1/default", "f471733f"), ("2/default", "aef23ace"), ("2/tabnet", "cf2a42f9")],
+)
+def test_a_bundle_keeps_the_name_that_release_0_2_logged_it_under(bundled, name, logged_as):
+    bundle.save(bundle.load(bundled), bundled)
+    assert bundle.load(bundled).identity.model == f"Network-{logged_as}"
+
+
 @pytest.mark.parametrize("name", EXACT)
 def test_a_refit_from_a_bundles_data_gives_its_stored_forecasts(bundled, name, capsys):
     remove_state(bundled)
@@ -96,6 +107,8 @@ def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
     np.testing.assert_array_equal(refit.learn_rows_, old.learn_rows_)
     np.testing.assert_array_equal(refit.valid_rows_, old.valid_rows_)
     assert settings(refit.model_) == settings(old.model_)
+    if hasattr(refit.model_, "weights_"):  # No release let a network learn the validation rows.
+        assert refit.model_ is refit.as_validated().model_
     unscaled = old.inputs_.unscaled(rows.universe)(Rows.on(rows.universe).numbers)
     ours, theirs = (fit.inputs_.scaler_.transform(unscaled) for fit in (refit, old))
     features = ~ours.within(["denoised"])  # A denoiser may be a network too.

@@ -76,7 +76,7 @@ def evaluate(
     findings = [text for feature_set in feature_sets for text in feature_set.findings(clock)]
     stages = [
         *explain.diagnose(fitted, past),
-        *reliance(fitted, past),
+        *reliance(fitted.as_validated(), past),
         *explain.stability([step.fitted for step in steps]),
         *setup.tuner.diagnostics(),
     ]

@@ -68,7 +68,7 @@ def step(setup: Setup, fold: Fold) -> Step:
     forecasts, baselines = [], []
     # Sums split over threads round differently, and results must not depend on the workers.
     with threadpool_limits(1, "blas"):
-        fitted = current = setup.caught_up(setup.tuner.fit(setup.forecaster, past, days), past)
+        fitted = current = setup.tuner.fit(setup.forecaster, past, days)
         for update, stretch in zip([None, *updates], stretches, strict=True):
             if update:
                 past = universe.known_at(universe.issues[update])

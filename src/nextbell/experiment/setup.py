@@ -83,10 +83,6 @@ class Setup:
         self.backtest.check(universe, folds[0].test_rows[0], folds[-1].test_rows[-1])
         return folds
 
-    def caught_up(self, fitted: Forecaster, past: Universe) -> Forecaster:
-        """Under `split.update_every`, a new fit is at once updated on its validation rows."""
-        return fitted.updated(past) if self.split.update_every else fitted
-
     def last_fold(self) -> Fold:
         """The fit on all the data, which forecasts the bar after it and goes into a bundle."""
         last = len(self.universe) - 1

@@ -39,6 +39,8 @@ from nextbell.targets.calibration import Calibrator
 from nextbell.targets.pooled import labels_of
 from nextbell.targets.training import Training
 
+COMPARED = 500  # The latest samples that show how far catching up has moved a model's mean.
+
 
 class Forecaster(Stage):
     """A whole forecasting method: a target, a model, and the stages that make the model's inputs.
@@ -57,14 +59,14 @@ class Forecaster(Stage):
         calibration: Corrects probabilities and sets intervals.
         window: How many bars the model sees for one forecast.
         validation: The latest share of the training dates. It is held out to stop training and to
-            calibrate, so no model learns from it.
+            calibrate.
         levels: Whether the denoised close is given as a price, and not as a return and a gap.
         test_noise: The standard deviation of noise on the inputs when forecasting, as a share of
             each input's own.
         seed: For that noise.
         cross_section: For a universe, ranks or standardises the features within each day.
-        refit_on_validation: Whether models other than networks then learn from the validation rows
-            too. Bundles of format 1 were fitted so.
+        refit_on_validation: Whether the model, once it is calibrated, learns from the validation
+            rows too. A network is updated on them, and other models are fitted again.
 
     Attributes:
         inputs_: The fitted stages before the model.
@@ -80,6 +82,7 @@ class Forecaster(Stage):
 
     inputs_: InputChain
     model_: Model | None = None
+    _validated: Model | None = None
 
     def __init__(
         self,
@@ -97,7 +100,7 @@ class Forecaster(Stage):
         test_noise: float = 0.0,
         seed: int = 0,
         cross_section: CrossSection | None = None,
-        refit_on_validation: bool = False,
+        refit_on_validation: bool = True,
     ) -> None:
         self.target = target
         self.model = model
@@ -224,9 +227,6 @@ class Forecaster(Stage):
         task = replace(self.target.task, on_epoch=on_epoch)
         self.learn_rows_, self.valid_rows_ = training.learn, training.valid
         self.trained_through_ = past.dates[-1].isoformat()
-        self.labelled_through_ = past.dates[
-            Rows(training.past, training.learn).days.max()
-        ].isoformat()
         unscaled = self.inputs_.fit(training, self.target.task)
         everything = self._samples(unscaled, training.rows, noisy=False)
         if not everything.frame.names and not as_model(self.model).wants(RAW):
@@ -234,29 +234,41 @@ class Forecaster(Stage):
                 "The model has no inputs: every feature that it reads is absent, constant or "
                 "mostly missing on the training rows. Check features=[...] and their dates."
             )
-        train, valid, everything = (
+        unlearned = np.setdiff1d(training.everything, training.learn)
+        train, valid, new, everything = (
             replace(everything, rows=part, y=training.labels[part])
-            for part in (training.learn, training.valid, training.everything)
+            for part in (training.learn, training.valid, unlearned, training.everything)
         )
         with timed(self.seconds_, "model"):
-            model = self.model_ = clone(as_model(self.model)).using(self.cache)
+            model = self.model_ = self._validated = clone(as_model(self.model)).using(self.cache)
             model.fit(train, valid, task)
             self.valid_outputs_ = checked_outputs(model, replace(valid, y=None))
             require_label_scale(model, self.valid_outputs_, everything)
             if self.refit_on_validation:
-                model.refit(everything, task)
+                self.model_ = model.caught_up(everything, new, self.target.task)
+        learned = train if self.model_ is model else everything
+        self.labelled_through_ = past.dates[learned.days.max()].isoformat()
         held_out = Rows(training.past, training.valid)
         calibrator = clone(self.calibration or Calibrator())
         self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
         self.valid_loss_ = self.loss(self.calibration_.transform(self.valid_outputs_), held_out)
+        if task.classes and self.model_ is not model:
+            # Both models have learned these samples, so neither has the edge of recalling them.
+            both = replace(train.take(train.days >= train.days[-COMPARED:].min()), y=None)
+            self.calibration_.follow(*(checked_outputs(one, both) for one in (model, self.model_)))
         return self
+
+    def as_validated(self) -> Self:
+        """A copy with the model as it was before it learned from the validation rows."""
+        earlier = copy(self)
+        earlier.model_ = self._validated or self.model_
+        return earlier.using(self.cache)
 
     def updated(self, past: Universe) -> Self:
         """A copy whose model has also learned the labels that `past` holds since its last lesson.
 
-        After a fit, those are the labels of its validation rows. The other stages and the
-        calibration stay as they were fitted. New labels wait for a later update while they are all
-        the same, or lack a class.
+        The other stages and the calibration stay as they were fitted. New labels wait for a later
+        update while they are all the same, or lack a class.
         """
         first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
         rows = self._teaching(past, np.arange(first, len(past) - 1))

@@ -12,7 +12,6 @@ from nextbell.core.progress import notice
 from nextbell.evaluation.verdict import lookahead_warning
 from nextbell.live import recording, track_record
 from nextbell.live.forecast import Forecast
-from nextbell.live.identity import Identity
 from nextbell.live.issue import issue
 from nextbell.live.orders import Holdings, orders
 from nextbell.live.schedule import Fit, fit_for, with_updates
@@ -83,7 +82,7 @@ def predict(
             return _with_orders(result, bundle, data, holdings)
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
-    target, identity = fit.bundle.fitted.target, Identity.of(bundle.config)
+    target, identity = fit.bundle.fitted.target, bundle.identity
     recorded = recording.record(run_dir, result.rows, data, target, identity, now, run_format == 1)
     result = _with_orders(result, bundle, data, holdings, recorded.lines)
     if recorded.lines.empty:

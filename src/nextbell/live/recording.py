@@ -11,9 +11,9 @@ from nextbell.data import calendars
 from nextbell.data.labels import same_label
 from nextbell.data.universe import Universe
 from nextbell.live import forecast_log
-from nextbell.live.identity import Identity
 from nextbell.live.situation import Situation
 from nextbell.sources.splice import Scale
+from nextbell.store.identity import Identity
 from nextbell.targets.base import Target
 
 HELD = ".provisional_forecasts.csv"  # Forecasts from a bar that may have been open, as log lines.

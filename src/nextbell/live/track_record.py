@@ -9,10 +9,10 @@ import pandas as pd
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.baselines import naive_forecasts
-from nextbell.live.identity import Identity
 from nextbell.store.bundle import Bundle
 from nextbell.store.documents import finite, read_json, write_json
 from nextbell.store.folder import RUN
+from nextbell.store.identity import Identity
 from nextbell.targets.pooled import truth_of
 from nextbell.targets.tables import columns_of
 

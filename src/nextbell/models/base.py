@@ -1,5 +1,6 @@
 """The model's contract."""
 
+from copy import copy, deepcopy
 from typing import Self
 
 import numpy as np
@@ -74,10 +75,23 @@ class Model(Stage):
         raise NotImplementedError
 
     def refit(self, everything: Samples, task: Task) -> None:
-        """Under `refit_on_validation`, learn again with the validation samples. Optional."""
+        """Learn again from all samples, the validation samples among them. Optional."""
 
     def update(self, new: Samples, task: Task) -> None:
         """Continue from the last fit, on the samples whose labels have come since. Optional."""
+
+    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+        """A copy that has learned `new` too, by `refit` or else by `update`; itself without both.
+
+        `new` are those of `everything` that `fit` did not learn from.
+        """
+        if type(self).refit is not Model.refit:
+            (later := copy(self).using(self.cache)).refit(everything, task)
+        elif self.can_update:
+            (later := deepcopy(self).using(self.cache)).update(new, task)
+        else:
+            return self
+        return later
 
     def predict(self, samples: Samples) -> np.ndarray:
         """(samples, outputs): labels, each class's probability or, for two, that of class 1."""

@@ -65,7 +65,9 @@ class CrossStock(nn.Module):
         groups = samples.groups(self.group).astype(np.float32)
 
         def batch(which: Any) -> np.ndarray:
-            return np.dstack([samples.windows(which), groups[which, None].repeat(samples.window, 1)])
+            return np.dstack(
+                [samples.windows(which), groups[which, None].repeat(samples.window, 1)]
+            )
 
         return batch
 

@@ -1,6 +1,7 @@
 """The mean of several models."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -84,9 +85,10 @@ class Ensemble(Model):
             member.fit(train, valid, task)
         return self
 
-    def refit(self, everything: Samples, task: Task) -> None:
-        for member in self.fitted_:
-            member.refit(everything, task)
+    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+        later = copy(self).using(self.cache)
+        later.fitted_ = [member.caught_up(everything, new, task) for member in self.fitted_]
+        return self if later.fitted_ == self.fitted_ else later
 
     def update(self, new: Samples, task: Task) -> None:
         for member in self.fitted_:

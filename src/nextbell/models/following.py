@@ -1,6 +1,7 @@
 """An ensemble for ranking, whose weights follow its members' recent record."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +68,11 @@ class Following(Ensemble):
         # The decayed sums of Z'Z and of Z'y, side by side.
         self.record_ = np.zeros((len(counted), len(counted) + 1))
         return super().fit(train, valid, task)
+
+    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+        """By an update, so that the members are scored on `new` before they learn it."""
+        (later := deepcopy(self).using(self.cache)).update(new, task)
+        return later
 
     def update(self, new: Samples, task: Task) -> None:
         scores, (dates, day, counts) = self._scores(new), np.unique(new.days, False, True, True)

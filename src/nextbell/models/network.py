@@ -75,6 +75,10 @@ class Network(Model):
         return str(self._factory.__name__)
 
     @property
+    def can_update(self) -> bool:
+        return self._trainer.update_epochs > 0
+
+    @property
     def _trainer(self) -> Trainer:
         return self.trainer or Trainer()
 

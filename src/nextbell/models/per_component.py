@@ -1,5 +1,6 @@
 """Decompose, forecast each component, and add the forecasts."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -76,8 +77,8 @@ class PerComponent(SeriesModel):
         self.spread_ = np.where(spread > 1e-12, spread, 1.0)
         self.fitted_ = [
             clone(as_model(self.member)).fit(
-                replace(self._samples(inputs, k), y=labels[:, k], task=task_of_members),
-                replace(self._samples(valid_inputs, k), y=valid_labels[:, k], task=task_of_members),
+                self._lesson(inputs, labels, k, task_of_members),
+                self._lesson(valid_inputs, valid_labels, k, task_of_members),
                 task_of_members,
             )
             for k in range(labels.shape[1])
@@ -88,8 +89,15 @@ class PerComponent(SeriesModel):
         self.widths_ = np.maximum(np.sqrt(np.mean(errors**2, axis=0) / variance), 1e-3)
         return super().fit(train, valid, task)
 
-    def refit(self, everything: Samples, task: Task) -> None:
-        """The validation samples set the paths' width, so the members never learn from them."""
+    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+        """The paths keep the width that the members' errors had before."""
+        own, later = _member_task(max(task.steps)), copy(self).using(self.cache)
+        whole, latest = (self._examples(part, own.steps)[:2] for part in (everything, new))
+        later.fitted_ = [
+            member.caught_up(self._lesson(*whole, k, own), self._lesson(*latest, k, own), own)
+            for k, member in enumerate(self.fitted_)
+        ]
+        return self if later.fitted_ == self.fitted_ else later
 
     def paths(self, closes: np.ndarray, steps: int) -> Paths:
         returns = np.zeros((len(closes), steps))
@@ -125,6 +133,9 @@ class PerComponent(SeriesModel):
         points = self.decomposition.tails(closes, self.lags, self.cache) / closes[:, -1, None, None]
         points[:, -1] -= 1
         return np.stack([points, np.diff(points, prepend=points[..., :1])], axis=-1)
+
+    def _lesson(self, inputs: np.ndarray, labels: np.ndarray, k: int, task: Task) -> Samples:
+        return replace(self._samples(inputs, k), y=labels[:, k], task=task)
 
     def _samples(self, inputs: np.ndarray, component: int) -> Samples:
         """What one component's model reads: the samples' windows, put end to end."""

@@ -34,7 +34,7 @@ class Tabular(Model):
 
     Numeric labels are standardised, so that one set of parameters serves every target. In an
     update, LightGBM, XGBoost and CatBoost add trees on the new samples: as many for each sample as
-    their fit was allowed, and at least one.
+    their fit has, and at least one. One that stopped early is refitted with the trees that it kept.
 
     Args:
         estimator: A classifier for a target with classes, and otherwise a regressor.
@@ -45,6 +45,9 @@ class Tabular(Model):
         most_values: The most numbers in the table that it learns from, each of four bytes. Beyond
             that it gets a seeded draw of the samples, and says so. None gives it all.
     """
+
+    estimator_: Any
+    kept_trees_: int | None = None
 
     def __init__(
         self,
@@ -94,33 +97,19 @@ class Tabular(Model):
             raise UserError("model.stop_early needs a booster, and a target with one label.")
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
-        train, valid = self._drawn(train.reading(self.reads)), valid.reading(self.reads)
-        self.classifies_ = bool(task.classes)
-        self.centre_, self.spread_ = task.label_scale(train.labels)
-        if task.classes and len(np.unique(train.labels)) < task.classes:
-            raise UserError(
-                f"One of the {task.classes} classes never occurs in the training rows. Give a "
-                "longer training span, or change the target so that it does."
-            )
-        estimator = clone(self.estimator)
-        watched: dict[str, Any] = {}
-        if len(task.steps) > 1 and not get_tags(estimator).target_tags.multi_output:
-            estimator = MultiOutputRegressor(estimator)
-        if self.stop_early:
-            x, y = self._table(valid), self._labels(valid)
-            # LightGBM 4.7 renamed the argument that the other boosters still take.
-            renamed = has_fit_parameter(estimator, "eval_X")
-            watched = {"eval_X": x, "eval_y": y} if renamed else {"eval_set": [(x, y)]}
-        with warnings.catch_warnings(), _counting_trees(estimator) as callbacks:
-            # scikit-learn 1.10 renames it, and older releases do not know the new name.
-            warnings.filterwarnings("ignore", r"\W*C\W* was deprecated", FutureWarning)
-            estimator.fit(self._table(train), self._labels(train), **watched, **callbacks)
-        self.estimator_, self.n_samples_ = estimator, len(train)
+        self._learn(clone(self.estimator), train, valid if self.stop_early else None, task)
+        if self.stop_early and self.can_update:
+            self.kept_trees_ = _kept_trees(self.estimator_)
         return self
 
+    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+        if self.stop_early and not self.kept_trees_:
+            return self
+        return super().caught_up(everything, new, task)
+
     def refit(self, everything: Samples, task: Task) -> None:
-        if not self.stop_early:
-            self.fit(everything, everything, task)
+        estimator = self._growing(self.kept_trees_) if self.kept_trees_ else clone(self.estimator)
+        self._learn(estimator, everything, None, task)
 
     def update(self, new: Samples, task: Task) -> None:
         new = new.reading(self.reads)
@@ -131,13 +120,42 @@ class Tabular(Model):
         else:
             self.estimator_ = self._continued(self.estimator_, x, y)
 
+    def _learn(self, estimator: Any, train: Samples, valid: Samples | None, task: Task) -> None:
+        train = self._drawn(train.reading(self.reads))
+        self.classifies_ = bool(task.classes)
+        self.centre_, self.spread_ = task.label_scale(train.labels)
+        if task.classes and len(np.unique(train.labels)) < task.classes:
+            raise UserError(
+                f"One of the {task.classes} classes never occurs in the training rows. Give a "
+                "longer training span, or change the target so that it does."
+            )
+        watched: dict[str, Any] = {}
+        if len(task.steps) > 1 and not get_tags(estimator).target_tags.multi_output:
+            estimator = MultiOutputRegressor(estimator)
+        if valid is not None:
+            x, y = self._table(valid.reading(self.reads)), self._labels(valid)
+            # LightGBM 4.7 renamed the argument that the other boosters still take.
+            renamed = has_fit_parameter(estimator, "eval_X")
+            watched = {"eval_X": x, "eval_y": y} if renamed else {"eval_set": [(x, y)]}
+            if has_fit_parameter(estimator, "verbose"):  # XGBoost would print every round.
+                watched["verbose"] = False
+        with warnings.catch_warnings(), _counting_trees(estimator) as callbacks:
+            # scikit-learn 1.10 renames it, and older releases do not know the new name.
+            warnings.filterwarnings("ignore", r"\W*C\W* was deprecated", FutureWarning)
+            estimator.fit(self._table(train), self._labels(train), **watched, **callbacks)
+        self.estimator_, self.n_samples_ = estimator, len(train)
+
+    def _growing(self, trees: int) -> Any:
+        """The booster, set to grow just so many trees."""
+        _, count, settings = CONTINUED[self._library]
+        return clone(self.estimator).set_params(**settings, **{count: trees})
+
     def _continued(self, fitted: Any, x: np.ndarray, y: np.ndarray) -> Any:
-        argument, count, settings = CONTINUED[self._library]
-        allowed = self.estimator.get_params().get(count) or 100
-        trees = math.ceil(allowed * len(x) / self.n_samples_)
+        argument, count, _ = CONTINUED[self._library]
+        trees = self.kept_trees_ or self.estimator.get_params().get(count) or 100
         if self._library == "xgboost":  # It keeps the trees that came after its best one.
-            fitted = fitted.get_booster()[: getattr(fitted, "best_iteration", -1) + 1 or None]
-        estimator = clone(self.estimator).set_params(**settings, **{count: trees})
+            fitted = fitted.get_booster()[: _kept_trees(fitted)]
+        estimator = self._growing(math.ceil(trees * len(x) / self.n_samples_))
         estimator.fit(x, y, **{argument: fitted})
         if self._library == "lightgbm":
             # It keeps a handle on the old trees, which no bundle takes.
@@ -188,6 +206,17 @@ class Tabular(Model):
         y = samples.labels
         y = y.astype(int) if self.classifies_ else (y - self.centre_) / self.spread_
         return y if y.shape[1] > 1 else y[:, 0]
+
+
+def _kept_trees(booster: Any) -> int:
+    """The rounds that a fitted booster forecasts with."""
+    match type(booster).__module__.partition(".")[0]:
+        case "lightgbm":
+            return int(booster.best_iteration_ or booster.n_estimators_)
+        case "xgboost":
+            best = getattr(booster, "best_iteration", None)
+            return int(booster.get_booster().num_boosted_rounds() if best is None else best + 1)
+    return int(booster.tree_count_)
 
 
 def _size(fitted: Any) -> int | None:

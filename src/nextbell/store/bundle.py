@@ -27,6 +27,7 @@ from nextbell.forecaster.chain import Forecaster
 from nextbell.store import data_folders, markets, migrations, portable, trust
 from nextbell.store.documents import FORMAT, from_fields, read_json, write_json
 from nextbell.store.folder import reading, replacing
+from nextbell.store.identity import Identity
 from nextbell.store.keys import TARGET, nodes, with_keys, with_paths
 from nextbell.store.migrations import StoredBundle
 from nextbell.store.state import State
@@ -60,6 +61,7 @@ class Bundle:
         setup: Its objects, with the data that the bundle holds as `universe`.
         fitted: The forecaster, fitted on all of that data.
         tested: What the run's test found.
+        identity: Whose its logged forecasts are. A migration of `config` leaves it as it was.
         notices: What is said whenever the bundle is opened.
         tuned: The values that a search chose for `fitted`.
         signals: What the test's backtest traded, by `date`. A policy learns from those.
@@ -69,6 +71,7 @@ class Bundle:
     setup: Setup
     fitted: Forecaster
     tested: Tested
+    identity: Identity
     notices: tuple[str, ...] = ()
     tuned: dict[str, Any] = field(default_factory=dict)
     signals: pd.DataFrame | None = None
@@ -84,7 +87,6 @@ class Bundle:
         rows = self.setup.split.train_rows(len(past) - 1)
         with threadpool_limits(1, "blas"):
             fitted = (tuner := clone(self.setup.tuner)).refit(self.fitted, past, rows)
-            fitted = self.setup.caught_up(fitted, past)
         tuned = tuner.searches[-1].best.values if tuner.searches else self.tuned
         return replace(self, setup=replace(self.setup, universe=past), fitted=fitted, tuned=tuned)
 
@@ -100,7 +102,9 @@ def trained(setup: Setup, result: Result) -> Bundle:
     config = portable.anchored(result.origin.config)
     if config["data_dir"]:
         data_folders.remember(Path(config["data_dir"]))
-    bundle = Bundle(config, replace(setup, universe=everything), fitted, tested)
+    bundle = Bundle(
+        config, replace(setup, universe=everything), fitted, tested, Identity.of(config)
+    )
     bundle = replace(bundle, tuned=result.tuned, signals=result.signals)
     return bundle if result.final else bundle.refitted(everything)
 
@@ -131,6 +135,7 @@ def write(bundle: Bundle, staged: Path) -> None:
         "nextbell": __version__,
         "libraries": library_versions(),
         "tested": asdict(bundle.tested),
+        "identity": asdict(bundle.identity),
         "notices": bundle.notices,
         **markets.write(universe, folder),
         "tuned": bundle.tuned,
@@ -207,7 +212,8 @@ def _unfitted(
         forecaster = setup.tuner.configured(setup.forecaster, about["tuned"])
         tested, notices = from_fields(Tested, about["tested"]), tuple(about.get("notices", ()))
         signals = pd.read_parquet(BytesIO(table)) if (table := stored.files.get(SIGNALS)) else None
-        return stored, Bundle(config, setup, forecaster, tested, notices, about["tuned"], signals)
+        bundle = Bundle(config, setup, forecaster, tested, from_fields(Identity, about["identity"]))
+        return stored, replace(bundle, notices=notices, tuned=about["tuned"], signals=signals)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -76,6 +76,10 @@ class Calibrator(Stage):
         self.usual_ = self.transform(outputs).mean(axis=0)
         return self
 
+    def follow(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Move `usual_` with a model that has learned more, by its outputs on the same samples."""
+        self.usual_ = self.usual_ + (self.transform(after) - self.transform(before)).mean(axis=0)
+
     def fit_errors(self, errors: np.ndarray) -> Self:
         """Learn the intervals from `errors`, which are (samples, outputs): labels less outputs."""
         ordered = np.sort(errors, axis=0)

@@ -108,12 +108,14 @@ class Volatility(Target):
 
     def _plain_har(self, training: Training, rows: Rows) -> np.ndarray:
         bare = replace(Samples.of(Frame.of({}, 1)), _past=Histories(training.past))
-        learn, valid = (
+        warmed_up = training.everything[training.everything >= training.learn.min()]
+        learn, valid, everything = (
             replace(bare, rows=part, y=training.labels[part])
-            for part in (training.learn, training.valid)
+            for part in (training.learn, training.valid, warmed_up)
         )
         har = Har(leverage=False).fit(learn, valid, self.task)
         calibrator = self.calibrate(Calibrator(), har.predict(valid), training)
+        har.refit(everything, self.task)
         outputs = har.predict(replace(bare, rows=rows.numbers, _past=Histories(rows.universe)))
         return Volatility.forecast(self, outputs, rows, calibrator)["y_pred"].to_numpy()
 

@@ -24,10 +24,7 @@ BatchLoss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
 AUTO_SIZES = (64, 128, 256, 512)
 AUTO_PATIENCE, PATIENT_SAMPLES = 3, 50_000
-POSITIVE = (
-    "epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_epochs",
-    "update_lr",
-)  # fmt: skip
+POSITIVE = ("epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_lr")
 
 
 class Diverged(UserError):
@@ -61,8 +58,8 @@ class Trainer(Stage):
         schedule: None; `cosine`, which takes `lr` to 0 over all `epochs`; or what makes a scheduler
             from the optimizer. That steps each epoch or, if it takes `total_steps`, each batch.
         half_life: A sample is drawn half as often as one that is this many dates later.
-        update_epochs: The passes over the new samples in an update, under `split.update_every`.
-        update_lr: The learning rate of an update; by default `lr`.
+        update_epochs: The passes over the new samples in an update. With 0 there are no updates.
+        update_lr: The learning rate of an update; by default a tenth of `lr`.
     """
 
     def __init__(
@@ -115,8 +112,11 @@ class Trainer(Stage):
                 continue
             if value is not None and (isinstance(value, str) or not 0 < value < np.inf):
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
-        if not 0 <= self.weight_decay < np.inf or min(self._patience(1), self.seed) < 0:
-            raise UserError("A trainer's weight_decay, patience and seed cannot be negative.")
+        counts = self._patience(1), self.update_epochs, self.seed
+        if not 0 <= self.weight_decay < np.inf or min(counts) < 0:
+            raise UserError(
+                "A trainer's weight_decay, patience, update_epochs and seed cannot be negative."
+            )
         resolve_device(self.device)
         _ = self.by_date, self._optimizer, self._schedule
 
@@ -180,7 +180,7 @@ class Trainer(Stage):
         self, build: Callable[[], nn.Module], weights: Weights, loss: BatchLoss, data: Examples
     ) -> Weights:
         """Continue from `weights` for `update_epochs`, with a new optimizer and no schedule."""
-        lr = self.update_lr or self.lr
+        lr = self.update_lr or self.lr / 10
         with self._started(build) as (module, rng):
             _load(module, weights).train()
             for layer in module.modules():

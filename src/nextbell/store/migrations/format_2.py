@@ -1,7 +1,11 @@
 """From format 2, which nextbell 0.2.0 wrote, to format 3."""
 
+from dataclasses import asdict
+
+from nextbell.store.identity import Identity
 from nextbell.store.keys import TARGET, nodes
 from nextbell.store.migrations.stored import StoredBundle, StoredRun
+from nextbell.store.portable import completed
 from nextbell.store.state import State
 
 
@@ -11,9 +15,12 @@ def run(stored: StoredRun) -> None:
 
 def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 2 did without being told."""
+    stored.about["identity"] = asdict(Identity.of(completed(stored.about["config"])))
     for node in nodes(stored.about["config"]):
         if node.get(TARGET) == "nextbell:selection/TabNetRanker":
             node |= {"networks": 1, "noise": None}
+        if node.get(TARGET) == "nextbell:training/Trainer":
+            node["update_epochs"] = 0  # No network learned from the validation rows.
 
 
 def read_state(stored: StoredBundle) -> State:
