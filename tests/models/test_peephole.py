@@ -150,8 +150,9 @@ def test_bad_arguments_are_refused():
 
 
 @pytest.mark.parametrize(("batch", "features", "units"), [(3, 2, 5), (130, 17, 32)])
-def test_a_plain_lstm_on_the_kernel_has_torchs_states_and_gradients(batch, features, units):
-    encoder = Encoder("lstm", features, units)
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_plain_cell_on_its_kernel_has_torchs_states_and_gradients(cell, batch, features, units):
+    encoder = Encoder(cell, features, units)
     x = torch.randn(batch, 7, features, requires_grad=True)
     inputs, pull = (x, *encoder.parameters()), torch.randn(batch, 7, units)
     ours, theirs = encoder(x), encoder.rnn(x)[0]

@@ -9,5 +9,5 @@ Public names:
   statistics of trailing windows.
 - `ranks.row_ranks`: ranks within a date.
 - `peephole_kernel.forward`, `peephole_kernel.backward`: an LSTM's two passes, with or without
-  peepholes.
+  peepholes. `gru_kernel` has the same for a GRU.
 """

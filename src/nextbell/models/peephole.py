@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nextbell.core.errors import UserError
 from nextbell.kernels import peephole_kernel as kernel
-from nextbell.models import compiled_lstm
+from nextbell.models import compiled_cells
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
@@ -75,8 +75,8 @@ class PeepholeLstm(nn.Module):
         if x.ndim != 3 or x.shape[1] == 0 or x.shape[2] != self.n_features:
             raise ValueError(f"Expected (batch, steps, {self.n_features}), got {tuple(x.shape)}.")
         weights = self.input_weight, self.hidden_weight, self.peephole_weight, self.bias
-        if compiled_lstm.takes(x, *weights):
-            return compiled_lstm.hidden_states(x, self.activation, *weights)
+        if compiled_cells.takes(x, *weights):
+            return compiled_cells.hidden_states(x, self.activation, *weights)
         return self._step_by_step(x)
 
     def _step_by_step(self, x: Tensor) -> Tensor:

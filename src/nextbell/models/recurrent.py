@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from nextbell.core.errors import choose
-from nextbell.models import compiled_lstm
+from nextbell.models import compiled_cells
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "bilstm": nn.LSTM}
-COMPILED_UNITS = 256  # Up to this width, nextbell's LSTM kernel is faster than torch's.
+COMPILED_UNITS = 256  # Up to this width, nextbell's kernels are faster than torch's.
 
 
 class Encoder(nn.Module):
@@ -27,12 +27,12 @@ class Encoder(nn.Module):
             n_features, hidden, batch_first=True, bidirectional=both_ways
         )
         self.units = 2 * hidden if both_ways else hidden
-        self.compiled = cell == "lstm" and units <= COMPILED_UNITS
+        self.compiled = not both_ways and units <= COMPILED_UNITS
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, steps, features) -> the hidden states (batch, steps, units)."""
-        if self.compiled and compiled_lstm.takes(x, *self.rnn.parameters()):
-            return compiled_lstm.hidden_states_of(self.rnn, x)
+        if self.compiled and compiled_cells.takes(x, *self.rnn.parameters()):
+            return compiled_cells.hidden_states_of(self.rnn, x)
         return self.rnn(x)[0]
 
     def summary(self, x: Tensor) -> Tensor:
