@@ -7,7 +7,7 @@ import numpy as np
 
 from nextbell.core.frame import chunks
 
-IN_MEMORY = 2**28  # Numbers of one table.
+IN_MEMORY = 2**27  # Numbers of one table.
 
 
 def blank(rows: int, columns: int) -> np.ndarray:

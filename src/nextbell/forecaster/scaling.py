@@ -10,6 +10,8 @@ from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame, chunks
 from nextbell.core.stage import Stage
 
+COLUMNS = 16  # That are summed up at a time: one line of the processor's cache in each row.
+
 
 class Scaler(Stage):
     """Cleans the inputs and puts them on one scale, by what the training rows show.
@@ -38,7 +40,8 @@ class Scaler(Stage):
         """Learn from the training rows in `frame`."""
         self.given_ = frame.columns
         # Some columns at a time, so that a large table is never copied whole.
-        parts = [self._summary(frame.values[:, at]) for at in chunks(*frame.values.shape[::-1])]
+        starts = range(0, len(frame.names), COLUMNS)
+        parts = [self._summary(frame.values[:, at : at + COLUMNS]) for at in starts]
         kept, *figures = np.hstack([np.empty((4, 0)), *parts])
         self.kept_ = np.flatnonzero(kept)
         self.mean_, self.low_, self.high_ = (figure[self.kept_] for figure in figures)
@@ -80,14 +83,16 @@ class Scaler(Stage):
 
     def _summary(self, values: np.ndarray) -> np.ndarray:
         """(4, columns): whether each is kept, its mean, and the bounds that it is clipped to."""
-        x = np.where(np.isfinite(values), values, np.nan)
-        varies = np.fmax.reduce(x, axis=0) > np.fmin.reduce(x, axis=0)
-        kept = varies & (np.isnan(x).mean(axis=0) <= self.max_missing)
+        x = np.array(values.T, order="C")
+        known = np.isfinite(x)
+        x[~known] = np.nan
+        varies = np.fmax.reduce(x, axis=1) > np.fmin.reduce(x, axis=1)
+        kept = varies & ((~known).mean(axis=1) <= self.max_missing)
         summary = np.array([kept, 0 * kept, kept - np.inf, kept + np.inf])
-        x = x[:, kept]
-        summary[1, kept] = np.nanmean(x, axis=0, dtype=float)
+        x, known = x[kept], known[kept]
+        summary[1, kept] = np.mean(x, axis=1, dtype=float, where=known)
         if self.clip is not None and kept.any():
-            q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=0)
+            q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=1)
             # A column that is mostly one value, like cases before a pandemic, would go flat.
             reach = np.where(q3 > q1, self.clip * (q3 - q1), np.inf)
             summary[2:, kept] = q1 - reach, q3 + reach

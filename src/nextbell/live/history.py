@@ -64,7 +64,9 @@ def join(known: Universe, newer: Universe) -> History:
         if scale := _scale(old.bars, new.bars, adjoins):
             scaled = scale.applied_to(new.bars.reindex(columns=old.bars.columns))
             bars[ticker], quotes[ticker] = _spliced(old.bars, scaled), 1 / scale.prices
-            warnings += _remarks(ticker, old.bars, scaled, newer.warnings)
+            warnings += _remarks(
+                ticker, old.close, scaled["close"], bars[ticker]["close"], newer.warnings
+            )
         else:
             strangers.append(ticker)
 
@@ -144,7 +146,7 @@ def _moves_as_usual(known: Universe, given: Mapping[str, Market]) -> bool:
     pairs = [(old, given[key]) for key, old in known.markets.items() if key in given and len(old)]
     jumps = [
         abs(np.log(new.close.iloc[0] / old.close.iloc[-1]))
-        > max(_jump(old.bars), CRASH if len(pairs) > 1 else 0)
+        > max(_jump(old.close), CRASH if len(pairs) > 1 else 0)
         for old, new in pairs
         if new.dates[0] > old.dates[-1]
     ]
@@ -165,24 +167,26 @@ def _spliced(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     shared = old.index.intersection(new.index)
     seam = shared[-1] if len(shared) else new.index[0]
     kept = old[old.index < seam]
-    return pd.concat([kept.fillna(new) if kept.isna().any(axis=None) else kept, new[seam:]])
+    return pd.concat([kept.fillna(new) if kept.isna().to_numpy().any() else kept, new[seam:]])
 
 
 def _remarks(
-    ticker: str, old: pd.DataFrame, new: pd.DataFrame, known: tuple[str, ...]
+    ticker: str, old: pd.Series, new: pd.Series, spliced: pd.Series, known: tuple[str, ...]
 ) -> list[str]:
+    """On the closes of the run, the newer ones, and those that were made of both."""
     remarks = []
-    shared = old.index.intersection(new.index)[:-1]
-    drift = np.log(old["close"][shared] / new["close"][shared]).diff().abs()
-    if len(restated := drift.index[drift > RESTATED]):
+    shared, ours, theirs = np.intersect1d(old.index, new.index, True, return_indices=True)
+    drift = np.abs(np.diff(np.log(old.to_numpy()[ours] / new.to_numpy()[theirs])[:-1]))
+    if len(restated := shared[1:-1][drift > RESTATED]):
+        days = _some(np.datetime_as_string(restated, "D").tolist())
         remarks.append(
-            f"The newer prices of {ticker} move differently from the run's on "
-            f"{_some(restated.strftime('%Y-%m-%d').tolist())}. The run's are used until you train "
-            "again."
+            f"The newer prices of {ticker} move differently from the run's on {days}. The run's "
+            "are used until you train again."
         )
-    moves = np.log(_spliced(old, new)["close"]).diff()
-    moves = moves[moves.index > old.index[-1]].tail(20)
-    for date, move in moves[moves.abs() > _jump(old)].items():
+    added = min(len(spliced) - spliced.index.searchsorted(old.index[-1], "right"), 20)
+    moves = np.diff(np.log(spliced.to_numpy()[-added - 1 :]))
+    for at in np.flatnonzero(np.abs(moves) > _jump(old)):
+        date, move = spliced.index[at - len(moves)], moves[at]
         if not any(f"{date:%Y-%m-%d}" in warning for warning in known):
             remarks.append(
                 f"The close of {ticker} moves {np.expm1(move):+.0%} on {date:%Y-%m-%d}. If that is "
@@ -191,8 +195,9 @@ def _remarks(
     return remarks
 
 
-def _jump(bars: pd.DataFrame) -> float:
-    return float(np.fmax(JUMP, 8 * np.log(bars["close"].tail(250)).diff().abs().median()))
+def _jump(close: pd.Series) -> float:
+    moves = np.abs(np.diff(np.log(close.to_numpy()[-250:])))
+    return max(JUMP, 8 * float(np.median(moves))) if len(moves) else JUMP
 
 
 def _on_clock(like: Universe, bars: dict[str, pd.DataFrame], sources: list[Universe]) -> Universe:

@@ -58,6 +58,7 @@ class PatchTst(nn.Module):
             scaling=None,
         )
         self.encoder = PatchTSTModel(config)
+        self.encoder.set_attn_implementation("eager")  # For so few tokens, it is the quicker.
         self.head = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(dropout),
