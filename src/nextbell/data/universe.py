@@ -181,8 +181,6 @@ class Universe:
     @cached_property
     def bar_days(self) -> list[np.ndarray]:
         """For each instrument, the day of each of its bars."""
-        if self.single:
-            return [np.arange(len(self))]
         dates = self.dates.to_numpy()
         return [
             dates.searchsorted(market.bars.index.to_numpy()) for market in self.markets.values()

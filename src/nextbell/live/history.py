@@ -85,7 +85,7 @@ def join(known: Universe, newer: Universe) -> History:
 def without_side(universe: Universe) -> Universe:
     """The same bars, with no side data."""
     bare = universe.with_markets(lambda market: replace(market, side={}))
-    return bare if bare.single else replace(bare, clock=replace(bare.clock, side={}))
+    return bare.with_clock(replace(bare.clock, side={}))
 
 
 def absentees(universe: Universe) -> tuple[list[str], str]:
