@@ -13,6 +13,7 @@ from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, options, settle
 from nextbell.core.errors import UserError
 from nextbell.store import bundle, records
+from nextbell.store.identity import Identity
 from nextbell.store.state import State
 from nextbell.store.trust import Untrusted
 
@@ -85,7 +86,8 @@ def save_fold(cheap, tmp_path, monkeypatch):
         records.save(result, tmp_path)
         past = setup.universe.known_at(setup.folds()[0].cutoff)
         tested = bundle.Tested("", False, past.dates[-1].isoformat())
-        fold = bundle.Bundle(config, replace(setup, universe=past), result.fitted, tested)
+        known = replace(setup, universe=past)
+        fold = bundle.Bundle(config, known, result.fitted, tested, Identity.of(config))
         bundle.save(fold, tmp_path)
         return setup.universe.clock, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
 

@@ -18,6 +18,7 @@ from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.features.text import Text
 from nextbell.sources.series import SideSeries
 from nextbell.store import bundle, keys, trust
+from nextbell.store.identity import Identity
 from nextbell.store.state import State
 
 SERIES = {"_target_": "nextbell.data.series.SideSeries", "file": "a.csv"}
@@ -30,7 +31,8 @@ def folder(cheap, tmp_path, monkeypatch):
     """A bundle's folder, with a module `stranger` that could be imported."""
     config = settle(compose(cheap()))
     setup = build_setup(config)
-    made = bundle.Bundle(config, setup, setup.forecaster, bundle.Tested("", False, "2006-01-02"))
+    tested = bundle.Tested("", False, "2006-01-02")
+    made = bundle.Bundle(config, setup, setup.forecaster, tested, Identity.of(config))
     bundle.save(made.refitted(setup.universe), tmp_path)
     (tmp_path / "stranger.py").write_text("class Thing: ...")
     monkeypatch.syspath_prepend(tmp_path)
