@@ -19,6 +19,11 @@ def chunks(count: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
+def drawn(count: int, kept: int) -> np.ndarray:
+    """The positions of `kept` of `count` rows, in order. The draw is the same each time."""
+    return np.sort(np.random.default_rng(0).choice(count, kept, replace=False))
+
+
 @dataclass(frozen=True)
 class Frame:
     """A table of inputs whose columns belong to named blocks.

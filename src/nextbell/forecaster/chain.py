@@ -1,7 +1,7 @@
 """The forecaster: from a market, through its inputs and the model, to forecasts."""
 
 from collections.abc import Callable
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -234,10 +234,9 @@ class Forecaster(Stage):
                 "The model has no inputs: every feature that it reads is absent, constant or "
                 "mostly missing on the training rows. Check features=[...] and their dates."
             )
-        unlearned = np.setdiff1d(training.everything, training.learn)
-        train, valid, new, everything = (
+        train, valid, everything = (
             replace(everything, rows=part, y=training.labels[part])
-            for part in (training.learn, training.valid, unlearned, training.everything)
+            for part in (training.learn, training.valid, training.everything)
         )
         with timed(self.seconds_, "model"):
             model = self.model_ = self._validated = clone(as_model(self.model)).using(self.cache)
@@ -245,6 +244,8 @@ class Forecaster(Stage):
             self.valid_outputs_ = checked_outputs(model, replace(valid, y=None))
             require_label_scale(model, self.valid_outputs_, everything)
             if self.refit_on_validation:
+                unlearned = np.setdiff1d(training.everything, training.learn)
+                new = replace(everything, rows=unlearned, y=training.labels[unlearned])
                 self.model_ = model.caught_up(everything, new, self.target.task)
         learned = train if self.model_ is model else everything
         self.labelled_through_ = past.dates[learned.days.max()].isoformat()
@@ -277,13 +278,12 @@ class Forecaster(Stage):
         if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
             return self
         later = copy(self)
-        later.model_ = model = deepcopy(self.model_)
         later.trained_through_ = past.dates[-1].isoformat()
         later.labelled_through_ = past.dates[new.days.max()].isoformat()
         samples = later.using(self.cache)._samples(later._leading_up(new), new, noisy=False)
-        assert model
+        assert self.model_
         with timed(self.seconds_, "model"):
-            model.update(replace(samples, y=labels[new.numbers]), task)
+            later.model_ = self.model_.updated(replace(samples, y=labels[new.numbers]), task)
         return later
 
     def outputs(self, rows: Rows, unscaled: Unscaled | None = None) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.frame import CHUNK_CELLS
+from nextbell.core.frame import CHUNK_CELLS, drawn
 from nextbell.data.rows import Rows
 from nextbell.targets.base import Target
 from nextbell.targets.pooled import labels_of
@@ -24,7 +24,7 @@ def thinned(samples: np.ndarray, width: int) -> np.ndarray:
     most = MOST_CELLS // max(1, width)
     if len(samples) <= most:
         return samples
-    return samples[np.sort(np.random.default_rng(0).choice(len(samples), most, replace=False))]
+    return samples[drawn(len(samples), most)]
 
 
 def divide(rows: Rows, target: Target, share: float, warmup: int) -> Training:

@@ -10,12 +10,12 @@ The arrays are laid out as in `peephole_kernel`. `gates` holds r, z, n and m, an
 import numpy as np
 from numba import float32, njit
 
-from nextbell.kernels.simd import add_product, inner, sigmoid, tanh
+from nextbell.kernels.simd import add_product, add_rows, clear, fill_rows, inner, sigmoid, tanh
 
 RESET, UPDATE, CANDIDATE, RECALLED = range(4)
 # The backward pass's scratch starts with the gradients of those four, before their activations.
-_D_STATE = 4
-_ZERO, _ONE = float32(0), float32(1)
+_D_STATE, SCRATCH = range(4, 6)
+_ONE = float32(1)
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
@@ -25,15 +25,10 @@ def forward(
     """Fill `gates`, `states` and `hidden` from `x` (steps, batch, features)."""
     x, gates, states, hidden = saved
     input_weight, hidden_weight, bias = weights
-    steps, batch, units = hidden.shape
-    for k in range(batch * units):
-        states[0].flat[k] = _ZERO
-    for t in range(steps):
+    clear(states[0])
+    for t in range(len(x)):
         for gate in range(4):
-            drive = gates[t, gate]
-            for b in range(batch):
-                for u in range(units):
-                    drive[b, u] = bias[gate, u]
+            fill_rows(gates[t, gate], bias[gate])
         for gate in range(3):
             add_product(gates[t, gate], x[t], input_weight[gate], False)
             if t > 0:
@@ -69,10 +64,7 @@ def backward(
     for t in range(len(x) - 1, -1, -1):
         _back_through_gates(gates[t], states[t], d_hidden[t], scratch)
         for gate in range(4):
-            d_drive = scratch[gate]
-            for b in range(d_drive.shape[0]):
-                for u in range(d_drive.shape[1]):
-                    d_bias[gate, u] += d_drive[b, u]
+            add_rows(d_bias[gate], scratch[gate])
         for gate in range(3):
             add_product(d_input_weight[gate], x[t], scratch[gate], True)
             if len(d_x):

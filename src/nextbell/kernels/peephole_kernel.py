@@ -8,7 +8,7 @@ Peephole weights of length 0 give the plain LSTM.
 import numpy as np
 from numba import float32, njit
 
-from nextbell.kernels.simd import add_product, inner, sigmoid, tanh
+from nextbell.kernels.simd import add_product, add_rows, clear, fill_rows, inner, sigmoid, tanh
 
 FORGET, INPUT, OUTPUT, CANDIDATE = range(4)
 ACTIVATIONS = ("relu", "tanh", "sigmoid", "linear")
@@ -30,15 +30,12 @@ def forward(
     """Fill `gates`, `cells` and `hidden` from `x` (steps, batch, features)."""
     x, gates, cells, hidden = saved
     input_weight, hidden_weight, peephole_weight, bias = weights
-    steps, batch, units = hidden.shape
     peeps = len(peephole_weight) > 0
-    _clear(cells[0])
-    for t in range(steps):
+    clear(cells[0])
+    for t in range(len(x)):
         for gate in range(4):
             drive = gates[t, gate]
-            for b in range(batch):
-                for u in range(units):
-                    drive[b, u] = bias[gate, u]
+            fill_rows(drive, bias[gate])
             add_product(drive, x[t], input_weight[gate], False)
             if t > 0:
                 add_product(drive, hidden[t - 1], hidden_weight[gate], False)
@@ -87,12 +84,10 @@ def backward(
             add_product(d_peephole_weight[OUTPUT], cells[t + 1], scratch[OUTPUT], True)
         _back_through_cell(activation, gates[t], cells[t], scratch)
 
-        _clear(d_h)
+        clear(d_h)
         for gate in range(4):
             d_drive = scratch[gate]
-            for b in range(d_drive.shape[0]):
-                for u in range(d_drive.shape[1]):
-                    d_bias[gate, u] += d_drive[b, u]
+            add_rows(d_bias[gate], d_drive)
             add_product(d_input_weight[gate], x[t], d_drive, True)
             if len(d_x):
                 add_product(d_x[t], d_drive, to_x[gate], False)
@@ -159,9 +154,3 @@ def _slope(output: np.float32, activation: int) -> np.float32:
     if activation == _TANH:
         return _ONE - output * output
     return _ONE if activation == _LINEAR or output > _ZERO else _ZERO
-
-
-@inner
-def _clear(values: np.ndarray) -> None:
-    for k in range(values.size):
-        values.flat[k] = _ZERO

@@ -68,6 +68,29 @@ def _expm1(x: np.float32) -> np.float32:
 
 
 @inner
+def clear(values: np.ndarray) -> None:
+    """`values[:] = 0`, for a contiguous array."""
+    for k in range(values.size):
+        values.flat[k] = float32(0)
+
+
+@inner
+def fill_rows(out: np.ndarray, row: np.ndarray) -> None:
+    """`out[:] = row`."""
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = row[j]
+
+
+@inner
+def add_rows(out: np.ndarray, rows: np.ndarray) -> None:
+    """`out += rows.sum(axis=0)`."""
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            out[j] += rows[i, j]
+
+
+@inner
 def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray, transpose: bool) -> None:
     """`out += a @ b`, or `a.T @ b`, for contiguous matrices. Shapes are not checked."""
     m, n = out.shape

@@ -36,7 +36,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
         "trained_through": pd.Timestamp(fitted.trained_through_),
     }
     table = pd.DataFrame(dates | rows.tickers(), index=forecasts.index)
-    table = table.assign(**(order := ranks(target, forecasts, rows)))
+    table = table.assign(**ranks(target, forecasts, rows))
     table = table.join(target.rescaled(forecasts, rows.pick(situation.ratios)))
 
     warnings = [*situation.warnings, calendars.ended(universe.calendar, target_date)]
@@ -45,7 +45,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
     return Forecast(
         name=universe.name,
         target=target,
-        rows=table.sort_values([*order]).reset_index(drop=True),
+        rows=table if universe.single else table.sort_values("rank", ignore_index=True),
         learned=_learned(fit.bundle),
         drivers=drivers(fitted, universe, last) if universe.single else {},
         verdict=fit.bundle.tested.verdict,

@@ -80,17 +80,21 @@ class Model(Stage):
     def update(self, new: Samples, task: Task) -> None:
         """Continue from the last fit, on the samples whose labels have come since. Optional."""
 
+    def updated(self, new: Samples, task: Task) -> Self:
+        """A copy that has had an `update`."""
+        later = deepcopy(self).using(self.cache)
+        later.update(new, task)
+        return later
+
     def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
         """A copy that has learned `new` too, by `refit` or else by `update`; itself without both.
 
         `new` are those of `everything` that `fit` did not learn from.
         """
-        if type(self).refit is not Model.refit:
-            (later := copy(self).using(self.cache)).refit(everything, task)
-        elif self.can_update:
-            (later := deepcopy(self).using(self.cache)).update(new, task)
-        else:
-            return self
+        if type(self).refit is Model.refit:
+            return self.updated(new, task) if self.can_update else self
+        later = copy(self).using(self.cache)
+        later.refit(everything, task)
         return later
 
     def predict(self, samples: Samples) -> np.ndarray:

@@ -20,6 +20,7 @@ _GATES_IN_TORCH = [1, 0, 3, 2]  # Where `nn.LSTM` keeps the forget, input, outpu
 class _Passes(NamedTuple):
     forward: Callable[..., None]
     backward: Callable[..., None]
+    scratch: int  # Arrays of (batch, units) that the backward pass works in.
 
 
 def takes(*tensors: Tensor) -> bool:
@@ -29,10 +30,10 @@ def takes(*tensors: Tensor) -> bool:
 
 def hidden_states(x: Tensor, activation: str, *weights: Tensor) -> Tensor:
     """(batch, steps, features) -> (batch, steps, units), with the weights of a `PeepholeLstm`."""
-    code, kernel = peephole_kernel.ACTIVATIONS.index(activation), peephole_kernel
-    return _in_blocks(
-        _Passes(partial(kernel.forward, code), partial(kernel.backward, code)), x, *weights
-    )
+    code = peephole_kernel.ACTIVATIONS.index(activation)
+    forward = partial(peephole_kernel.forward, code)
+    backward = partial(peephole_kernel.backward, code)
+    return _in_blocks(_Passes(forward, backward, peephole_kernel.SCRATCH), x, *weights)
 
 
 def hidden_states_of(rnn: nn.RNNBase, x: Tensor) -> Tensor:
@@ -41,7 +42,7 @@ def hidden_states_of(rnn: nn.RNNBase, x: Tensor) -> Tensor:
     from_x, from_h, bias_x, bias_h = (one.unflatten(0, (-1, units)) for one in rnn.parameters())
     if isinstance(rnn, nn.GRU):
         bias = torch.cat([bias_x[:2] + bias_h[:2], bias_x[2:], bias_h[2:]])
-        passes = _Passes(gru_kernel.forward, gru_kernel.backward)
+        passes = _Passes(gru_kernel.forward, gru_kernel.backward, gru_kernel.SCRATCH)
         return _in_blocks(passes, x, from_x.mT, from_h.mT, bias)
     from_x, from_h, bias = (one[_GATES_IN_TORCH] for one in (from_x, from_h, bias_x + bias_h))
     return hidden_states(x, "tanh", from_x.mT, from_h.mT, x.new_empty(0, units, units), bias)
@@ -83,7 +84,7 @@ class _Compiled(torch.autograd.Function):
             _arrays(*(w.mT for w in weights[:-1])),
             _arrays(d_x, *d_weights),
             d_hidden.contiguous().numpy(),
-            x.new_zeros(peephole_kernel.SCRATCH, *hidden.shape[1:]).numpy(),
+            x.new_zeros(ctx.passes.scratch, *hidden.shape[1:]).numpy(),
             REVISION,
         )
         return None, d_x if wants_x else None, *d_weights

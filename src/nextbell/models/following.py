@@ -1,7 +1,6 @@
 """An ensemble for ranking, whose weights follow its members' recent record."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -71,8 +70,7 @@ class Following(Ensemble):
 
     def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
         """By an update, so that the members are scored on `new` before they learn it."""
-        (later := deepcopy(self).using(self.cache)).update(new, task)
-        return later
+        return self.updated(new, task)
 
     def update(self, new: Samples, task: Task) -> None:
         scores, (dates, day, counts) = self._scores(new), np.unique(new.days, False, True, True)

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from nextbell.core.errors import UserError
+from nextbell.core.frame import drawn
 from nextbell.core.progress import notice, tracking
 from nextbell.core.samples import Samples, Task
 from nextbell.models.base import Model
@@ -73,7 +74,7 @@ class Tabular(Model):
 
     @property
     def _library(self) -> str:
-        return type(self.estimator).__module__.partition(".")[0]
+        return _library_of(self.estimator)
 
     def cannot_learn(self, task: Task) -> str:
         if is_classifier(self.estimator) == bool(task.classes):
@@ -195,8 +196,7 @@ class Tabular(Model):
             f"To fit in memory, {self.name} learns from a draw of {count:,} of the "
             f"{len(train):,} samples. model.most_values=null gives it all."
         )
-        kept = np.sort(np.random.default_rng(0).choice(len(train), count, replace=False))
-        return train.take(kept)
+        return train.take(drawn(len(train), count))
 
     def _table(self, samples: Samples) -> np.ndarray:
         table = samples.windows().reshape(len(samples), -1) if self.flatten else samples.last()
@@ -208,9 +208,13 @@ class Tabular(Model):
         return y if y.shape[1] > 1 else y[:, 0]
 
 
+def _library_of(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]
+
+
 def _kept_trees(booster: Any) -> int:
     """The rounds that a fitted booster forecasts with."""
-    match type(booster).__module__.partition(".")[0]:
+    match _library_of(booster):
         case "lightgbm":
             return int(booster.best_iteration_ or booster.n_estimators_)
         case "xgboost":
@@ -221,7 +225,7 @@ def _kept_trees(booster: Any) -> int:
 
 def _size(fitted: Any) -> int | None:
     """A linear model's coefficients, or the leaves of trees."""
-    match type(fitted).__module__.partition(".")[0]:
+    match _library_of(fitted):
         case "lightgbm":
             return sum(
                 map(int, re.findall(r"\nnum_leaves=(\d+)", fitted.booster_.model_to_string()))
