@@ -60,3 +60,8 @@ def test_a_booster_that_stopped_early_is_refitted_with_the_trees_that_it_kept(se
     kept = fitted.as_validated().model_.estimator_.best_iteration_
     assert 1 < kept == fitted.model_.estimator_.booster_.num_trees() < 500
     assert fitted.model_.n_samples_ == len(fitted.learn_rows_) + len(fitted.valid_rows_)
+
+
+def test_without_catching_up_no_model_learns_from_the_validation_rows(setup_of):
+    fitted = evaluate(setup_of("model=knn", "refit_on_validation=false")).fitted
+    assert fitted.model_.estimator_.n_samples_fit_ == len(fitted.learn_rows_)

@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from nextbell.config.instantiate import build
 from nextbell.data.rows import Rows
+from nextbell.live.issue import _learned
 from nextbell.live.predict import predict
 from nextbell.sources.simulated import simulate
 from nextbell.store import bundle, keys, records, trust
@@ -43,9 +44,7 @@ def assert_stored_forecasts(run):
 
 
 def settings(model):
-    """Those that a fit goes by."""
-    given = {k: v for k, v in model.get_params().items() if not k.endswith("update_epochs")}
-    return {k: v for k, v in given.items() if isinstance(v, int | float | str)}
+    return {k: v for k, v in model.get_params().items() if isinstance(v, int | float | str)}
 
 
 def remove_state(run):
@@ -83,6 +82,15 @@ def test_a_bundle_gives_its_stored_forecasts(bundled, name, capsys):
 def test_a_bundle_keeps_the_name_that_release_0_2_logged_it_under(bundled, name, logged_as):
     bundle.save(bundle.load(bundled), bundled)
     assert bundle.load(bundled).identity.model == f"Network-{logged_as}"
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("1/ensemble", "valid_rows_"), ("1/default", "learn_rows_"), ("2/one_stock", "learn_rows_")],
+)
+def test_an_old_bundle_says_what_it_learned_from(bundled, name, rows):
+    old = bundle.load(bundled)
+    assert _learned(old)[1] == old.setup.universe.dates[getattr(old.fitted, rows).max()]
 
 
 @pytest.mark.parametrize("name", EXACT)

@@ -13,6 +13,7 @@ from nextbell.live.forecast import Forecast
 from nextbell.live.schedule import Fit
 from nextbell.live.situation import Situation
 from nextbell.models.base import Model
+from nextbell.models.ensemble import Ensemble
 from nextbell.store.bundle import Bundle
 
 
@@ -58,12 +59,14 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
 
 def _learned(bundle: Bundle) -> tuple[pd.Timestamp, pd.Timestamp]:
     fitted, known = bundle.fitted, bundle.setup.universe
-    assert fitted.model_
-    also_validation = fitted.refit_on_validation and type(fitted.model_).refit is not Model.refit
-    last = fitted.valid_rows_ if also_validation else fitted.learn_rows_
-    first_day, last_day = known.sample_days[[fitted.learn_rows_.min(), last.max()]]
-    updated = pd.Timestamp(getattr(fitted, "labelled_through_", known.dates[last_day]))
-    return known.dates[first_day], max(known.dates[last_day], updated)
+    first = known.dates[known.sample_days[fitted.learn_rows_.min()]]
+    if hasattr(fitted, "labelled_through_"):
+        return first, pd.Timestamp(fitted.labelled_through_)
+    # Bundles before format 3 do not say. Only these models learned from the validation rows then.
+    model = fitted.model_
+    refits = isinstance(model, Ensemble) or (model and type(model).refit is not Model.refit)
+    last = fitted.valid_rows_ if fitted.refit_on_validation and refits else fitted.learn_rows_
+    return first, known.dates[known.sample_days[last.max()]]
 
 
 def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:

@@ -1,9 +1,10 @@
 """From format 2, which nextbell 0.2.0 wrote, to format 3."""
 
 from dataclasses import asdict
+from typing import Any
 
 from nextbell.store.identity import Identity
-from nextbell.store.keys import TARGET, nodes
+from nextbell.store.keys import TARGET, key_of, nodes
 from nextbell.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.store.portable import completed
 from nextbell.store.state import State
@@ -19,8 +20,7 @@ def bundle(stored: StoredBundle) -> None:
     for node in nodes(stored.about["config"]):
         if node.get(TARGET) == "nextbell:selection/TabNetRanker":
             node |= {"networks": 1, "noise": None}
-        if node.get(TARGET) == "nextbell:training/Trainer":
-            node["update_epochs"] = 0  # No network learned from the validation rows.
+    _without_updates(stored.about["config"])
 
 
 def read_state(stored: StoredBundle) -> State:
@@ -29,4 +29,12 @@ def read_state(stored: StoredBundle) -> State:
 
 
 def state(stored: State) -> None:
-    """The fitted state is as it was."""
+    """The fitted models' settings follow the configuration's."""
+    _without_updates(stored.tree)
+
+
+def _without_updates(tree: Any) -> None:
+    """No network learned from the validation rows."""
+    for node in nodes(tree):
+        if key_of(str(node.get(TARGET))) == "nextbell:training/Trainer":
+            node["update_epochs"] = 0
