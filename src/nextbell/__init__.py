@@ -22,6 +22,6 @@ if any(map(os.path.exists, ("run.json", "bundle.json", "leaderboard.csv"))):
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.4.0.dev0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

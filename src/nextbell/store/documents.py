@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 
-FORMAT = 3
+FORMAT = 4
 T = TypeVar("T")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nextbell.store.documents import FORMAT
-from nextbell.store.migrations import format_1, format_2
+from nextbell.store.migrations import format_1, format_2, format_3
 from nextbell.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.store.state import State
 
@@ -36,6 +36,7 @@ class Migration:
 MIGRATIONS = {
     1: Migration(format_1.run, format_1.bundle, format_1.state, format_1.read_state),
     2: Migration(format_2.run, format_2.bundle, format_2.state, format_2.read_state),
+    3: Migration(format_3.run, format_3.bundle, format_3.state, format_2.read_state),
 }
 
 
