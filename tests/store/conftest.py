@@ -26,6 +26,12 @@ def format_2_runs(tmp_path_factory):
     return unpacked("format_2", tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def format_3_runs(tmp_path_factory):
+    """The folders that nextbell 0.3.0 wrote, by make_format_3.py. Not to be changed by a test."""
+    return unpacked("format_3", tmp_path_factory)
+
+
 @pytest.fixture
 def format_1(format_1_runs, tmp_path):
     """A copy of one of those folders, by its name."""
@@ -36,3 +42,9 @@ def format_1(format_1_runs, tmp_path):
 def format_2(format_2_runs, tmp_path):
     """A copy of one of those folders, by its name."""
     return lambda name: shutil.copytree(format_2_runs / name, tmp_path / name)
+
+
+@pytest.fixture
+def format_3(format_3_runs, tmp_path):
+    """A copy of one of those folders, by its name."""
+    return lambda name: shutil.copytree(format_3_runs / name, tmp_path / name)

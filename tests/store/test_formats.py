@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import yaml
 from sklearn.metrics import roc_auc_score
 
 from nextbell.config.instantiate import build
@@ -24,12 +25,16 @@ EXACT = [
     "1/logistic", "1/return_increase", "1/price", "1/arima", "1/arima_path", "1/har",
     "1/change_point", "1/recursive", "1/xgboost", "1/catboost", "1/knn", "1/tuned", "1/pre_open",
     "1/ta_lib_0_6", "1/sweep", "2/one_stock", "2/universe", "2/tuned", "2/alpha158",
+    "3/one_stock", "3/tuned", "3/search", "3/price", "3/formulas",
 ]  # fmt: skip
 NETWORKS = [
     "1/default", "1/price_levels", "1/tabnet", "1/cnn", "1/two_stream_gru", "1/ensemble", "1/text",
     "2/default", "2/ranking_ensemble", "2/pooled_trend", "2/dae", "2/tabnet",
 ]  # fmt: skip
-BUNDLES = [*EXACT, *NETWORKS, "2/sweep", "2/return", "2/path", "2/garch", "2/components"]
+BUNDLES = [
+    *EXACT, *NETWORKS, "2/sweep", "2/return", "2/path", "2/garch", "2/components", "3/default",
+    "3/universe", "3/sweep", "3/volatility", "3/following", "3/tabnet", "3/hybrid",
+]  # fmt: skip
 
 
 def assert_stored_forecasts(run):
@@ -77,9 +82,14 @@ def test_a_bundle_gives_its_stored_forecasts(bundled, name, capsys):
 
 @pytest.mark.parametrize(
     ("name", "logged_as"),
-    [("1/default", "f471733f"), ("2/default", "aef23ace"), ("2/tabnet", "cf2a42f9")],
+    [
+        ("1/default", "f471733f"),
+        ("2/default", "aef23ace"),
+        ("2/tabnet", "cf2a42f9"),
+        ("3/default", "6935376a"),
+    ],
 )
-def test_a_bundle_keeps_the_name_that_release_0_2_logged_it_under(bundled, name, logged_as):
+def test_a_bundle_keeps_the_name_that_it_was_logged_under(bundled, name, logged_as):
     bundle.save(bundle.load(bundled), bundled)
     assert bundle.load(bundled).identity.model == f"Network-{logged_as}"
 
@@ -139,7 +149,7 @@ def test_another_scikit_learn_refits_once_to_the_stored_forecasts(
     assert records.load(bundled).scores.n_test
 
 
-@pytest.mark.parametrize("runs", ["format_1_runs", "format_2_runs"])
+@pytest.mark.parametrize("runs", ["format_1_runs", "format_2_runs", "format_3_runs"])
 def test_every_option_that_was_shipped_is_still_trusted_and_built(runs, request):
     shipped = json.loads((request.getfixturevalue(runs) / "options.json").read_text())
     assert {"features=factors", "features=cases", "dataset=csv", "model=har"} <= set(shipped)
@@ -199,21 +209,21 @@ def test_class_forecasts_are_ranked_within_their_folds(format_1):
     assert areas["repeat_last_move"] == pytest.approx(1 - areas["reverse_last_move"])
 
 
-@pytest.mark.parametrize("name", ["1/sweep", "2/sweep"])
+@pytest.mark.parametrize("name", ["1/sweep", "2/sweep", "3/sweep"])
 def test_a_sweep_is_reported_on(stored, name, nextbell, tmp_path):
     assert nextbell("report", stored, "--out", "again")[0] == 0
     before, after = (pd.read_csv(path / "leaderboard.csv") for path in (stored, tmp_path / "again"))
     assert sorted(after["accuracy"]) == pytest.approx(sorted(before["accuracy"]))
 
 
-@pytest.mark.parametrize("name", ["1/tuned", "2/tuned", "2/universe"])
+@pytest.mark.parametrize("name", ["1/tuned", "2/tuned", "2/universe", "3/universe"])
 def test_a_runs_page_is_made_again(stored, name, nextbell):
     assert nextbell("report", stored)[0] == 0
     assert records.load(stored).dataset in (stored / "report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["2/one_stock", "2/universe"])
-def test_a_log_of_format_2_is_continued_and_keeps_its_lines(stored, name):
+@pytest.mark.parametrize("name", ["2/one_stock", "2/universe", "3/one_stock", "3/universe"])
+def test_an_old_log_is_continued_and_keeps_its_lines(stored, name):
     def log():
         return pd.read_csv(stored / "forecast_log.csv", keep_default_na=False, dtype=str)
 
@@ -251,3 +261,27 @@ def test_the_log_is_continued(format_1, tmp_path):
     after = pd.read_csv(run / "forecast_log.csv")
     assert after["probability"][:3].tolist() == pytest.approx(before["probability"].tolist())
     assert after["y_true"][:3].tolist() == (bars["close"].diff()[-3:] > 0).tolist()
+
+
+def test_a_stored_search_keeps_its_trials_and_its_winner(format_3):
+    search = format_3("search")
+    winner, trials = records.load(search / "best"), pd.read_csv(search / "trials.csv")
+    assert list(winner.trials["validation_loss"]) == pytest.approx(list(trials["validation_loss"]))
+    assert winner.tuned == yaml.safe_load((search / "best.yaml").read_text())
+
+
+def test_a_stored_universe_keeps_its_trades_and_gives_its_orders_again(format_3, nextbell):
+    run = format_3("universe")
+    result = records.load(run, with_ledger=True)
+    assert len(result.trades) == len(pd.read_csv(run / "trades.csv")) > 0
+    assert len(result.positions) == len(pd.read_csv(run / "positions.csv")) > 0
+    before = pd.read_csv(run / "orders.csv")
+    later = pd.read_csv(run / "later.csv", dtype=str, keep_default_na=False)
+    later[later["date"] <= "2006-04-12"].to_csv("prices.csv", index=False)
+    status, *_ = nextbell(
+        "predict", run, "--prices", "prices.csv", "--holdings", run / "holdings.csv"
+    )
+    after = pd.read_csv(run / "orders.csv")
+    assert status == 0
+    assert after[["ticker", "side"]].equals(before[["ticker", "side"]])
+    assert list(after["shares"]) == pytest.approx(list(before["shares"]), abs=1)
