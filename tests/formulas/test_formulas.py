@@ -67,6 +67,11 @@ def weighted(y):
     return np.nansum(weights * y) / weights.sum()
 
 
+def decayed(y):
+    weights = 0.9 ** np.arange(len(y))[::-1] * np.isfinite(y)
+    return np.nansum(weights * y) / weights.sum()
+
+
 OF_ONE_STOCK = {
     "Abs($own)": lambda b: b.own.abs(),
     "Sign($own)": lambda b: np.sign(b.own),
@@ -91,6 +96,9 @@ OF_ONE_STOCK = {
     "Count($own, 7)": lambda b: b.own.rolling(N, min_periods=0).count(),
     "Sum($own, 7)": lambda b: window(b.own).sum(),
     "Mean($own, 7)": lambda b: window(b.own).mean(),
+    "Product($own, 7)": lambda b: window(b.own).apply(np.nanprod, raw=True),
+    "SMA($own, 7, 2)": lambda b: b.own.ewm(alpha=2 / 7, adjust=False, ignore_na=True).mean(),
+    "Decay($own, 7, 0.9)": lambda b: window(b.own).apply(decayed, raw=True),
     "EMA($own, 7)": lambda b: b.own.ewm(span=N, min_periods=1).mean(),
     "WMA($own, 7)": lambda b: window(b.own).apply(weighted, raw=True),
     "Var($own, 7)": lambda b: window(b.own).var(),
@@ -124,6 +132,7 @@ def in_groups(table, sectors, how):
 ACROSS_STOCKS = {
     "CSRank($close)": lambda x, _: x["close"].rank(axis=1, pct=True),
     "CSMean($own)": lambda x, _: (0 * x["close"]).add(x["own"].mean(axis=1), axis=0),
+    "CSSum($own)": lambda x, _: (0 * x["close"]).add(x["own"].sum(axis=1), axis=0),
     "CSZScore($own)": lambda x, _: ((x["own"].T - x["own"].T.mean()) / x["own"].T.std()).T,
     "GroupRank($close, sector)": lambda x, sectors: in_groups(x["close"], sectors, "rank"),
     "GroupMean($own, $sector)": lambda x, sectors: in_groups(x["own"], sectors, "mean"),
@@ -150,7 +159,7 @@ def random_formula(rng, depth=4):
     if not depth or rng.random() < 0.1:
         return rng.choice(["$close", "$open", "$volume", "$own", "2"])
     name = rng.choice([*OPERATORS, *["CSRank", "Mean", "Ref"] * 5])
-    fixed = {"group": "sector", "q": "0.3"}
+    fixed = {"group": "sector", "q": "0.3", "weight": "2"}
     arguments = [
         random_formula(rng, depth - 1) if p in "xyz" else fixed.get(p) or str(rng.integers(4, 30))
         for p in OPERATORS[name].parameters
@@ -182,12 +191,12 @@ def test_the_last_dates_alone_and_a_table_in_a_file_give_the_same_values(univers
     [
         ("Ref($close, -1)", "would read the future"),
         ("Ref($close, 0 - 1)", "whole number"),
-        ("mean($close, 5)", "Did you mean Mean"),
+        ("Meen($close, 5)", "Did you mean Mean"),
         ("$clos + 1", r"Did you mean \$close"),
         ("Mean($close, 5001)", "5,000"),
         ("$sector + 1", "is a class"),
         ("Mean(, 5)", "single quotes"),
-        ("__import__('os')", "no function"),
+        ("__import__(os)", "no function"),
         ("(" * DEEPEST + "1" + ")" * DEEPEST, "nested"),
         ("1+" * LONGEST + "1", "characters"),
     ],
@@ -206,7 +215,7 @@ def test_a_message_points_at_the_mistake():
 
 def test_random_text_gives_values_or_a_message(universe):
     rng, few = np.random.default_rng(0), universe.known_at(universe.issues[40])
-    pieces = [*'(),$-+*/<>=&|~.^ 0159e"\\\0é', "**", "$close", "$x", "1e999", "sector", "Mean("]
+    pieces = [*'(),$-+*/<>=&|~.^?:! 0159e"\\\0é', "**", "$close", "$x", "1e999", "sector", "Mean("]
     accepted = 0
     for _ in range(600):
         text = list(random_formula(rng, 2))

@@ -6,6 +6,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
+from nextbell.core.rounding import TOLERANCE
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
@@ -19,7 +20,7 @@ MOST = 2_000  # Formulas in one feature set.
 
 
 class Formulas(FeatureSet):
-    """A column for each formula, in Qlib's spelling, with operators across stocks besides.
+    """A column for each formula, in the spelling of Qlib, Alpha101 or GTJA191.
 
     A formula reads bars, own columns, attributes and side series, and cannot look ahead. Windows
     count the stock's own bars, skip missing values, and are shorter at the start of its history.
@@ -30,11 +31,15 @@ class Formulas(FeatureSet):
             named in the findings. Any other absent field is an error.
         series: Side series by name. A formula reads their columns as fields.
         compared: Whether `cross_section` applies to these columns.
+        tolerance: Numbers that differ by less than this share of their size are equal but for
+            rounding. They tie in ranks and comparisons, and their difference is exactly 0.
 
     Example:
         >>> Formulas({"reversal": "CSRank(Ref($close, 5) / $close)"}).warmup
         5
     """
+
+    tolerance = TOLERANCE
 
     def __init__(
         self,
@@ -42,11 +47,13 @@ class Formulas(FeatureSet):
         optional: Sequence[str] = (),
         series: Mapping[str, Source] | None = None,
         compared: bool = True,
+        tolerance: float = TOLERANCE,
     ) -> None:
         self.expressions = expressions
         self.optional = optional
         self.series = series
         self.compared = compared
+        self.tolerance = tolerance
 
     def formulas(self) -> dict[str, Formula]:
         """Each column's formula, parsed."""
@@ -103,7 +110,8 @@ class Formulas(FeatureSet):
         return self._side().findings(market)
 
     def warnings(self, market: Market) -> list[str]:
-        return self._side().warnings(market)
+        doubts = {doubt for one in self.formulas().values() for doubt in one.doubts}
+        return [*self._side().warnings(market), *sorted(doubts)]
 
     def assumptions(self) -> list[str]:
         names = self.own_columns()
@@ -121,7 +129,8 @@ class Formulas(FeatureSet):
         return list(dict.fromkeys(map(spelt, names)))
 
     def _program(self, universe: Universe) -> Program:
-        return Program(self.formulas(), universe, list(self.sources()), self._optional())
+        series = list(self.sources())
+        return Program(self.formulas(), universe, series, self._optional(), float(self.tolerance))
 
 
 class FixedFormulas(Formulas):
@@ -131,10 +140,12 @@ class FixedFormulas(Formulas):
 
     Args:
         compared: Whether `cross_section` applies to these columns.
+        tolerance: As for `Formulas`.
     """
 
     optional: Sequence[str] = (*BAR_COLUMNS, "vwap")
     series = None
 
-    def __init__(self, compared: bool = True) -> None:
+    def __init__(self, compared: bool = True, tolerance: float = TOLERANCE) -> None:
         self.compared = compared
+        self.tolerance = tolerance

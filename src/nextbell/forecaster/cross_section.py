@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nextbell.core.errors import UserError, choose
+from nextbell.core.rounding import TOLERANCE
 from nextbell.core.stage import Stage
 from nextbell.data.rows import Rows
 from nextbell.features.base import FeatureSet
@@ -19,15 +20,21 @@ class CrossSection(Stage):
         inputs: The blocks to change. By default the denoised close and each feature set that
             takes it. Side data and posts do not, as they are often the same for every stock.
         apply_to: Any of `features`, the `labels` that the model learns, and its `scores`.
+        tolerance: Numbers that differ by less than this share of their size are equal.
     """
 
     apply_to: Sequence[str] = ("features",)
+    tolerance = TOLERANCE
 
     def __init__(
-        self, inputs: list[str] | None = None, apply_to: Sequence[str] = ("features",)
+        self,
+        inputs: list[str] | None = None,
+        apply_to: Sequence[str] = ("features",),
+        tolerance: float = TOLERANCE,
     ) -> None:
         self.inputs = inputs
         self.apply_to = apply_to
+        self.tolerance = tolerance
 
     @property
     def parts(self) -> list[str]:
@@ -59,7 +66,8 @@ class CrossSectionalRank(CrossSection):
         from nextbell.kernels.ranks import row_ranks  # numba is slow to import.
 
         counts = np.isfinite(values).sum(axis=0).clip(1)
-        return np.asarray((2 * row_ranks(values.T).T - 1) / counts - 1)
+        ranks = row_ranks(values.T, tolerance=float(self.tolerance)).T
+        return np.asarray((2 * ranks - 1) / counts - 1)
 
 
 class CrossSectionalZscore(CrossSection):
@@ -68,7 +76,9 @@ class CrossSectionalZscore(CrossSection):
     def transform(self, values: np.ndarray) -> np.ndarray:
         known = np.isfinite(values)
         counts = known.sum(axis=0).clip(1)
-        centred = values - np.sum(values, axis=0, where=known, dtype=float) / counts
+        mean = np.sum(values, axis=0, where=known, dtype=float) / counts
+        centred = values - mean
+        centred[np.abs(centred) < self.tolerance * np.abs(mean)] = 0
         spread = np.sqrt(np.sum(centred**2, axis=0, where=known) / counts)
         return np.where(known, centred / np.where(spread > 0, spread, 1), np.nan)
 

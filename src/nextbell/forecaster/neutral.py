@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.rounding import TOLERANCE
 from nextbell.data.rows import Rows
 from nextbell.features.base import FeatureSet
 from nextbell.features.formulas import Formulas
@@ -25,6 +26,7 @@ class Neutral(CrossSection):
         by: Each is the name of an attribute, or a formula such as `Log($float_value)`.
         inputs: As for `CrossSection`.
         apply_to: As for `CrossSection`.
+        tolerance: As for `Formulas`.
 
     Example:
         >>> Neutral(["sector", "Log($float_value)"], apply_to=["scores"]).parts
@@ -36,10 +38,12 @@ class Neutral(CrossSection):
         by: Sequence[str] = ("sector",),
         inputs: list[str] | None = None,
         apply_to: Sequence[str] = ("features",),
+        tolerance: float = TOLERANCE,
     ) -> None:
         self.by = by
         self.inputs = inputs
         self.apply_to = apply_to
+        self.tolerance = tolerance
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -68,7 +72,8 @@ class Neutral(CrossSection):
             x for x, table in zip(self._formulas(), tables, strict=True) if table is None
         ]:
             since = int(rows.days.min())
-            block = feature_table.block("by", Formulas(formulas).transform_panel, universe, since)
+            exposures = Formulas(formulas, tolerance=self.tolerance)
+            block = feature_table.block("by", exposures.transform_panel, universe, since)
             numbers = block.values[rows.numbers - universe.first_sample(since)]
         for day in days:
             values[day] = residuals(values[day], numbers[day], [codes[day] for codes in classes])

@@ -4,6 +4,7 @@ Public names:
 
 - `parser.parse`, `parser.Formula`: from text to steps. No text is ever run as Python.
 - `operators`: what a formula may call.
+- `spellings`: the names of Alpha101 and GTJA191, written in those operators.
 - `panel.Fields`: what a `$name` stands for.
 - `evaluation.Program`: formulas into tables by sample.
 """

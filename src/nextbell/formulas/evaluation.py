@@ -10,12 +10,14 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.progress import track
 from nextbell.core.quoting import listing
+from nextbell.core.rounding import TOLERANCE
 from nextbell.data.histories import unbroken
 from nextbell.data.universe import Universe
 from nextbell.formulas.graph import Graph, Node
 from nextbell.formulas.operators import OPERATORS
 from nextbell.formulas.panel import Bars, Fields, Panel, spelt
 from nextbell.formulas.parser import Formula, Step
+from nextbell.formulas.spellings import FIELD_HINTS
 
 PANEL_CELLS = 2**26  # Numbers that the steps across stocks hold at a time.
 
@@ -35,6 +37,7 @@ class Program:
         universe: The data.
         series: The names of its side data that they may read.
         optional: Fields that the data may lack. Any other absent field is an error.
+        tolerance: As for `Formulas`.
 
     Attributes:
         left_out: The names of the formulas that need a field which is absent.
@@ -46,8 +49,11 @@ class Program:
         universe: Universe,
         series: Sequence[str] = (),
         optional: Collection[str] = (),
+        tolerance: float = TOLERANCE,
     ) -> None:
-        self._universe, self._fields, self._graph = universe, Fields(universe, series), Graph()
+        self._universe = universe
+        self._fields = Fields(universe, series)
+        self._graph = Graph(tolerance)
         self._optional = {spelt(name) for name in optional}
         nodes = {name: self._node(formula) for name, formula in formulas.items()}
         self._nodes = {name: node for name, node in nodes.items() if node}
@@ -110,6 +116,7 @@ class Program:
         names = sorted(self._fields.readers)
         near = get_close_matches(spelt(step.name), names, 1)
         advice = f"Did you mean ${near[0]}?" if near else "dataset.attributes takes files of more."
+        advice = FIELD_HINTS.get(spelt(step.name), advice)
         problem = f"{self._universe.name} has no ${step.name}. Its fields are {listing(names, 30)}."
         return formula.error(step.place, f"{problem} {advice}")
 
@@ -152,7 +159,7 @@ class Program:
             last_use = {node: step for step in ready for node in step.inputs}
             for step in ready:
                 with np.errstate(all="ignore"):
-                    known[step] = step.compute(panel, *(given[node] for node in step.inputs))
+                    known[step] = step.compute(panel, *(given.get(a, a) for a in step.arguments))
                 given = {node: own for node, own in given.items() if last_use[node] is not step}
         return known
 

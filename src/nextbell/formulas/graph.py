@@ -28,9 +28,14 @@ class Node:
 
 
 class Graph:
-    """Makes nodes, and gives the same one when it is asked for again."""
+    """Makes nodes, and gives the same one when it is asked for again.
 
-    def __init__(self) -> None:
+    Args:
+        tolerance: The share of their size within which its steps take two numbers for equal.
+    """
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
         self._nodes: dict[tuple[Any, ...], Node] = {}
 
     def __call__(self, compute: Callable[..., Any], *arguments: Any, across: bool = False) -> Node:

@@ -1,22 +1,25 @@
 """From a formula's text to its steps. The text is read here, and is never run as Python."""
 
+import math
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import quoted
+from nextbell.formulas import spellings
 from nextbell.formulas.operators import OPERATORS, Reach, reach
 
 LONGEST, DEEPEST, WIDEST = 2_000, 50, 5_000  # In characters, in brackets, and in bars.
+MOST_STEPS = 10_000  # A name such as `scale` repeats its argument, so nesting doubles the steps.
 
 _TOKEN = re.compile(
     r"\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<field>\$\w+)"
-    r"|(?P<word>\w+)|(?P<sign>\*\*|[<>=!]=|\S)|(?P<end>\Z))"
+    r"|(?P<word>(?i:IndClass\.)?\w+)|(?P<sign>\*\*|[<>=!]=|&&|\|\||\.[*/^]|\S)|(?P<end>\Z))"
 )
-# Each sign's operator, and how tightly it binds.
+# Each sign's operator, and how tightly it binds. `test ? x : y` binds least of all.
 _BETWEEN = {
     "|": ("Or", 1), "&": ("And", 2),
     ">": ("Gt", 3), ">=": ("Ge", 3), "<": ("Lt", 3), "<=": ("Le", 3), "==": ("Eq", 3),
@@ -25,12 +28,8 @@ _BETWEEN = {
 }  # fmt: skip
 _BEFORE = {"-": "Neg", "~": "Not", "+": ""}
 _COMPARISON, _PREFIX = 3, 6
-_OTHER_INSTRUMENT = "Give the other instrument as an attribute, such as $index_close, or in series."
-_REPORTS = "Reports are attributes, known from their announcement: write $roe for P($$roe)."
-_HINTS = {
-    "ChangeInstrument": _OTHER_INSTRUMENT, "Mask": _OTHER_INSTRUMENT, "P": _REPORTS,
-    "PRef": _REPORTS, "^": "A power is written **.", "=": "Equality is written ==.",
-}  # fmt: skip
+_TESTS = ("Gt", "Ge", "Lt", "Le", "Eq", "Ne", "And", "Or", "Not")
+_OPERAND = "a number, a $field or a function"
 _SHELL = "A shell removes $close and its like, unless the override stands in single quotes."
 
 
@@ -59,12 +58,14 @@ class Formula:
         text: As it was written.
         steps: In the order in which they are computed.
         reach: How far back it looks.
+        doubts: Warnings on where it may not mean what its author did.
     """
 
     label: str
     text: str
     steps: tuple[Step, ...]
     reach: Reach
+    doubts: tuple[str, ...] = ()
 
     @property
     def fields(self) -> list[str]:
@@ -87,10 +88,10 @@ def parse(text: str, label: str = "The formula") -> Formula:
     if len(text) > LONGEST:
         raise UserError(f"{label} has {len(text):,} characters, and may have {LONGEST:,}.")
     parser = _Parser(text, label)
-    looks_back = parser.formula()
+    whole = parser.formula()
     if parser.token.kind != "end":
         raise parser.unexpected("an operator, such as + or *,")
-    return Formula(label, text, tuple(parser.steps), looks_back)
+    return Formula(label, text, whole.steps, whole.reach, spellings.doubts(text))
 
 
 def _error(label: str, text: str, place: int, problem: str) -> UserError:
@@ -105,131 +106,242 @@ class _Token(NamedTuple):
     place: int
 
 
+class _Term(NamedTuple):
+    """A part of a formula, which starts at `place`. It is `foreign` if a field lacks its `$`."""
+
+    steps: tuple[Step, ...]
+    place: int
+    reach: Reach = Reach()
+    foreign: bool = False
+
+    @property
+    def number(self) -> float | None:
+        """Its value, if it is a plain number, with or without a minus."""
+        first, *rest = self.steps
+        if first.kind != "number" or any(step.name != "Neg" for step in rest):
+            return None
+        return first.numbers[0] * (-1) ** len(rest)
+
+    @property
+    def is_test(self) -> bool:
+        return self.steps[-1].kind == "call" and self.steps[-1].name in _TESTS
+
+
 class _Parser:
-    """Precedence climbing. Each method adds the steps that it reads, and returns their reach."""
+    """Precedence climbing. Each method reads one term.
+
+    Args:
+        text: The user's formula.
+        label: What a message calls it.
+    """
 
     def __init__(self, text: str, label: str) -> None:
-        self.text, self.label, self.depth = text, label, 0
-        self.steps: list[Step] = []
-        self._tokens = (
-            _Token(kind, found[kind], found.start(kind))
-            for found in _TOKEN.finditer(text)
-            if (kind := found.lastgroup)
-        )
+        self.text = text
+        self.label = label
+        self.depth = 0
+        self._tokens = self.tokens()
         self.token = next(self._tokens)
 
+    def tokens(self) -> Iterator[_Token]:
+        return _tokens(self.text)
+
     def take(self) -> _Token:
-        token, self.token = self.token, next(self._tokens, self.token)
+        token = self.token
+        self.token = next(self._tokens, token)
         return token
 
-    def error(self, problem: str, token: _Token | None = None) -> UserError:
-        return _error(self.label, self.text, (token or self.token).place, problem)
+    def error(self, problem: str, place: int | None = None) -> UserError:
+        return _error(self.label, self.text, self.token.place if place is None else place, problem)
 
     def unexpected(self, wanted: str) -> UserError:
         found = "the end" if self.token.kind == "end" else quoted(self.token.text)
-        hint = _HINTS.get(self.token.text, "" if "$" in self.text else _SHELL)
+        hint = _SHELL if "$" not in self.text and wanted == _OPERAND else ""
         return self.error(f"{wanted} was expected, not {found}. {hint}".strip())
-
-    def formula(self, binding: int = 0) -> Reach:
-        self.depth += 1
-        if self.depth > DEEPEST:
-            raise self.error(f"it is nested more than {DEEPEST} deep.")
-        looks_back, compared = self.operand(), False
-        while (found := _BETWEEN.get(self.token.text)) and found[1] > binding:
-            name, strength = found
-            if compared and strength == _COMPARISON:
-                raise self.error("comparisons do not chain. Write (a < b) & (b < c).")
-            sign, compared = self.take(), strength == _COMPARISON
-            looks_back = _furthest([looks_back, self.formula(min(strength, _PREFIX))])
-            self.steps.append(Step("call", name, (), sign.place))
-        self.depth -= 1
-        return looks_back
-
-    def operand(self) -> Reach:
-        kind, text, place = self.token
-        if kind not in ("number", "field", "word") and text not in (*_BEFORE, "("):
-            raise self.unexpected("a number, a $field or a function")
-        token = self.take()
-        if kind == "word":
-            return self.call(token)
-        if kind == "sign":
-            looks_back = self.formula(0 if text == "(" else _PREFIX)
-            if text == "(":
-                self.expect(")", "a closing bracket")
-            elif _BEFORE[text]:
-                self.steps.append(Step("call", _BEFORE[text], (), place))
-            return looks_back
-        if kind == "number":
-            self.steps.append(Step("number", "", (float(text),), place))
-        else:
-            self.steps.append(Step("field", text[1:], (), place))
-        return Reach()
 
     def expect(self, sign: str, wanted: str) -> None:
         if self.token.text != sign:
             raise self.unexpected(wanted)
         self.take()
 
-    def call(self, word: _Token) -> Reach:
-        name = word.text
-        if name not in OPERATORS:
-            raise self.error(_unknown(name, called=self.token.text == "("), word)
-        operator = OPERATORS[name]
-        usage = f"{name}({', '.join(operator.parameters)})"
-        parts, numbers = [], []
-        for position, parameter in enumerate(operator.parameters):
-            sign = "," if position else "("
-            self.expect(sign, f"in {usage}, {quoted(sign)} and then {parameter}")
-            if parameter in ("x", "y", "z"):
-                parts.append(self.formula())
-            elif parameter == "group":
-                parts.append(self.group())
-            else:
-                numbers.append(self.number(usage, parameter, operator.least))
-        self.expect(")", f"the closing bracket of {usage}")
-        self.steps.append(Step("call", name, tuple(numbers), word.place))
-        return reach(name, numbers[0], _furthest(parts)) if numbers else _furthest(parts)
+    def formula(self, binding: int = 0) -> _Term:
+        """All up to the first sign that binds no tighter than `binding`."""
+        self.depth += 1
+        if self.depth > DEEPEST:
+            raise self.error(f"it is nested more than {DEEPEST} deep.")
+        term = self.operand()
+        compared = False
+        while (found := _BETWEEN.get(self.token.text)) and found[1] > binding:
+            name, strength = found
+            if compared and strength == _COMPARISON:
+                raise self.error("comparisons do not chain. Write (a < b) & (b < c).")
+            compared = strength == _COMPARISON
+            sign = self.take()
+            right = self.formula(min(strength, _PREFIX))
+            term = self.applied(name, [term, right], sign.place)._replace(place=term.place)
+        if not binding and self.token.text == "?":
+            term = self.choice(term)
+        self.depth -= 1
+        return term
 
-    def group(self) -> Reach:
-        if self.token.kind == "word" and self.token.text not in OPERATORS:
-            word = self.take()
-            self.steps.append(Step("group", word.text, (), word.place))
-            return Reach()
-        looks_back = self.formula()
-        if self.steps[-1].kind == "field":
-            self.steps[-1] = self.steps[-1]._replace(kind="group")
-        return looks_back
+    def choice(self, test: _Term) -> _Term:
+        mark = self.take()
+        if_true = self.formula()
+        self.expect(":", "in test ? x : y, the colon")
+        return self.applied("If", [test, if_true, self.formula()], mark.place)
 
-    def number(self, usage: str, parameter: str, least: int) -> float:
-        if self.token.text == "-" and parameter != "q":
-            raise self.error(f"in {usage}, a negative number would read the future.")
-        if self.token.kind != "number":
-            raise self.unexpected(f"in {usage}, a plain number for {parameter}")
-        value = float(self.token.text)
-        if parameter == "q":
-            if value > 1:
-                raise self.error(f"in {usage}, q is a share from 0 to 1.")
-        elif least <= value <= WIDEST and value.is_integer():
-            value = int(value)
-        elif not (parameter == "span" and 1 / WIDEST <= value < 1):
-            share = f", or a share from {1 / WIDEST} to below 1" if parameter == "span" else ""
-            whole = " Qlib's 0, the whole history, depends on where the data starts." * (value == 0)
-            raise self.error(
-                f"in {usage}, {parameter} is a whole number from {least} to {WIDEST:,}{share}."
-                + whole
-            )
+    def operand(self) -> _Term:
+        kind, text, place = self.token
+        if kind not in ("number", "field", "word") and text not in (*_BEFORE, "("):
+            raise self.unexpected(_OPERAND)
+        word = self.take()
+        if kind == "number":
+            return _Term((Step("number", "", (float(text),), place),), place)
+        if kind == "field":
+            return _Term((Step("field", text[1:], (), place),), place)
+        if kind == "word":
+            return self.call(word) if self.token.text == "(" else self.bare(word)
+        if text == "(":
+            term = self.formula()
+            self.expect(")", "a closing bracket")
+            return term
+        term = self.formula(_PREFIX)
+        return self.applied(_BEFORE[text], [term], place) if _BEFORE[text] else term
+
+    def bare(self, word: _Token) -> _Term:
+        """A word without brackets: a series that has a definition, or else a field."""
+        if definition := spellings.series(word.text):
+            term = self.written_out(definition, {}, word.place)
+        else:
+            name = word.text.rpartition(".")[2]  # IndClass.sector is $sector.
+            term = _Term((Step("field", name, (), word.place),), word.place)
+        return term._replace(foreign=True)
+
+    def call(self, word: _Token) -> _Term:
         self.take()
-        return value
+        arguments = [self.formula()]
+        while self.token.text == ",":
+            self.take()
+            regression = word.text.casefold() in spellings.REGRESSIONS
+            if regression and self.token.text.casefold() == "sequence":
+                arguments += self.sequence()
+            else:
+                arguments.append(self.formula())
+        self.expect(")", f"a comma or the closing bracket of {word.text}")
+        spelling = self.spelling(word, arguments)
+        if spelling is None:
+            return self.applied(word.text, arguments, word.place)
+        bound = dict(zip(spelling.parameters, arguments, strict=True))
+        if "n" in bound:
+            bound["n"] = _rounded_down(bound["n"])
+        return self.written_out(spelling.definition, bound, word.place)
+
+    def sequence(self) -> list[_Term]:
+        """GTJA191's regressor 1, 2, ..., n, as its window n, unless the window follows it."""
+        self.take()
+        window = [self.operand()] if self.token.text == "(" else []
+        return [] if self.token.text == "," else window
+
+    def spelling(self, word: _Token, arguments: Sequence[_Term]) -> spellings.Spelling | None:
+        try:
+            return spellings.function(word.text, arguments)
+        except UserError as error:
+            raise self.error(str(error), word.place) from None
+
+    def written_out(self, definition: str, bound: Mapping[str, _Term], place: int) -> _Term:
+        return _Definition(self, definition, bound, place).formula()._replace(place=place)
+
+    def applied(self, name: str, arguments: Sequence[_Term], place: int) -> _Term:
+        """The call of one of `OPERATORS`."""
+        terms: list[_Term] = []
+        numbers: list[float] = []
+        for parameter, argument in zip(OPERATORS[name].parameters, arguments, strict=True):
+            if parameter in ("x", "y", "z"):
+                terms.append(argument)
+            elif parameter == "group":
+                terms.append(_as_group(argument))
+            elif problem := _wrong_number(name, parameter, argument.number, numbers):
+                raise self.error(f"in {spellings.usage(name)}, {problem}", argument.place)
+            else:
+                number = argument.steps[0].numbers[0]
+                numbers.append(int(number) if parameter != "q" and number % 1 == 0 else number)
+        steps = [step for term in terms for step in term.steps]
+        if len(steps) >= MOST_STEPS:
+            raise self.error(f"written out, it has more than {MOST_STEPS:,} steps.", place)
+        furthest = Reach(*map(max, zip(*(term.reach for term in terms), strict=True)))
+        return _Term(
+            (*steps, Step("call", name, tuple(numbers), place)),
+            place,
+            reach(name, numbers, furthest) if numbers else furthest,
+            any(term.foreign for term in terms),
+        )
 
 
-def _furthest(parts: list[Reach]) -> Reach:
-    return Reach(*map(max, zip(*parts, strict=True)))
+class _Definition(_Parser):
+    """Reads what a name of `spellings` stands for, as if it stood at `place` in the user's text.
+
+    Args:
+        outer: The parser of that text.
+        definition: A formula whose bare words are the keys of `bound`.
+        bound: The name's arguments.
+    """
+
+    def __init__(
+        self, outer: _Parser, definition: str, bound: Mapping[str, _Term], place: int
+    ) -> None:
+        self.definition = definition
+        self.bound = bound
+        self.place = place
+        super().__init__(outer.text, outer.label)
+
+    def tokens(self) -> Iterator[_Token]:
+        return (token._replace(place=self.place) for token in _tokens(self.definition))
+
+    def bare(self, word: _Token) -> _Term:
+        return self.bound[word.text]
+
+    def spelling(self, word: _Token, arguments: Sequence[_Term]) -> None:
+        return None
 
 
-def _unknown(name: str, called: bool) -> str:
-    if not called:
-        return f"{quoted(name)} is not known. A field starts with $, as in $close."
-    spelt = {known.casefold(): known for known in OPERATORS}
-    near = get_close_matches(name.casefold(), spelt, 1)
-    advice = f"Did you mean {spelt[near[0]]}?" if near else f"Use one of: {', '.join(OPERATORS)}."
-    return f"there is no function {quoted(name)}. {_HINTS.get(name, advice)}"
+def _tokens(text: str) -> Iterator[_Token]:
+    for found in _TOKEN.finditer(text):
+        kind = str(found.lastgroup)
+        yield _Token(kind, spellings.SIGNS.get(found[kind], found[kind]), found.start(kind))
+
+
+def _rounded_down(window: _Term) -> _Term:
+    if window.number is None or not 1 <= window.number < math.inf:
+        return window
+    step = Step("number", "", (float(math.floor(window.number)),), window.place)
+    return window._replace(steps=(step,))
+
+
+def _as_group(term: _Term) -> _Term:
+    """A group's name needs no `$` in our own spelling either."""
+    if term.steps[-1].kind != "field":
+        return term
+    return term._replace(steps=(term.steps[-1]._replace(kind="group"),), foreign=False)
+
+
+def _wrong_number(name: str, parameter: str, value: float | None, before: Sequence[float]) -> str:
+    """Why `value` cannot be this parameter of the operator, after the numbers `before`; or ''."""
+    if parameter == "q":
+        return "" if value is not None and 0 <= value <= 1 else "q is a share from 0 to 1."
+    if parameter == "weight":
+        fits = value is not None and before[0] / WIDEST <= value <= before[0]
+        return "" if fits else "weight is a number above 0, and up to the window."
+    if value is not None and value < 0:
+        return "a negative number would read the future."
+    least = OPERATORS[name].least
+    if value is not None and least <= value <= WIDEST and value.is_integer():
+        return ""
+    problem = f"{parameter} is a whole number from {least} to {WIDEST:,}"
+    if parameter == "span":
+        if value is not None and 1 / WIDEST <= value < 1:
+            return ""
+        problem += f", or a share from {1 / WIDEST} to below 1"
+    if name in ("Max", "Min"):
+        return f"{problem}. To choose between two values, write Greater(x, y) or Less(x, y)."
+    if value == 0:
+        return f"{problem}. Qlib's 0, the whole history, depends on where the data starts."
+    return f"{problem}."

@@ -4,6 +4,9 @@
 NaN, and is shorter at the start. Each is summed afresh, not updated from the one before, so its
 value does not depend on where the series starts. The outer loops run over a window's lags and the
 inner ones over time, which lets the compiler use vector instructions.
+
+Numbers that differ by less than the share `tolerance` of their size are equal. Their difference is
+rounding error, and becomes exactly 0, so that no later step can rank or magnify it.
 """
 
 from typing import NamedTuple
@@ -35,6 +38,20 @@ class Moments(NamedTuple):
     xy: np.ndarray
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _difference(a: float, b: float, tolerance: float) -> float:
+    return 0.0 if abs(a - b) < tolerance * abs(a) else a - b
+
+
+@kernel
+def difference(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
+    """`x - y`, which is exactly 0 where they are equal but for rounding."""
+    result = np.empty(len(x))
+    for t in range(len(x)):
+        result[t] = _difference(x[t], y[t], tolerance)
+    return result
+
+
 @kernel
 def shifted(values: np.ndarray, spans: np.ndarray, bars: int) -> np.ndarray:
     """The value `bars` places earlier."""
@@ -63,7 +80,7 @@ def rolling_count(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndar
 
 @kernel
 def rolling_sum(
-    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int
+    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> np.ndarray:
     """Each window's sum, and NaN where `counts` is 0. Runs of 1, 2, 4, ... values make it up."""
     totals = np.zeros(len(values))
@@ -82,9 +99,53 @@ def rolling_sum(
                     longer[t] = runs[t]
                 _add(longer[length:], runs[length:], runs)
                 runs, longer, length = longer, runs, 2 * length
+        _clear_cancelled(out, own, window, tolerance)
     for t in range(len(totals)):
         totals[t] = totals[t] if counts[t] else np.nan
     return totals
+
+
+@kernel
+def _clear_cancelled(totals: np.ndarray, values: np.ndarray, window: int, tolerance: float) -> None:
+    """Set to 0 the sums that are negligible beside their window's largest term."""
+    largest_so_far = 0.0  # It rules out nearly every window at once.
+    for t in range(len(totals)):
+        if abs(values[t]) > largest_so_far:
+            largest_so_far = abs(values[t])
+        if 0 < abs(totals[t]) < tolerance * largest_so_far:
+            for term in values[max(t + 1 - window, 0) : t + 1]:
+                if abs(totals[t]) < tolerance * abs(term):
+                    totals[t] = 0.0
+
+
+@kernel
+def rolling_product(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+    """Each window's product, and 1 for an empty one."""
+    products = np.ones(len(values))
+    for start, stop in spans:
+        for lag in range(min(window, stop - start)):
+            own = values[start:stop]
+            out = products[start + lag : stop]
+            for t in range(len(out)):
+                out[t] *= 1.0 if np.isnan(own[t]) else own[t]
+    return products
+
+
+@kernel
+def rolling_decayed_mean(
+    values: np.ndarray, spans: np.ndarray, window: int, decay: float
+) -> np.ndarray:
+    """Each window's mean, with a value weighted by `decay` to the power of its age in bars."""
+    totals = np.zeros(len(values))
+    weights = np.zeros(len(values))
+    for start, stop in spans:
+        for lag in range(min(window, stop - start)):
+            weight = decay**lag
+            for t in range(start + lag, stop):
+                if not np.isnan(values[t - lag]):
+                    totals[t] += weight * values[t - lag]
+                    weights[t] += weight
+    return totals / weights
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -105,9 +166,31 @@ def rolling_mean(values: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> 
     return means
 
 
-def rolling_moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> Moments:
+def rolling_moments(
+    x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int, tolerance: float
+) -> Moments:
     """The moments of each window. They are summed about its latest pair, so few digits cancel."""
-    return Moments(*_moments(x, y, spans, window))
+    moments = Moments(*_moments(x, y, spans, window))
+    _clear_flat(moments.last_x, moments.dx, moments.xx, moments.xy, tolerance)
+    _clear_flat(moments.last_y, moments.dy, moments.yy, moments.xy, tolerance)
+    _clear_uncorrelated(moments.xx, moments.yy, moments.xy, tolerance)
+    return moments
+
+
+@kernel
+def _clear_flat(
+    last: np.ndarray, mean: np.ndarray, squares: np.ndarray, products: np.ndarray, tolerance: float
+) -> None:
+    for t in range(len(last)):
+        if abs(squares[t]) < (tolerance * last[t]) ** 2:
+            mean[t] = squares[t] = products[t] = 0.0
+
+
+@kernel
+def _clear_uncorrelated(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, tolerance: float) -> None:
+    for t in range(len(xy)):
+        if xy[t] ** 2 < tolerance**2 * xx[t] * yy[t]:
+            xy[t] = 0.0
 
 
 @kernel
@@ -172,7 +255,7 @@ def _add_cross_products(
 
 @kernel
 def rolling_powers(
-    values: np.ndarray, means: np.ndarray, spans: np.ndarray, window: int
+    values: np.ndarray, means: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> np.ndarray:
     """(4, values): each window's sums of |d|, d², d³ and d⁴, where d is a value less its mean."""
     sums = np.zeros((4, len(values)))
@@ -182,7 +265,7 @@ def rolling_powers(
             first, second = sums[0, start + lag : stop], sums[1, start + lag : stop]
             third, fourth = sums[2, start + lag : stop], sums[3, start + lag : stop]
             for t in range(len(centres)):
-                step = 0.0 if np.isnan(own[t]) else own[t] - centres[t]
+                step = 0.0 if np.isnan(own[t]) else _difference(own[t], centres[t], tolerance)
                 first[t] += abs(step)
                 second[t] += step**2
                 third[t] += step**3
@@ -191,13 +274,15 @@ def rolling_powers(
 
 
 @kernel
-def rolling_peak(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+def rolling_peak(
+    values: np.ndarray, spans: np.ndarray, window: int, tolerance: float
+) -> np.ndarray:
     """(2, values): each window's greatest value, and where in it that first stands, from 1."""
     result = np.full((2, len(values)), -np.inf)
     for start, stop in spans:
         own, peaks, places = values[start:stop], result[0, start:stop], result[1, start:stop]
         for lag in range(min(window, len(own))):
-            _raise_peaks(own, peaks[lag:], places[lag:], float(lag))
+            _raise_peaks(own, peaks[lag:], places[lag:], float(lag), tolerance)
         for t in range(len(own)):
             empty = places[t] < 0
             places[t] = np.nan if empty else min(t + 1, window) - places[t]
@@ -206,16 +291,19 @@ def rolling_peak(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarr
 
 
 @kernel
-def _raise_peaks(values: np.ndarray, peaks: np.ndarray, lags: np.ndarray, lag: float) -> None:
+def _raise_peaks(
+    values: np.ndarray, peaks: np.ndarray, lags: np.ndarray, lag: float, tolerance: float
+) -> None:
     # Written without a conditional store, which some processors do slowly.
     for t in range(len(peaks)):
-        lags[t] = max(lags[t], lag if values[t] >= peaks[t] else -1.0)
+        reaches_peak = values[t] + tolerance * abs(values[t]) >= peaks[t]
+        lags[t] = max(lags[t], lag if reaches_peak else -1.0)
         peaks[t] = np.fmax(peaks[t], values[t])
 
 
 @kernel
 def rolling_rank(
-    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int
+    values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> np.ndarray:
     """The rank of each window's last value, over the window's count. Ties share their ranks."""
     ranks = np.full(len(values), 0.5)
@@ -223,7 +311,10 @@ def rolling_rank(
         for lag in range(min(window, stop - start)):
             own, last, out = values[start:stop], values[start + lag : stop], ranks[start + lag :]
             for t in range(len(last)):
-                out[t] += (0.5 if own[t] < last[t] else 0.0) + (0.5 if own[t] <= last[t] else 0.0)
+                slack = tolerance * abs(last[t])
+                below = 0.5 if own[t] < last[t] - slack else 0.0
+                not_above = 0.5 if own[t] <= last[t] + slack else 0.0
+                out[t] += below + not_above
     for t in range(len(values)):
         ranks[t] = np.nan if np.isnan(values[t]) else ranks[t] / counts[t]
     return ranks
@@ -269,5 +360,20 @@ def exponential_mean(values: np.ndarray, spans: np.ndarray, alpha: float) -> np.
             if not np.isnan(values[t]):
                 weight += 1
                 mean = values[t] if weight == 1 else mean + (values[t] - mean) / weight
+            means[t] = mean
+    return means
+
+
+@kernel
+def recursive_mean(values: np.ndarray, spans: np.ndarray, alpha: float) -> np.ndarray:
+    """A mean that starts at the first value, and moves the share `alpha` towards each later one."""
+    means = np.empty(len(values))
+    for start, stop in spans:
+        mean = np.nan
+        for t in range(start, stop):
+            if np.isnan(mean):
+                mean = values[t]
+            elif not np.isnan(values[t]):
+                mean += alpha * (values[t] - mean)
             means[t] = mean
     return means
