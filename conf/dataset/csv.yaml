@@ -17,5 +17,6 @@ decimal: null
 columns: null
 where: null
 adjusted: false
+volume_unit: null
 sheet: null
 encoding: null

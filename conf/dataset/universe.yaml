@@ -23,6 +23,7 @@ decimal: null
 columns: null
 where: null
 adjusted: false
+volume_unit: null
 sheet: null
 encoding: null
 members_columns: null

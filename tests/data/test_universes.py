@@ -217,12 +217,14 @@ def test_a_jump_after_a_long_suspension_is_a_real_move():
     np.testing.assert_allclose(universe.markets["C"].close, bars["close"])
 
 
-def test_a_split_is_undone_for_a_run_and_a_live_forecast_gets_the_quoted_price():
+def test_a_split_is_undone_for_a_run_and_its_quotes_are_kept():
     bars = BARS["C"].copy()
     bars.loc[DATES[40] :] *= [0.25, 0.25, 0.25, 0.25, 4]
     frame = long(BARS | {"C": bars})
     assert_closes(from_frame(frame))
-    assert_closes(InMemoryUniverse().unended().load_from(frame), CLOSES.assign(C=CLOSES["C"] / 4))
+    universe = InMemoryUniverse().load_from(frame)
+    np.testing.assert_allclose(universe.quote_ratios[:, 2] * CLOSES["C"], bars["close"])
+    np.testing.assert_allclose(universe.traded_volumes()[:, 2], bars["volume"])
 
 
 @pytest.mark.parametrize("listed", [True, False])

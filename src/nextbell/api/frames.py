@@ -22,7 +22,7 @@ SHARED: dict[str, Any] = {
     "region": "us",
     **dict.fromkeys(["name", "calendar", "start", "end", "attributes"]),
 }
-SHARED |= {"columns": None, "where": None, "adjusted": False}
+SHARED |= {"columns": None, "where": None, "adjusted": False, "volume_unit": None}
 INSTRUMENT: dict[str, Any] = {
     "_target_": "nextbell.sources.datasets.InMemory",
     **SHARED,

@@ -23,12 +23,16 @@ class History(NamedTuple):
         bars: Their positions among its own bars.
         days: Each bar's day.
         samples: Each bar's sample, or -1 where the instrument is no member.
+        price_scale: What formulas multiply its prices by: one number, or one for each bar.
+        volume_scale: What they multiply its volumes by.
     """
 
     instrument: int
     bars: slice
     days: np.ndarray
     samples: np.ndarray
+    price_scale: float | np.ndarray = 1.0
+    volume_scale: float | np.ndarray = 1.0
 
 
 def unbroken(universe: Universe, lookback: int | None = None, since: int = 0) -> list[History]:

@@ -48,6 +48,18 @@ def label(value: object) -> str:
     return f"{code}@{exchange}" if exchange else code
 
 
+def is_chinese(ticker: object) -> bool:
+    """Whether a ticker names an exchange of mainland China, as `SH600519` and `000001.SZ` do."""
+    code, exchange = _parts(str(ticker))
+    return exchange in ("sh", "sz", "bj") and code.isdigit()
+
+
+def is_chinese_fund(ticker: object) -> bool:
+    """Whether a ticker's six digits are those of a fund that is listed in mainland China."""
+    code, exchange = _parts(str(ticker))
+    return exchange in ("sh", "sz", "") and bool(re.fullmatch(r"(5\d|1[568])\d{4}", code))
+
+
 def matches(names: Iterable[object], tickers: Iterable[str]) -> dict[str, str]:
     """For each of `names` that is one of `tickers`, that ticker.
 

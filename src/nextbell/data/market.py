@@ -10,6 +10,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
 from nextbell.data.attributes import Attributes
+from nextbell.data.quotes import quotes_like
 from nextbell.data.side import Side
 
 PRICES = ("open", "high", "low", "close")  # The columns that a split or a dividend rescales.
@@ -30,8 +31,8 @@ class Market:
         side: Side data by name.
         findings: How the data was read.
         warnings: Those findings that bear on a result. Every output shows them first.
-        quotes: Where a split or a change of unit was undone, the bars keep the earlier scale. This
-            has each such date, with what gives the quoted prices from then on when multiplied.
+        quotes: By date, the `close` and the `volume` as they were traded, and whether that close is
+            `known`. Where it is not, it is the source's own. None if the bars are those quotes.
         attributes: Of a market that stands alone, or of a universe's clock: each attribute's table.
             `Universe.attribute` reads them.
     """
@@ -45,7 +46,7 @@ class Market:
     side: Mapping[str, Side] = field(default_factory=dict)
     findings: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    quotes: tuple[tuple[pd.Timestamp, float], ...] = ()
+    quotes: pd.DataFrame | None = field(default=None, repr=False)
     attributes: Attributes = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -86,12 +87,9 @@ class Market:
         """Each bar's closing price, by date."""
         return self.bars["close"]
 
-    def quote_ratios(self) -> np.ndarray:
-        """For each bar, what its prices are multiplied by to give those quoted on its day."""
-        ratios = np.ones(len(self))
-        for date, ratio in self.quotes:
-            ratios[self.dates.searchsorted(date) :] = ratio
-        return ratios
+    def quote_table(self) -> pd.DataFrame:
+        """`quotes`, also where the bars themselves are those."""
+        return quotes_like(self.bars) if self.quotes is None else self.quotes
 
     def with_side(self, side: Mapping[str, Side]) -> Self:
         """A copy that holds this side data too. Without a calendar, it is known a day later."""
@@ -110,7 +108,14 @@ class Market:
         rows = slice(start, stop)
         attributes = {name: table.iloc[rows] for name, table in self.attributes.items()}
         bars, closes, issues = self.bars.iloc[rows], self.closes[rows], self.issues[rows]
-        return replace(self, bars=bars, closes=closes, issues=issues, attributes=attributes)
+        quotes = self.quotes
+        if quotes is not None:
+            quotes = quotes.iloc[
+                : quotes.index.searchsorted(bars.index[-1], "right") if len(bars) else 0
+            ]
+        return replace(
+            self, bars=bars, closes=closes, issues=issues, quotes=quotes, attributes=attributes
+        )
 
     def dates_ahead(self, rows: np.ndarray, bars: int) -> pd.DatetimeIndex:
         """The date `bars` bars after each row; past the last bar, by the calendar."""

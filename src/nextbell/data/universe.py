@@ -11,6 +11,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.data.attributes import Attributes, for_tickers
 from nextbell.data.market import Market
+from nextbell.data.quotes import QUOTED_CLOSE, is_volume_adjusted
 from nextbell.data.side import Side
 
 T = TypeVar("T")
@@ -37,6 +38,8 @@ class Universe:
         single: Whether this stands for one market, whose tables then have no `ticker` column.
         with_suspended: Whether a member is a sample on its days without a bar too. No model can
             forecast those, but another tool may have.
+        quoted_levels: Whether formulas see each day's history at the level of that day's quote.
+            Bundles before format 4 saw the level of their bars.
     """
 
     clock: Market
@@ -44,6 +47,7 @@ class Universe:
     members: np.ndarray = field(repr=False)
     single: bool = False
     with_suspended: bool = False
+    quoted_levels: bool = True
     # Not an argument, so that `replace` drops it: a changed universe must compute afresh.
     _memory: "_Memory | None" = field(default=None, init=False, repr=False, compare=False)
 
@@ -237,25 +241,61 @@ class Universe:
         table = self.attributes.get(name)
         return None if table is None else for_tickers(table, self.tickers)
 
-    @cached_property
-    def split_ratios(self) -> np.ndarray:
-        """`quote_ratios`, as far as they come from the splits that the reader has undone."""
-        if not any(market.quotes for market in self.markets.values()):
-            return np.broadcast_to(1.0, self.members.shape)
-        ratios = np.full(self.members.shape, np.nan)
-        for i, (market, days) in enumerate(zip(self.markets.values(), self.bar_days, strict=True)):
-            if market.quotes:
-                ratios[days, i] = market.quote_ratios()
-        return np.asarray(pd.DataFrame(ratios).ffill().fillna(1.0))
+    @property
+    def is_as_quoted(self) -> bool:
+        """Whether nothing says that the bars differ from what was traded."""
+        stated = any(market.quotes is not None for market in self.markets.values())
+        return not stated and QUOTED_CLOSE not in self.attributes
 
     @cached_property
     def quote_ratios(self) -> np.ndarray:
-        """(days, instruments): what prices are multiplied by to give those quoted on the day."""
-        if (quoted := self.attribute("quoted_close")) is None:
-            return self.split_ratios
-        given = quoted.astype(float) / self.table("close")
-        given = given.where(given > 0).ffill().to_numpy()
-        return np.where(np.isnan(given), self.split_ratios, given)
+        """(days, instruments): what prices are multiplied by to give those quoted on the day.
+
+        Where the quote is not known, the last ratio holds. `has_quote` says where it is known.
+        """
+        if self.is_as_quoted:
+            return np.broadcast_to(1.0, self.members.shape)
+        closes = self._given_closes()
+        ratios = (self._of_quotes("close") if closes is None else closes) / self.table("close")
+        return np.asarray(ratios.ffill().fillna(1.0))
+
+    @cached_property
+    def has_quote(self) -> np.ndarray:
+        """(days, instruments): whether the quote of the last bar up to each day is known."""
+        if self.is_as_quoted:
+            return self.table("close").ffill().notna().to_numpy()
+        closes = self._given_closes()
+        known = self._of_quotes("known") == 1 if closes is None else np.isfinite(closes)
+        of_bars = np.where(self.table("close").notna(), known, np.nan)
+        return np.asarray(pd.DataFrame(of_bars).ffill() == 1)
+
+    def traded_volumes(self) -> np.ndarray:
+        """(days, instruments): the volume in the day's own shares; NaN where there is none."""
+        volumes = self._of_quotes("volume")
+        if (closes := self._given_closes()) is not None:
+            ratios = pd.DataFrame(closes / self._of_quotes("close")).ffill().fillna(1.0).to_numpy()
+            for i in range(len(self.markets)):
+                if is_volume_adjusted(volumes[:, i], ratios[:, i]):
+                    volumes[:, i] /= ratios[:, i]
+        return volumes
+
+    def _given_closes(self) -> np.ndarray | None:
+        """(days, instruments): the attribute of quoted closes, if there is one."""
+        if (table := self.attribute(QUOTED_CLOSE)) is None:
+            return None
+        if table.to_numpy().dtype == object:
+            raise UserError(f"The attribute {QUOTED_CLOSE} must hold numbers, such as 11.37.")
+        return np.asarray(table.where(table > 0), dtype=float)
+
+    def _of_quotes(self, column: str) -> np.ndarray:
+        """(days, instruments): one column of each market's quotes; NaN where it has none."""
+        values = np.full(self.members.shape, np.nan)
+        for i, market in enumerate(self.markets.values()):
+            if column == "known" and market.quotes is None:
+                values[self.bar_days[i], i] = 1
+            elif column in (table := market.bars if market.quotes is None else market.quotes):
+                values[self.bar_days[i], i] = table[column].reindex(market.bars.index)
+        return values
 
     def with_attributes(self, attributes: Attributes) -> Self:
         """With more attributes, each a table that has this universe's dates as its rows."""

@@ -40,6 +40,7 @@ class Formulas(FeatureSet):
     """
 
     tolerance = TOLERANCE
+    _reads_levels = True
 
     def __init__(
         self,
@@ -130,11 +131,12 @@ class Formulas(FeatureSet):
 
     def _program(self, universe: Universe) -> Program:
         series = list(self.sources())
-        return Program(self.formulas(), universe, series, self._optional(), float(self.tolerance))
+        options = self._optional(), float(self.tolerance), self._reads_levels
+        return Program(self.formulas(), universe, series, *options)
 
 
 class FixedFormulas(Formulas):
-    """A set of formulas that a subclass gives as `expressions`.
+    """A set of formulas that a subclass gives as `expressions`. None may read a price's level.
 
     Those that need a field which the data lacks are left out, and named in the findings.
 
@@ -145,6 +147,7 @@ class FixedFormulas(Formulas):
 
     optional: Sequence[str] = (*BAR_COLUMNS, "vwap")
     series = None
+    _reads_levels = False
 
     def __init__(self, compared: bool = True, tolerance: float = TOLERANCE) -> None:
         self.compared = compared

@@ -11,9 +11,10 @@ from nextbell.core.errors import UserError
 from nextbell.core.progress import track
 from nextbell.core.quoting import listing
 from nextbell.core.rounding import TOLERANCE
-from nextbell.data.histories import unbroken
+from nextbell.data.histories import History, unbroken
 from nextbell.data.universe import Universe
 from nextbell.formulas.graph import Graph, Node
+from nextbell.formulas.levels import at_quoted_levels
 from nextbell.formulas.operators import OPERATORS
 from nextbell.formulas.panel import Bars, Fields, Panel, spelt
 from nextbell.formulas.parser import Formula, Step
@@ -38,6 +39,7 @@ class Program:
         series: The names of its side data that they may read.
         optional: Fields that the data may lack. Any other absent field is an error.
         tolerance: As for `Formulas`.
+        reads_levels: False spares the work of following the quotes, for formulas of ratios alone.
 
     Attributes:
         left_out: The names of the formulas that need a field which is absent.
@@ -50,8 +52,10 @@ class Program:
         series: Sequence[str] = (),
         optional: Collection[str] = (),
         tolerance: float = TOLERANCE,
+        reads_levels: bool = True,
     ) -> None:
         self._universe = universe
+        self._reads_levels = reads_levels
         self._fields = Fields(universe, series)
         self._graph = Graph(tolerance)
         self._optional = {spelt(name) for name in optional}
@@ -123,12 +127,17 @@ class Program:
     def _panel(self, since: int) -> Panel:
         """A window over a step across stocks needs every member on each of the window's dates."""
         if self._lookback is None:
-            return Panel(self._universe, unbroken(self._universe))
+            return self._panel_of(unbroken(self._universe))
         histories = unbroken(self._universe, self._lookback, since)
         for _ in range(max((node.level for node in self._nodes.values()), default=0)):
             if since and histories:
                 since = min(history.days[0] for history in histories)
                 histories = unbroken(self._universe, self._lookback, since)
+        return self._panel_of(histories)
+
+    def _panel_of(self, histories: list[History]) -> Panel:
+        if self._reads_levels:
+            histories = at_quoted_levels(self._universe, histories, self._lookback)
         return Panel(self._universe, histories)
 
     def _batches(self, bars: int) -> Iterator[list[str]]:
@@ -159,7 +168,8 @@ class Program:
             last_use = {node: step for step in ready for node in step.inputs}
             for step in ready:
                 with np.errstate(all="ignore"):
-                    known[step] = step.compute(panel, *(given.get(a, a) for a in step.arguments))
+                    values = step.compute(panel, *(given.get(a, a) for a in step.arguments))
+                known[step] = panel.shared(values)
                 given = {node: own for node, own in given.items() if last_use[node] is not step}
         return known
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.data.histories import History
+from nextbell.data.market import PRICES
 from nextbell.data.universe import Universe
 
 CHUNK = 12_000  # Bars that are worked on at a time, so that each step's input is still in cache.
@@ -65,7 +66,10 @@ class Fields:
         bars = self._markets[history.instrument].bars
         if name not in bars:
             return np.full(len(history.days), np.nan)
-        return bars[name].to_numpy(float)[history.bars]
+        values = bars[name].to_numpy(float)[history.bars]
+        if spelt(name) in (*PRICES, "vwap"):
+            return values * history.price_scale
+        return values * history.volume_scale if name == "volume" else values
 
     def _attribute(self, name: str, history: History) -> np.ndarray:
         if name not in self._tables:
@@ -145,6 +149,21 @@ class Panel:
             if stop - start >= CHUNK or number == len(self._histories):
                 yield Bars(self._histories[first:number], slice(start, stop))
                 first, start = number, stop
+
+    def shared(self, values: np.ndarray) -> np.ndarray:
+        """Values across stocks, also on the bars that a history repeats from the one before."""
+        return values if self._originals is None else values[self._originals]
+
+    @cached_property
+    def _originals(self) -> np.ndarray | None:
+        """For each bar, the first place at which the panel has it. None if none stands twice."""
+        lengths = [len(history.days) for history in self._histories]
+        instruments = np.repeat([history.instrument for history in self._histories], lengths)
+        keys = instruments * len(self._universe) + self.days
+        if (np.diff(keys) > 0).all():
+            return None
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        return np.asarray(firsts[which])
 
     def by_date(self, values: np.ndarray, fill: float) -> np.ndarray:
         """(dates, members): the members' values, with `fill` where a date has fewer."""

@@ -1,7 +1,7 @@
 """The run's own bars, continued by newer ones at the run's scale."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,13 +27,11 @@ class History:
         universe: The bars. A split since the run does not rescale them, so the model sees prices
             and volumes of the size that it was tested on.
         continues: False for another series than the run's, which then stands alone.
-        quotes: For each ticker, what its prices are multiplied by to give those quoted today.
         warnings: What the newer prices hold that bears on the forecast.
     """
 
     universe: Universe
     continues: bool = True
-    quotes: dict[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
 
@@ -50,36 +48,42 @@ def join(known: Universe, newer: Universe) -> History:
     slack = 0 * calendars.DAY if known.calendar else calendars.DAY  # It may be a holiday.
     adjoins = newer.dates[0] <= following + slack
     adjoins = adjoins and _moves_as_usual(known, given)
-    bars, quotes, warnings, strangers = {}, {}, list(newer.warnings), []
+    bars: dict[str, pd.DataFrame] = {}
+    quotes = {ticker: market.quotes for ticker, market in {**given, **known.markets}.items()}
+    warnings = list(newer.warnings)
+    joined, strangers = [], []
     if added := [ticker for ticker in given if ticker not in known.markets]:
         warnings.append(f"New since the run, with no history but these prices: {_some(added)}.")
     for ticker in sorted({*known.markets, *given}):
         old, new = known.markets.get(ticker), given.get(ticker)
         if old is None or not len(old):
             bars[ticker] = given[ticker].bars.reindex(columns=columns) if new else pd.DataFrame()
+            quotes[ticker] = new.quotes if new else None
             continue
         bars[ticker] = old.bars[: newer.dates[-1]]
         if new is None:
             continue
-        if scale := _scale(old.bars, new.bars, adjoins):
+        if scale := _scale(old, new, adjoins):
             scaled = scale.applied_to(new.bars.reindex(columns=old.bars.columns))
-            bars[ticker], quotes[ticker] = _spliced(old.bars, scaled), 1 / scale.prices
+            bars[ticker] = _spliced(old.bars, scaled)
+            quotes[ticker] = _spliced_quotes(old, new, scale)
+            joined.append(ticker)
             warnings += _remarks(
                 ticker, old.close, scaled["close"], bars[ticker]["close"], newer.warnings
             )
         else:
             strangers.append(ticker)
 
-    if len(strangers) > len(quotes) or not quotes:
+    if len(strangers) > len(joined) or not joined:
         own = {name: market.bars.reindex(columns=columns) for name, market in given.items()}
         warning = "These prices do not continue the run's, so nothing is logged or refitted."
-        return History(_on_clock(known, own, [newer]), False, {}, (warning, *newer.warnings))
+        quotes = {name: market.quotes for name, market in given.items()}
+        return History(_on_clock(known, own, quotes, [newer]), False, (warning, *newer.warnings))
     if strangers:
         warnings.append(
             f"The newer prices of {_some(strangers)} do not continue the run's, and are left out."
         )
-    universe = _on_clock(known, bars, [newer, known])
-    return History(universe, True, quotes, tuple(warnings))
+    return History(_on_clock(known, bars, quotes, [newer, known]), True, tuple(warnings))
 
 
 def without_side(universe: Universe) -> Universe:
@@ -145,7 +149,7 @@ def _moves_as_usual(known: Universe, given: Mapping[str, Market]) -> bool:
     """
     pairs = [(old, given[key]) for key, old in known.markets.items() if key in given and len(old)]
     jumps = [
-        abs(np.log(new.close.iloc[0] / old.close.iloc[-1]))
+        abs(np.log(_by_quotes(old, new).prices * new.close.iloc[0] / old.close.iloc[-1]))
         > max(_jump(old.close), CRASH if len(pairs) > 1 else 0)
         for old, new in pairs
         if new.dates[0] > old.dates[-1]
@@ -153,13 +157,25 @@ def _moves_as_usual(known: Universe, given: Mapping[str, Market]) -> bool:
     return 2 * sum(jumps) <= len(pairs)
 
 
-def _scale(old: pd.DataFrame, new: pd.DataFrame, adjoins: bool) -> Scale | None:
+def _scale(old: Market, new: Market, adjoins: bool) -> Scale | None:
     """What makes `new` match `old`; None if it is not the same series."""
-    if new.index[0] > old.index[-1]:
-        return Scale() if adjoins else None
+    if new.dates[0] > old.dates[-1]:
+        return _by_quotes(old, new) if adjoins else None
     # The last bar that the two share may have been unfinished in either.
-    shared = old.index.intersection(new.index)
-    return scale_between(old.loc[shared[:-1] if len(shared) > 2 else shared], new)
+    shared = old.dates.intersection(new.dates)
+    return scale_between(old.bars.loc[shared[:-1] if len(shared) > 2 else shared], new.bars)
+
+
+def _by_quotes(old: Market, new: Market) -> Scale:
+    """The scale of bars that only follow `old`, if no split or dividend came between the two."""
+
+    def ratio(market: Market, column: str, place: int) -> float:
+        if market.quotes is None or column not in market.quotes or column not in market.bars:
+            return 1.0
+        ratios = (market.quotes[column] / market.bars[column]).dropna()
+        return float(ratios.iloc[place]) if len(ratios) else 1.0
+
+    return Scale(*(ratio(new, name, 0) / ratio(old, name, -1) for name in ("close", "volume")))
 
 
 def _spliced(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -168,6 +184,16 @@ def _spliced(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     seam = shared[-1] if len(shared) else new.index[0]
     kept = old[old.index < seam]
     return pd.concat([kept.fillna(new) if kept.isna().to_numpy().any() else kept, new[seam:]])
+
+
+def _spliced_quotes(old: Market, new: Market, scale: Scale) -> pd.DataFrame | None:
+    """The run's quotes, and then the newer ones. Those that are stated outrank bare closes."""
+    if old.quotes is None and new.quotes is None and scale == Scale():
+        return None
+    earlier = old.quote_table()
+    if old.quotes is None and new.quotes is not None:
+        return pd.concat([earlier[earlier.index < new.quotes.index[0]], new.quotes])
+    return _spliced(earlier, new.quote_table())
 
 
 def _remarks(
@@ -200,12 +226,22 @@ def _jump(close: pd.Series) -> float:
     return max(JUMP, 8 * float(np.median(moves))) if len(moves) else JUMP
 
 
-def _on_clock(like: Universe, bars: dict[str, pd.DataFrame], sources: list[Universe]) -> Universe:
+def _on_clock(
+    like: Universe,
+    bars: dict[str, pd.DataFrame],
+    quotes: Mapping[str, pd.DataFrame | None],
+    sources: list[Universe],
+) -> Universe:
     """`bars` on the clock of `like`. The last of `sources` that has a day names its members."""
+    bars = {ticker: table for ticker, table in bars.items() if len(table) or like.single}
     if like.single:
-        return Universe.of(Market.of(bars[like.name], like.name, like.calendar, like.issued))
-    bars = {ticker: table for ticker, table in bars.items() if len(table)}
-    universe = Universe.of_bars(bars, None, like.name, like.calendar, like.issued)
+        universe = Universe.of(Market.of(bars[like.name], like.name, like.calendar, like.issued))
+    else:
+        universe = Universe.of_bars(bars, None, like.name, like.calendar, like.issued)
+    universe = universe.with_markets(lambda market: replace(market, quotes=quotes[market.name]))
+    universe = replace(universe, quoted_levels=like.quoted_levels)
+    if like.single:
+        return universe
     members = np.zeros_like(universe.members)
     for source in sources:
         days = universe.dates.get_indexer(source.dates)

@@ -38,7 +38,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
     }
     table = pd.DataFrame(dates | rows.tickers(), index=forecasts.index)
     table = table.assign(**ranks(target, forecasts, rows))
-    table = table.join(target.rescaled(forecasts, rows.pick(situation.ratios)))
+    table = table.join(target.rescaled(forecasts, rows.pick(universe.quote_ratios)))
 
     warnings = [*situation.warnings, calendars.ended(universe.calendar, target_date)]
     for feature_set in fitted.feature_sets().values():

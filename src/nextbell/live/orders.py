@@ -1,6 +1,6 @@
 """The orders that take the user's holdings to those that the run's policy wants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.quoting import listing
+from nextbell.data.histories import LONGEST_GAP
+from nextbell.data.labels import matches
+from nextbell.data.quotes import HOW_TO_GIVE, QUOTED_CLOSE
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import views_of
@@ -50,7 +54,7 @@ def orders(
     tickers = pd.Index(universe.tickers)
     numbers = tickers.get_indexer(forecasts.get("ticker", tickers))
     today = forecasts.assign(
-        day=len(universe) - 1, instrument_number=numbers, ratio=situation.ratios[-1, numbers]
+        day=len(universe) - 1, instrument_number=numbers, ratio=universe.quote_ratios[-1, numbers]
     )
     if (views := _views(today, universe, target)) is None:
         raise UserError(f"Forecasts of {target.title} give no side to trade, and so no orders.")
@@ -62,7 +66,8 @@ def orders(
             views = pd.concat([known[~known.index.isin(views.index)], views])
     span = target.horizon, target.delay
     backtest, views = bundle.setup.backtest, views.sort_index(kind="stable")
-    return orders_for(backtest, _as_quoted(situation), views, span, holdings.shares, holdings.cash)
+    _require_quotes(universe, holdings)
+    return orders_for(backtest, universe, views, span, holdings.shares, holdings.cash)
 
 
 def _tested(bundle: Bundle, universe: Universe) -> pd.DataFrame | None:
@@ -82,12 +87,19 @@ def _views(lines: pd.DataFrame | None, universe: Universe, target: Target) -> pd
     return views_of(target, target.rescaled(lines, 1 / lines["ratio"].to_numpy()), rows)
 
 
-def _as_quoted(situation: Situation) -> Universe:
-    """The universe, which now knows of any split since the run."""
-    first = situation.universe.dates[0]
-    ratios = {ticker: ((first, ratio),) for ticker, ratio in situation.quotes.items() if ratio != 1}
-    if not ratios:
-        return situation.universe
-    return situation.universe.with_markets(
-        lambda one: replace(one, quotes=ratios.get(one.name, ()))
-    )
+def _require_quotes(universe: Universe, holdings: Holdings) -> None:
+    """Refuse to value or to order a stock at an adjusted price, which may be any multiple off."""
+    tickers = pd.Index(universe.tickers)
+    recent = universe.table("close").tail(LONGEST_GAP).notna().any().to_numpy()
+    held = tickers.isin(matches(holdings.shares, tickers).values()) & recent
+    lacking = (held | (universe.grid[-1] >= 0)) & ~universe.has_quote[-1]
+    if not lacking.any():
+        return
+    cause = f"No orders: the prices of {listing(tickers[lacking])} are adjusted, and their quotes"
+    remedy = HOW_TO_GIVE
+    if QUOTED_CLOSE in universe.attributes:
+        remedy = f"The attribute {QUOTED_CLOSE} needs a row for each of them on its last bar."
+    quoted_days = universe.dates[universe.has_quote[:, lacking].any(axis=1)]
+    if quoted_days.empty:
+        raise UserError(f"{cause} on {universe.dates[-1]:%Y-%m-%d} are not known. {remedy}")
+    raise UserError(f"{cause} end on {quoted_days[-1]:%Y-%m-%d}, before the last bar. {remedy}")

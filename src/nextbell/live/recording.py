@@ -105,7 +105,7 @@ def _lines(
 ) -> pd.DataFrame:
     universe = situation.universe
     tickers = forecasts.get("ticker", [universe.name])
-    closes = (universe.table("close").tail(2) * situation.ratios[-1])[tickers].to_numpy()
+    closes = (universe.table("close").tail(2) * universe.quote_ratios[-1])[tickers].to_numpy()
     return forecasts.reset_index(drop=True).assign(
         close=closes[1],
         previous_close=closes[0],
@@ -131,7 +131,7 @@ def _located(lines: pd.DataFrame, situation: Situation) -> pd.DataFrame:
     lines = lines[(lines["day"] > 0) & (lines["instrument_number"] >= 0)]
     closes, number = universe.table("close").to_numpy(), lines["instrument_number"]
     ratio = lines["close"] / closes[lines["day"], number]
-    quotes = situation.ratios[lines["day"], number]
+    quotes = universe.quote_ratios[lines["day"], number]
     before = lines["previous_close"] / closes[lines["day"] - 1, number]
     # Format 1 has no previous close, so there the lines on either side stand in for it.
     beside = [ratio.shift(step).where(before.isna()) for step in (1, -1)]

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from nextbell.config.instantiate import build
@@ -19,6 +18,7 @@ from nextbell.data.universe import Universe
 from nextbell.live.history import History, absentees, join, without_side
 from nextbell.live.side_data import current_side_data, stored_side_data
 from nextbell.sources.datasets import Dataset
+from nextbell.sources.quotes import at_first_quotes
 from nextbell.store.bundle import Bundle
 
 Prices: TypeAlias = Path | str | pd.DataFrame
@@ -31,7 +31,6 @@ class Situation:
     Attributes:
         universe: The bars, up to the one that the forecast follows, with the side data.
         continues: Whether they are the run's own series.
-        quotes: For each ticker, what its prices are multiplied by to give those quoted today.
         replay: Whether the bundle's model has seen later bars.
         unfinished: Whether the last bar may still change.
         provisional: Why the forecast may still change; empty if it is final.
@@ -40,20 +39,10 @@ class Situation:
 
     universe: Universe
     continues: bool
-    quotes: dict[str, float]
     replay: bool
     unfinished: bool
     provisional: str
     warnings: tuple[str, ...]
-
-    @cached_property
-    def ratios(self) -> np.ndarray:
-        """(days, instruments): what the universe's prices are multiplied by to give quoted ones."""
-        universe = self.universe
-        if "quoted_close" in universe.attributes:
-            return universe.quote_ratios
-        today = [self.quotes.get(ticker, 1.0) for ticker in universe.tickers]
-        return np.broadcast_to(today, universe.members.shape)
 
     @cached_property
     def finished(self) -> Universe:
@@ -72,6 +61,9 @@ def situation(
     moment = min(now, _moment(as_of, known)) if as_of else now
     history = _history(known, dataset, prices, data_dir, moment)
     bars = _without_open_bars(history.universe, moment, cut=bool(as_of))
+    tested = {key for key, market in known.markets.items() if len(market) and history.continues}
+    if bars.quoted_levels and (untested := {*bars.tickers} - tested):
+        bars = at_first_quotes(bars, untested)
     _require_enough(bundle, bars)
     behind = _is_behind(bars, dataset, moment, live=prices is None and dataset.live)
 
@@ -101,7 +93,6 @@ def situation(
     return Situation(
         universe=bars.with_side(sides).known_at(time).remembering(),
         continues=history.continues,
-        quotes={} if as_of and prices is None else history.quotes,
         replay=replay,
         unfinished=unfinished,
         provisional=provisional,
@@ -116,7 +107,7 @@ def _history(
     newer = known
     if prices is not None:
         given = prices if isinstance(prices, pd.DataFrame) else Path(prices)
-        newer = dataset.unended().load_from(given, data_dir=data_dir)
+        newer = dataset.unended().served(data_dir, given=given)
     elif moment >= known.closes[-1]:
         newer = dataset.latest(known, data_dir, moment)
     history = History(without_side(known), warnings=known.warnings)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from nextbell.portfolio.tape import VOLUME_BARS, Tape
+from nextbell.portfolio.tape import Tape
 
 MONTH, YEAR = 21, 250  # In bars.
 CLIP = 3  # A style counts for at most so many standard deviations.
@@ -68,11 +68,7 @@ def _styles(tape: Tape, days: range) -> dict[str, np.ndarray]:
     now, month, year = (tape.last_closes[np.maximum(rows - ago, 0)] for ago in (0, MONTH, YEAR))
     size = tape.attribute("float_value")
     if size is None or size.dtype == object:
-        # Only these dates are worked on, since a whole market's tables are large.
-        universe, first = tape.universe, max(days.start - VOLUME_BARS + 1, 0)
-        volumes = universe.table("volume").iloc[first:].rolling(VOLUME_BARS, min_periods=1).mean()
-        quoted = now * universe.quote_ratios[rows] / universe.split_ratios[rows]
-        size = volumes.ffill().to_numpy()[rows - first] * quoted
+        size = tape.usual_volumes[rows] * tape.quotes[rows]
     else:
         size = size[rows]
     return {

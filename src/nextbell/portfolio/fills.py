@@ -54,6 +54,7 @@ def _bound(tape: Tape, limits: np.ndarray | float, reference: np.ndarray) -> np.
     """The move from which a price counts as standing at its limit."""
     if calendars.spacing(tape.dates) > 4 * calendars.DAY:
         return np.inf  # A week's move says nothing of its last day's.
-    if tape.attribute("quoted_close") is None:
+    if tape.universe.is_as_quoted:  # They may be adjusted without a word.
         return NEAR_LIMIT * limits
-    return np.asarray(limits - HALF_TICK / (reference * tape.ratios) - 1e-4)
+    exact = limits - HALF_TICK / (reference * tape.ratios) - 1e-4
+    return np.where(tape.universe.has_quote, exact, NEAR_LIMIT * limits)

@@ -79,7 +79,7 @@ class Tape:
     @cached_property
     def volumes(self) -> np.ndarray:
         """In the day's own shares. NaN where the data has none, as an index has only zeros."""
-        volumes = self.universe.table("volume").to_numpy() / self.universe.split_ratios
+        volumes = self.universe.traded_volumes()
         return np.where(np.maximum.accumulate(volumes > 0), volumes, np.nan)
 
     @cached_property

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from nextbell.core.errors import UserError
 from nextbell.readers import checks, stated
 from nextbell.readers.checks import Notes, some, when
 from nextbell.readers.filled import SUNDAY, drop_filled
 from nextbell.readers.jumps import repair_jumps
 from nextbell.readers.localtime import ascending
 from nextbell.readers.names import plain
+from nextbell.readers.quotes import checked_by_amount, stated_quotes, with_adjusted_vwap
 from nextbell.readers.rows import PRICES, PriceRows, last_where, previous
 from nextbell.readers.table import Reading, Table
 
@@ -26,6 +28,8 @@ class PriceReading(Reading):
         end: The last day to read. Later rows cannot block the file.
         adjusted: Whether every jump is a real move, and nothing is undone.
         splits_adjusted: Whether no jump is a split. A change of unit is still undone.
+        qlib_volumes: For a Qlib folder, whether its volumes are `adjusted` or as `traded`.
+        volume_unit: The shares in one unit of volume. None goes by the file.
         skip_bad_rows: Leave out rows with a close at or below zero, and rows that share a date
             but differ, instead of refusing the file.
     """
@@ -36,7 +40,14 @@ class PriceReading(Reading):
     end: pd.Timestamp | None = None
     adjusted: bool = False
     splits_adjusted: bool = False
+    qlib_volumes: str | None = None
+    volume_unit: float | None = None
     skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        unit = self.volume_unit
+        if unit is not None and not (type(unit) in (int, float) and 0 < unit < np.inf):
+            raise UserError(f"dataset.volume_unit={unit} must be a number of shares, such as 100.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class PriceFile:
         findings: How the file was read.
         plain_close: The close as written, before any adjustment or repair.
         warnings: Those findings that bear on a result.
-        quotes: What undoing splits and changes of unit did to the prices; see `Market.quotes`.
+        quotes: What was traded on each day, as `Market.quotes` has it.
         saved: When the file was last written, in UTC.
     """
 
@@ -59,7 +70,7 @@ class PriceFile:
     findings: tuple[str, ...]
     plain_close: pd.Series | None = None
     warnings: tuple[str, ...] = ()
-    quotes: tuple[tuple[pd.Timestamp, float], ...] = ()
+    quotes: pd.DataFrame | None = None
     saved: pd.Timestamp | None = None
 
 
@@ -78,11 +89,11 @@ def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) ->
     checks.note_stale_opens(rows, notes)
     checks.note_ranges(rows, notes)
     written, rows = rows, _adjust(rows, notes)
-    quoted = rows["close"]
     rows = _keep_stale_opens(_with_real_moves(rows, notes, reading), written)
-    ratios = quoted / rows["close"]
-    changes = np.flatnonzero(np.abs(np.diff(np.log(ratios), prepend=0)) > 1e-9)
-    quotes = tuple((pd.Timestamp(rows.wall[at]), float(ratios[at])) for at in changes)
+    rows = with_adjusted_vwap(rows, written)
+    quotes = stated_quotes(rows, written, reading.qlib_volumes, notes)
+    quotes = checked_by_amount(quotes, rows, table.header, reading.volume_unit, notes)
+    rows = rows.with_values(volume=rows["volume"] * quotes.volume_unit)
     if delisting:
         rows = stated.with_last_price(rows, *delisting, notes)
         written = stated.with_last_price(written, *delisting, Notes())
@@ -93,13 +104,13 @@ def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) ->
     bars = pd.DataFrame({**rows.values, **rows.own}, index)
     plain_close = pd.Series(written["close"], index, name="close")
     findings, warnings = tuple(notes.findings), tuple(notes.warnings)
-    return PriceFile(bars, findings, plain_close, warnings, quotes, table.saved)
+    return PriceFile(bars, findings, plain_close, warnings, quotes.table(bars), table.saved)
 
 
 def _with_real_moves(rows: PriceRows, notes: Notes, reading: PriceReading) -> PriceRows:
     """Without splits and changes of unit: as the user or the file says, and else as they seem."""
     if reading.adjusted:
-        return repair_jumps(rows, notes, splits=False, units=False)
+        return repair_jumps(replace(rows, adjusted=True), notes, splits=False, units=False)
     if rows.adjusted or reading.splits_adjusted:
         return repair_jumps(rows, notes, splits=False, units=True)
     factored = stated.by_factor(rows, notes)

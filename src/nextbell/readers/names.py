@@ -64,6 +64,10 @@ _STATED = {
     "factor": """adj factor, adjustment factor, adjust factor, cfacpr, dly cum fac pr, ajexdi,
         ajexm, s dq adjfactor, 复权因子, split factor, split coefficient, split ratio,
         stock splits, split, factor""",
+    "quote": """quoted close, raw close, close raw, unadjusted close, close unadj, unadj close,
+        close unadjusted, 不复权收盘价""",
+    "amount": """amount, 成交额, 成交金额, 成交額, 成交金額, s dq amount, money, total turnover,
+        traded value, value traded, tottrdval, turnover""",
     "delisting": "dlret, del ret, delisting return, delist return",
 }
 
@@ -89,7 +93,9 @@ _WORD = re.compile(r"[0-9]+h|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")
 _VOLUME_IN = re.compile(r"[Vv]olume[ _](?![SE]MA)[A-Z]{3,5}")  # The unit is any coin.
 _FIELD = r"adj[ ._]?close|adjusted|open|high|low|close|volume"
 _TAGGED = re.compile(rf"(?i)({_FIELD})[ ._:]+(\S+)|(\S+?)[ ._:]+({_FIELD})")
-_NOT_A_TICKER = re.compile(r"pre.*|adj.*|.*time|date|change|pct|interest|ma|lag\d*|next")
+_NOT_A_TICKER = re.compile(
+    r"pre.*|(un)?adj.*|quoted|raw|.*time|date|change|pct|interest|ma|lag\d*|next"
+)
 
 
 @lru_cache(maxsize=65536)

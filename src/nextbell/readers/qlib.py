@@ -48,6 +48,23 @@ def read_qlib_prices(folder: Path, tickers: Iterable[str]) -> tuple[pd.DataFrame
     return (pd.concat(tables).reset_index() if tables else pd.DataFrame()), left_out
 
 
+def has_adjusted_volumes(folder: Path) -> bool:
+    """Whether the folder's volumes are divided by its factors, as in Qlib's own downloads.
+
+    Other folders hold them as traded, in whole shares or in hundredths of a lot. Single precision
+    shows that only in small numbers, so many stocks are asked.
+    """
+    files = [stock / f"volume{SUFFIX}" for stock in qlib_tickers(folder).values()]
+    files = [file for file in files if file.is_file()]
+    sample = files[:: max(1, len(files) // 50)]
+    volumes = np.concatenate([[], *(np.fromfile(file, "<f4")[1:] for file in sample)])
+    for largest, decimals in ((2**16, 2), (2**23, 0)):
+        small = volumes[(volumes > 0) & (volumes < largest)]
+        if len(small) >= 20:
+            return bool((small.round(decimals).astype("<f4") != small).mean() > 0.1)
+    return True
+
+
 def _field(path: Path, calendar: pd.DatetimeIndex) -> pd.Series:
     """A file of little-endian float32: its first day's place in the calendar, then the values."""
     try:

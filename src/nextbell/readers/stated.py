@@ -3,6 +3,8 @@
 An adjustment rescales its own bar and the later ones, so no bar depends on a later row.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -15,7 +17,7 @@ NEAR_TOTAL_LOSS = 1e-4  # What is left of a price that is lost whole, since a re
 
 
 def stated(rows: PriceRows, role: str) -> tuple[str, np.ndarray] | None:
-    """The name and the values of the file's column of returns, factors or delisting returns."""
+    """The name and the values of the file's column that has a role of `STATED`."""
     own = {plain(name): name for name in rows.own}
     name = next((own[known] for known in STATED[role] if known in own), None)
     return None if name is None else (name, rows.own[name])
@@ -44,7 +46,7 @@ def by_factor(rows: PriceRows, notes: Notes) -> PriceRows | None:
     sign = np.clip(np.round(fit), -1, 1) if abs(fit - sign) > 2.5 * error else sign
     if not sign:
         notes.add(f"The prices are adjusted by column {quoted(name)} already.")
-        return rows
+        return replace(rows, adjusted=True)
     notes.add(f"Prices are adjusted by the factors in column {quoted(name)}.")
     return rows.scaled(np.exp(sign * np.cumsum(steps)))
 

@@ -101,7 +101,8 @@ def _in_qlib_folder(
     frame, left_out = qlib.read_qlib_prices(folder, chosen)
     if frame.empty:
         return AllPrices({}, left_out, (), unread)
-    reading = replace(reading, adjusted=True)
+    volumes = "adjusted" if qlib.has_adjusted_volumes(folder) else "traded"
+    reading = replace(reading, adjusted=True, qlib_volumes=volumes)
     prices = all_prices_in(table_from_frame(frame, str(folder), reading), None, reading)
     lists = listing(qlib.qlib_lists(folder)) or "none"
     finding = f"A Qlib data folder. Its lists, for dataset.members: {lists}."

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from nextbell.data.attributes import Attributes, table_of
 from nextbell.data.market import BAR_COLUMNS, Market
+from nextbell.data.quotes import QUOTED_CLOSE
 from nextbell.data.side import DISTANT_PAST, Side
 from nextbell.data.universe import Universe
 
@@ -126,7 +127,9 @@ def _another_market(market: Market, time: pd.Timestamp, seed: int) -> Market:
     rng = np.random.default_rng(seed)
     side = {name: _other_records(source, time, rng) for name, source in market.side.items()}
     bars = _continued(past, future, market.bars, rng)
-    return replace(market, bars=bars, side=side, attributes=_other_values(market, time, seed))
+    attributes = _other_values(market, time, seed)
+    quotes = market.known_at(time).quotes
+    return replace(market, bars=bars, side=side, quotes=quotes, attributes=attributes)
 
 
 def _another_universe(universe: Universe, time: pd.Timestamp, seed: int) -> Universe:
@@ -150,6 +153,7 @@ def _another_universe(universe: Universe, time: pd.Timestamp, seed: int) -> Univ
         markets[ticker] = replace(
             market,
             bars=bars,
+            quotes=market.known_at(time).quotes,
             closes=clock.closes[days],
             issues=clock.issues[days],
             side={name: source.of_ticker(ticker) for name, source in side.items()},
@@ -172,7 +176,9 @@ def _other_values(clock: Market, time: pd.Timestamp, seed: int) -> Attributes:
     rng, later, tables = np.random.default_rng(seed), clock.closes > time, {}
     for name, table in clock.attributes.items():
         values = table.to_numpy(copy=True)
-        if len(present := values[pd.notna(values)]):
+        if name == QUOTED_CLOSE:  # Drawn at random, they would make a split of every day.
+            values[later] = np.nan
+        elif len(present := values[pd.notna(values)]):
             values[later] = rng.choice(present, values[later].shape)
         tables[name] = table_of(values, table.index, list(table.columns))
     return tables

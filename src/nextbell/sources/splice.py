@@ -20,8 +20,9 @@ class Scale:
     volume: float = 1.0
 
     def applied_to(self, bars: pd.DataFrame) -> pd.DataFrame:
-        """`bars` at this scale. A user's own columns are not prices, and stay as they are."""
-        factors = dict.fromkeys(PRICES, self.prices) | {"volume": self.volume}
+        """`bars` at this scale. Of a user's own columns, only a VWAP is a price."""
+        vwaps = [name for name in bars if str(name).casefold() == "vwap"]
+        factors = dict.fromkeys([*PRICES, *vwaps], self.prices) | {"volume": self.volume}
         return bars.assign(**{k: bars[k] * f for k, f in factors.items() if k in bars and f != 1})
 
 

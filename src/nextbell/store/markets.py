@@ -1,4 +1,4 @@
-"""The data in a bundle: bars, membership, attributes and side data."""
+"""The data in a bundle: bars, quotes, membership, attributes and side data."""
 
 import io
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
 
-BARS, MEMBERS = "bars.parquet", "members.parquet"
+BARS, MEMBERS, QUOTES = "bars.parquet", "members.parquet", "quotes.parquet"
 DESCRIBES = "__describes__"
 
 
@@ -23,6 +23,7 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
     about: dict[str, Any] = {
         "market": {"name": universe.name, "calendar": universe.calendar, "issued": universe.issued},
         "warnings": universe.warnings,
+        "quoted_levels": universe.quoted_levels,
         "sides": [
             {"name": name, "max_age": side.max_age.isoformat(), "left_out": side.left_out}
             for name, side in universe.side.items()
@@ -34,6 +35,9 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
     }
     for i, side in enumerate(universe.side.values()):
         side.records.assign(**{DESCRIBES: side.describes}).to_parquet(folder / f"side-{i}.parquet")
+    quotes = {key: one.quotes for key, one in universe.markets.items() if one.quotes is not None}
+    if quotes:
+        pd.concat(quotes, names=["ticker", "date"]).to_parquet(folder / QUOTES)
     if universe.single:
         universe.clock.bars.to_parquet(folder / BARS)
         return about
@@ -45,7 +49,17 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
 
 def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
     """The reverse of `write`, from bundle.json and the content of the other files."""
+    quotes = {}
+    if QUOTES in files:
+        by_ticker = pd.read_parquet(io.BytesIO(files[QUOTES])).groupby(level="ticker")
+        quotes = {ticker: table.droplevel("ticker") for ticker, table in by_ticker}
+    universe = _without_quotes(about, files).with_markets(
+        lambda market: replace(market, quotes=quotes.get(market.name))
+    )
+    return replace(universe, quoted_levels=about["quoted_levels"])
 
+
+def _without_quotes(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
     def table(name: str) -> pd.DataFrame:
         return pd.read_parquet(io.BytesIO(files[name]))
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,7 @@ from nextbell.readers.prices import PriceFile, Prices, read_prices
 from nextbell.readers.table import Reading
 from nextbell.sources.attributes import with_files
 from nextbell.sources.hindsight import scaled_with_hindsight
-from nextbell.sources.splice import Scale
+from nextbell.sources.quotes import at_first_quotes, checked_by_ticks
 
 LONGEST_BAR = pd.Timedelta(days=32)
 
@@ -70,7 +70,6 @@ class Dataset(Storable):
     attributes_decimal: str | None = None
     attributes_sheet: str | None = None
     attributes_encoding: str | None = None
-    _as_quoted: bool = field(default=False, init=False, repr=False, compare=False)
 
     def read(self, data_dir: Path) -> PriceFile:
         """The source's bars for one instrument. Those outside `start` and `end` may be left out."""
@@ -93,7 +92,7 @@ class Dataset(Storable):
         trading = len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now)
         if trading and not self.simulated:
             served = served.known_at(served.issues[-2])
-        return self.attributed(served, data_dir)
+        return at_first_quotes(self.attributed(served, data_dir))
 
     def load_from(
         self, prices: Prices, issued: str = "close", data_dir: Path | None = None
@@ -104,8 +103,7 @@ class Dataset(Storable):
         """
         data_dir = data_dir or default_data_dir()
         served = self.served(data_dir, issued, prices)
-        # A live forecast adds the attributes by itself, once the bars are joined to the run's.
-        return served if self._as_quoted else self.attributed(served, data_dir)
+        return at_first_quotes(self.attributed(served, data_dir))
 
     def attributed(self, universe: Universe, data_dir: Path) -> Universe:
         """`universe` with this dataset's attributes, as their files stand now."""
@@ -139,13 +137,8 @@ class Dataset(Storable):
         return calendars.next_due(known.dates, known.calendar)
 
     def unended(self) -> Self:
-        """The same dataset for a live forecast: without its `end`, and at the last quoted price.
-
-        Where the reader has undone a split, its latest bars are at the scale of the earlier ones.
-        """
-        dataset = replace(self, end=None)
-        dataset._as_quoted = True
-        return dataset
+        """The same dataset for a live forecast: without its `end`."""
+        return replace(self, end=None)
 
     def span(self) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
         """`start` and `end` as dates."""
@@ -171,9 +164,8 @@ class Dataset(Storable):
                     )
                     file, stop = replace(file, findings=(*file.findings, note)), stop - 1
             if first < stop:
-                file = replace(file, bars=file.bars.iloc[first:stop])
-                usable[ticker] = _as_last_quoted(file) if self._as_quoted else file
-        return usable
+                usable[ticker] = replace(file, bars=file.bars.iloc[first:stop])
+        return checked_by_ticks(usable)
 
     def market(self, prices: PriceFile, issued: str = "close") -> Universe:
         """One instrument's usable bars, on the clock of `calendar`."""
@@ -194,13 +186,6 @@ class Dataset(Storable):
         market = Market.of(bars, name, self.calendar, issued, prices.findings)
         market = replace(market, warnings=prices.warnings, quotes=prices.quotes)
         return Universe.of(market).noting(warnings=scaled_with_hindsight([bars]))
-
-
-def _as_last_quoted(prices: PriceFile) -> PriceFile:
-    """At the scale of the last close as written, where the reader has undone a split."""
-    bars, written = prices.bars, prices.plain_close
-    quoted = 1.0 if written is None else written[bars.index[-1]] / bars["close"].iloc[-1]
-    return replace(prices, bars=Scale(quoted, 1 / quoted).applied_to(bars), quotes=())
 
 
 def default_data_dir() -> Path:

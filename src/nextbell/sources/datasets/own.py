@@ -24,6 +24,7 @@ class OwnPrices(Dataset):
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file.
         adjusted: Says that the prices are adjusted, so that every jump is a real move.
+        volume_unit: The shares in one unit of volume, such as 100, where the file does not show it.
     """
 
     date_format: str | None = None
@@ -33,10 +34,11 @@ class OwnPrices(Dataset):
     sheet: str | None = None
     encoding: str | None = None
     adjusted: bool = False
+    volume_unit: float | None = None
 
     def reading(self) -> dict[str, Any]:
         keys = "date_format", "decimal", "columns", "where", "sheet", "encoding", "adjusted"
-        return super().reading() | {key: getattr(self, key) for key in keys}
+        return super().reading() | {key: getattr(self, key) for key in (*keys, "volume_unit")}
 
 
 @dataclass(kw_only=True)

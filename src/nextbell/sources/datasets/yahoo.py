@@ -1,13 +1,15 @@
 """Daily prices from Yahoo Finance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from nextbell.core.storable import Ticker
 from nextbell.data import calendars
+from nextbell.data.quotes import quotes_like
 from nextbell.data.universe import Universe
 from nextbell.readers.prices import PriceFile, Prices, read_prices
 from nextbell.sources.datasets.published import Published
@@ -24,9 +26,18 @@ class FromYahoo(Published):
 
     def read_yahoos(self, prices: Prices, skip_bad_rows: bool = False) -> PriceFile:
         """A download, or its kept file. It is adjusted, but may change between pounds and pence."""
-        return read_prices(
+        file = read_prices(
             prices, splits_adjusted=True, skip_bad_rows=skip_bad_rows, **self.reading()
         )
+        return self.with_last_quotes(file)
+
+    def with_last_quotes(self, file: PriceFile) -> PriceFile:
+        """Yahoo adjusts up to its last bar, which may be unfinished. `end` may cut before it."""
+        _, end = self.span()
+        cut = end is not None and end - file.bars.index[-1] < 2 * calendars.LONG_WEEKEND
+        known = np.arange(len(file.bars)) >= len(file.bars) - (0 if cut else 2)
+        quotes = quotes_like(file.bars) if file.quotes is None else file.quotes
+        return replace(file, quotes=quotes.assign(known=known))
 
 
 @dataclass(kw_only=True)
@@ -52,11 +63,12 @@ class Yahoo(FromYahoo):
             return self.read_yahoos(path)
         prices, later = read_prices(path, timezone=calendars.zone(self.calendar)), read_prices(rest)
         note = f"Bars after {prices.bars.index[-1]:%Y-%m-%d} come from {rest.name}."
-        return PriceFile(
+        joined = PriceFile(
             extend(prices.bars, later.bars),
             (*prices.findings, note, *later.findings),
             warnings=(*prices.warnings, *later.warnings),
         )
+        return self.with_last_quotes(joined)
 
     def current(self) -> PriceFile:
         """The publisher's bars as they stand now, with today's unfinished one. Nothing is kept."""
