@@ -68,7 +68,7 @@ def server(monkeypatch, tmp_path):
     state = SimpleNamespace(asked=[], fault=lambda request: None, users=0, most_users=0)
 
     def answer(request, fault):
-        body = ["10001011" if fault == "ban" else "0", "message", *request[:2]]
+        body = [{"ban": "10001011", "garbled": "10004019"}.get(fault, "0"), "message", *request[:2]]
         if request[0] in ANSWERS:
             rows, rest = ANSWERS[request[0]](*request[4:])
             page = rows[PAGE * (int(request[2]) - 1) :][:PAGE]
@@ -127,7 +127,7 @@ def test_the_csi_300_is_downloaded_once_with_its_members_and_attributes(server, 
     assert Csi300().load(tmp_path).tickers == universe.tickers
 
 
-@pytest.mark.parametrize("fault", ["close", "half", "ban"])
+@pytest.mark.parametrize("fault", ["close", "half", "ban", "garbled"])
 def test_a_download_that_fails_at_every_request_goes_on_each_time(server, tmp_path, fault):
     failed = []
 

@@ -26,7 +26,8 @@ from nextbell.sources.fetch import brief
 
 SUCCESS = "0"
 BANNED = "10001011"
-UNSUPPORTED = "1000401"  # How the codes begin for a security, a field or a date that it lacks.
+# It has no such security, no such dates, or no such kind of security. Any other code is a failure.
+UNSUPPORTED = ("10004011", "10004013", "10004015")
 TIMEOUT = 60.0  # Seconds for one answer. The library sets no limit.
 SINCE_LISTING = "1"  # Prices adjusted from the first day on, so that no earlier bar ever changes.
 AS_QUOTED = "3"
@@ -126,7 +127,7 @@ class Baostock:
             answer = getattr(self.module, query)(**arguments)
             while answer.error_code == SUCCESS and answer.next():
                 rows.append(answer.get_row_data())
-        if not rows and answer.error_code.startswith(UNSUPPORTED):
+        if not rows and answer.error_code in UNSUPPORTED:
             return pd.DataFrame()  # The findings will name what is absent.
         _require_success(answer)
         # If the next page never comes, the library stops at a full one and reports success.
