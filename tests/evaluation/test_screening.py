@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import nextbell
+from nextbell.core.frame import Frame
+from nextbell.data.rows import Rows
+from nextbell.evaluation.screening import screen
 from nextbell.sources.simulated import another_future, simulate_universe
 
 MOVE = "Ref(Delta($close, 1) / Ref($close, 1), {})"
@@ -74,3 +78,35 @@ def test_one_instrument_is_screened_over_time_and_the_command_saves_its_page(nex
     assert status == 0 and "tests: 'return_lag_0'" in out
     assert table["factor"][0] == "return_lag_0" and table["ic"][0] == pytest.approx(0.3, abs=0.06)
     assert "Rank IC by year" in (tmp_path / "f" / "report.html").read_text()
+
+
+def test_a_rare_flags_spread_is_the_flagged_stocks_return_less_the_others():
+    frame = prices(0)
+    frame["flag"] = 1.0 * (np.random.default_rng(0).random(len(frame)) < 0.02)
+    spread = screened(frame, {"flag": "$flag"}, horizons=[1]).table["spread"].item()
+    wide = frame.pivot(index="date", columns="ticker").loc[: DATES[374]]
+    outcome = (wide["close"].shift(-2) / wide["close"].shift(-1) - 1)[1:]
+    flagged, others = (outcome.where(wide["flag"] == k).mean(axis=1) for k in (1, 0))
+    assert spread == pytest.approx((flagged - others).mean(), abs=1e-12)
+
+
+def p_values_on_a_random_walk(seed):
+    """Of persistent factors, by name and horizon. Volatility clusters, and half the walks drift."""
+    rng = np.random.default_rng(seed)
+    volatility = 0.01 * np.exp(lfilter([0.1], [1, -0.97], rng.normal(size=len(DATES))))
+    moves = volatility * rng.standard_t(5, len(DATES)) + 0.001 * (seed % 2)
+    close = pd.Series(100 * np.exp(moves.cumsum()), DATES)
+    factors = pd.DataFrame({"level": close, "against_year": close / close.rolling(250, 1).mean()})
+    rows = Rows.on(nextbell.Universe.of(nextbell.Market.of(close.to_frame("close"))))
+
+    def features(samples):
+        return Frame(factors.to_numpy()[samples], ("f", "f"), tuple(factors))
+
+    table = screen(rows, features, [1, 20], delay=1).table
+    return table.set_index(["factor", "horizon"])["p_value"]
+
+
+def test_on_one_instrument_a_persistent_factor_is_significant_only_by_chance():
+    p_values = pd.concat(map(p_values_on_a_random_walk, range(200)), axis="columns")
+    rejected = (p_values < 0.05).mean(axis="columns")
+    assert rejected.max() <= 0.1 and rejected.mean() > 0.02

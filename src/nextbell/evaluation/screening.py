@@ -9,14 +9,17 @@ from scipy.special import stdtr
 
 from nextbell.core.frame import Frame
 from nextbell.core.progress import track
+from nextbell.core.rounding import TOLERANCE
 from nextbell.data.rows import Rows
 from nextbell.evaluation.verdict import LEVEL
+from nextbell.kernels import rolling
 from nextbell.kernels.ranks import row_ranks
 from nextbell.stats.comparison import degrees_of_freedom, holm, standard_error
 
 QUANTILES = 5
 FEWEST = 5  # Values that a correlation needs.
 LIKENESS_EVERY = 5  # Dates.
+LONGEST_MEMORY = 250  # Dates among which one instrument's factor is ranked for its test.
 RETURNS = [f"return_q{i + 1}" for i in range(QUANTILES)]
 
 
@@ -44,7 +47,7 @@ def screen(
     """Correlate each feature with the return from `delay` closes ahead, over each horizon.
 
     Many stocks are compared within each date, and the dates are averaged. One instrument's dates
-    are compared with each other.
+    are compared with each other, and its test is that of `_trailing_ranks`.
     """
     closes, single = rows.universe.table("close"), rows.universe.single
     outcomes = [rows.pick(closes.shift(-delay - h) / closes.shift(-delay) - 1) for h in horizons]
@@ -52,18 +55,23 @@ def screen(
     dates, edges = np.unique(days, return_index=True)
     groups = np.split(np.arange(len(rows)), [] if single else edges[1:])
     daily = np.full((len(horizons), 2, len(names), len(dates)), np.nan)  # IC, and rank IC.
-    earned = np.zeros((len(horizons), 2, len(names), QUANTILES))  # Sums of returns, and counts.
+    # Sums and counts of each quantile's return, and last of the spread.
+    earned = np.zeros((len(horizons), 2, len(names), QUANTILES + 1))
+    tested = daily[:, 1].copy() if single else daily[:, 1]  # Whose mean is 0 under the null.
     known, (entered, held) = np.zeros(len(names)), np.zeros((2, len(names)))
     top, alike = np.zeros((len(names), closes.shape[1]), bool), np.zeros((len(names), len(names)))
     for i, at in enumerate(track(groups, "Dates")):
         values = features(rows.numbers[at]).values.T
         values = np.where(np.isfinite(values), values, np.nan)
         ranks, place = row_ranks(values), slice(None) if single else slice(i, i + 1)
+        trailing = _trailing_ranks(values) if single else values
         known += np.isfinite(values).sum(axis=1)
         for h, outcome in enumerate(outcomes):
             products, sums = _against(values, ranks, outcome[at], relative=not single)
             daily[h, :, :, place] = products if single else _mean(products)[..., None]
             earned[h] += sums
+            if single:
+                tested[h] = _products(trailing, outcome[at])
         best = _quantiles(ranks) == QUANTILES - 1
         before = np.roll(best, 1, axis=1) if single else top[:, instruments[at]]
         counted = best.any(axis=1) & (single or top.any(axis=1))
@@ -87,7 +95,7 @@ def screen(
     }
     years = rows.universe.dates[dates].year
     table = pd.concat(
-        _horizon(names, bars, daily[h], _ratio(*earned[h]), years, own)
+        _horizon(names, bars, daily[h], tested[h], _ratio(*earned[h]), years, own)
         for h, bars in enumerate(horizons)
     )
     table.insert(6, "p_corrected", holm(table["p_value"].to_numpy()))
@@ -100,7 +108,8 @@ def _against(
     """(2, factors, samples) products of scores and of ranks; and each quantile's mean return.
 
     Each factor meets the outcomes on the samples that have both. The second array is (2, factors,
-    quantiles): the mean, less that of all if `relative`, and 1 where there is one.
+    quantiles + 1): the mean, less that of all if `relative`, and 1 where there is one. Its last
+    column is the spread.
     """
     if np.isnan(outcome).any():
         values = np.where(np.isnan(outcome), np.nan, values)
@@ -115,14 +124,53 @@ def _against(
     cells = (_quantiles(ranks) + QUANTILES * np.arange(len(values))[:, None])[~missing].astype(int)
     returns = (outcomes - relative * _mean(outcomes)[:, None])[~missing]
     counts, sums = (np.bincount(cells, w, QUANTILES * len(values)) for w in (None, returns))
-    means = np.array([sums / counts.clip(1), counts > 0])
-    return products, means.reshape(2, len(values), QUANTILES)
+    means = _ratio(sums, counts).reshape(len(values), QUANTILES)
+    means = np.column_stack([means, _spread(means)])
+    return products, np.array([np.nan_to_num(means), np.isfinite(means)])
+
+
+def _products(trailing: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """(factors, dates): trailing ranks times the outcome's ranks, both as standard scores."""
+    unknown = np.isnan(trailing) | np.isnan(outcome)
+    outcome_ranks = row_ranks(np.where(unknown, np.nan, outcome))
+    return np.asarray(_scores(np.where(unknown, np.nan, trailing)) * _scores(outcome_ranks))
+
+
+def _spread(means: np.ndarray) -> np.ndarray:
+    """Of (factors, quantiles) returns, the highest quantile that has one less the lowest.
+
+    Equal values share a quantile, so a flag fills only two. NaN where only one is filled.
+    """
+    filled = np.isfinite(means)
+    factors = np.arange(len(means))
+    lowest = filled.argmax(axis=1)
+    highest = QUANTILES - 1 - filled[:, ::-1].argmax(axis=1)
+    return np.where(
+        filled.sum(axis=1) > 1, means[factors, highest] - means[factors, lowest], np.nan
+    )
+
+
+def _trailing_ranks(values: np.ndarray) -> np.ndarray:
+    """(factors, dates): each value's rank, from 0 to 1, among the last tenth of the dates.
+
+    A rank among all dates knows the future of a persistent factor. A price is high among them
+    because it fell later, so its rank IC on a random walk is negative (Stambaugh, 1999). This rank
+    was known on its day, and forgets its past soon enough for a t-test to hold its size.
+    """
+    factors, dates = values.shape
+    window = min(max(dates // 10, FEWEST), LONGEST_MEMORY)
+    series = values.astype(float).ravel()
+    spans = dates * (np.arange(factors)[:, None] + [0, 1])
+    counts = rolling.rolling_count(series, spans, window)
+    ranks = rolling.rolling_rank(series, counts, spans, window, TOLERANCE)
+    return np.reshape(ranks - 0.5 / counts.clip(1), values.shape)
 
 
 def _horizon(
     names: list[str],
     bars: int,
     daily: np.ndarray,
+    tested: np.ndarray,
     returns: np.ndarray,
     years: pd.Index,
     own: dict[str, np.ndarray],
@@ -132,9 +180,9 @@ def _horizon(
     columns = {"factor": names, "horizon": bars, "ic": ic, "rank_ic": means[1]}
     columns |= {
         "rank_icir": _ratio(rank_ic, spread),
-        "p_value": [_p_value(series[np.isfinite(series)], bars) for series in daily[1]],
-        **dict(zip(RETURNS, returns.T, strict=True)),
-        "spread": returns[:, -1] - returns[:, 0],
+        "p_value": [_p_value(series[np.isfinite(series)], bars) for series in tested],
+        **dict(zip(RETURNS, returns.T[:QUANTILES], strict=True)),
+        "spread": returns[:, QUANTILES],
         **own,
     }
     for key, series in zip(("ic", "rank_ic"), daily, strict=True):
