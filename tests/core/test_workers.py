@@ -38,6 +38,15 @@ def test_a_killed_worker_costs_only_its_own_item():
     assert isinstance(lost, WorkerDied) and [first, *rest] == [0, 2, 3]
 
 
+@pytest.mark.parametrize("pause", [0.002, 0.2])
+def test_a_worker_that_dies_between_batches_costs_nothing(pause):
+    with Workers(lambda _: os.getpid(), 2) as pool:
+        (worker,) = pool.outcomes([0])
+        os.kill(worker, signal.SIGKILL)
+        time.sleep(pause)
+        assert all(type(pid) is int and pid != worker for pid in pool.outcomes(range(4)))
+
+
 def test_a_workers_error_is_raised_with_its_traceback_and_the_work_is_not_done_again():
     parent = os.getpid()
 
@@ -57,9 +66,10 @@ def test_without_forks_workers_are_new_processes_that_start_only_when_asked_for(
 
 
 @on_linux
-def test_workers_end_when_their_command_is_killed():
+@pytest.mark.parametrize("system", ["", "os.getppid = lambda: 7"], ids=["linux", "as on Windows"])
+def test_workers_end_when_their_command_is_killed(system):
     code = (
-        "import os, time; from nextbell.core.workers import side_by_side\n"
+        f"import os, time; from nextbell.core.workers import side_by_side; {system}\n"
         "side_by_side(lambda _: (os.write(1, b'%d\\n' % os.getpid()), time.sleep(60)), 'ab', 2, '')"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as command:

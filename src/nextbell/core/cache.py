@@ -6,17 +6,16 @@ import pickle
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from nextbell.core.errors import UserError
-from nextbell.core.files import atomic
+from nextbell.core.files import atomic, passing_lock
 from nextbell.core.fingerprint import repeatable
 
 T = TypeVar("T")
@@ -52,6 +51,7 @@ class Cache:
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self.root = Path(folder or default_cache_dir()).expanduser().absolute() / "nextbell-stages"
+        self._scratch = self.root / ".scratch"  # Locks, and entries that are being written.
         self._rows: dict[Path, dict[bytes, np.ndarray]] = {}
         self._shards_read: set[Path] = set()
 
@@ -74,7 +74,7 @@ class Cache:
                 data = pickle.dumps(result)
             except (pickle.PicklingError, AttributeError, TypeError):
                 return result  # Such as a user's stage that is defined inside a function.
-            with atomic(path) as scratch:
+            with atomic(path, self._scratch) as scratch:
                 scratch.write_bytes(data)
             self._added(path, len(data))
             return result
@@ -105,7 +105,7 @@ class Cache:
                     done, waiting = waiting[: len(chunk)], waiting[len(chunk) :]
                     known.update(zip(done, chunk, strict=True))
                     shard = folder / f"{uuid.uuid4().hex}.npz"
-                    with atomic(shard) as scratch:
+                    with atomic(shard, self._scratch) as scratch:
                         np.savez(scratch, keys=np.array(done, dtype="V16"), values=chunk)
                         size = scratch.stat().st_size
                     self._added(shard, size)
@@ -145,7 +145,7 @@ class Cache:
                 total = int(ledger.read_bytes()) + max(BLOCK, size)
             if total is None or total > limit:
                 total = self._cut_to(limit if total is None else limit * KEPT)
-            with atomic(ledger) as scratch:
+            with atomic(ledger, self._scratch) as scratch:
                 scratch.write_bytes(b"%d" % total)
 
     def _cut_to(self, most: float) -> int:
@@ -157,7 +157,6 @@ class Cache:
                 with suppress(OSError):  # Windows keeps a file that another job is reading.
                     path.unlink()
                     total -= max(BLOCK, stat.st_size)
-                    path.with_suffix(".lock").unlink()
         return total
 
     def _read_shards(self, folder: Path, known: dict[bytes, np.ndarray]) -> None:
@@ -172,18 +171,16 @@ class Cache:
 
     @contextmanager
     def _locked(self, path: Path) -> Iterator[None]:
-        lock = FileLock(path.with_suffix(".lock"))
-        try:
-            lock.acquire()
-        except OSError as error:
-            raise UserError(
-                f"Cannot write to the cache at {self.root}: {error.strerror}. "
-                "Set cache_dir or NEXTBELL_CACHE to a folder that you can write to."
-            ) from error
-        try:
+        name = hashlib.blake2b(bytes(path.relative_to(self.root)), digest_size=16).hexdigest()
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(passing_lock(self._scratch, name))
+            except OSError as error:
+                raise UserError(
+                    f"Cannot write to the cache at {self.root}: {error.strerror}. "
+                    "Set cache_dir or NEXTBELL_CACHE to a folder that you can write to."
+                ) from error
             yield
-        finally:
-            lock.release()
 
 
 def _mark_used(entry: Path) -> None:

@@ -1,5 +1,6 @@
 """The one pool of worker processes, for folds, figures, trials and a sweep's jobs."""
 
+import mmap
 import multiprocessing
 import os
 import pickle
@@ -8,7 +9,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import cloudpickle
@@ -27,6 +31,10 @@ THREAD_COUNTS = (
     "NUMBA_NUM_THREADS",
 )  # fmt: skip
 CONSTS.sleep_unit = 0.01  # Seconds between a pool's looks at its workers, and so to close it.
+DIED = (
+    "A worker process died, as one does when memory runs out. If that is the cause, lower workers, "
+    "tuner.workers or hydra.launcher.n_jobs."
+)
 
 _work: Callable[[Any], Any]  # In a worker process, what it does with an item.
 
@@ -49,9 +57,11 @@ class Workers(Generic[Item, Output]):
     def __init__(self, work: Callable[[Item], Output], count: int) -> None:
         context = multiprocessing.get_context("fork") if can_fork() else get_context("loky")
         sent = work if can_fork() else cloudpickle.dumps(work)
-        self._pool = ProcessPool(count, 0, _start, (sent, max(1, allotted() // count)), context)
+        threads = max(1, allotted() // count)
+        self._new_pool = partial(ProcessPool, count, 0, _start, (sent, threads), context)
 
     def __enter__(self) -> Self:
+        self._pool = self._new_pool()
         # In a fork, OpenMP would wait for ever on the forking thread's helpers. A new one has none.
         with warnings.catch_warnings(), ThreadPoolExecutor(1) as thread:
             warnings.simplefilter(
@@ -69,21 +79,42 @@ class Workers(Generic[Item, Output]):
     ) -> Iterator[Output | Exception]:
         """For each item in turn, its output, or else the error that it raised.
 
-        A worker that dies costs only its own item, which gives `WorkerDied`. `meanwhile` is
-        called twice a second while an item is awaited.
+        A worker that dies costs only its own item, which gives `WorkerDied`, and one that dies
+        while idle costs nothing. `meanwhile` is called twice a second while an item is awaited.
         """
-        for future in [self._pool.schedule(_do, [item]) for item in items]:
-            while wait([future], 0.5).not_done:
-                meanwhile()
+        futures = [self._scheduled(item) for item in items]
+        for i in range(len(items)):
+            if not self._answered(futures[i], meanwhile):
+                self.__exit__()
+                self.__enter__()
+                for later in range(i, len(items)):
+                    if not _has_answer(futures[later]):
+                        futures[later] = self._scheduled(items[later])
+            if not self._answered(futures[i], meanwhile):
+                yield WorkerDied(DIED)
+                continue
             try:
-                yield pickle.loads(future.result())
+                yield pickle.loads(futures[i].result())
             except ProcessExpired:
-                yield WorkerDied(
-                    "A worker process died, as one does when memory runs out. If that is the "
-                    "cause, lower workers, tuner.workers or hydra.launcher.n_jobs."
-                )
+                yield WorkerDied(DIED)
             except Exception as error:
                 yield error
+
+    def _scheduled(self, item: Item) -> Future[bytes]:
+        """The item's future, which never ends if the pool is broken."""
+        with suppress(RuntimeError):
+            return self._pool.schedule(_do, [item])
+        return Future()
+
+    def _answered(self, future: Future[bytes], meanwhile: Callable[[], None]) -> bool:
+        """Wait for `future`. False if the pool broke, as it does when an idle worker dies."""
+        while self._pool.active and wait([future], 0.5).not_done:
+            meanwhile()
+        return _has_answer(future)
+
+
+def _has_answer(future: Future[bytes]) -> bool:
+    return future.done() and not isinstance(future.exception(), BrokenProcessPool)
 
 
 def side_by_side(
@@ -95,7 +126,9 @@ def side_by_side(
     order, outputs = range(len(items))[::-1], []  # Later items, such as folds, tend to be longer.
     count = min(workers, len(items))
     # When each item should end. Forks share this memory with their parent.
-    ends: Any = multiprocessing.RawArray("d", len(items)) if can_fork() else [0.0] * len(items)
+    ends: Any = [0.0] * len(items)
+    if can_fork():  # With no file behind it, which a full disk would turn into a bus error.
+        ends = memoryview(mmap.mmap(-1, 8 * len(items))).cast("d")
 
     def reporting(i: int) -> Output:
         report_to(lambda left: ends.__setitem__(i, time.monotonic() + left))
@@ -136,8 +169,15 @@ def _start(work: Callable[[Any], Any] | bytes, threads: int) -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A command that is killed cannot stop its workers, so they watch for that."""
+    """A command that is killed cannot stop its workers, so they watch for that.
+
+    On Windows a process keeps the number of a parent that has died, and holds a handle to it.
+    """
+    process = multiprocessing.parent_process()
+    has_handle = process is not None and process.sentinel is not None
     while os.getppid() == parent:
+        if process and has_handle and not process.is_alive():
+            break
         time.sleep(0.2)
     os._exit(1)
 

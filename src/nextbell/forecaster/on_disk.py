@@ -5,6 +5,7 @@ import tempfile
 
 import numpy as np
 
+from nextbell.core.errors import UserError
 from nextbell.core.frame import chunks
 
 IN_MEMORY = 2**27  # Numbers of one table.
@@ -14,13 +15,19 @@ def blank(rows: int, columns: int) -> np.ndarray:
     """A table of NaN in single precision, in a file if it is large."""
     if rows * columns <= IN_MEMORY:
         return np.full((rows, columns), np.nan, np.float32)
-    with tempfile.TemporaryFile() as file:
-        file.truncate(4 * rows * columns)
-        values = np.ndarray((rows, columns), np.float32, mmap.mmap(file.fileno(), 0))
-    for part in chunks(rows, columns):
-        values[part] = np.nan
-        let_go(values)
-    return values
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Written before it is mapped: a full disk under a mapped page kills the process.
+            for part in chunks(rows, columns):
+                file.write(np.full((len(range(rows)[part]), columns), np.nan, np.float32).data)
+            file.flush()
+            return np.ndarray((rows, columns), np.float32, mmap.mmap(file.fileno(), 0))
+    except OSError as error:
+        raise UserError(
+            f"The features need a temporary file of {4e-9 * rows * columns:,.1f} GB, which cannot "
+            f"be written in {tempfile.tempdir or 'any temporary folder'} ({error.strerror}). Make "
+            "room there, or set TMPDIR to a folder that has it."
+        ) from error
 
 
 def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
