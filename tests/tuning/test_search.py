@@ -183,3 +183,42 @@ def test_yamls_paths_name_the_parameters_of_a_bare_estimator(path):
 def test_yamls_paths_name_the_parameters_of_a_bare_network():
     tuned = with_params(Forecaster(Direction(), Recurrent), {"model.network.units": 3})
     assert tuned.model.network(n_features=1, n_outputs=1).encoder.units == 3
+
+
+@pytest.mark.parametrize("name", ["bayesian", "evolutionary"])
+def test_a_sampler_turns_away_from_settings_that_fail(name):
+    space = {"option": ["a", "b", "broken"], "x": {"low": 0.0, "high": 1.0}}
+    later = []
+    for seed in range(4):
+        sampler = Sampler(name, space, [({}, list(space))], seed)
+        for number in range(40):
+            values = sampler.ask()
+            broken = values["option"] == "broken"
+            sampler.tell(number, *(("failed", None) if broken else ("complete", values["x"])))
+            later += [broken] * (number >= 10)
+    assert sum(later) / len(later) < 0.25  # A third at random.
+
+
+@pytest.mark.parametrize(
+    ("entry", "values"),
+    [
+        ({"low": 1, "high": 8, "step": 1}, [1, 2, 3, 4, 5, 6, 7, 8]),
+        ({"low": 1.0, "high": 7.0, "step": 1}, [1, 2, 3, 4, 5, 6, 7]),
+        ({"low": 1, "high": 2, "step": 0.5}, [1, 1.5, 2]),
+        ({"low": 0.1, "high": 0.4, "step": 0.1}, [0.1, 0.2, 0.3, 0.4]),
+        ({"low": 1, "high": 9}, [1, 3, 5, 7, 9]),
+    ],
+)
+def test_a_grid_has_every_step_of_a_range(entry, values):
+    sampler = Sampler("grid", {"x": entry}, [({}, ["x"])], seed=0)
+    assert sorted(sampler.ask()["x"] for _ in range(sampler.points)) == values
+
+
+def test_a_grid_tries_all_its_points_or_says_that_it_did_not(setup_of):
+    space = {"model.estimator.alpha": [1, 2, 3, 4, 5, 6, 7], "window": [1, 2, 3, 4, 5]}
+    whole = setup_of("tuner=grid", "budget=full")
+    assert len({str(values) for values, _, _ in search(whole, space)[1]}) == 35
+    assert whole.tuner.searches[0].warnings() == []
+    cut = setup_of("tuner=grid", "tuner.trials=30")
+    search(cut, space)
+    assert "30 of its grid's 35 points" in cut.tuner.searches[0].warnings()[0]

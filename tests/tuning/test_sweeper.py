@@ -1,6 +1,7 @@
 """A search as users ask for it: by `hydra/sweeper=optuna`, or by `tuner=`."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 import nextbell as nb
+from nextbell.api.search_job import TrialJob
 from nextbell.sources.simulated import simulate
 from nextbell.tuning.trial import Problem
 
@@ -107,6 +109,13 @@ def test_a_killed_search_resumes_and_a_longer_one_appends(search, nextbell, monk
         ("hydra.sweeper.n_trials=0", "hydra.sweeper.n_trials=0 must be"),
         ("hydra.sweeper.sampler=tep", "hydra.sweeper.sampler=tep is not known"),
         ("window=tag(log,interval(0,5))", "search space of window"),
+        ("+hydra/sweeper/sampler=random", "Write hydra.sweeper.sampler=random"),
+        ("hydra/sweeper/sampler=tpe", "Write hydra.sweeper.sampler=random"),
+        ("hydra.sweeper.sampler.seed=1", "Its seed is hydra.sweeper.seed"),
+        ("hydra.sweeper.direction=maximize", "always minimises"),
+        ("+hydra.sweeper.when=every_fold", "Use one of: n_trials"),
+        ("model.estimator.alpha=range(1.0,2.0,0.0)", "never ends"),
+        ("model.estimator.alpha=range(2.0,1.0,0.1)", "is empty"),
     ],
 )
 def test_a_mistake_is_one_message(override, words, nextbell, cheap):
@@ -137,3 +146,75 @@ def test_a_run_that_chose_among_options_predicts_from_its_folder(nextbell, cheap
     Path("run/bundle/bundle.json").write_text(json.dumps(about))
     with pytest.raises(nb.UserError, match="--trust stranger"):
         nb.load("run").predict()
+
+
+@pytest.mark.parametrize("name", ["my_tuner.csv", "tuner.csv", "tuner.trials.csv"])
+def test_a_files_name_is_not_taken_for_a_tuners_key(name, nextbell, cheap):
+    given = cheap("dataset=csv", f"dataset.path={name}", "window=1,2")
+    assert name in nextbell("train", "-m", "hydra/sweeper=optuna", *given)[2]
+
+
+def test_a_sweeper_without_a_sweep_is_refused(nextbell, cheap):
+    assert "Add -m" in nextbell("train", "hydra/sweeper=optuna", *cheap())[2]
+
+
+@pytest.mark.parametrize(
+    ("values", "tried"),
+    [("range(1,9,1)", [1, 2, 3, 4, 5, 6, 7, 8]), ("range(0.4,0.1,-0.1)", [0.2, 0.3, 0.4])],
+)
+def test_a_grid_search_tries_each_value_of_a_range(search, values, tried):
+    space = "hydra.sweeper.sampler=grid", f"model.estimator.alpha={values}"
+    trials, _ = search("s", trials="null", space=space)
+    assert sorted(trials["model.estimator.alpha"]) == tried
+
+
+def test_a_range_of_a_billion_steps_is_searched_or_refused_at_once(search, nextbell, cheap):
+    huge = "model.estimator.alpha=range(0.0,1000000.0,0.001)"
+    for sampler in ("bayesian", "grid"):
+        tried = search(sampler, f"hydra.sweeper.sampler={sampler}", space=[huge])[0].iloc[:, 1]
+        assert tried.nunique() == 4 and tried.equals(tried.round(3))
+    grid = "hydra/sweeper=optuna", "hydra.sweeper.sampler=grid"
+    assert (
+        "hydra.sweeper.n_trials=N" in nextbell("train", "-m", *grid, *cheap(huge, "budget=full"))[2]
+    )
+    assert "1,000,000,000 jobs" in nextbell("train", "-m", *cheap(huge))[2]
+
+
+def test_a_second_search_is_refused_while_one_runs_in_the_folder(search, cheap, monkeypatch):
+    alone, _ = search("alone")
+    run, refusals = Problem.outcome, []
+
+    def with_a_rival(self, attempt):
+        monkeypatch.setattr(Problem, "outcome", run)
+        with pytest.raises(nb.UserError, match="Another search is running") as refusal:
+            nb.sweep("hydra/sweeper=optuna", *cheap("window=1,2"), "hydra.sweep.dir=shared")
+        refusals.append(refusal)
+        return run(self, attempt)
+
+    monkeypatch.setattr(Problem, "outcome", with_a_rival)
+    assert search("shared")[0].equals(alone) and refusals
+
+
+def test_a_job_that_outlived_its_search_leaves_a_later_one_alone(search, monkeypatch):
+    run, jobs = TrialJob.attempt, []
+    monkeypatch.setattr(TrialJob, "attempt", lambda job, path: jobs.append(job) or run(job, path))
+    search("s", "target=return", trials=2)
+    later, _ = search("s", trials=2)
+    run(jobs[0], Path("s/trials/0/trial.json"))
+    shutil.rmtree("c")
+    assert search("s", trials=2)[0].equals(later)
+
+
+def test_a_killed_trial_costs_only_itself_under_submitit(search):
+    pytest.importorskip("submitit")
+    Path("fatal.py").write_text(
+        "import os, signal\nfrom sklearn.linear_model import RidgeClassifier\n"
+        "class Fatal(RidgeClassifier):\n    def fit(self, x, y):\n"
+        "        if self.alpha == 2: os.kill(os.getpid(), signal.SIGKILL)\n"
+        "        return super().fit(x, y)\n"
+    )
+    space = "model.estimator.alpha=1,2", "hydra.sweeper.sampler=grid"
+    own = "model.estimator._target_=fatal.Fatal", "hydra/launcher=submitit_local"
+    trials, said = search("s", *own, space=space)
+    assert list(trials.sort_values("model.estimator.alpha")["state"]) == ["complete", "failed"]
+    assert "Its job was killed" in said

@@ -1,5 +1,7 @@
 """A sweeper's search at work: its trials through a launcher, and then the test of the winner."""
 
+import textwrap
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -38,9 +40,12 @@ class TrialJob(LauncherTask):
 
     Attributes:
         tuned: The search, as a tuner's request.
+        command: Names the command that launches it. A job can outlive that, as in a cluster's
+            queue, and must then leave the trials of a later search in the folder alone.
     """
 
     tuned: Request
+    command: str
 
     def __call__(self, cfg: DictConfig) -> float | None:
         with self.request(cfg) as request:
@@ -52,8 +57,11 @@ class TrialJob(LauncherTask):
     def attempt(self, path: Path) -> Outcome:
         """Run the attempt in this file, and add its outcome."""
         record = read_json(path)
+        if record["command"] != self.command:
+            return Outcome.failed(UserError("A later search has taken over this trial's folder."))
         outcome = self.search[1].outcome(Attempt(**record["attempt"]))
-        write_json(path, record | {"outcome": asdict(outcome)})
+        if read_json(path)["key"] == record["key"]:
+            write_json(path, record | {"outcome": asdict(outcome)})
         return outcome
 
     @cached_property
@@ -71,14 +79,16 @@ class TrialJob(LauncherTask):
 
 def search(command: SearchCommand, tuned: Request, context: HydraContext) -> Run:
     """Run the trials that the sweep's folder lacks, and test the winner in its `best/`."""
-    cfg, task = command.cfg, TrialJob(command.composer, Path.cwd(), tuned)
+    cfg = command.cfg
+    task = TrialJob(command.composer, Path.cwd(), tuned, uuid.uuid4().hex)
     folder = Path(cfg.hydra.sweep.dir)
     with env_override(cfg.hydra.job.env_set):
         tuner, problem = task.search
+        count = tuner.count(problem)
         require_free(folder / BEST)
         searches.require_free(folder)
-        with launching(cfg, context, task) as launcher:
-            runner = _Runner(command, task, launcher, tuner.trials)
+        with searches.only_search(folder), launching(cfg, context, task) as launcher:
+            runner = _Runner(command, task, launcher, count)
             for trials in tuner.batches(problem, runner):
                 searches.write_trials(folder, [trials])
             searches.write(folder, [trials])
@@ -98,7 +108,7 @@ class _Runner:
         waiting = [a for a in attempts if not (o := outcomes[a.number]) or o.state == FAILED]
         for attempt in waiting:
             record = {"key": self.task.search[1].key(attempt), "attempt": asdict(attempt)}
-            write_json(self._path(attempt), record)
+            write_json(self._path(attempt), record | {"command": self.task.command})
         if waiting:
             outcomes |= zip((a.number for a in waiting), self._launched(waiting), strict=True)
         for attempt in attempts:
@@ -114,15 +124,26 @@ class _Runner:
             [*self.command.overrides(one.values), f"hydra.sweep.subdir={TRIALS}/{one.number}"]
             for one in attempts
         ]
-        returns = self.launcher.launch(jobs, initial_job_idx=attempts[0].number)
-        outcomes = []
-        for attempt, error in zip(attempts, map(error_of, returns), strict=True):
-            record = read_json(self._path(attempt)).get("outcome")
-            lost = error or UserError("The launcher ended its job without an outcome.")
-            outcomes.append(Outcome(**record) if record else Outcome.failed(lost))
-        return outcomes
+        try:
+            returns = self.launcher.launch(jobs, initial_job_idx=attempts[0].number)
+        except (UserError, OSError):
+            raise
+        except Exception as error:
+            # Other launchers than ours give up at the first job that is killed, and do not say
+            # which it was. So each trial that has no outcome is launched again, alone.
+            if len(attempts) == 1:
+                cause = textwrap.shorten(f"{type(error).__name__}: {error}", 400)
+                lost = UserError(f"Its job was killed, or could not be started ({cause}).")
+                return [self._stored(attempts[0]) or Outcome.failed(lost)]
+            return [self._stored(one) or self._launched([one])[0] for one in attempts]
+        silent = UserError("The launcher ended its job without an outcome.")
+        return [
+            self._stored(attempt) or Outcome.failed(error_of(end) or silent)
+            for attempt, end in zip(attempts, returns, strict=True)
+        ]
 
     def _stored(self, attempt: Attempt) -> Outcome | None:
+        """The outcome in the attempt's folder, if it is of this very attempt."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = read_json(self._path(attempt))
             if record["key"] == self.task.search[1].key(attempt):

@@ -1,8 +1,11 @@
 """`hydra/sweeper=optuna`: a sweep's overrides as the space of a search."""
 
 import json
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -12,6 +15,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from nextbell.api.request import Request
 from nextbell.config.compose import Composer, Config
 from nextbell.config.messages import as_user_errors, unknown_key
+from nextbell.config.sweeper_keys import check_sweeper_key
 from nextbell.config.variants import paths_in
 from nextbell.core.errors import UserError
 from nextbell.tuning.keys import PLAIN, label
@@ -20,6 +24,10 @@ TUNER_KEYS = {
     "n_trials": "trials",
     "n_jobs": "batch",
 }  # Hydra's usual names, and the tuner's.
+# A tuner's key with its value, and not a part of a file's name such as my_tuner.csv.
+TUNER_SETTING = re.compile(r"(?<!\S)tuner\.(trials|batch|sampler|validation|prune|seed)(?==)")
+MOST_JOBS = 10_000
+MOST_STEPS = 10**15  # Beyond this, double precision does not tell two steps apart.
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,8 @@ class SearchCommand:
             if "space" in cfg.tuner:
                 raise UserError("hydra/sweeper=optuna takes the place of a tuner. Add tuner=none.")
             sweeper: Any = OmegaConf.to_container(self.cfg.hydra.sweeper, resolve=True)
+            for key in sweeper:
+                check_sweeper_key(key)
             tuner = {TUNER_KEYS.get(key, key): v for key, v in sweeper.items() if key != "params"}
             with open_dict(cfg):
                 cfg.tuner = tuner | {"space": space or None}
@@ -98,9 +108,39 @@ class SearchCommand:
 def in_sweepers_words(error: UserError) -> UserError:
     """A tuner's message, with the keys that the user of the sweeper has typed."""
     text = str(error).replace("Set tuner.space, or use tuner=none", "Give one, as in window=5,20")
-    for ours, tuners in TUNER_KEYS.items():
-        text = text.replace(f"tuner.{tuners}", f"tuner.{ours}")
-    return UserError(text.replace("tuner.", "hydra.sweeper."))
+    names = {tuners: ours for ours, tuners in TUNER_KEYS.items()}
+    return UserError(TUNER_SETTING.sub(lambda m: f"hydra.sweeper.{names.get(m[1], m[1])}", text))
+
+
+def check_grid_size(given: Sequence[Override]) -> None:
+    """Refuse a sweep of more than `MOST_JOBS` jobs, without listing them."""
+    jobs = 1
+    for override in given:
+        sweep = override.value()
+        if isinstance(sweep, RangeSweep):
+            jobs *= _length(sweep, str(override.input_line))
+        elif override.is_choice_sweep():
+            jobs *= len(list(override.sweep_string_iterator()))
+    if jobs > MOST_JOBS:
+        raise UserError(
+            f"These values make {jobs:,} jobs, and a sweep takes at most {MOST_JOBS:,}. Give "
+            "fewer, or search among them with hydra/sweeper=optuna."
+        )
+
+
+def _length(sweep: RangeSweep, line: str) -> int:
+    """How many values a `range` has. As in Python, its stop is not one of them."""
+    start, stop, step = (Decimal(str(end)) for end in (sweep.start, sweep.stop, sweep.step))
+    if not step or not all(number.is_finite() for number in (start, stop, step)):
+        raise UserError(f"{line} never ends. Give it finite ends, and a step other than 0.")
+    length = math.ceil((stop - start) / step)
+    if length < 1:
+        raise UserError(f"{line} is empty.")
+    if length > MOST_STEPS:
+        raise UserError(
+            f"{line} has more than {MOST_STEPS:.0e} values. Search an interval instead."
+        )
+    return length
 
 
 def _values(override: Override) -> Any:
@@ -109,13 +149,15 @@ def _values(override: Override) -> Any:
     scale = {"log": True} if "log" in getattr(sweep, "tags", ()) else {}
     if isinstance(sweep, IntervalSweep):
         return {"low": sweep.start, "high": sweep.end} | scale
-    if isinstance(sweep, RangeSweep) and type(steps := sweep.range()) is range and steps:
-        low, high = sorted([steps[0], steps[-1]])
-        return {"low": low, "high": high, "step": abs(steps.step)} | scale
+    if isinstance(sweep, RangeSweep):
+        kind = int if isinstance(sweep.range(), range) else float
+        first = Decimal(str(sweep.start))
+        last = first + Decimal(str(sweep.step)) * (_length(sweep, str(override.input_line)) - 1)
+        low, high = sorted([kind(first), kind(last)])
+        return {"low": low, "high": high, "step": kind(abs(sweep.step))} | scale
     parser = OverridesParser.create()
     values = [parser.parse_override(f"key={v}").value() for v in override.sweep_string_iterator()]
     if not values or any(isinstance(value, dict) for value in values):
         problem = "has tables among its values. Make each an option" if values else "is empty"
         raise UserError(f"{override.input_line} {problem}.")
-    # The steps of a range of fractions carry rounding errors.
-    return [float(f"{v:.12g}") if isinstance(sweep, RangeSweep) else v for v in values]
+    return values

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from nextbell.api.runs import Run
 
+SWEEPER = ("hydra/sweeper", "hydra.sweeper.")
+
 
 def train(
     *overrides: str,
@@ -55,6 +57,10 @@ def run_of(request: Request, save: bool) -> "Run":
     """The one run that `request` describes."""
     if request.cfg.hydra.mode == RunMode.MULTIRUN:
         raise UserError("This configuration is a sweep. Add -m (in Python, call nextbell.sweep).")
+    if any(line.lstrip("+").startswith(SWEEPER) for line in request.cfg.hydra.overrides.hydra):
+        raise UserError(
+            "A sweeper does nothing in one run. Add -m (in Python, call nextbell.sweep)."
+        )
     if (
         save
         or request.cfg.get("tracker")

@@ -1,10 +1,12 @@
 """A search's files: trials.csv and best.yaml. A run's own record of it is in its run.json."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
+from filelock import FileLock, Timeout
 
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
@@ -12,6 +14,7 @@ from nextbell.store import tables
 from nextbell.tuning.trials import Trials, plain_values, table_of
 
 TRIALS, BEST = "trials.csv", "best.yaml"
+LOCK = ".nextbell-search.lock"
 
 
 def write(folder: Path, searches: Sequence[Trials]) -> None:
@@ -24,6 +27,23 @@ def write(folder: Path, searches: Sequence[Trials]) -> None:
 def write_trials(folder: Path, searches: Sequence[Trials]) -> None:
     """Write the trials so far."""
     tables.write_csv(folder / TRIALS, table_of(searches))
+
+
+@contextmanager
+def only_search(folder: Path) -> Iterator[None]:
+    """Keep `folder` for one search until the block ends, and refuse it if another has it."""
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another search is running in {folder}. Wait for it to end, or choose another folder "
+            "with hydra.sweep.dir."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def require_free(folder: Path) -> None:

@@ -3,6 +3,7 @@
 Nothing here knows how many trials there will be, so a longer search begins as a shorter one did.
 """
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -10,15 +11,21 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution, IntDistribution
+from optuna.distributions import (
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+    distribution_to_json,
+)
 from optuna.trial import TrialState
 from sklearn.model_selection import ParameterGrid
 
-from nextbell.core.errors import choose
+from nextbell.core.errors import UserError, choose
 from nextbell.tuning.keys import label
-from nextbell.tuning.space import distribution, grid_values
-from nextbell.tuning.trials import COMPLETE, PRUNED
+from nextbell.tuning.space import Steps, distribution, grid_values
+from nextbell.tuning.trials import COMPLETE
 
+LARGEST_GRID = 2**63 - 1  # Its points are numbered in 64 bits.
 SAMPLERS: dict[str, Any] = {
     "bayesian": partial(optuna.samplers.TPESampler, n_startup_trials=10),
     "random": optuna.samplers.RandomSampler,
@@ -35,6 +42,9 @@ class Sampler:
         space: Each searched key with its choices or its range.
         branches: For each combination of options, those options and the other keys that it has.
         seed: For the draws.
+
+    Attributes:
+        points: How many points a grid has, and 0 for any other sampler.
     """
 
     def __init__(
@@ -51,14 +61,29 @@ class Sampler:
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
             sampler = choose(SAMPLERS, name, "tuner.sampler")(seed=seed)
         self.study = optuna.create_study(sampler=sampler)
-        self._points = self._grid(seed) if name == "grid" else None
+        grids = self._grids() if name == "grid" else []
+        self.points = sum(math.prod(map(len, grid.values())) for grid in grids)
+        if self.points > LARGEST_GRID:
+            raise UserError(f"The grid has {self.points:.2g} points. Use the random sampler.")
+        self._order = self._shuffled(ParameterGrid(grids), seed)
 
-    def ask(self) -> dict[str, Any] | None:
-        """The next trial's values: its options, then the keys that those have. None ends a grid."""
-        if self._points:
-            if (point := next(self._points, None)) is None:
-                return None
-            self.study.enqueue_trial(point)
+    def described(self) -> dict[str, str]:
+        """Each key's distribution, as JSON.
+
+        A step of fractions is left out, since Optuna takes rounding for a value between two steps.
+        """
+        described = {}
+        for key, entry in self.distributions.items():
+            if isinstance(entry, FloatDistribution):
+                entry = FloatDistribution(entry.low, entry.high, entry.log)
+            described[key] = distribution_to_json(entry)
+        return described
+
+    def ask(self) -> dict[str, Any]:
+        """The next trial's values: its options, then the keys that those have."""
+        if self.points:
+            point = next(self._order)
+            return {key: self._value(key, point[key]) for key in self.space if key in point}
         trial = self.study.ask()
         values = {group: self._draw(trial, group) for group in self.branches[0][0]}
         keys = next(keys for options, keys in self.branches if options == values)
@@ -66,35 +91,55 @@ class Sampler:
         return {key: values[key] for key in self.space if key in values}
 
     def tell(self, number: int, state: str, loss: float | None) -> None:
-        """How the trial with this number ended."""
+        """How the trial with this number ended.
+
+        One that failed counts as pruned, and so as worse than any that completed. Optuna takes a
+        failed trial for one that never ran, and would be drawn to its values as unexplored.
+        """
+        if self.points:
+            return
         if state == COMPLETE:
             self.study.tell(number, loss)
-        elif state == PRUNED and self.name == "evolutionary":
-            # A generation counts only complete trials, so a pruned one is its least fit member.
+        elif self.name == "evolutionary":
+            # A generation counts only complete trials, so this one is its least fit member.
             self.study.tell(number, np.inf)
         else:
-            self.study.tell(number, state=TrialState.PRUNED if state == PRUNED else TrialState.FAIL)
+            self.study.tell(number, state=TrialState.PRUNED)
 
     def _draw(self, trial: optuna.Trial, key: str) -> Any:
         entry: Any = self.distributions[key]
         if isinstance(entry, CategoricalDistribution):
-            drawn = trial.suggest_categorical(key, entry.choices)
-            return self.space[key][entry.choices.index(drawn)]
-        suggest: Any = trial.suggest_int if type(entry) is IntDistribution else trial.suggest_float
-        return suggest(key, entry.low, entry.high, step=entry.step, log=entry.log)
+            return self._value(key, trial.suggest_categorical(key, entry.choices))
+        if isinstance(entry, IntDistribution):
+            return trial.suggest_int(key, entry.low, entry.high, step=entry.step, log=entry.log)
+        if entry.step:
+            steps = Steps(entry)
+            return steps[trial.suggest_int(key, 0, len(steps) - 1)]
+        return trial.suggest_float(key, entry.low, entry.high, log=entry.log)
 
-    def _grid(self, seed: int) -> Iterator[dict[str, Any]]:
+    def _value(self, key: str, drawn: Any) -> Any:
+        """The value of the space that Optuna knows as `drawn`, which is a label for a choice."""
+        entry = self.distributions[key]
+        if isinstance(entry, CategoricalDistribution):
+            return self.space[key][entry.choices.index(drawn)]
+        return drawn
+
+    def _grids(self) -> list[dict[str, Sequence[Any]]]:
+        """For each combination of options, each key's values."""
+        grids = []
+        for options, keys in self.branches:
+            grid: dict[str, Sequence[Any]] = {group: [label(options[group])] for group in options}
+            for key in keys:
+                has_step = isinstance(self.space[key], Mapping) and self.space[key].get("step")
+                grid[key] = grid_values(self.distributions[key], bool(has_step))
+            grids.append(grid)
+        return grids
+
+    def _shuffled(self, grid: ParameterGrid, seed: int) -> Iterator[dict[str, Any]]:
         """Every point once, in random order."""
-        grid = ParameterGrid(
-            [
-                {group: [label(option)] for group, option in options.items()}
-                | {key: grid_values(self.distributions[key]) for key in keys}
-                for options, keys in self.branches
-            ]
-        )
         rng = np.random.default_rng(seed)
         seen: set[int] = set()
-        while len(seen) < len(grid):  # A grid may be too large to shuffle.
-            if (point := int(rng.integers(len(grid)))) not in seen:
+        while len(seen) < self.points:  # A grid may be too large to shuffle.
+            if (point := int(rng.integers(self.points))) not in seen:
                 seen.add(point)
                 yield grid[point]

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from optuna.distributions import distribution_to_json
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
@@ -27,6 +26,8 @@ from nextbell.tuning.trial import Attempt, Outcome, Problem
 from nextbell.tuning.trials import COMPLETE, Trial, Trials
 from nextbell.tuning.tuner import Tuner
 
+DEFAULT_TRIALS = 30
+WHOLE_GRID = 10_000  # The most points of a grid that are all tried without being asked for.
 STARTUP = 5  # Finished trials of one measure before any is pruned.
 
 Runner = Callable[[Sequence[Attempt]], Sequence[Outcome]]
@@ -42,7 +43,8 @@ class Search(Tuner):
         space: Dotted paths such as `model.network.units`, each with a list of choices or with
             `{low, high}` and an optional `log` or `step`.
         sampler: `bayesian`, `random`, `grid` or `evolutionary`.
-        trials: How many configurations are tried. Raising it appends to the same trials.
+        trials: How many configurations are tried: by default 30, or every point of a grid. Raising
+            it appends to the same trials.
         when: `once`, on the first fold, or `every_fold`.
         validation: The share of the fold's dates that scores a trial.
         prune: Whether a network stops once it is worse than the median finished trial.
@@ -62,7 +64,7 @@ class Search(Tuner):
         self,
         space: dict[str, Any] | None = None,
         sampler: str = "bayesian",
-        trials: int = 30,
+        trials: int | None = None,
         when: str = "once",
         validation: float = 0.2,
         prune: bool = True,
@@ -88,7 +90,7 @@ class Search(Tuner):
 
     def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
         started, problem = perf_counter(), self.problem(forecaster, past, rows)
-        batches = math.ceil(self.trials / self.batch)
+        batches = math.ceil(self.count(problem) / self.batch)
         with self._runner(problem) as run, tracking("Batches of trials", batches) as loop:
             for trials in self.batches(problem, run):  # noqa: B007
                 loop.advance()
@@ -117,11 +119,23 @@ class Search(Tuner):
         if not self.space:
             raise UserError("This model has no search space. Set tuner.space, or use tuner=none.")
         for key in ("trials", "batch", "workers"):
-            if getattr(self, key) < 1:
+            if getattr(self, key) is not None and getattr(self, key) < 1:
                 raise UserError(f"tuner.{key}={getattr(self, key)} must be 1 or more.")
         if not 0 < self.validation < 1:
             raise UserError(f"tuner.validation={self.validation} must lie between 0 and 1.")
         return Problem.of(forecaster, self.variants or [], past, rows, self.validation)
+
+    def count(self, problem: Problem) -> int:
+        """How many trials the search has."""
+        points = self._sampler(problem).points
+        if not points:
+            return self.trials or DEFAULT_TRIALS
+        if self.trials is None and points > WHOLE_GRID:
+            raise UserError(
+                f"The grid has {points:,} points, and at most {WHOLE_GRID:,} are tried unasked. "
+                "Give it fewer values, or try N of its points with tuner.trials=N."
+            )
+        return min(self.trials or points, points)
 
     def batches(self, problem: Problem, run: Runner) -> Iterator[Trials]:
         """Search, and yield the trials so far after each batch that `run` has done.
@@ -129,22 +143,18 @@ class Search(Tuner):
         A batch is drawn from the outcomes of earlier batches alone, so neither the order in which
         trials end nor the place where they run changes any.
         """
-        space = dict(leaves(self.space or {}))
-        keys = branches(problem.forecaster, problem.variants, list(space))
-        sampler = Sampler(self.sampler, space, keys, self.seed)
+        sampler = self._sampler(problem)
+        count = self.count(problem)
         dates = problem.past.dates[np.sort(Rows(problem.past, problem.held_out).days)[[0, -1]]]
-        described = {key: distribution_to_json(one) for key, one in sampler.distributions.items()}
-        trials = Trials(described, [], [date.isoformat() for date in dates])
+        span = [date.isoformat() for date in dates]
+        trials = Trials(sampler.described(), [], span, sampler.points)
         curves: dict[str, list[list[float]]] = defaultdict(list)
-        for start in range(0, self.trials, self.batch):
-            drawn = [sampler.ask() for _ in range(min(self.batch, self.trials - start))]
+        for start in range(0, count, self.batch):
+            drawn = [sampler.ask() for _ in range(min(self.batch, count - start))]
             attempts = [
                 Attempt(number, values, _median(curves[problem.measure(values)]) if curves else [])
                 for number, values in enumerate(drawn, start)
-                if values is not None
             ]
-            if not attempts:
-                break
             for attempt, end in zip(attempts, run(attempts), strict=True):
                 sampler.tell(attempt.number, end.state, end.validation_loss)
                 row = Trial(attempt.values, end.state, end.validation_loss, end.seconds, end.error)
@@ -154,6 +164,11 @@ class Search(Tuner):
             yield trials
         if all(trial.state != COMPLETE for trial in trials.rows):
             raise UserError(f"Every trial failed. The last said: {trials.rows[-1].error}")
+
+    def _sampler(self, problem: Problem) -> Sampler:
+        space = dict(leaves(self.space or {}))
+        keys = branches(problem.forecaster, problem.variants, list(space))
+        return Sampler(self.sampler, space, keys, self.seed)
 
     @contextmanager
     def _runner(self, problem: Problem) -> Iterator[Runner]:

@@ -3,6 +3,9 @@
 A space maps a path to a list of choices, or to `{low, high}` with an optional `log` or `step`.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,21 @@ from nextbell.tuning.keys import label
 GRID_POINTS = 5  # For a range without a step.
 
 
+@dataclass(frozen=True)
+class Steps(Sequence[float]):
+    """The values of a range of fractions, free of rounding errors. They are never all in memory."""
+
+    entry: FloatDistribution
+
+    def __len__(self) -> int:
+        span = Decimal(str(self.entry.high)) - Decimal(str(self.entry.low))
+        return round(span / Decimal(str(self.entry.step))) + 1
+
+    def __getitem__(self, position: Any) -> Any:
+        steps = range(len(self))[position]
+        return float(Decimal(str(self.entry.low)) + steps * Decimal(str(self.entry.step)))
+
+
 def distribution(path: str, values: Any) -> BaseDistribution:
     """The Optuna distribution for one entry of a search space.
 
@@ -33,26 +51,31 @@ def distribution(path: str, values: Any) -> BaseDistribution:
         if isinstance(values, list | tuple):
             return CategoricalDistribution([label(value) for value in values])
         whole = all(isinstance(values[end], int) for end in ("low", "high"))
+        whole = whole and not isinstance(values.get("step"), float)
         return (IntDistribution if whole else FloatDistribution)(**values)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"The search space of {path} is {values}. Give a list of choices, or "
-            "{low: ..., high: ...} with an optional log or step."
+            "{low: ..., high: ...} with an optional log or step, but not both."
         ) from error
 
 
-def grid_values(entry: Any) -> list[Any]:
+def grid_values(entry: Any, has_step: bool) -> Sequence[Any]:
     """The values of a `distribution` that a grid search tries.
 
-    They are all of its choices, or all of its steps. A range without a step, or with a step of 1,
-    gives up to `GRID_POINTS` values, evenly spaced on its scale.
+    They are all of its choices, or all of its steps. A range without a step gives up to
+    `GRID_POINTS` values, evenly spaced on its scale.
+
+    Args:
+        entry: The distribution.
+        has_step: Whether the user gave a step. Optuna gives every range of integers one.
     """
     if isinstance(entry, CategoricalDistribution):
         return list(entry.choices)
-    count = GRID_POINTS
-    if entry.step not in (None, 1):
-        count = round((entry.high - entry.low) / entry.step) + 1
-    points = (np.geomspace if entry.log else np.linspace)(entry.low, entry.high, count)
-    if isinstance(entry, IntDistribution):
-        return np.unique(points.round().astype(int)).tolist()
-    return points.tolist()
+    whole = isinstance(entry, IntDistribution)
+    if has_step:
+        return range(entry.low, entry.high + 1, entry.step) if whole else Steps(entry)
+    points = (np.geomspace if entry.log else np.linspace)(entry.low, entry.high, GRID_POINTS)
+    if whole:
+        points = points.round().astype(int)
+    return list(np.unique(points).tolist())

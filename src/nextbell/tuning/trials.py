@@ -42,16 +42,19 @@ class Trials:
         space: Each searched key with Optuna's distribution of it, as JSON.
         rows: The trials, in the order of their numbers.
         dates: The first and the last of the dates that score them, in ISO form.
+        points: How many points its grid has, and 0 if it was no grid search.
     """
 
     space: dict[str, str]
     rows: list[Trial]
     dates: list[str]
+    points: int = 0
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         """The inverse of `plain`."""
-        return cls(plain["space"], [Trial(**row) for row in plain["rows"]], plain["dates"])
+        rows = [Trial(**row) for row in plain["rows"]]
+        return cls(plain["space"], rows, plain["dates"], plain.get("points", 0))
 
     def plain(self) -> dict[str, Any]:
         """As JSON can hold it."""
@@ -104,10 +107,17 @@ class Trials:
         )
 
     def warnings(self) -> list[str]:
-        """That some trials failed, so that part of the space was not searched."""
-        errors = [trial.error for trial in self.rows if trial.state == FAILED]
-        count = f"{len(errors):,} of the search's {len(self.rows):,} trials failed."
-        return [f"{count} The last said: {errors[-1]}"] if errors else []
+        """That part of the space was not searched: trials failed, or a grid was cut short."""
+        warnings = []
+        if errors := [trial.error for trial in self.rows if trial.state == FAILED]:
+            count = f"{len(errors):,} of the search's {len(self.rows):,} trials failed."
+            warnings.append(f"{count} The last said: {errors[-1]}")
+        if len(self.rows) < self.points:
+            warnings.append(
+                f"The search tried {len(self.rows):,} of its grid's {self.points:,} points, since "
+                "the number of trials was set. Set it to null to try them all."
+            )
+        return warnings
 
 
 def table_of(searches: Sequence[Trials]) -> pd.DataFrame:
