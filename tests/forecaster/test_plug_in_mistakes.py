@@ -6,6 +6,8 @@ from torch import nn
 
 import nextbell
 from nextbell import Denoiser, Direction, Forecaster, Model, Price, Returns, Target, UserError
+from nextbell.decomposition.base import Decomposition
+from nextbell.features.components import Components
 from nextbell.sources.simulated import simulate
 
 PRICES = simulate(pd.bdate_range("2015-01-05", periods=400), 0)
@@ -54,6 +56,46 @@ class Shortens(Denoiser):
         return close.rolling(3).mean().dropna()
 
 
+class Filters(nextbell.TrailingFilter):
+    def __init__(self, compute):
+        self.compute = compute
+
+    def filter(self, windows):
+        return self.compute(windows)
+
+
+class Splits(Decomposition):
+    window = 32
+    names = ("noise", "trend")
+
+    def __init__(self, compute):
+        self.compute = compute
+
+    def split(self, windows):
+        return np.stack(self.compute(windows), axis=1)
+
+
+class Scores(nextbell.Ranker):
+    keep = 2
+
+    def __init__(self, shape):
+        self.shape = shape
+
+    def score(self, train, valid, task):
+        return np.ones(self.shape)
+
+
+class Projects(nextbell.Selector):
+    def __init__(self, compute):
+        self.compute = compute
+
+    def learn(self, train, valid, task):
+        pass
+
+    def project(self, x):
+        return self.compute(x)
+
+
 @pytest.mark.parametrize(
     ("stages", "message"),
     [
@@ -70,6 +112,17 @@ class Shortens(Denoiser):
         ({"model": TwoOutputs}, "TwoOutputs gave the shape"),
         ({"model": LogisticRegression}, "Give an instance"),
         ({"denoiser": Shortens()}, "Shortens must return a Series"),
+        ({"denoiser": Filters(lambda w: w[:, :-1])}, r"Filters gave the shape \(\d+, 63\)"),
+        ({"denoiser": Filters(lambda w: w[:, -1])}, "Filters gave the shape"),
+        ({"features": Components(Splits(lambda w: [0.1 * w, w]))}, "Splits must sum.*10.000%"),
+        ({"features": Components(Splits(lambda w: [np.nan * w, w]))}, "Splits must sum.*NaN"),
+        ({"features": Components(Splits(lambda w: [w]))}, "Splits gave the shape"),
+        ({"features": Components(Splits(lambda w: [w[:, 1:] / 2] * 2))}, "Splits gave the shape"),
+        ({"feature_selector": Scores(3)}, r"Scores gave scores of the shape \(3,\)"),
+        ({"feature_selector": Scores(99)}, r"Scores gave scores of the shape \(99,\)"),
+        ({"feature_selector": Projects(lambda x: x[1:])}, "Projects gave the shape"),
+        ({"feature_selector": Projects(lambda x: x.mean(axis=1))}, "Projects gave the shape"),
+        ({"feature_selector": Projects(lambda x: np.nan * x)}, "Projects gave values that are not"),
     ],
 )
 def test_a_plug_ins_mistake_is_refused_by_name(stages, message):

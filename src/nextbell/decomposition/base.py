@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator
 
 from nextbell.core.cache import Cache
+from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import track
 from nextbell.core.storable import Storable
@@ -16,6 +17,9 @@ CHUNK = 500
 
 CACHED_POINTS = 8
 """The last points of each component that the cache keeps. Uses that need no more share entries."""
+
+SUM_TOLERANCE = 1e-5
+"""How far the components' sum may be from the close, as a share of it. Single precision passes."""
 
 
 class Decomposition(Storable, BaseEstimator):
@@ -50,6 +54,27 @@ class Decomposition(Storable, BaseEstimator):
         """
         raise NotImplementedError
 
+    def checked_split(self, windows: np.ndarray) -> np.ndarray:
+        """`split(windows)`, which is refused unless it has its shape and sums to the windows."""
+        components = self.split(windows.copy())
+        name = type(self).__name__
+        shape = (len(windows), len(self.names), windows.shape[1])
+        if np.shape(components) != shape:
+            raise UserError(
+                f"The decomposition {name} gave the shape {np.shape(components)}, and must give "
+                f"{shape}: for each window, a row for each of its names and a value for each bar."
+            )
+        components = np.asarray(components, dtype=float)
+        size = np.abs(windows).max(axis=1, keepdims=True).clip(min=1e-12)
+        miss = np.abs(components.sum(axis=1) - windows) / size
+        if not (miss <= SUM_TOLERANCE).all():
+            cause = f"miss it by up to {miss.max():.3%}" if np.isfinite(miss).all() else "hold NaN"
+            raise UserError(
+                f"The components of the decomposition {name} must sum to the close, and they "
+                f"{cause}. Give what is left over as a component of its own."
+            )
+        return components
+
     def tails(self, windows: np.ndarray, points: int, cache: Cache | None = None) -> np.ndarray:
         """The last points of each window's components.
 
@@ -73,7 +98,8 @@ class Decomposition(Storable, BaseEstimator):
 
         def compute(which: list[int]) -> Iterator[np.ndarray]:
             for start in track(range(0, len(which), CHUNK), "Decomposing"):
-                yield self.split(windows[which[start : start + CHUNK]])[..., -kept:].copy()
+                chunk = windows[which[start : start + CHUNK]]
+                yield self.checked_split(chunk)[..., -kept:].copy()
 
         if cache:
             computed = cache.rows(type(self).__name__, fingerprint(self, kept), windows, compute)

@@ -58,12 +58,19 @@ class TrailingFilter(Denoiser):
         return self.warmup if type(self).transform is TrailingFilter.transform else None
 
     def filter(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, bars) -> (windows, bars), each window on its own."""
+        """(windows, bars) -> (windows, bars), each window on its own.
+
+        The next row holds the next bar, so a filter that mixes rows looks ahead.
+        """
         raise NotImplementedError
 
     def last_points(self, windows: np.ndarray) -> np.ndarray:
         """(windows,): the last point of each filtered window. A filter may know a quicker way."""
-        return self.filter(windows)[:, -1].copy()
+        return self.filtered(windows)[:, -1].copy()
+
+    def filtered(self, windows: np.ndarray) -> np.ndarray:
+        """`filter(windows)`, which is refused unless it has the shape of `windows`."""
+        return self._checked(self.filter(windows), windows.shape, "filter")
 
     def identity(self) -> object:
         """What `filter` depends on besides its input and its code."""
@@ -76,7 +83,8 @@ class TrailingFilter(Denoiser):
 
             def chunks(which: list[int]) -> Iterator[np.ndarray]:
                 for start in track(range(0, len(which), CHUNK), "Denoising"):
-                    yield self.last_points(windows[which[start : start + CHUNK]])
+                    chunk = windows[which[start : start + CHUNK]]
+                    yield self._checked(self.last_points(chunk), (len(chunk),), "last_points")
 
             if self.cache:
                 key = fingerprint(type(self), self.identity())
@@ -85,3 +93,12 @@ class TrailingFilter(Denoiser):
                 points = np.concatenate(list(chunks(list(range(len(windows))))))
             filtered[self.warmup :] = points
         return pd.Series(filtered, index=close.index)
+
+    def _checked(self, values: np.ndarray, shape: tuple[int, ...], method: str) -> np.ndarray:
+        if np.shape(values) != shape:
+            raise UserError(
+                f"The denoiser {type(self).__name__} gave the shape {np.shape(values)} from "
+                f"`{method}`, and must give {shape}. Each filtered window has to end at its "
+                "own last bar."
+            )
+        return np.asarray(values, dtype=float)

@@ -38,11 +38,12 @@ class DecompositionFilter(TrailingFilter):
                 f"since there are {len(decomposition.names)} components and the trend stays."
             )
         self.require_window(close)
-        self.example_ = decomposition.split(close.to_numpy(dtype=float)[None, -self.window :])[0]
+        last_window = close.to_numpy(dtype=float)[None, -self.window :]
+        self.example_ = decomposition.checked_split(last_window)[0]
         return self
 
     def filter(self, windows: np.ndarray) -> np.ndarray:
-        return self.decomposition().split(windows)[:, self.drop :].sum(axis=1)
+        return self.decomposition().checked_split(windows)[:, self.drop :].sum(axis=1)
 
     def transform(self, close: pd.Series) -> pd.Series:
         # The decomposition's cache entries are shared with features and models.

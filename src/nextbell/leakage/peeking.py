@@ -36,7 +36,7 @@ class WholeSeries(Denoiser):
         for name, close in sorted(closes.items(), key=lambda item: len(item[1])):
             if len(close) >= self.denoiser.window or len(closes) == 1:
                 self.denoiser_ = clone(self.denoiser).set_params(window=len(close)).fit(close)
-                close = pd.Series(self.denoiser_.filter(close.to_numpy()[None])[0], close.index)
+                close = pd.Series(self.denoiser_.filtered(close.to_numpy()[None])[0], close.index)
             self.filtered_[name] = close
         return self
 

@@ -70,7 +70,7 @@ class WholeDecomposition(Decomposition):
 
     def _components(self, close: np.ndarray, cache: Cache | None) -> np.ndarray:
         def split() -> np.ndarray:
-            return self.decomposition.split(close[None])[0]
+            return self.decomposition.checked_split(close[None])[0]
 
         if not cache:
             return split()

@@ -62,18 +62,37 @@ class Selector(Stage):
         """`learn`, and then measure the outputs' mean and spread on `train`."""
         self.names_ = list(train.frame.names)
         self.learn(train, valid, task)
-        projected = self.project(train.last().astype(float))
+        projected = self._projected(train.last())
         spread = projected.std(axis=0)
         self.mean_, self.scale_ = projected.mean(axis=0), np.where(spread > 1e-9, spread, 1.0)
         return self
 
     def transform(self, frame: Frame) -> Frame:
         """The block of standardised outputs, for the same rows as `frame`."""
-        values = (self.project(frame.values.astype(float)) - self.mean_) / self.scale_
+        values = (self._projected(frame.values) - self.mean_) / self.scale_
         count = values.shape[1]
         return Frame(
             values.astype(np.float32), (SELECTED,) * count, tuple(self.output_names(count))
         )
+
+    def _projected(self, x: np.ndarray) -> np.ndarray:
+        """`project(x)`, which is refused unless it is a table of numbers with the rows of `x`."""
+        name = type(self).__name__
+        projected = np.asarray(self.project(x.astype(float)))
+        if projected.ndim != 2 or len(projected) != len(x) or not projected.shape[1]:
+            raise UserError(
+                f"The feature selector {name} gave the shape {projected.shape} for {len(x):,} "
+                "rows. It must give (rows, outputs), with at least one output."
+            )
+        if not np.isfinite(projected).all():
+            raise UserError(f"The feature selector {name} gave values that are not numbers.")
+        names = self.output_names(projected.shape[1])
+        if len(names) != projected.shape[1]:
+            raise UserError(
+                f"The feature selector {name} names {len(names)} outputs, and gives "
+                f"{projected.shape[1]}."
+            )
+        return projected
 
 
 class Ranker(Selector):
@@ -109,7 +128,14 @@ class Ranker(Selector):
         return np.argsort(-scores, kind="stable")[: self.keep]
 
     def learn(self, train: Samples, valid: Samples, task: Task) -> None:
-        self.scores_ = np.nan_to_num(self.score(train, valid, task))
+        scores = self.score(train, valid, task)
+        inputs = len(train.frame.names)
+        if np.shape(scores) != (inputs,):
+            raise UserError(
+                f"The feature selector {type(self).__name__} gave scores of the shape "
+                f"{np.shape(scores)}, and must give one for each of its {inputs} inputs."
+            )
+        self.scores_ = np.nan_to_num(np.asarray(scores, dtype=float))
         self.columns_ = self.choose(self.scores_)
 
     def project(self, x: np.ndarray) -> np.ndarray:
