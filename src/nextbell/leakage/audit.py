@@ -15,7 +15,7 @@ from nextbell.evaluation.splits import Fold
 from nextbell.experiment.loop import step
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
-from nextbell.leakage import spot_checks, stage_checks
+from nextbell.leakage import cache_check, spot_checks, stage_checks
 from nextbell.leakage.stage_checks import changes
 from nextbell.leakage.switches import rewrite
 from nextbell.sources.simulated import another_future
@@ -24,6 +24,7 @@ from nextbell.targets.pooled import labels_of
 SWAPS = 12  # Other futures for the side data, the membership, the labels and the split.
 FORECASTS = 3  # Cuts at which the fitted model forecasts with another future.
 RECENT = 20_000  # Samples before the cut whose inputs are compared.
+MIXES_WINDOWS = "a window's result changes with the later windows that are given with it"
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,19 @@ def audit(declared: Setup) -> Audit:
     checks = _surroundings(declared, setup)
     # One instrument stands for all, for the stages that are never shown another.
     market = max(universe.markets.values(), key=len)
-    chain = {
-        _stage(block): stage_checks.truncated(market, fitted, block, output)
-        for block, output in spot_checks.outputs_of(fitted)
-    }
+    with cache_check.rechecking(fitted) as caches:
+        chain = {}
+        for block, output in spot_checks.outputs_of(fitted):
+            output(market)  # Its cache tests it on the way.
+            if block not in caches or not caches[block].reads_later:
+                chain[_stage(block)] = stage_checks.truncated(market, fitted, block, output)
+        _forecasts(fitted, universe, list(fold.test_rows[: cache_check.RUN_OF]))
+    chain |= {_stage(name): MIXES_WINDOWS for name, one in caches.items() if one.reads_later}
+    unrepeatable = [name for name, one in caches.items() if one.differs and not one.reads_later]
     if fitted.inputs_.denoiser_ and not chain["denoiser"] and not setup.lookahead:
         chain["denoiser"] = stage_checks.within_training_rows(fitted, market)
     notes = stage_checks.start_dependence(market, fitted)
+    notes += [f"Not checked: {cache_check.NOT_REPEATABLE.format(name=n)}." for n in unrepeatable]
     untested = spot_checks.unresponsive(fitted, market)
     if untested:
         notes.append(f"Not checked for look-ahead: {spot_checks.in_words(untested)}.")
@@ -82,14 +89,15 @@ def audit(declared: Setup) -> Audit:
         chain[stage] = chain.get(stage) or changes(table, theirs[stage], universe.dates[cut])
         if chain[stage]:
             break  # Every later stage reads this one, so its changes would say nothing new.
-    if chain.get("model") and changes(
+    if chain.get("model") not in (None, "", MIXES_WINDOWS) and changes(
         ours["model"], _forecasts(_fit(setup, fold), universe, [cut]), universe.dates[cut]
     ):
         notes.append("Two fits on the same data differ, so the model's fit is not tested. Seed it.")
         del ours["model"], chain["model"]
     if not any(chain.values()):
-        chain["model"] = _peeking_model(universe, fitted, fold)
-    tested = ours.keys() - map(_stage, untested)
+        with cache_check.rechecking(fitted):
+            chain["model"] = _peeking_model(universe, fitted, fold)
+    tested = ours.keys() - map(_stage, [*untested, *unrepeatable])
     checks |= {stage: text for stage, text in chain.items() if text or stage in tested}
     leaks = [Leak(stage, text) for stage, text in checks.items() if text]
     return Audit([stage for stage, text in checks.items() if not text], leaks, notes)
@@ -104,7 +112,7 @@ def on_noise(declared: Setup, count: int) -> Iterator[Setup]:
 
 
 def _stage(block: str) -> str:
-    return "denoiser" if block == DENOISED else f"features.{block}"
+    return {DENOISED: "denoiser", cache_check.MODEL: "model"}.get(block, f"features.{block}")
 
 
 def _with_another_future(declared: Setup, cut: int, seed: int) -> Setup:

@@ -12,7 +12,7 @@ import numpy as np
 from nextbell.data.rows import Rows
 from nextbell.evaluation.verdict import Provenance
 from nextbell.forecaster.chain import Forecaster
-from nextbell.leakage.spot_checks import is_plug_in
+from nextbell.leakage import cache_check
 
 Probe = Callable[[Rows], np.ndarray]
 
@@ -33,14 +33,15 @@ def provenance(fitted: Forecaster, tested: Rows) -> Provenance:
     probes: dict[str, Probe] = {
         "model": partial(fitted.outputs, unscaled=fitted.inputs_.unscaled(rows.universe))
     }
-    if is_plug_in(fitted.target):
+    if cache_check.is_plug_in(fitted.target):
         probes["target"] = lambda part: (
             fitted.forecast(part).select_dtypes("number").to_numpy(float)
         )
-    for part, probe in probes.items():
-        if found := _dependence(part, probe, rows):
-            return found
-    return Provenance()
+    with cache_check.rechecking(fitted) as caches:
+        for part, probe in probes.items():
+            if found := _dependence(part, probe, rows):
+                return found
+    return cache_check.provenance({k: v for k, v in caches.items() if k == cache_check.MODEL})
 
 
 def _dependence(part: str, probe: Probe, rows: Rows) -> Provenance | None:

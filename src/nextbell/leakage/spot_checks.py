@@ -16,10 +16,15 @@ from nextbell.evaluation.verdict import Provenance
 from nextbell.features.base import FeatureSet
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.chain import Forecaster
+from nextbell.leakage import cache_check
+from nextbell.leakage.cache_check import is_plug_in
 from nextbell.targets.pooled import labels_of
 
 Output = Callable[[Market], pd.DataFrame]
 INSTRUMENTS = 3  # Of a universe, that are checked.
+# A user's stage is also cut at so many consecutive bars, this far past its warm-up, where that is
+# cheap. At one cut, a column that holds only the sign of the next move is right by chance in two.
+EARLY_CUTS, EARLY_BARS = 12, 250
 PANEL_DAYS = 250  # That are checked of a feature set which sees all instruments at once.
 SAME_AS_OUTCOME = 0.95  # The rank correlation beyond which a column is the outcome itself.
 SAME_CALENDAR = pd.Timedelta(days=56 * 365.25)  # From 1901 to 2099, it repeats every 28 years.
@@ -34,8 +39,11 @@ def provenance(fitted: Forecaster, past: Universe, universe: Universe) -> Proven
     """What a verdict may say of forecasts whose last fit saw `past`, of the whole `universe`."""
     sets, longest = fitted.feature_sets().values(), universe.markets[_longest(past)[0]]
     outside = in_words(unresponsive(fitted, longest))
-    return Provenance(
-        lookahead=[f"found in {name}" for name in peeking(fitted, past, universe)],
+    with cache_check.rechecking(fitted) as caches:
+        names = _changed_by_later_bars(fitted, past, universe)
+    rechecked = cache_check.provenance({k: v for k, v in caches.items() if k not in names})
+    return rechecked | Provenance(
+        lookahead=[f"found in {name}" for name in names],
         unchecked=outside,
         withheld=_outcome_among_columns(fitted, past) or (UNTESTABLE if outside else ""),
         assumptions=[clause for feature_set in sets for clause in feature_set.assumptions()],
@@ -44,16 +52,28 @@ def provenance(fitted: Forecaster, past: Universe, universe: Universe) -> Proven
 
 def peeking(fitted: Forecaster, past: Universe, universe: Universe) -> list[str]:
     """The blocks whose values for `past` change when the later bars of `universe` are there."""
-    pairs = [(past.markets[ticker], universe.markets[ticker]) for ticker in _longest(past)]
-    return [
-        name
-        for name, output in outputs_of(fitted)
-        if any(not _same(output(early), output(whole)[: len(early)]) for early, whole in pairs)
-    ] + [
-        name
-        for name, one in fitted.feature_sets().items()
-        if one.sees_panel and is_plug_in(one) and _reads_later_dates(name, one, past, universe)
-    ]
+    with cache_check.rechecking(fitted) as caches:
+        names = _changed_by_later_bars(fitted, past, universe)
+    return list(dict.fromkeys([*names, *(k for k, one in caches.items() if one.reads_later)]))
+
+
+def _changed_by_later_bars(fitted: Forecaster, past: Universe, universe: Universe) -> list[str]:
+    stages = {DENOISED: fitted.inputs_.denoiser_, **fitted.feature_sets()}
+    names = []
+    for name, output in outputs_of(fitted):
+        for ticker in _longest(past):
+            market = past.markets[ticker]
+            whole = output(universe.markets[ticker])
+            lengths = _early_lengths(fitted, len(market)) if is_plug_in(stages[name]) else ()
+            shorter = [partial(output, market.known_at(market.issues[n - 1])) for n in lengths]
+            if not _same(output(market), whole[: len(market)]) or _any_differs(shorter, whole):
+                names.append(name)
+                break
+    for name, feature_set in fitted.feature_sets().items():
+        own_panel = feature_set.sees_panel and is_plug_in(feature_set)
+        if own_panel and _reads_later_dates(name, fitted, past, universe):
+            names.append(name)
+    return names
 
 
 def outputs_of(fitted: Forecaster) -> Iterator[tuple[str, Output]]:
@@ -128,21 +148,44 @@ def in_words(unresponsive: dict[str, list[str]]) -> str:
     return f"{', '.join(names[:8])} {verb} not made from the market's data alone" if names else ""
 
 
-def is_plug_in(stage: object) -> bool:
-    """Whether `stage` is a user's. nextbell's own are tested by its laws."""
-    return not type(stage).__module__.startswith("nextbell.")
-
-
 def _longest(universe: Universe) -> list[str]:
     return sorted(universe.markets, key=lambda ticker: -len(universe.markets[ticker]))[:INSTRUMENTS]
 
 
-def _reads_later_dates(name: str, stage: FeatureSet, past: Universe, whole: Universe) -> bool:
+def _early_lengths(fitted: Forecaster, bars: int) -> range:
+    """The lengths to which a history of so many `bars` is cut."""
+    stop = min(fitted.warmup + EARLY_BARS, bars)
+    return range(max(stop - EARLY_CUTS, 1), stop)
+
+
+def _any_differs(shorter: list[Callable[[], pd.DataFrame]], whole: pd.DataFrame) -> bool:
+    """Whether a table that one of `shorter` computes differs from the first rows of `whole`."""
+    for compute in shorter:
+        try:
+            table = compute()
+        except Exception:  # A stage may need more history, or side data that begins later.
+            continue
+        if table.columns.equals(whole.columns) and not _same(table, whole[: len(table)]):
+            return True
+    return False
+
+
+def _reads_later_dates(name: str, fitted: Forecaster, past: Universe, whole: Universe) -> bool:
+    def table(universe: Universe, since: int = 0) -> pd.DataFrame:
+        parts = fitted.feature_sets()[name].transform_panel
+        return pd.DataFrame(feature_table.block(name, parts, universe, since).values)
+
     since = max(len(past) - PANEL_DAYS, 0)
-    early, later = (
-        feature_table.block(name, stage.transform_panel, one, since).values for one in (past, whole)
-    )
-    return not _same(pd.DataFrame(early), pd.DataFrame(later[: len(early)]))
+    recent = table(past, since)
+    if not _same(recent, table(whole, since)[: len(recent)]):
+        return True
+    lengths = _early_lengths(fitted, len(past))
+    shorter = [partial(table, past.known_at(past.issues[n - 1])) for n in lengths]
+    try:
+        longer = table(past.known_at(past.issues[lengths.stop - 1]))
+    except Exception:  # It needs more history.
+        return False
+    return _any_differs(shorter, longer)
 
 
 def _table(feature_set: FeatureSet, market: Market) -> pd.DataFrame:
@@ -151,7 +194,11 @@ def _table(feature_set: FeatureSet, market: Market) -> pd.DataFrame:
 
 def _same(ours: pd.DataFrame | pd.Series, theirs: pd.DataFrame | pd.Series) -> bool:
     a, b = ours.to_numpy(float), theirs.to_numpy(float)
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=1e-7, equal_nan=True)
+    if a.shape != b.shape:
+        return False
+    # A column may be tiny throughout, as a return over the money traded is.
+    size = np.where(np.isfinite(a), np.abs(a), 0).max(axis=0, initial=0)
+    return bool(np.isclose(a, b, 1e-4, 1e-7 * np.minimum(100 * size, 1), equal_nan=True).all())
 
 
 def _outcome_among_columns(fitted: Forecaster, past: Universe) -> str:

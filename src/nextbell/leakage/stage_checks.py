@@ -8,7 +8,8 @@ from nextbell.core.errors import UserError
 from nextbell.core.frame import DENOISED
 from nextbell.data.market import Market
 from nextbell.forecaster.chain import Forecaster
-from nextbell.leakage.spot_checks import Output, is_plug_in, outputs_of
+from nextbell.leakage.cache_check import is_plug_in
+from nextbell.leakage.spot_checks import Output, outputs_of
 from nextbell.sources.simulated import simulate
 
 # Consecutive cuts for one of nextbell's own stages, and for a user's. A leak that touches one row
