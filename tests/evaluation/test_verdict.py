@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 
-from nextbell import FeatureSet, Model
+from nextbell import FeatureSet, Model, Rank
 from nextbell.api.evaluating import evaluate
+from nextbell.evaluation.verdict import judge
 
 
 def with_stages(setup, **stages):
@@ -119,3 +120,15 @@ def test_an_input_that_follows_from_the_date_is_checked(setup_of):
             return pd.DataFrame(columns, market.dates)
 
     assert evaluate(with_stages(setup_of(), features=[Weekday()])).checked
+
+
+@pytest.mark.parametrize("copied", ["momentum", "no_skill"])
+def test_a_ranking_that_copies_a_baseline_gets_a_verdict_without_nan(copied):
+    rng = np.random.default_rng(0)
+    dates = pd.bdate_range("2020-01-01", periods=100).repeat(10)
+    known = pd.DataFrame({"date": dates, "target_date": dates + pd.offsets.BDay()})
+    known["y_true"] = rng.normal(size=len(known))
+    scores = {"no_skill": 0.0, "momentum": known["y_true"] + 30 * rng.normal(size=len(known))}
+    baselines = {name: known.assign(y_pred=scores[name]) for name in {"no_skill", copied}}
+    verdict = judge(Rank(), baselines[copied], baselines, intervals=False).verdict
+    assert "nan" not in verdict and "too short" not in verdict

@@ -12,6 +12,7 @@ from nextbell.data.rows import Rows
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
 from nextbell.leakage.audit import audit
 from nextbell.report.answer import next_forecast
+from nextbell.sources.simulated import simulate
 from nextbell.targets.pooled import labels_of, truth_of
 
 MANY = "dataset=planted_universe", "dataset.stocks=12", "dataset.rows=450"
@@ -158,3 +159,12 @@ def test_too_large_a_table_is_drawn_from_and_still_gives_the_planted_ranking(set
     result = evaluate(setup_of(*typed, "model.most_values=20000"))
     assert result.fitted.model_.n_samples_ == 4000 and "a draw of 4,000" in capsys.readouterr().err
     assert result.scores.model["rank_ic"] > 0.2
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 0.5), (True, 2), ("up", "down")])
+def test_gathered_values_are_not_cut_to_the_type_of_the_first_stocks(first, second):
+    dates = pd.bdate_range("2020-01-01", periods=2)
+    universe = Universe.of_bars({"A": simulate(dates, 0), "B": simulate(dates, 1)})
+    values = {"A": first, "B": second}
+    gathered = Rows.on(universe).at(lambda market: [values[market.name]] * len(market))
+    assert gathered.tolist() == [first, second, first, second]

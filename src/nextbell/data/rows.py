@@ -106,5 +106,7 @@ class Rows:
         for own, places in parts:
             if not len(values):
                 values = np.empty((len(self), *own.shape[1:]), dtype=own.dtype)
+            # One stock's values may be whole numbers, or short texts, and the next one's not.
+            values = values.astype(np.result_type(values.dtype, own.dtype), copy=False)
             values[places] = own
         return values

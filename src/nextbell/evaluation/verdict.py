@@ -163,9 +163,7 @@ def judge(
             f"No skill shown: the model does not beat every naive baseline ({figures}).",
             BY_MARGIN.format(rule=hardest) if by_margin else "",
             target.remark(model),
-            f"A test of this size would usually miss an edge smaller than {detectable}."
-            if detectable
-            else "The test span is too short to show any edge.",
+            _limit_of_the_test(detectable, np.array_equal(ours[lead], theirs[hardest][lead])),
         ]
     if provenance.assumptions and not provenance.lookahead:
         sentences.append(f"This rests on your word that {' and '.join(provenance.assumptions)}.")
@@ -191,6 +189,14 @@ def lookahead_warning(switches: Sequence[str]) -> str:
     return f"LOOK-AHEAD ({', '.join(switches)}): nobody could have had this result on the day."
 
 
+def _limit_of_the_test(detectable: str, copies_baseline: bool) -> str:
+    if detectable:
+        return f"A test of this size would usually miss an edge smaller than {detectable}."
+    if copies_baseline:
+        return "On every date it scores exactly as that baseline does."
+    return "The test span is too short to show any edge."
+
+
 def _too_good(ours: dict[str, np.ndarray], theirs: dict[str, dict[str, np.ndarray]]) -> bool:
     return all(
         len(loss) >= FEWEST_DATES
@@ -203,4 +209,6 @@ def _detectable(target: Target, ours: np.ndarray, theirs: np.ndarray, lags: int)
     lead, chance = (POWER * standard_error(loss, lags) for loss in (theirs - ours, theirs))
     if (np.isnan(lead) and np.isnan(chance)) or not theirs.any():
         return ""
+    if np.isnan(lead):  # As when the model copies the baseline.
+        lead = np.sqrt(2) * chance  # That of forecasts which are unrelated to the baseline's.
     return target.edge_in_words(Sensitivity(lead, chance, float(theirs.mean())))
