@@ -129,7 +129,6 @@ def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
     unscaled = old.inputs_.unscaled(rows.universe)(Rows.on(rows.universe).numbers)
     ours, theirs = (fit.inputs_.scaler_.transform(unscaled) for fit in (refit, old))
     features = ~ours.within(["denoised"])  # A denoiser may be a network too.
-    features &= np.array(ours.names) != "activity_60"  # Of young stocks, it ranks rounding errors.
     # An encoder is one too, and its rounding moves the spread of a nearly constant column.
     ours, theirs = ours.take(features).values, theirs.take(features).values
     np.testing.assert_allclose(ours, theirs, rtol=5e-3 if "text" in name else 1e-7, atol=1e-4)

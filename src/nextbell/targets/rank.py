@@ -9,6 +9,7 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
 from nextbell.core.paths import Paths
+from nextbell.core.rounding import TOLERANCE
 from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
@@ -43,6 +44,7 @@ class Rank(Target):
             first close at which anyone can trade on it is the next one.
         label: What the model learns: each return's `rank` within its day, its `zscore`, or their
             mean, `blend`.
+        tolerance: Returns that differ by less than this share of their size get one label.
     """
 
     headline = "rank_ic"
@@ -50,10 +52,13 @@ class Rank(Target):
     unit = "score"
     forecast_columns = ("y_pred",)
 
-    def __init__(self, horizon: int = 1, delay: int = 1, label: str = "rank") -> None:
+    def __init__(
+        self, horizon: int = 1, delay: int = 1, label: str = "rank", tolerance: float = TOLERANCE
+    ) -> None:
         self.horizon = horizon
         self.delay = delay
         self.label = label
+        self.tolerance = tolerance
 
     @property
     def task(self) -> Task:
@@ -79,7 +84,8 @@ class Rank(Target):
             )
         scale = choose(LABELS, self.label, "target.label")
         known, scores = np.isfinite(labels[:, 0]), labels.copy()
-        scores[known, 0] = scale(labels[known, 0], pd.factorize(rows.days[known])[0])
+        days = pd.factorize(rows.days[known])[0]
+        scores[known, 0] = scale(labels[known, 0], days, float(self.tolerance))
         return scores
 
     def objective(self, outputs: np.ndarray, labels: np.ndarray, rows: Rows) -> float:
@@ -189,13 +195,17 @@ class Rank(Target):
         return 50 * (paths.median((self.reach,)) - start)
 
 
-def _blend(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+def _blend(values: np.ndarray, days: np.ndarray, tolerance: float) -> np.ndarray:
     """A large move counts for more than its rank, and for at most `LARGEST` standard deviations."""
     sizes = standard_scores(values, days).clip(-LARGEST, LARGEST)
-    return standard_scores(rank_scores(values, days) + sizes, days)
+    return standard_scores(rank_scores(values, days, tolerance) + sizes, days)
 
 
-LABELS = {"rank": rank_scores, "zscore": standard_scores, "blend": _blend}
+LABELS = {
+    "rank": rank_scores,
+    "zscore": lambda values, days, _: standard_scores(values, days),
+    "blend": _blend,
+}
 
 
 def _daily_correlations(table: Columns) -> np.ndarray:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from nextbell.core.rounding import TOLERANCE
+
 # A table by column. Plain arrays keep the bootstrap fast.
 Columns = Mapping[str, np.ndarray]
 DAY = "day"  # The column that numbers the table's dates, from 0.
@@ -33,8 +35,8 @@ def standard_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     return np.divide(centred, spread, out=np.zeros(len(values)), where=varies)
 
 
-def rank_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """The `standard_scores` of the ranks within each day. Equal values share their rank."""
+def rank_scores(values: np.ndarray, days: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+    """The `standard_scores` of the ranks within each day. Ties are as for `row_ranks`."""
     from nextbell.kernels.ranks import row_ranks  # numba is slow to import.
 
     order, counts = np.argsort(days, kind="stable"), np.bincount(days)
@@ -42,7 +44,7 @@ def rank_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     filled = np.arange(counts.max(initial=0)) < counts[:, None]
     table, ranks = np.full(filled.shape, np.inf), np.empty(len(values))
     table[filled] = values[order]
-    ranks[order] = row_ranks(table)[filled]
+    ranks[order] = row_ranks(table, tolerance=tolerance)[filled]
     return standard_scores(ranks, days)
 
 

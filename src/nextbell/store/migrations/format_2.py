@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from nextbell.core.rounding import TOLERANCE
 from nextbell.store.identity import Identity
 from nextbell.store.keys import TARGET, key_of, nodes
 from nextbell.store.migrations.stored import StoredBundle, StoredRun
@@ -21,6 +22,7 @@ def bundle(stored: StoredBundle) -> None:
         if node.get(TARGET) == "nextbell:selection/TabNetRanker":
             node |= {"networks": 1, "noise": None}
     _without_updates(stored.about["config"])
+    _with_exact_zeros(stored.about["config"])
 
 
 def read_state(stored: StoredBundle) -> State:
@@ -31,6 +33,14 @@ def read_state(stored: StoredBundle) -> State:
 def state(stored: State) -> None:
     """The fitted models' settings follow the configuration's."""
     _without_updates(stored.tree)
+    _with_exact_zeros(stored.tree)
+
+
+def _with_exact_zeros(tree: Any) -> None:
+    """Two means of a young stock's same bars were equal, until format 3 rounded them apart."""
+    for node in nodes(tree):
+        if key_of(str(node.get(TARGET))) == "nextbell:features/Styles":
+            node["tolerance"] = TOLERANCE
 
 
 def _without_updates(tree: Any) -> None:

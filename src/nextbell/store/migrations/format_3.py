@@ -1,10 +1,18 @@
 """From format 3, which nextbell 0.3.0 wrote, to format 4."""
 
-from nextbell.store.keys import TARGET
+from typing import Any
+
+from nextbell.store.keys import TARGET, key_of, nodes
 from nextbell.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.store.state import State
 
 OWN_PRICES = ("File", "InMemory", "UniverseFiles", "InMemoryUniverse")
+WITH_TOLERANCE = (
+    "nextbell:features/Formulas", "nextbell:features/Alpha158", "nextbell:features/Candles",
+    "nextbell:features/Styles", "nextbell:forecaster/CrossSectionalRank",
+    "nextbell:forecaster/CrossSectionalZscore", "nextbell:forecaster/Neutral",
+    "nextbell:targets/Rank",
+)  # fmt: skip
 
 
 def run(stored: StoredRun) -> None:
@@ -14,6 +22,7 @@ def run(stored: StoredRun) -> None:
 def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 3 did without being told."""
     _with_bars_as_read(stored)
+    _without_tolerance(stored.about["config"])
 
 
 def _with_bars_as_read(stored: StoredBundle) -> None:
@@ -26,3 +35,11 @@ def _with_bars_as_read(stored: StoredBundle) -> None:
 
 def state(stored: State) -> None:
     """The fitted state follows the configuration."""
+    _without_tolerance(stored.tree)
+
+
+def _without_tolerance(tree: Any) -> None:
+    """Numbers that differed only by rounding were ranked apart."""
+    for node in nodes(tree):
+        if key_of(str(node.get(TARGET))) in WITH_TOLERANCE:
+            node.setdefault("tolerance", 0.0)
