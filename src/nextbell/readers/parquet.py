@@ -1,8 +1,9 @@
-"""Reads a Parquet file, or only those rows of a long table that a run needs."""
+"""Reads a Parquet file or a folder of partitions, or only the rows of them that a run needs."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from nextbell.data.labels import label, matches
 from nextbell.readers import limits
 from nextbell.readers.names import columns_for
 
+SUFFIXES = (".parquet", ".pq")
 SLACK = pd.Timedelta(days=3)  # A stamp's day on the exchange's clock is settled later.
 
 
@@ -29,15 +31,23 @@ class Needed:
     end: pd.Timestamp | None
     passed_over: list[str] = field(default_factory=list)
 
-    def rows(self, file: parquet.ParquetFile) -> np.ndarray:
-        """True for each row to read. Only a column whose role and type are plain rules any out."""
-        schema, wanted = file.schema_arrow, np.ones(file.metadata.num_rows, bool)
+    def rows(
+        self, schema: pa.Schema, count: int, read: Callable[[list[str]], pa.Table]
+    ) -> np.ndarray:
+        """True for each row to read. Only a column whose role and type are plain rules any out.
+
+        Args:
+            schema: The table's columns.
+            count: Its number of rows.
+            read: Gives the columns with these names.
+        """
+        wanted = np.ones(count, bool)
         tickers, dates = (columns_for(role, tuple(schema.names)) for role in ("ticker", "date"))
         if len(tickers) != 1 or len(dates) != 1:
             return wanted
 
         def column(position: int) -> pd.Series:
-            return file.read([schema.names[position]]).column(0).to_pandas(date_as_object=False)
+            return read([schema.names[position]]).column(0).to_pandas(date_as_object=False)
 
         if (self.start or self.end) and (days := column(dates[0])).dtype.kind == "M":
             days = days.dt.tz_localize(None)
@@ -56,10 +66,61 @@ class Needed:
 def read_frame(data: bytes, name: str, needed: Needed | None) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows that are `needed`, and their numbers in the file, counted from 1."""
     file = parquet.ParquetFile(io.BytesIO(data))
-    limits.check_limit(name, file.metadata.num_rows, limits.MAX_ROWS, "rows")
-    if needed is None or (wanted := needed.rows(file)).all():
-        return file.read().to_pandas(), np.arange(file.metadata.num_rows) + 1
+    count = file.metadata.num_rows
+    limits.check_limit(name, count, limits.MAX_ROWS, "rows")
+    if needed is None or (wanted := needed.rows(file.schema_arrow, count, file.read)).all():
+        return file.read().to_pandas(), np.arange(count) + 1
     sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
     masks = enumerate(np.split(wanted, np.cumsum(sizes)[:-1]))
     parts = [file.read_row_group(i).filter(mask) for i, mask in masks if mask.any()]
     return pa.concat_tables(parts).to_pandas(), np.flatnonzero(wanted) + 1
+
+
+def is_partitioned(path: Path) -> bool:
+    """Whether `path` is a folder of Parquet files in subfolders such as `ticker=AAPL/`."""
+    return any(_partition_files(path))
+
+
+def read_partitions(
+    folder: Path, name: str, needed: Needed | None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """As `read_frame`, for all the files in a row. A subfolder's name gives a column of text."""
+    from pyarrow import dataset  # Few runs need it.
+
+    files = sorted(_partition_files(folder))
+    parts = (part for file in files for part in file.relative_to(folder).parent.parts)
+    keys = dict.fromkeys(part.partition("=")[0] for part in parts if "=" in part)
+    # Left to itself, pyarrow would read the ticker 000001 as the number 1.
+    key_schema = pa.schema([(key, pa.string()) for key in keys])
+    schemas = [parquet.read_schema(file) for file in files]
+    stored = pa.unify_schemas(schemas, promote_options="permissive")
+    columns = [column for column in stored if column.name not in keys]
+    schema = pa.schema([*columns, *key_schema])
+    whole = dataset.dataset(
+        [file.as_posix() for file in files],
+        schema,
+        format="parquet",
+        partitioning=dataset.partitioning(key_schema, flavor="hive"),
+        partition_base_dir=folder.as_posix(),
+    )
+    count = whole.count_rows()
+    limits.check_limit(name, count, limits.MAX_ROWS, "rows")
+    wanted = needed.rows(schema, count, whole.to_table) if needed else np.ones(count, bool)
+    numbers = np.flatnonzero(wanted)
+    table = whole.to_table() if wanted.all() else whole.take(numbers)
+    # pandas' own notes are left out, since they describe the frame before it was split.
+    unnamed_index = table.schema.get_field_index("__index_level_0__")
+    if unnamed_index >= 0 and pa.types.is_integer(table.schema.field(unnamed_index).type):
+        table = table.remove_column(unnamed_index)
+    return table.to_pandas().rename(columns={"__index_level_0__": ""}), numbers + 1
+
+
+def _partition_files(folder: Path) -> Iterator[Path]:
+    """Writers keep their own notes and unfinished files under names that start with . or _."""
+    for file in folder.glob("*=*/**/*"):
+        hidden = any(
+            part.startswith((".", "_")) and "=" not in part
+            for part in file.relative_to(folder).parts
+        )
+        if file.suffix.lower() in SUFFIXES and not hidden and file.is_file():
+            yield file

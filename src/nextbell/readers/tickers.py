@@ -18,7 +18,7 @@ from nextbell.readers.cleaning import PriceFile, PriceReading, clean
 from nextbell.readers.folders import Folder
 from nextbell.readers.formats import open_table, table_from_frame
 from nextbell.readers.layout import Layout
-from nextbell.readers.parquet import Needed
+from nextbell.readers.parquet import Needed, is_partitioned
 from nextbell.readers.prices import Prices, prices_in
 from nextbell.readers.rows import PriceRows
 from nextbell.readers.stated import stated
@@ -59,7 +59,7 @@ def read_all_prices(
     `ignored` are files of the folder that hold no prices. The options are those of `PriceReading`.
     """
     reading = PriceReading(**options, skip_bad_rows=True)
-    if not isinstance(source, Path | str) or not Path(source).expanduser().is_dir():
+    if not isinstance(source, Path | str) or not _is_folder_of_tables(Path(source).expanduser()):
         needed = Needed(tickers, reading.start, reading.end)
         table = open_table(source, reading, needed=None if reading.columns else needed)
         prices = all_prices_in(table, tickers, reading)
@@ -79,6 +79,10 @@ def read_all_prices(
         )
     read = matches(folder.names, [*prices.files, *prices.left_out])
     return replace(prices, unread=tuple(n for n in folder.names if tickers and n not in read))
+
+
+def _is_folder_of_tables(path: Path) -> bool:
+    return path.is_dir() and not is_partitioned(path)
 
 
 def tickers_in(table: Table) -> list[str]:
