@@ -214,12 +214,34 @@ def twenty_of_which_five(closes, days=200):
 
 
 @pytest.mark.parametrize("halt", [1, 119, 121, 180])
-def test_a_halted_stock_is_held_until_it_trades_however_long_that_takes(halt):
+def test_a_halted_stock_counts_at_the_price_at_which_it_reopens_however_late(halt):
     universe, views = twenty_of_which_five([1] * 5 + [NAN] * halt + [0.2])
     trading = Backtest(**FREE, top_k=5).run(universe, views, 1, 1)
     expected = {"top_k": 0.2, "long_short": 0.2, "equal_weight": 0.8}
     assert growth(trading).to_dict() == pytest.approx(expected)
     assert not trading.warnings
+
+
+@pytest.mark.parametrize("capital", [None, 1e6])
+@pytest.mark.parametrize("delisting_return", [None, -0.5])
+def test_whether_a_halted_stock_ever_reopens_changes_no_earlier_position(capital, delisting_return):
+    others = {name: walk(60, seed)[1] for seed, name in enumerate("bcd")}
+    settings = {"delist_after": 10, "capital": capital, "delisting_return": delisting_return}
+    runs = []
+    for reopened in (NAN, 30):
+        universe = stocks(a=[100] * 10 + [NAN] * 30 + [reopened] * 20, **others)
+        views = ranks(universe, dict.fromkeys(range(58), (4, 3, 2, 1)))
+        runs.append(Backtest(**FREE, top_k=2, impact=0, **settings).run(universe, views, 1, 1))
+    day = universe.dates[40]
+    for table in ("positions", "trades"):
+        ended, resumed = (getattr(run, table).query("date < @day") for run in runs)
+        pd.testing.assert_frame_equal(ended, resumed)
+    sale = resumed.query("strategy == 'top_k' and session == 'delisting'")
+    assert sale["date"].tolist() == [universe.dates[19]]
+    gain = -sale["shares"].item() * (30 - sale["price"].item()) / (capital or 1)
+    ended, resumed = ((1 + run.returns["top_k"]).cumprod()[day] for run in runs)
+    assert resumed - ended == pytest.approx(gain, rel=1e-6)
+    assert runs[0].warnings and not runs[1].warnings
 
 
 def test_a_halt_that_outlasts_the_forecasts_counts_at_the_price_at_which_it_ends():

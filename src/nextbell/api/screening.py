@@ -16,7 +16,7 @@ from nextbell.core.files import write_text
 from nextbell.core.quoting import listing
 from nextbell.evaluation.screening import Screen, screen
 from nextbell.experiment.setup import Setup
-from nextbell.leakage import spot_checks
+from nextbell.leakage import levels, spot_checks
 from nextbell.report import text
 from nextbell.report.factors_page import brief, write_factors_page
 from nextbell.report.summary import refuse_run_folder
@@ -116,6 +116,10 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         raise UserError(f"The features of {leaky[0]} change when later bars are removed.")
     delay = chain.target.delay if "delay" in chain.target.get_params() else 1
     found = screen(rows, features, horizons, delay)
+    unjudged = []
+    if names := levels.level_readers(chain, universe, rows.numbers):
+        found.table.loc[found.table["factor"].isin(names), ["p_value", "p_corrected"]] = np.nan
+        unjudged = [f"Some factors get no p-value: {levels.in_words(names, universe)}."]
     first, last = map(text.day, universe.dates[rows.days[[0, -1]]])
     count = len(found.likeness)
     sentences = (
@@ -126,5 +130,5 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         f"all {len(found.table):,} tests{': ' + listing(found.found) if found.found else ''}.",
     )
     spent = ["These dates include the test span, so a factor chosen by them has no test left."]
-    warnings = (*(spent if with_test else ()), *whole.warnings)
+    warnings = (*(spent if with_test else ()), *unjudged, *whole.warnings)
     return Factors(found.table, found.likeness, whole.name, sentences, warnings)

@@ -33,6 +33,7 @@ class Market:
         warnings: Those findings that bear on a result. Every output shows them first.
         quotes: By date, the `close` and the `volume` as they were traded, and whether that close is
             `known`. Where it is not, it is the source's own. None if the bars are those quotes.
+        symbol: Its ticker at the exchange, where `name` is another, such as that of its file.
         attributes: Of a market that stands alone, or of a universe's clock: each attribute's table.
             `Universe.attribute` reads them.
     """
@@ -48,6 +49,7 @@ class Market:
     warnings: tuple[str, ...] = ()
     quotes: pd.DataFrame | None = field(default=None, repr=False)
     attributes: Attributes = field(default_factory=dict, repr=False)
+    symbol: str | None = None
 
     @classmethod
     def of(

@@ -149,6 +149,11 @@ class Universe:
         """Every instrument's ticker, in the order of `markets`."""
         return list(self.markets)
 
+    @property
+    def symbols(self) -> list[str]:
+        """`tickers`, with a single market under its ticker at the exchange, if that is known."""
+        return [market.symbol or ticker for ticker, market in self.markets.items()]
+
     def dates_ahead(self, days: np.ndarray, bars: int) -> pd.DatetimeIndex:
         """The date `bars` days after each of `days`; past the last one, by the calendar."""
         return self.clock.dates_ahead(days, bars)

@@ -49,7 +49,7 @@ def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) ->
         for data in (as_given, as_given.with_markets(rescaled))
     )
     same = np.isclose(ours.values, theirs.values, rtol=1e-3, atol=1e-5, equal_nan=True).mean(axis=0)
-    return [name for name, share in zip(ours.names, same, strict=True) if share < 0.9]
+    return [name for name, share in zip(ours.names, same, strict=True) if share < 0.97]
 
 
 def in_words(names: list[str], universe: Universe) -> str:

@@ -235,7 +235,8 @@ def _on_clock(
     """`bars` on the clock of `like`. The last of `sources` that has a day names its members."""
     bars = {ticker: table for ticker, table in bars.items() if len(table) or like.single}
     if like.single:
-        universe = Universe.of(Market.of(bars[like.name], like.name, like.calendar, like.issued))
+        alone = Market.of(bars[like.name], like.name, like.calendar, like.issued)
+        universe = Universe.of(replace(alone, symbol=like.clock.symbol))
     else:
         universe = Universe.of_bars(bars, None, like.name, like.calendar, like.issued)
     universe = universe.with_markets(lambda market: replace(market, quotes=quotes[market.name]))

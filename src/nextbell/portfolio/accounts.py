@@ -10,6 +10,7 @@ from nextbell.portfolio.venue import Venue
 NEGLIGIBLE = 1e-10  # An order below this share of wealth is rounding error.
 # Adjusted prices are rounded, so only a larger step in their ratio to the quoted ones is an event.
 ROUNDING, LARGEST_DIVIDEND = 5e-4, 0.09
+SMALLEST_MERGER = 0.02  # No dividend is negative, so a smaller step the other way is rounding too.
 
 
 class Fill(NamedTuple):
@@ -38,13 +39,15 @@ class Account:
     Attributes:
         prices: The latest, for each instrument.
         fills: All so far.
-        income: For each instrument, the running day's dividends less its fee for borrowing.
+        income: For each instrument, the running day's dividends and its gain on reopening, less its
+            fee for borrowing.
+        cashed_out: For each halted instrument that was cashed out, its value at its last close.
     """
 
     def __init__(self, venue: Venue, cash: float) -> None:
         count = len(venue.tape.tickers)
         self.venue, self.cash = venue, cash
-        self.shares, self.prices, self.income = np.zeros((3, count))
+        self.shares, self.prices, self.income, self.cashed_out = np.zeros((4, count))
         self.fills: list[Fill] = []
         self._weights, self._bought_today = np.zeros((2, count))
         self._waiting = np.zeros(count, dtype=bool)
@@ -96,6 +99,24 @@ class Account:
         orders = -self.shares * which
         self._book(day, session, orders, orders, None)
         self.keep(which)
+
+    def cash_out(self, day: int, which: np.ndarray, left: float) -> None:
+        """Close positions in halted stocks, at the share `left` of their last prices."""
+        self.cashed_out += self.shares * self.prices * which
+        self.prices = self.prices * np.where(which, left, 1)
+        self.close_out(day, "delisting", which)
+
+    def reopen(self, moves: np.ndarray, left: float) -> None:
+        """Book what stocks that were cashed out at `left` turn out to have been worth.
+
+        Args:
+            moves: Each one's close over its last one before the halt; NaN while it is halted.
+            left: As for `cash_out`.
+        """
+        gains = self.cashed_out * np.nan_to_num(moves - left)
+        self.cashed_out = np.where(np.isnan(moves), self.cashed_out, 0)
+        self.income += gains
+        self.cash += gains.sum()
 
     def _possible(self, orders: np.ndarray, day: int, session: Session) -> np.ndarray:
         sellable = session.can_sell[day] & (self._bought_today == 0)
@@ -149,7 +170,7 @@ class LotAccount(Account):
         # Steps too small to count add up for a position, from the day on which it was opened.
         self._ratios = np.where(self.shares != 0, self._ratios, tape.ratios[day - 1])
         steps = self._ratios / tape.ratios[day]
-        events = np.abs(steps - 1) > ROUNDING
+        events = (steps > 1 + ROUNDING) | (steps < 1 - SMALLEST_MERGER)
         if not events.any():
             return
         self._ratios = np.where(events, tape.ratios[day], self._ratios)

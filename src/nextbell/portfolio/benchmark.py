@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.labels import matches
+from nextbell.data.labels import label, matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.tape import Tape, earlier, filled_forward
 from nextbell.readers.prices import read_prices
@@ -70,6 +70,19 @@ def ticker_of(setting: str | None, universe: Universe) -> str | None:
     return matches([setting], universe.tickers).get(str(setting))
 
 
+def attribute_of(setting: str) -> str:
+    """The attribute that holds the closes of a benchmark which is not among the stocks."""
+    return f"close_of_{label(setting)}"
+
+
+def is_absent(setting: str | None, universe: Universe) -> bool:
+    """Whether `backtest.benchmark` names neither a file nor anything that `universe` has."""
+    if setting is None or setting == AUTO or ticker_of(setting, universe):
+        return False
+    is_file = Path(str(setting)).expanduser().is_file()
+    return not is_file and attribute_of(setting) not in universe.attributes
+
+
 def closes_of(setting: str | None, universe: Universe) -> np.ndarray | None:
     """(days,): the closes of the index that `backtest.benchmark` names; NaN without a bar."""
     if setting is None:
@@ -79,10 +92,12 @@ def closes_of(setting: str | None, universe: Universe) -> np.ndarray | None:
         return None if own is None else own.iloc[:, 0].to_numpy(float)
     if ticker := ticker_of(setting, universe):
         return np.asarray(universe.aligned(ticker).close)
+    if (kept := universe.attributes.get(attribute_of(setting))) is not None:
+        return np.asarray(kept.iloc[:, 0], dtype=float)
     if not (path := Path(str(setting)).expanduser()).is_file():
         raise UserError(
-            f"backtest.benchmark={setting} is neither a file of prices nor a ticker that was read "
-            f"from {universe.name}. Only tickers that are members at some time are read."
+            f"backtest.benchmark={setting} is neither a file of prices nor a ticker of "
+            f"{universe.name}."
         )
     try:
         bars = read_prices(path, timezone=calendars.zone(universe.calendar)).bars

@@ -25,6 +25,7 @@ class Costs:
         slippage: Paid on either.
         borrowing: Paid in a year on a short position.
         taxes: (days, 2), the tax rates on purchases and on sales.
+        taxed: (instruments,), whether each pays those taxes; or one flag for all.
         min_fee: The least fee of an order.
         impact: The factor of the square-root law.
     """
@@ -35,6 +36,7 @@ class Costs:
     slippage: float
     borrowing: float
     taxes: np.ndarray
+    taxed: np.ndarray | bool = True
     min_fee: float = 0.0
     impact: float = 0.0
 
@@ -67,4 +69,5 @@ class Costs:
             fees = np.minimum(np.maximum(fees, self.min_fee), values)
         if self.impact and volumes is not None:
             moves = self.slippage + self.impacts(day, sizes, volumes)
-        return np.array([fees, values * np.where(buying, *self.taxes[day]), values * moves])
+        taxes = values * np.where(buying, *self.taxes[day]) * self.taxed
+        return np.array([fees, taxes, values * moves])

@@ -12,7 +12,6 @@ from nextbell.portfolio.costs import PARTS
 from nextbell.portfolio.fills import Session
 from nextbell.portfolio.policy import NoSolution, Policy, ask
 from nextbell.portfolio.signals import Signals
-from nextbell.portfolio.tape import Tape
 from nextbell.portfolio.venue import Venue
 
 SESSIONS = ["open", "close", "delisting", "end"]
@@ -24,7 +23,8 @@ class Ledger:
 
     Attributes:
         bars: By date, as shares of the wealth at the close before: the `net` return, the `cost` of
-            trading, the fee for `borrowing`, the value `traded`, and the value that was `delisted`.
+            trading, the fee for `borrowing`, the value `traded`, and the value that was `delisted`
+            and never traded again.
             Also the `trades` that opened, closed or reversed a position, and the number of
             `positions` at the close.
         weights: (bars, instruments), each position's share of the wealth after the bar's fills.
@@ -53,7 +53,7 @@ class Replay:
         signals: The forecasts.
         decisions: Each day at whose close a policy is asked, with the day of the forecasts that it
             gets. The record ends on the day after the last, or with the data.
-        delist_after: The bars after which a stock whose bars have ended for good leaves.
+        delist_after: The days without a bar after which a stock is cashed out.
         delisting_return: Its return from its last price when it does; None counts as 0.
     """
 
@@ -96,9 +96,7 @@ class Replay:
             values[row] = account.shares * account.prices
             if wealths[row] <= 0:
                 break
-        ledger = _ledger(
-            tape, days, capital, wealths, shares, values, income, account.fills, unsolved
-        )
+        ledger = _ledger(self, capital, wealths, shares, values, income, account.fills, unsolved)
         shorts = np.append(0, np.maximum(-ledger.weights[:-1], 0).sum(axis=1))
         ledger.bars["borrowing"] = shorts * years * self.venue.costs.borrowing
         return ledger
@@ -115,10 +113,8 @@ class Replay:
         last = day == self.days[-1]
         for session in self.sessions:
             account.prices = session.prices[day]
-            if session.name == "close" and day in self._delistings:
-                gone = self._delistings[day]
-                account.prices = account.prices * (1 + gone * (self.delisting_return or 0))
-                account.close_out(day, "delisting", gone)
+            if session.name == "close":
+                self._settle_halts(account, day)
             if session.name == "close" and last:
                 account.prices = self._last_prices
                 account.close_out(day, "end")
@@ -127,34 +123,51 @@ class Replay:
             else:
                 account.trade(day, session)
 
+    def _settle_halts(self, account: Account, day: int) -> None:
+        """Cash out the stocks that have been halted too long, and book those that reopen."""
+        tape, left = self.venue.tape, 1 + (self.delisting_return or 0)
+        last = day == self.days[-1]
+        if account.cashed_out.any():
+            closes = self._next_closes if last else tape.closes[day]
+            account.reopen(closes / tape.last_closes[day - 1], left)
+        halted_for = day - self._latest_bars[day]
+        gone = halted_for == self.delist_after
+        if last:  # No position follows, so this is the outcome of the record's last sale.
+            gone = (halted_for > 0) & np.isnan(self._next_closes)
+        if (gone & (account.shares != 0)).any():
+            account.cash_out(day, gone, left)
+
+    def are_for_good(self, trades: pd.DataFrame) -> pd.Series:
+        """Which of `trades` cashed out a stock that has no later bar."""
+        ended = trades["day"] > self._latest_bars[-1, trades["instrument"]]
+        return (trades["session"] == "delisting") & ended
+
     @cached_property
     def _last_decision(self) -> int:
         return max(self.decisions)
 
     @cached_property
-    def _delistings(self) -> dict[int, np.ndarray]:
-        """For each day on which any stock leaves, which do.
+    def _latest_bars(self) -> np.ndarray:
+        """(days, instruments): the day of the last bar up to each day; -1 before the first."""
+        trading = self.venue.tape.trading
+        days = np.arange(len(trading), dtype=np.int32)[:, None]
+        return np.maximum.accumulate(np.where(trading, days, np.int32(-1)))
 
-        Whether a stock will trade again is read from later bars. That stands in for the exchange's
-        announcement, which the data does not hold.
-        """
-        trading, end = self.venue.tape.trading, self.days[-1]
-        last_bars = len(trading) - 1 - trading[::-1].argmax(axis=0)
-        leaving = np.where(last_bars < end, np.minimum(last_bars + self.delist_after, end), -1)
-        return {day: leaving == day for day in np.unique(leaving[leaving >= 0]).tolist()}
+    @cached_property
+    def _next_closes(self) -> np.ndarray:
+        """Each stock's first close on the record's last day or later; NaN if it has none."""
+        return np.asarray(pd.DataFrame(self.venue.tape.closes[self.days[-1] :]).bfill().iloc[0])
 
     @cached_property
     def _last_prices(self) -> np.ndarray:
         """The closes of the last day. A halted stock counts at the price at which it reopens."""
         tape, end = self.venue.tape, self.days[-1]
-        following = pd.DataFrame(tape.closes[end:]).bfill().to_numpy()[0]
-        moves = np.nan_to_num(following / tape.last_closes[end], nan=1)
+        moves = np.nan_to_num(self._next_closes / tape.last_closes[end], nan=1)
         return np.asarray(self.sessions[-1].prices[end] * moves)
 
 
 def _ledger(
-    tape: Tape,
-    days: range,
+    replay: Replay,
     capital: float,
     wealths: np.ndarray,
     shares: np.ndarray,
@@ -163,6 +176,7 @@ def _ledger(
     fills: Sequence[Fill],
     unsolved: dict[pd.Timestamp, str],
 ) -> Ledger:
+    tape, days = replay.venue.tape, replay.days
     trades = _table(fills)
     rows, instruments = trades["day"].to_numpy() - days.start, trades["instrument"].to_numpy()
     before = np.append(capital, wealths[:-1])
@@ -182,7 +196,7 @@ def _ledger(
         "net": np.where(before < np.inf, np.maximum(wealths / before - 1, -1), 0),
         "cost": by_bar(trades["cost"]),
         "traded": by_bar(trades["value"].abs()),
-        "delisted": by_bar(-trades["value"] * (trades["session"] == "delisting")),
+        "delisted": by_bar(-trades["value"] * replay.are_for_good(trades)),
         "trades": turned,
         "positions": np.count_nonzero(shares, axis=1),
     }

@@ -173,8 +173,8 @@ def _fills_in_words(replay: Replay) -> str:
 def _on_delistings(
     replay: Replay, ledgers: Mapping[str, Ledger], stressed: pd.Series | None
 ) -> list[str]:
-    trades = pd.concat([ledger.trades for ledger in ledgers.values()])
-    gone = trades["instrument"][trades["session"] == "delisting"].nunique()
+    trades = pd.concat([ledger.trades for ledger in ledgers.values()], ignore_index=True)
+    gone = trades["instrument"][replay.are_for_good(trades)].nunique()
     words = (
         f"{WARNING}the bars of {gone:,} of the stocks held end for good, and they leave at "
         f"a return of {replay.delisting_return or 0:.0%} on the last price."

@@ -64,6 +64,7 @@ class PriceFile:
         warnings: Those findings that bear on a result.
         quotes: What was traded on each day, as `Market.quotes` has it.
         saved: When the file was last written, in UTC.
+        ticker: The one that a table of a single instrument names, if it names any.
     """
 
     bars: pd.DataFrame
@@ -72,6 +73,7 @@ class PriceFile:
     warnings: tuple[str, ...] = ()
     quotes: pd.DataFrame | None = None
     saved: pd.Timestamp | None = None
+    ticker: str | None = None
 
 
 def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) -> PriceFile:

@@ -1,5 +1,6 @@
 """One ticker's prices, from a file as it was saved or from a DataFrame."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -54,4 +55,5 @@ def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) ->
     table, rows = dated_rows(table, layout, reading, notes)
     layout.require_one_series(table)
     rows = read_values(table, rows, layout.fields(table, names, rows), names, notes)
-    return clean(rows, table, notes, reading)
+    named = ticker or next(iter(layout.tickers(table)), None)
+    return replace(clean(rows, table, notes, reading), ticker=named)

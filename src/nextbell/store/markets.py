@@ -23,6 +23,7 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
     about: dict[str, Any] = {
         "market": {"name": universe.name, "calendar": universe.calendar, "issued": universe.issued},
         "warnings": universe.warnings,
+        "symbol": universe.clock.symbol,
         "quoted_levels": universe.quoted_levels,
         "sides": [
             {"name": name, "max_age": side.max_age.isoformat(), "left_out": side.left_out}
@@ -74,7 +75,7 @@ def _without_quotes(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Uni
             own["name"]: _attribute(table(f"attribute-{i}.parquet"), own["tickers"], bars.index)
             for i, own in enumerate(about.get("attributes", ()))
         }
-        market = Market.of(bars, **about["market"])
+        market = replace(Market.of(bars, **about["market"]), symbol=about.get("symbol"))
         return replace(market, side=sides, warnings=warnings, attributes=attributes)
 
     if "columns" not in about:

@@ -184,7 +184,8 @@ class Dataset(Storable):
                 " to forecast. Check the file and its columns with `nextbell inspect`."
             )
         market = Market.of(bars, name, self.calendar, issued, prices.findings)
-        market = replace(market, warnings=prices.warnings, quotes=prices.quotes)
+        symbol = prices.ticker or (None if self.ticker is None else str(self.ticker))
+        market = replace(market, warnings=prices.warnings, quotes=prices.quotes, symbol=symbol)
         return Universe.of(market).noting(warnings=scaled_with_hindsight([bars]))
 
 

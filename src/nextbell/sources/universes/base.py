@@ -12,6 +12,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
+from nextbell.data.attributes import EVERYONE
 from nextbell.data.labels import label, matches
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
 from nextbell.readers.checks import MANY
@@ -90,6 +91,22 @@ class UniverseDataset(Dataset):
         if given is None:
             return self.universe(self.read_all(data_dir, self.wanted(spells)), spells, issued)
         return self.universe(self.read_all_in_frame(given, self.wanted(spells)), spells, issued)
+
+    def with_closes_of(
+        self, universe: Universe, ticker: str, name: str, data_dir: Path
+    ) -> Universe:
+        """With the closes of a ticker that is not among the stocks, as the attribute `name`.
+
+        `universe` stays as it is if the source has no such ticker.
+        """
+        try:
+            files = self.read_all(data_dir, [ticker]).files
+        except UserError:
+            return universe
+        if not (found := matches([ticker], files)):
+            return universe
+        closes = files[found[ticker]].bars["close"].reindex(universe.dates)
+        return universe.with_attributes({name: closes.to_frame(EVERYONE)})
 
     def named(self) -> list[str] | None:
         """`tickers` as a list of text."""
