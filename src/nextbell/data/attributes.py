@@ -5,6 +5,7 @@ date's close. It has a column for each ticker, or the one column `EVERYONE`. Num
 classes are text, and what is unknown is NaN.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +16,14 @@ Attributes = Mapping[str, pd.DataFrame]
 EVERYONE = ""
 # These are a day's own prices, so they are unknown once their source has ended.
 DAILY = ("quoted_close", "quoted_vwap", "index_open", "index_high", "index_low", "index_close")
+# The attributes that nextbell itself reads.
+RESERVED = ("sector", "index_weight", "float_value", "float_shares", "is_st", *DAILY)
+
+
+def reserved_name(name: str) -> str:
+    """The name in `RESERVED` of which `name` is a spelling, as `Sector` is; otherwise itself."""
+    letters = re.sub(r"[\W_]", "", name.casefold())
+    return next((own for own in RESERVED if own.replace("_", "") == letters), name)
 
 
 def table_of(values: np.ndarray, dates: pd.Index, tickers: Sequence[str]) -> pd.DataFrame:
@@ -39,7 +48,7 @@ def continued(
     """
     tables = {}
     for name, old in known.items():
-        new = newer.get(name, old.iloc[:0])
+        new = newer.get(name, newer.get(reserved_name(name), old.iloc[:0]))
         shared = list(old.columns) == list(new.columns) == [EVERYONE]
         columns = [EVERYONE] if shared else list(tickers)
         before, after = (_on(for_tickers(own, columns), dates, columns) for own in (old, new))

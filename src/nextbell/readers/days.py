@@ -79,6 +79,11 @@ def read_days(cells: pd.Series, table: Table) -> tuple[np.ndarray, str]:
     return days.astype("M8[us]")[codes], _ORDERS[fitting[0]]
 
 
+def month_number(name: str) -> int | None:
+    """The number from 1 of the month that has this name or abbreviation."""
+    return _MONTHS.get(plain(name))
+
+
 def _in_taiwans_years(dates: list[list[str]], table: Table) -> bool:
     """Whether the dates count years from 1912, so that 98/03/02 is in 2009."""
     if not dates or not all(re.fullmatch(r"0?[4-9]\d|1[0-4]\d", parts[0]) for parts in dates):

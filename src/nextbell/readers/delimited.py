@@ -10,14 +10,17 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import quoted
 from nextbell.readers import limits
-from nextbell.readers.header import below_header, find_header
+from nextbell.readers.header import Header, below_header, find_header, joined, numbered
 from nextbell.readers.limits import check_limit
 from nextbell.readers.table import Reading, Table
 
 
-def read_delimited(text: str, name: str, reading: Reading, names: set[str]) -> Table:
-    """The table in `text`. Its separator is the one that gives the likeliest header."""
-    lines = text[:2_000_000].split("\n", limits.HEAD_ROWS)[: limits.HEAD_ROWS]
+def _head(text: str) -> list[str]:
+    return text[:2_000_000].split("\n", limits.HEAD_ROWS)[: limits.HEAD_ROWS]
+
+
+def _layout(lines: list[str], names: set[str]) -> tuple[str, list[list[str]], Header, int]:
+    """The separator that gives the likeliest header, the rows by it, that header and its place."""
 
     def split(separator: str) -> list[list[str]]:
         short = (line[:100_000].strip(" ") for line in lines)  # The csv module limits a field.
@@ -30,8 +33,14 @@ def read_delimited(text: str, name: str, reading: Reading, names: set[str]) -> T
         if spaced[0].known > 1 or not any(header.width for header, _ in headers.values()):
             heads, headers = {" ": split(" ")}, {" ": spaced}
     separator = max(headers, key=lambda mark: (headers[mark][0].known, headers[mark][0].width))
-    header, start = headers[separator]
-    rows, named = heads[separator], header.named
+    return separator, heads[separator], *headers[separator]
+
+
+def read_delimited(text: str, name: str, reading: Reading, names: set[str]) -> Table:
+    """The table in `text`. Its separator is the one that gives the likeliest header."""
+    lines = _head(text)
+    separator, rows, header, start = _layout(lines, names)
+    named = header.named
     if len(rows[start]) < 2 or text.lstrip()[:9].lower().startswith(("<!doctype", "<html")):
         raise UserError(
             f"{name} holds no table: it starts with {quoted(text[:200].strip())}. It needs a "
@@ -63,9 +72,29 @@ def read_delimited(text: str, name: str, reading: Reading, names: set[str]) -> T
         raise _ragged(name, int(spilt.idxmax()), separator)
     above = rows[start - 1] if start else []
     bare = separator == "," and text.find('"', offset + len(lines[start])) < 0
-    return replace(
-        below_header(grid.iloc[:, :width], above, named, name, reading), bare_commas=bare
-    )
+    table = below_header(grid.iloc[:, :width], above, named, name, reading)
+    return replace(table, bare_commas=bare, preamble=joined(rows[:start]))
+
+
+def read_lines(text: str, name: str, reading: Reading, names: set[str]) -> Table:
+    """Every row of `text` under numbered columns, however many cells each row has."""
+    check_limit(name, text.count("\n"), limits.MAX_STATEMENT_ROWS, "rows")
+    lines = _head(text)
+    separator, _, _, start = _layout(lines, names)
+    if separator == " ":
+        # Where columns are aligned, a single space is part of a name.
+        gap = r"\s{2,}" if "  " in lines[start].strip() else r"\s+"
+        rows = [re.split(gap, line.strip()) for line in text.split("\n")]
+        return numbered(dict(enumerate(rows, 1)), name, reading)
+    _check_quotes(text, separator, name, 0)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    records = {}
+    try:
+        for record in reader:
+            records[reader.line_num] = record
+    except csv.Error as error:
+        raise UserError(f"{name}: row {reader.line_num} cannot be read ({error}).") from error
+    return replace(numbered(records, name, reading), bare_commas=separator == ",")
 
 
 def _check_quotes(body: str, separator: str, name: str, start: int) -> None:

@@ -19,7 +19,7 @@ from pyarrow import ArrowException
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.readers import limits
-from nextbell.readers.delimited import read_delimited
+from nextbell.readers.delimited import read_delimited, read_lines
 from nextbell.readers.limits import MAX_BYTES, check_limit
 from nextbell.readers.names import plain, role_of
 from nextbell.readers.parquet import Needed, read_frame
@@ -41,6 +41,7 @@ def read_table(
     wanted: Collection[object] = (),
     name: str | None = None,
     needed: Needed | None = None,
+    whole: bool = False,
 ) -> Table:
     """Read the table in a file, whose suffix gives its format.
 
@@ -50,6 +51,8 @@ def read_table(
         wanted: Column names to know the header by, beside the usual ones.
         name: What messages call the file, if not its path.
         needed: The rows that a Parquet file is read for.
+        whole: Whether to give every row of a text or a sheet, under numbered columns. That is for
+            a file that may hold several tables.
     """
     name = name or str(path)
     try:
@@ -66,8 +69,9 @@ def read_table(
             f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from error
     names, suffix = {plain(column) for column in wanted} - {""}, PurePath(inner).suffix.lower()
-    if suffix in WORKBOOKS or data.startswith(WORKBOOK_SIGNATURES):
-        return read_workbook(data, name, reading, names)
+    # Brokers export text under the ending .xls, since that opens in Excel.
+    if data.startswith(WORKBOOK_SIGNATURES) or (suffix in WORKBOOKS and suffix != ".xls"):
+        return read_workbook(data, name, reading, names, whole)
     if suffix in PARQUET or data.startswith(b"PAR1\x15"):
         return _parquet(data, name, reading, needed)
     text, guessed = _decode(data, name, reading)
@@ -75,9 +79,8 @@ def read_table(
     if not text or text.isspace():
         raise UserError(f"{name} is empty. Save or download it again.")
     check_limit(name, text.count("\n"), limits.MAX_ROWS, "rows")
-    table = (
-        _json(text, name, reading) if suffix in JSON else read_delimited(text, name, reading, names)
-    )
+    read = read_lines if whole else read_delimited
+    table = _json(text, name, reading) if suffix in JSON else read(text, name, reading, names)
     return replace(table, guessed=guessed)
 
 

@@ -1,10 +1,11 @@
 """Finds a table's header among the titles, notes and summaries that may stand above it."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nextbell.readers import limits
 from nextbell.readers.names import plain, role_name, split_ticker
 from nextbell.readers.stamps import DATE_LIKE
 from nextbell.readers.table import Reading, Table, as_text
@@ -82,3 +83,17 @@ def below_header(
         names = [cell.strip() for cell in [*above, *[""] * len(header)][: len(header)]]
         tickers = pd.Series(names).replace("", None).ffill().fillna("").tolist()
     return Table(name, tuple(header), grid.iloc[1:], reading, tuple(tickers))
+
+
+def numbered(rows: dict[int, list[Any]], name: str, reading: Reading) -> Table:
+    """Rows of any length, by their numbers, as a table whose header is yet to be found."""
+    width = max(map(len, rows.values()), default=0)
+    limits.check_limit(name, width * len(rows), limits.MAX_ROWS, "cells")
+    grid = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+    return below_header(grid, [], False, name, reading)
+
+
+def joined(rows: list[list[str]]) -> tuple[str, ...]:
+    """Each row that is not empty as one line."""
+    lines = (" ".join(" ".join(row).split()) for row in rows)
+    return tuple(line for line in lines if line)

@@ -4,6 +4,7 @@ from nextbell.core.errors import UserError
 
 MAX_BYTES = 2 * 1024**3
 MAX_ROWS = 30_000_000
+MAX_STATEMENT_ROWS = 200_000  # A file of holdings is read row by row.
 MAX_COLUMNS = 20_000
 ALWAYS_UNPACKED = 128 * 1024**2
 HEAD_ROWS = 100  # The header is among the first so many rows.

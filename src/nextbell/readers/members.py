@@ -12,9 +12,18 @@ import pandas as pd
 from nextbell.core.quoting import listing, quoted
 from nextbell.data.labels import label
 from nextbell.readers.formats import open_table
-from nextbell.readers.names import EVENTS, columns_for, event_columns, plain, role_name
+from nextbell.readers.names import (
+    EVENTS,
+    WEIGHT,
+    columns_for,
+    event_columns,
+    plain,
+    role_name,
+    translations,
+)
+from nextbell.readers.periods import read_latest, with_title_date
 from nextbell.readers.spells import STILL, days_in, spells_of_lists
-from nextbell.readers.stamps import DATE_LIKE, date_columns, read_stamps
+from nextbell.readers.stamps import DATE_LIKE, date_columns
 from nextbell.readers.table import Reading, Table
 from nextbell.readers.values import own_numbers
 
@@ -25,8 +34,14 @@ _NAMES = {
     r"(tickers?|symbols?)?|调入|纳入",
     "removed": r"(removed?|removals?|out|deleted?|deletions?|drop|dropped|excluded?|exclusions?"
     r"|leave|left|leavers|exit)(tickers?|symbols?)?|调出|剔除",
-    "weight": r"i?weight(s|pct)?|权重|(is|in)(member|index|universe)|member(ship)?|flag|included",
+    "weight": rf"{WEIGHT.pattern}|(is|in)(member|index|universe)|member(ship)?|flag|included",
     "index": r"index(code|name|id)?|indexcd|universe|gvkeyx|指数(代码|名称)",
+    # A file with no other dates lists the members of a whole exchange.
+    "start": r"(list(ed|ing)?|ipo)(date|on)?|datelisted|first(trade|trading|price)?(date|day)"
+    r"|上市(日期?|时间)",
+    "end": r"delist(ed|ing)?(date|on)?|datedelisted|last(trade|trading|price)?(date|day)"
+    r"|(退市|终止上市|摘牌)(日期?|时间)",
+    "class": r"assetclass",
 }
 Lists = dict[pd.Timestamp, set[str]]
 
@@ -37,6 +52,13 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
     if table.cells.empty:
         raise table.error("it lists no members. Give a row of ticker, start and end for each.")
     columns = _columns(table)
+    if "ticker" in columns and not {"date", "start"} & columns.keys():
+        table = with_title_date(table) or table
+        columns = _columns(table)
+    # A fund's list has its cash and its futures too.
+    for position in _named(table, "class"):
+        stocks = table.text(position).str.contains("(?i)equit|stock")
+        table = table.rows(stocks) if stocks.any() else table
     if {"ticker", "start", "end"} <= columns.keys():
         return _spells(table, columns["ticker"], columns["start"], columns["end"])
     dates = [p for p, name in enumerate(table.header) if re.fullmatch(DATE_LIKE, name)]
@@ -49,7 +71,7 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
     date = columns.get("date", columns.get("start"))
     if date is None:
         date = date_columns(table, f"{table.key('columns')}, as in {{date: NAME}}")[0]
-    days = read_stamps(table, [date]).wall.dt.normalize()
+    days = read_latest(table, date)[0].wall.dt.normalize()
     table, days = table.rows(days.notna()), days.dropna()
     changes = _changes(table, columns)
     lists = _replayed(table, days, *changes) if changes else _lists(table, columns, date, days)
@@ -82,18 +104,23 @@ def lists_members(table: Table) -> bool:
     return bool({"ticker", "start"} & {*named} or listed or headless or changes)
 
 
+def _named(table: Table, role: str) -> list[int]:
+    return [
+        position
+        for position, title in enumerate(table.header)
+        if any(re.fullmatch(_NAMES[role], plain(name)) for name in translations(title))
+    ]
+
+
 def _columns(table: Table) -> dict[str, int]:
     """The position of each of `ROLES` that the table has."""
-
-    def named(role: str) -> list[int]:
-        return [p for p, name in enumerate(table.header) if re.fullmatch(_NAMES[role], plain(name))]
 
     def dated(position: int) -> bool:
         cells = table.text(position).drop_duplicates()
         cells = cells[~cells.str.fullmatch(STILL)]
         return cells.empty or cells.str.fullmatch(rf"{DATE_LIKE}|[2-5]\d{{4}}").mean() > 0.5
 
-    for position in named("index"):
+    for position in _named(table, "index"):
         if 1 < len(kinds := table.text(position).unique()) <= len(table.cells) / 2:
             raise table.error(
                 f"it lists the members of several indices ({listing(kinds, 6)}). Choose with "
@@ -101,8 +128,10 @@ def _columns(table: Table) -> dict[str, int]:
             )
     if table.header == ("1", "2", "3") and dated(1):
         return {"ticker": 0, "start": 1, "end": 2}
-    found = {role: named(role) for role in ("added", "removed", "weight")}
-    found["ticker"] = columns_for("ticker", table.header) + named("ticker")
+    found = {role: _named(table, role) for role in ("added", "removed", "weight")}
+    # A company's name serves only where no column has its ticker.
+    tickers = columns_for("ticker", table.header) + _named(table, "ticker")
+    found["ticker"] = sorted(tickers, key=lambda position: plain(table.header[position]) == "name")
     found["date"] = columns_for("date", table.header)
     for role, event in (("added", "start"), ("removed", "end")):
         # "Added" may head dates, or the tickers that were added.
@@ -110,6 +139,9 @@ def _columns(table: Table) -> dict[str, int]:
         is_date = {p: p not in found[role] or (bool(found["ticker"]) and dated(p)) for p in either}
         found[event] = [p for p in either if is_date[p]]
         found[role] = [p for p in either if not is_date[p] and not found["ticker"]]
+    if not found["date"] and not found["start"] and _named(table, "start"):
+        found["start"] = _named(table, "start")
+        found["end"] = found["end"] or _named(table, "end")
     found["weight"] = [p for p in found["weight"] if own_numbers(table, p)]
     given = table.reading.columns or {}
     if unknown := [role for role in given if role not in ROLES]:

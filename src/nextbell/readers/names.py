@@ -37,9 +37,9 @@ _NAMES = {
         s dq volume, no of shrs, v""",
     # A permanent id comes first, since a ticker may change hands.
     "ticker": """permno, lpermno, permaticker, perm id, permanent id, security id, sec id, figi,
-        con code, 成分券代码, ticker, symbol, ts code, tic, stkcd, tckr symb, s info windcode,
-        order book id, stock code, sc code, code, stock, stock id, instrument, asset, gvkey,
-        股票代码, 证券代码, 代码, 銘柄コード, 종목코드, name""",
+        con code, 成分券代码, 成份券代码, constituent code, ticker, symbol, ts code, tic, stkcd,
+        tckr symb, s info windcode, order book id, stock code, sc code, code, stock, stock id,
+        instrument, asset, gvkey, 股票代码, 证券代码, 代码, 銘柄コード, 종목코드, name""",
     "text": "text, full text, tweet, body, content, message, post, headline, title, 内容, 本文",
 }
 # The dates of other files than prices: lists of members, and attributes.
@@ -55,7 +55,7 @@ _EVENTS = {
         publication date, published, release date, released, filed, filing date, date filed, rdq,
         公告日期, 披露日期""",
     "period": """period end, period end date, fiscal period end, fiscal date ending, quarter end,
-        stat date, report period, datadate, 报告期""",
+        stat date, report period, report date, datadate, 报告期""",
 }
 # What a price file may say beside its prices. These stay among its own columns too.
 _STATED = {
@@ -85,6 +85,7 @@ _ROLES = {
 }
 EVENTS = {plain(name): role for role, names in _EVENTS.items() for name in names.split(",")}
 STATED = {role: [plain(name) for name in names.split(",")] for role, names in _STATED.items()}
+WEIGHT = re.compile(r"(index|benchmark|i)?weight(s|ing)?(pct|percent|percentage)?|权重")
 # A unit in brackets, or Alpha Vantage's "4. close".
 _DECORATION = re.compile(r"[(\[（].*?[)\]）]|^\d\w?\. ")
 # Words that leave a name's meaning as it is, unlike "previous", "implied" or "change".
@@ -98,6 +99,12 @@ _NOT_A_TICKER = re.compile(
 )
 
 
+def translations(name: str) -> list[str]:
+    """A name, and then its halves if it is in Chinese and in English, as `日期Date` is."""
+    halves = re.fullmatch(r"([\u4e00-\u9fff]{2,}(?:\(%\))?)\s*([A-Za-z][a-z][ -~]{2,})", name)
+    return [name, *halves.groups()] if halves else [name]
+
+
 @lru_cache(maxsize=65536)
 def role_of(name: str) -> tuple[str, int] | None:
     """The role that a column's name gives it, and the name's rank among that role's."""
@@ -109,6 +116,9 @@ def role_of(name: str) -> tuple[str, int] | None:
     words = [word for word in _WORD.findall(bare) if not _QUALIFIER.fullmatch(word.lower())]
     core = "volume" if _VOLUME_IN.fullmatch(bare) else plain("".join(words))
     role = _ROLES.get(core) if len(core) > 1 else None
+    if not role and len(halves := translations(name)[1:]) == 2:
+        first, second = (_ROLES.get(plain(half)) for half in halves)
+        role = first if first and second and first[0] == second[0] else None
     return (role[0], role[1] + len(_ROLES)) if role else None
 
 

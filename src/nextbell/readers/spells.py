@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from nextbell.core.quoting import quoted
-from nextbell.readers.stamps import read_stamps
+from nextbell.readers.periods import read_latest
 from nextbell.readers.table import Table
 
 # How the end of a spell that still lasts is written: a blank, a word, the year 9999, or the last
@@ -24,12 +24,15 @@ def ends_in(table: Table, position: int) -> pd.Series:
 
 
 def days_in(table: Table, cells: pd.Series) -> pd.Series:
-    """Cells as days. Give starts and ends together, so that any settles the order of all."""
+    """Cells as days, with a month or a year as its last one.
+
+    Give starts and ends together, so that any settles the order of day and month for all.
+    """
     distinct = cells[cells.str.contains("[0-9]")].drop_duplicates()
     days = pd.Series(pd.NaT, cells.index, "datetime64[ns]")
     if len(distinct):
         column = replace(table, header=("date",), cells=distinct.to_frame(0))
-        days = cells.map(read_stamps(column, [0]).wall.set_axis(distinct)).dt.normalize()
+        days = cells.map(read_latest(column, 0)[0].wall.set_axis(distinct)).dt.normalize()
     rows, undated = cells.index, days.isna()
     if undated.any():
         raise table.error(

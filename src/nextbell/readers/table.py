@@ -51,6 +51,7 @@ class Table:
             hold a comma.
         guessed: The text's encoding, if it was detected and is not one of Unicode's.
         saved: When the file was last written, in UTC.
+        preamble: The lines above the header, each with its cells joined by spaces.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Table:
     bare_commas: bool = False
     guessed: str = ""
     saved: pd.Timestamp | None = None
+    preamble: tuple[str, ...] = ()
 
     @property
     def headless(self) -> bool:

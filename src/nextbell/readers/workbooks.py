@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,15 +10,20 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
 from nextbell.readers import limits
-from nextbell.readers.header import below_header, find_header
+from nextbell.readers.header import below_header, find_header, joined, numbered
 from nextbell.readers.limits import check_limit
 from nextbell.readers.table import Reading, Table
 
 MAX_CELLS = 50_000_000  # In the rectangle round a sheet's filled cells.
 
 
-def read_workbook(data: bytes, name: str, reading: Reading, names: set[str]) -> Table:
-    """The table in the sheet that `reading` names, or in the one with the likeliest header."""
+def read_workbook(
+    data: bytes, name: str, reading: Reading, names: set[str], whole: bool = False
+) -> Table:
+    """The table in the sheet that `reading` names, or in the one with the likeliest header.
+
+    With `whole`, it is every row of that sheet, under numbered columns.
+    """
     sheets = _loaded(data, name, reading)
     heads = {
         sheet: [[str(cell) for cell in row] for row in rows[: limits.HEAD_ROWS]]
@@ -33,6 +39,8 @@ def read_workbook(data: bytes, name: str, reading: Reading, names: set[str]) -> 
             f"{name} has several sheets that could be meant. "
             f"Set {reading.prefix}sheet to one of {listing(fitting)}."
         )
+    if whole:
+        return numbered(dict(enumerate(sheets[fitting[0]], 1)), name, reading)
     head, (header, start) = heads[fitting[0]], headers[fitting[0]]
     start = start if header.named else 0
     filled = [p for row in head for p, cell in enumerate(row) if cell]
@@ -43,7 +51,8 @@ def read_workbook(data: bytes, name: str, reading: Reading, names: set[str]) -> 
         if number > start and any(cell != "" for cell in row[:width])
     }
     grid = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
-    return below_header(grid, head[start - 1] if start else [], header.named, name, reading)
+    table = below_header(grid, head[start - 1] if start else [], header.named, name, reading)
+    return replace(table, preamble=joined(head[:start]))
 
 
 def _loaded(data: bytes, name: str, reading: Reading) -> dict[str, list[list[Any]]]:

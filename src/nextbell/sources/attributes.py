@@ -16,36 +16,53 @@ from nextbell.readers.attributes import Records, read_attributes
 from nextbell.readers.stamps import time_zone
 from nextbell.readers.table import Reading
 
+QUOTES = ("quoted_close", "quoted_vwap")
+
 
 def with_files(universe: Universe, paths: Iterable[Path], reading: Reading) -> Universe:
     """`universe` with the attributes in the user's files, and with what to say about them."""
     sources: dict[str, Path] = {}
+    settled: set[str] = set()
     for path in paths:
-        records = read_attributes(path, reading)
-        for name in records.values:
+        file = read_attributes(path, reading, universe.tickers)
+        settled |= file.settled
+        names = [name for records in file.parts for name in records.values]
+        for name in names:
             if (other := sources.setdefault(name, path)) != path:
                 raise UserError(
                     f"Both {other} and {path} have a column {quoted(name)}. Rename one."
                 )
-        names = _instruments(records, universe)
-        warnings = [] if EVERYONE in names else few_match(path.name, names, universe.tickers)
-        days, last = records.known.wall.dt.normalize(), universe.dates[-1].normalize()
-        recent = universe.dates[universe.dates.normalize() <= days.max()][-20:].normalize()
-        if days.max() < last and len(recent) == 20 and recent.isin(days).all():
-            warnings.append(
-                f"{path.name} has a row for each day, but ends on {days.max():%Y-%m-%d}, before "
-                "the prices do. Bring it up to date."
-            )
-        finding = f"Attributes from {path.name}: {listing(records.values, 30)}."
-        universe = universe.with_attributes(on_clock(records, universe)).noting([finding], warnings)
+        for records in file.parts:
+            universe = universe.with_attributes(on_clock(records, universe))
+        finding = f"Attributes from {path.name}: {listing(names, 30)}."
+        warnings = [*file.warnings, *_shortfalls(path, file.parts[0], universe)]
+        universe = universe.noting([finding], warnings)
+    asked = {f"columns.{role}": name for role, name in (reading.columns or {}).items()}
+    asked |= {f"where.{name}": name for name in reading.where or {}}
+    for key in sorted(asked.keys() - settled):
+        raise UserError(
+            f"{reading.prefix}{key} names the column {quoted(asked[key])}, and no file of "
+            "dataset.attributes has it. Check its spelling."
+        )
     return universe
 
 
-def on_clock(records: Records, universe: Universe, lists: bool = False) -> dict[str, pd.DataFrame]:
-    """Each attribute's table: a value holds from its date until the ticker's next row.
+def _shortfalls(path: Path, records: Records, universe: Universe) -> list[str]:
+    """Warnings on a file that covers few of the tickers, or that is out of date."""
+    names = _instruments(records, universe)
+    warnings = [] if EVERYONE in names else few_match(path.name, names, universe.tickers)
+    days, last = records.known.wall.dt.normalize(), universe.dates[-1].normalize()
+    recent = universe.dates[universe.dates.normalize() <= days.max()][-20:].normalize()
+    if days.max() < last and len(recent) == 20 and recent.isin(days).all():
+        warnings.append(
+            f"{path.name} has a row for each day, but ends on {days.max():%Y-%m-%d}, before "
+            "the prices do. Bring it up to date."
+        )
+    return warnings
 
-    With `lists`, each date's rows are a whole list, and a ticker that is not in it has no value.
-    """
+
+def on_clock(records: Records, universe: Universe) -> dict[str, pd.DataFrame]:
+    """Each attribute's table: a value holds from its date until the ticker's next row."""
     names = _instruments(records, universe)
     tickers = [EVERYONE] if names == [EVERYONE] else universe.tickers
     spelling = matches(names, tickers)
@@ -61,10 +78,11 @@ def on_clock(records: Records, universe: Universe, lists: bool = False) -> dict[
     dates = universe.dates.normalize().to_numpy()[:, None]
     if not np.isnat(records.ends).all():
         rows[records.ends[rows] < dates] = -1
-    if lists:
-        times = records.known.wall.to_numpy()
-        newest = np.maximum(np.searchsorted(days, np.arange(len(universe)), "right") - 1, 0)
-        rows[times[rows] < times[order][newest, None]] = -1
+    times = records.known.wall.to_numpy()
+    if records.listed is not None and (listed := records.listed[order]).any():
+        newest = np.searchsorted(days[listed], np.arange(len(universe)), "right") - 1
+        superseded = times[rows] < times[order][listed][newest, None]
+        rows[superseded & (newest >= 0)[:, None]] = -1
     ended = dates[:, 0] > records.known.wall.max()
     tables = {}
     for name, values in records.values.items():
@@ -75,6 +93,8 @@ def on_clock(records: Records, universe: Universe, lists: bool = False) -> dict[
             table = np.append(values, values.dtype.type(np.nan))[rows]
         if name in DAILY:
             table[ended] = np.nan
+        if name in QUOTES:  # A stock's quote says nothing of the next day's.
+            table[times.astype("M8[D]")[rows] != dates] = np.nan
         tables[name] = table_of(table, universe.dates, tickers)
     return tables
 

@@ -154,10 +154,12 @@ def _local_day(time: pd.Timestamp) -> pd.Timestamp:
 def _with_own(universe: Universe, files: Mapping[str, Path | pd.DataFrame]) -> Universe:
     """With the attributes in those of the files of `ATTRIBUTES` that are given."""
     for file, source in files.items():
-        names, records = ATTRIBUTES[file], read_attributes(source, Reading("dataset.attributes_"))
-        values = {names[key]: own for key, own in records.values.items() if key in names}
-        tables = on_clock(replace(records, values=values), universe, lists=file == WEIGHTS)
-        universe = universe.with_attributes(tables)
+        names = ATTRIBUTES[file]
+        for records in read_attributes(source, Reading("dataset.attributes_")).parts:
+            values = {names[key]: own for key, own in records.values.items() if key in names}
+            if values:
+                tables = on_clock(replace(records, values=values), universe)
+                universe = universe.with_attributes(tables)
     return universe
 
 

@@ -1,0 +1,227 @@
+"""Works out when each row of attributes became known, from all the dates in it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from nextbell.core.quoting import listing
+from nextbell.readers.names import EVENTS, plain, role_name, translations
+from nextbell.readers.periods import last_day, read_latest, with_title_date
+from nextbell.readers.spells import ends_in
+from nextbell.readers.stamps import DATE_LIKE, DAY, Stamps
+from nextbell.readers.table import Table, as_text
+
+ROLES = ("date", "start", "announced", "period", "end")
+# What the name of a column of dates says of it, if `EVENTS` does not have it. The first fit counts.
+_MEANINGS = {
+    "unrelated": r"next|expect|planned|^predate|expir|matur|pay|^ex(div|date|right)|record(date|dt)"
+    r"|(?<!pub)list|ipo|found|incep|setup|birth|realtimeend|accrual|预约|成立|上市|退市|到期|除[权息]"
+    r"|登记|派息",
+    "revised": r"restat|revis|amend|vintage|realtimestart|修订|更正",
+    "announced": r"fill?(ed|ing)|accept|publi|announc|anndat|anndt|reported|avail|releas|known"
+    r"|disclos|notice|公告|披露|发布",
+    "period": r"period|fiscal|report|quarter|month|报告|截止|统计",
+}
+_DATE_WORDS = re.compile(r"dat|dt|day|time|at$|on$|period|quarter|month|日|期")
+_YEARS = re.compile(r"(fiscal|calendar|f)?year|fy|年[份度]?")
+_PARTS = {"Q": re.compile(r"(fiscal|f)?(quarter|qtr)|period|季度"), "M": re.compile(r"month|月份?")}
+
+
+@dataclass(frozen=True)
+class Dated:
+    """A table's rows that have a date, with what their dates mean.
+
+    Attributes:
+        table: Those rows.
+        columns: The positions of the columns that hold dates.
+        known: When each row's values became known. A bare date means by that day's close.
+        period: The last day of the period that each describes; None if the file has no periods.
+        end: The last day on which each holds, or NaT.
+        snapshot: Whether the rows give the state of things on their date, and not a change.
+        warnings: On rows that were left out, and on dates whose meaning was not clear.
+    """
+
+    table: Table
+    columns: set[int]
+    known: Stamps
+    period: pd.Series | None
+    end: pd.Series
+    snapshot: bool
+    warnings: list[str]
+
+
+def dated(table: Table, given: Mapping[str, int]) -> Dated:
+    """A row is known at the latest of its dates that could mean so, and after its period's end.
+
+    Args:
+        table: A file of attributes.
+        given: The positions of the columns that the user has named, by role.
+    """
+    table, roles = _date_columns(table, given)
+    stamps = {
+        position: read_latest(table, position)
+        for role in ("date", "start", "announced", "revised", "period", "unknown")
+        for position in roles[role]
+    }
+    times = {p: _known_from(*stamps[p], p in roles["announced"] + roles["revised"]) for p in stamps}
+    # A report without its announcement's date cannot take its period's.
+    needed = roles["announced"] or roles["start"] or roles["date"]
+    first = _latest([times[position] for position in needed]).wall
+    if first.isna().all():
+        raise table.error(f"column {table.title(needed[0])} holds no dates. Check the file.")
+    end = ends_in(table, roles["end"][0]) if roles["end"] else first.where(first.isna())
+    periods = [stamps[position][0].wall for position in roles["period"]]
+    # In a file of reports, an `end date` is that of the period described.
+    reports = roles["announced"] and not roles["start"]
+    if roles["end"] and (reports or 2 * (end < first.dt.normalize()).sum() > end.count()):
+        times[roles["end"][0]] = Stamps(end, end - pd.NaT)
+        periods.append(end)
+        end = first.where(first.isna())
+    if roles["announced"]:
+        periods += [stamps[position][0].wall for position in roles["date"]]
+
+    sure = _latest([time for p, time in times.items() if p not in roles["unknown"]])
+    later = [p for p in roles["unknown"] if (times[p].wall.dt.normalize() > sure.wall).any()]
+    known = _latest([sure, *(_known_from(*stamps[position], True) for position in later)])
+    warnings = _doubts(table, roles, later, first)
+    kept = first.notna()
+    return Dated(
+        table.rows(kept),
+        {position for positions in roles.values() for position in positions},
+        Stamps(known.wall[kept], known.offset[kept]),
+        periods[0][kept] if periods else None,
+        end[kept],
+        snapshot=not roles["end"],
+        warnings=warnings,
+    )
+
+
+def _known_from(stamps: Stamps, is_period: pd.Series, announced: bool) -> Stamps:
+    """A period must be over, and an announcement without a time may have come after the close."""
+    next_day = is_period | ~stamps.timed if announced else is_period
+    return replace(stamps, wall=stamps.wall.mask(next_day, stamps.wall + DAY))
+
+
+def _latest(columns: list[Stamps]) -> Stamps:
+    latest, *others = columns
+    for other in others:
+        later = (other.wall > latest.wall) | latest.wall.isna()
+        latest = Stamps(
+            latest.wall.mask(later, other.wall), latest.offset.mask(later, other.offset)
+        )
+    return latest
+
+
+def _doubts(
+    table: Table, roles: Mapping[str, list[int]], later: list[int], first: pd.Series
+) -> list[str]:
+    key, warnings = table.key("columns"), []
+    if later:
+        warnings.append(
+            f"{table.name} has later dates in {', '.join(map(table.title, later))}, so its values "
+            f"count only after those. If another column says when they became known, name it in "
+            f"{key}, as in {{announced: NAME}} or {{date: NAME}}."
+        )
+    undated = table.rows(first.isna())
+    full = undated.cells.index[sum(undated.text(p) != "" for p in undated.cells) > 2]
+    if len(full):
+        warnings.append(
+            f"{table.name} does not say when {len(full):,} of its rows became known, such as row "
+            f"{full[0]}. They are left out."
+        )
+    days = pd.DatetimeIndex(first.dropna().unique())
+    bare = (
+        not roles["announced"] and not roles["start"] and _role(table, roles["date"][0]) == "date"
+    )
+    if bare and len(days) >= 6 and (days.day == 1).all() and _are_days(table, roles["date"][0]):
+        warnings.append(
+            f"All dates in {table.name} are the first of a month, and count as known on that day. "
+            "If they stand for whole months, that looks ahead: call their column `month`."
+        )
+    return warnings
+
+
+def _are_days(table: Table, position: int) -> bool:
+    return not read_latest(replace(table, cells=table.cells.iloc[:200]), position)[1].any()
+
+
+def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[str, list[int]]]:
+    """The positions of the columns of dates by role, and the table with any that is added."""
+    roles: dict[str, list[int]] = {role: [] for role in (*ROLES, *_MEANINGS, "unknown")}
+    named = {position: role for role, position in given.items()}
+    for position in range(len(table.header)):
+        role, chosen = _role(table, position), named.get(position)
+        if chosen:  # An announcement stays one, whatever it is named for.
+            role = "announced" if (role, chosen) == ("announced", "date") else chosen
+        elif (
+            role in given
+            or (role == "unknown" and given.keys() & {"date", "announced"})
+            or (role == "revised" and "announced" in given)
+        ):
+            role = "unrelated"
+        if role in roles:
+            roles[role].append(position)
+    if roles["announced"] or roles["start"] or roles["date"]:
+        return table, roles
+    if added := _with_period(table) or (not roles["period"] and with_title_date(table)):
+        return added, roles | {"date": [len(table.header)]}
+    raise table.error(
+        f"no column among {listing(table.header)} says when its values became known. Add one named "
+        f"date, start or announced, or name it in {table.key('columns')}, as in {{announced: "
+        "NAME}. Today's values must not stand for the past."
+    )
+
+
+def _role(table: Table, position: int) -> str:
+    """What a column's dates mean, by its name. It is empty for a column that holds none."""
+    names = translations(table.header[position])
+    event = next((EVENTS[plain(name)] for name in names if plain(name) in EVENTS), "")
+    if event == "announced":
+        return event
+    role = event or next((role for name in names if (role := role_name(name))), "")
+    name, cells = plain(names[0]), table.cells[position]
+    if cells.dtype.kind != "M":
+        head = as_text(cells.iloc[:: 1 + len(cells) // 2000].dropna()).str.strip()
+        head = head[head.str.contains("[0-9]")].drop_duplicates().iloc[:50]
+        if head.empty:
+            return role if role == "end" else ""
+        if 2 * sum(_is_date(cell, name, role) for cell in head) <= len(head):
+            return ""
+    if role in (*ROLES, "time"):
+        return "date" if role == "time" else role
+    return next((role for role, words in _MEANINGS.items() if re.search(words, name)), "unknown")
+
+
+def _is_date(cell: str, name: str, role: str) -> bool:
+    if role in (*ROLES, "time"):
+        return len(re.findall(r"\d", cell)) > 3 or last_day(cell) is not None
+    if len(cell) > 40:
+        return False
+    announced = re.search(_MEANINGS["announced"], name)
+    if re.fullmatch(r"[\d.]+", cell) and cell.count(".") < 2:  # Few numbers are dates.
+        day = re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?(\.0)?", cell)
+        counted = re.fullmatch(r"[2-5]\d{4}|1\d{9}(000)?", cell) and re.search("date$|time", name)
+        return bool((day and (_DATE_WORDS.search(name) or announced)) or counted)
+    with_year = re.search(r"(19|20)\d\d", cell) or _DATE_WORDS.search(name) or announced
+    return bool(with_year and (re.fullmatch(DATE_LIKE, cell) or last_day(cell)))
+
+
+def _with_period(table: Table) -> Table | None:
+    """With a last column `date`, from one of periods, or of years and perhaps of their parts."""
+    names = [plain(name) for name in table.header]
+    years = [p for p, name in enumerate(names) if _YEARS.fullmatch(name)]
+    whole = [p for p, name in enumerate(names) if name in ("quarter", "yearmonth", "季度", "年月")]
+    whole = [p for p in whole if _role(table, p)]
+    if not years and not whole:
+        return None
+    periods = table.text((whole or years)[0])
+    for letter, words in {} if whole else _PARTS.items():
+        for position in [p for p, name in enumerate(names) if words.fullmatch(name)][:1]:
+            part = table.text(position).str.replace(r"(?i)^[qm]|^(fy|annual)$", "", regex=True)
+            mark = part.str.isdecimal().map({True: letter, False: " "})
+            periods = table.text(years[0]) + mark + part
+    cells = table.cells.copy()
+    cells[len(names)] = periods
+    return replace(table, header=(*table.header, "date"), cells=cells)
