@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import nextbell as package
-from nextbell.readers.holdings import read_holdings
 from nextbell.sources.simulated import simulate_universe
 
 CAPITAL = 1e6
@@ -62,35 +61,6 @@ def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path)
     assert "sends no order" in nextbell(*predict, "--cash", "1e5")[1]
     status, _, err = nextbell(*predict, "--cash", "1", "--orders", "held.csv")
     assert status == 2 and "would be overwritten" in err
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "ticker,shares\n000001,1200\nAAPL,-5\nCASH,1000.5\n",
-        "\ufeffPositions as of today\n\nSymbol,Quantity,Market Value\n"
-        '000001,"1,000",$9\n000001,200,$1\nAAPL,-5,$2\nCash & Cash Investments,--,"$1,000.50"\n'
-        "Account Total,--,$7\n\nAll prices delayed\n",
-        "证券代码\t证券名称\t股票余额\n000001\t平安银行\t1200\nAAPL\t苹果\t-5\n现金\t\t1000.5\n",
-    ],
-)
-def test_holdings_are_read_as_people_save_them(text, tmp_path):
-    (tmp_path / "held.csv").write_text(text, "utf-8")
-    assert read_holdings(tmp_path / "held.csv") == ({"000001": 1200, "AAPL": -5}, 1000.5)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("ticker,weight\nA,0.5\n", "need the columns ticker and shares"),
-        ("ticker,shares\nA,5\nB,many\n", "row 3"),
-        ("date,ticker,shares\n2024-01-02,A,5\n2024-01-03,A,5\n", "more than one date"),
-    ],
-)
-def test_holdings_that_cannot_be_read_are_refused(text, words, tmp_path):
-    (tmp_path / "held.csv").write_text(text)
-    with pytest.raises(package.UserError, match=words):
-        read_holdings(tmp_path / "held.csv")
 
 
 def test_the_option_that_a_message_names_settles_a_file_of_holdings(nextbell, tmp_path):

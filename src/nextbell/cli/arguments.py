@@ -1,10 +1,12 @@
 """Each command's arguments. They stand apart from its module, so that `--help` answers at once."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from nextbell import api
+from nextbell.core.errors import UserError
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
@@ -120,6 +122,13 @@ def predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--holdings", type=Path, metavar="FILE", help="tickers and shares, to get orders for"
     )
+    parser.add_argument(
+        "--holdings-columns",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME",
+        help="its columns' names or numbers, such as ticker=Code,shares=Held",
+    )
     parser.add_argument("--holdings-decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
     parser.add_argument("--holdings-encoding", metavar="NAME", help="such as cp1252 or gbk")
     parser.add_argument("--holdings-sheet", metavar="SHEET", help="a workbook's sheet")
@@ -187,3 +196,11 @@ def _overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config-dir", "-cd", type=Path, metavar="DIR", help="a folder of your own YAML options"
     )
+
+
+def pairs(given: list[str], flag: str, example: str) -> dict[str, str]:
+    """The `KEY=VALUE` pairs of a flag, which may be repeated or hold several between commas."""
+    found = [pair for text in given for pair in re.split(r",\s*(?=\w+=)", text)]
+    if not all("=" in pair for pair in found):
+        raise UserError(f"{flag} takes KEY=VALUE, such as {example}.")
+    return dict(pair.split("=", 1) for pair in found)

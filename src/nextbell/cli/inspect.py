@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from nextbell.cli.arguments import pairs
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.data import calendars
@@ -30,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
     """Print the warnings, the span, and how each column was read."""
     time_zone(args.timezone, "--timezone")
     options = {key: getattr(args, key) for key in (*SETTINGS[1:], "timezone")}
-    options |= {key: _pairs(getattr(args, key), key) for key in ("columns", "where")}
+    options["columns"] = pairs(args.columns, "--columns", "close=Kurs")
+    options["where"] = pairs(args.where, "--where", "SERIES=EQ")
     for key in "start", "end":
         options[key] = getattr(args, key) and parse_date(getattr(args, key), f"--{key}")
     try:
@@ -118,13 +120,6 @@ def _of_members(spells: pd.DataFrame) -> Report:
 
 def _span(dates: pd.Index) -> Report:
     return {"first_date": f"{dates[0]:%Y-%m-%d}", "last_date": f"{dates[-1]:%Y-%m-%d}"}
-
-
-def _pairs(given: list[str], flag: str) -> dict[str, str]:
-    if not all("=" in pair for pair in given):
-        example = "ROLE=NAME, such as close=Kurs" if flag == "columns" else "COLUMN=VALUE"
-        raise UserError(f"--{flag} takes {example}.")
-    return dict(pair.split("=", 1) for pair in given)
 
 
 def _flags(message: str) -> str:

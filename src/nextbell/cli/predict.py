@@ -5,19 +5,22 @@ import json
 from pathlib import Path
 
 from nextbell import api
+from nextbell.cli.arguments import pairs
 from nextbell.cli.terminal import show_table, show_text
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
+from nextbell.core.quoting import quoted
 from nextbell.features.titles import readable
 from nextbell.live.forecast import Forecast
-from nextbell.live.orders import Holdings
 from nextbell.live.predict import predict
 from nextbell.live.track_record import TrackRecord, track_record
 from nextbell.portfolio.orders import Orders
+from nextbell.readers.holdings import Holdings
 from nextbell.store.tables import write_csv
 from nextbell.targets.base import Target
 
 ORDERS, ORDERS_START = "orders.csv", b"ticker,side,shares,"
+FORMS = {"shares": ",.10g", "price": ",.6g", "value": ",.2f", "cost": ",.2f"}
 ENDS = 10  # How many members are shown from each end of a long ranking.
 
 
@@ -25,6 +28,9 @@ def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
     earlier = track_record(args.run_dir) or TrackRecord()
     options = {key: getattr(args, f"holdings_{key}") for key in ("decimal", "encoding", "sheet")}
+    options["columns"] = pairs(args.holdings_columns, "--holdings-columns", "shares=Qty")
+    if not args.holdings and (idle := [key for key, value in options.items() if value]):
+        raise UserError(f"--holdings-{idle[0]} needs --holdings FILE.")
     holdings = Holdings.read(args.holdings, args.cash, **options)
     # A replay leaves the folder as it is.
     saved = args.orders or (args.run_dir / ORDERS if holdings and not args.as_of else None)
@@ -42,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(forecast.to_json()), flush=True)
     else:
         _show(forecast)
-        if forecast.orders:
+        if forecast.orders and holdings:
+            _show_holdings(holdings, forecast.orders)
             _show_orders(forecast.orders, saved)
     if forecast.record and forecast.record.counted != earlier.counted:
         api.pages.rebuild_page(args.run_dir)
@@ -72,15 +79,34 @@ def _show(forecast: Forecast) -> None:
         show_table(["what drove it", "effect on the model's output"], effects)
 
 
+def _show_holdings(holdings: Holdings, orders: Orders) -> None:
+    positions = orders.positions
+    show_text(
+        f"\nYou hold {len(positions):,} position{'' if len(positions) == 1 else 's'} worth "
+        f"{positions['value'].sum():,.2f} and {holdings.cash:,.2f} in cash, a wealth of "
+        f"{orders.wealth:,.2f}."
+    )
+    if len(positions):
+        forms = {key: FORMS[key] for key in ("shares", "price", "value")}
+        rows = (
+            [position["ticker"], *(format(position[key], form) for key, form in forms.items())]
+            for position in positions.to_dict("records")
+        )
+        show_table(["ticker", *forms], rows)
+    if holdings.left_out:
+        print()
+        left_out = ([rows.rows, rows.reason, quoted(rows.text)] for rows in holdings.left_out)
+        show_table(["row left out", "taken for", "it begins"], left_out)
+
+
 def _show_orders(orders: Orders, saved: Path | None) -> None:
     show_text(f"\n{orders.summary} nextbell sends no order anywhere.")
     if len(orders.table):
-        forms = {"shares": ",.10g", "price": ",.6g", "value": ",.2f", "cost": ",.2f"}
         rows = (
-            [order["side"], order["ticker"], *(format(abs(order[k]), forms[k]) for k in forms)]
+            [order["side"], order["ticker"], *(format(abs(order[k]), FORMS[k]) for k in FORMS)]
             for order in orders.table.to_dict("records")
         )
-        show_table(["", "ticker", *forms], rows)
+        show_table(["", "ticker", *FORMS], rows)
     if saved:
         print(f"\nSaved in {saved}")
 

@@ -64,7 +64,7 @@ def matches(names: Iterable[object], tickers: Iterable[str]) -> dict[str, str]:
     """For each of `names` that is one of `tickers`, that ticker.
 
     `aapl.us` is `AAPL` too, unless either side holds the code under two exchanges, as it may
-    `SH000001` and `SZ000001`.
+    `SH000001` and `SZ000001`. `BRKB` is `BRK-B`, if no other ticker fits it.
     """
     ours: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     theirs: dict[str, dict[str, str]] = defaultdict(dict)
@@ -72,6 +72,10 @@ def matches(names: Iterable[object], tickers: Iterable[str]) -> dict[str, str]:
         ours[_parts(name)[0]][_parts(name)[1]].append(name)
     for ticker in tickers:
         theirs[_parts(ticker)[0]].setdefault(_parts(ticker)[1], ticker)
+    for code in theirs.keys() - ours.keys():
+        unmarked = re.sub(r"(?<=[a-z]{2})\.(?=[abc]$)", "", code)
+        if unmarked in ours and unmarked not in theirs:
+            ours[code] = ours.pop(unmarked)
     found: dict[str, str] = {}
     for code in ours.keys() & theirs.keys():
         alone = len((ours[code].keys() | theirs[code].keys()) - {""}) == len(theirs[code]) == 1

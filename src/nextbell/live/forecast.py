@@ -7,6 +7,7 @@ import pandas as pd
 
 from nextbell.live.track_record import TrackRecord
 from nextbell.portfolio.orders import Orders
+from nextbell.readers.holdings import Holdings
 from nextbell.store.documents import finite
 from nextbell.targets.base import Target
 
@@ -33,6 +34,7 @@ class Forecast:
         logged: Whether this call added the forecast to the run's log.
         record: The run's track record, where the call had a folder to log in.
         orders: What to trade, where the call was given holdings.
+        holdings: Those holdings, as they were read.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Forecast:
     logged: bool = False
     record: TrackRecord | None = None
     orders: Orders | None = None
+    holdings: Holdings | None = None
 
     def table(self) -> pd.DataFrame:
         """A row an instrument: `date`, `target_date`, `trained_through` and the target's columns.
@@ -105,7 +108,11 @@ class Forecast:
                 | {"learned_through": _plain(self.learned[1])}
                 | {name: getattr(self, name) for name in flags}
                 | {"track_record": asdict(self.record) if self.record else None}
-                | (_plain_orders(self.orders) if self.orders else {})
+                | (
+                    _plain_orders(self.orders, self.holdings)
+                    if self.orders and self.holdings
+                    else {}
+                )
             )
         )
 
@@ -113,9 +120,14 @@ class Forecast:
         return "\n".join([*(f"Warning: {warning}" for warning in self.warnings), self.answer])
 
 
-def _plain_orders(orders: Orders) -> dict[str, Any]:
+def _plain_orders(orders: Orders, holdings: Holdings) -> dict[str, Any]:
+    read = {
+        "positions": orders.positions.to_dict("records"),
+        "cash": holdings.cash,
+        "left_out": [asdict(rows) for rows in holdings.left_out],
+    }
     totals = {"strategy": orders.strategy, "wealth": orders.wealth, "cash_after": orders.cash}
-    return totals | {"orders": orders.table.to_dict("records")}
+    return totals | {"holdings": read, "orders": orders.table.to_dict("records")}
 
 
 def _plain(value: Any) -> Any:

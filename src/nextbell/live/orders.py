@@ -1,15 +1,11 @@
 """The orders that take the user's holdings to those that the run's policy wants."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
-from nextbell.data.histories import LONGEST_GAP
 from nextbell.data.labels import matches
 from nextbell.data.quotes import HOW_TO_GIVE, QUOTED_CLOSE
 from nextbell.data.rows import Rows
@@ -17,29 +13,11 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import views_of
 from nextbell.live.situation import Situation
 from nextbell.portfolio.orders import Orders, orders_for
-from nextbell.readers.holdings import read_holdings
+from nextbell.readers.holdings import Holdings
 from nextbell.store.bundle import Bundle
 from nextbell.targets.base import Target
 
-
-@dataclass(frozen=True)
-class Holdings:
-    """Shares by ticker, and the cash beside them."""
-
-    shares: dict[str, float]
-    cash: float
-
-    @classmethod
-    def read(
-        cls, source: Path | str | pd.DataFrame | None, cash: float | None, **options: Any
-    ) -> Self | None:
-        """From a file or a table, whose own row of cash `cash` replaces. None without either."""
-        if cash is not None and not np.isfinite(cash):
-            raise UserError(f"--cash {cash} must be an amount of money.")
-        if source is None:
-            return None if cash is None else cls({}, cash)
-        shares, listed = read_holdings(source, **options)
-        return cls(shares, (listed or 0.0) if cash is None else cash)
+FAR_APART = 1.8  # A factor between two prices of a stock that few moves and any split of two give.
 
 
 def orders(
@@ -66,8 +44,27 @@ def orders(
             views = pd.concat([known[~known.index.isin(views.index)], views])
     span = target.horizon, target.delay
     backtest, views = bundle.setup.backtest, views.sort_index(kind="stable")
-    _require_quotes(universe, holdings)
-    return orders_for(backtest, universe, views, span, holdings.shares, holdings.cash)
+    holdings.require_words(tickers)
+    _require_quotes(universe, holdings, backtest.delist_after)
+    placed = orders_for(backtest, universe, views, span, holdings.shares, holdings.cash)
+    remarks = *holdings.warnings, *_other_prices(holdings, placed), *placed.remarks
+    return replace(placed, remarks=remarks)
+
+
+def _other_prices(holdings: Holdings, placed: Orders) -> list[str]:
+    """A warning on stocks that the broker prices far from the run, as after a split."""
+    ours = placed.positions.set_index("ticker")["price"]
+    apart = [
+        f"{ticker} at {holdings.prices[name]:,.6g} against {ours[ticker]:,.6g}"
+        for name, ticker in matches(holdings.prices, ours.index).items()
+        if not 1 / FAR_APART < holdings.prices[name] / ours[ticker] < FAR_APART
+    ]
+    if not apart:
+        return []
+    return [
+        f"The holdings' own prices are far from the run's: {listing(sorted(apart), 5)}. The orders "
+        "use the run's, so check for a split, another currency or another stock."
+    ]
 
 
 def _tested(bundle: Bundle, universe: Universe) -> pd.DataFrame | None:
@@ -87,10 +84,10 @@ def _views(lines: pd.DataFrame | None, universe: Universe, target: Target) -> pd
     return views_of(target, target.rescaled(lines, 1 / lines["ratio"].to_numpy()), rows)
 
 
-def _require_quotes(universe: Universe, holdings: Holdings) -> None:
+def _require_quotes(universe: Universe, holdings: Holdings, delist_after: int) -> None:
     """Refuse to value or to order a stock at an adjusted price, which may be any multiple off."""
     tickers = pd.Index(universe.tickers)
-    recent = universe.table("close").tail(LONGEST_GAP).notna().any().to_numpy()
+    recent = universe.table("close").tail(delist_after).notna().any().to_numpy()
     held = tickers.isin(matches(holdings.shares, tickers).values()) & recent
     lacking = (held | (universe.grid[-1] >= 0)) & ~universe.has_quote[-1]
     if not lacking.any():

@@ -13,9 +13,10 @@ from nextbell.evaluation.verdict import lookahead_warning
 from nextbell.live import recording, track_record
 from nextbell.live.forecast import Forecast
 from nextbell.live.issue import issue
-from nextbell.live.orders import Holdings, orders
+from nextbell.live.orders import orders
 from nextbell.live.schedule import Fit, fit_for, with_updates
 from nextbell.live.situation import Prices, Situation, situation
+from nextbell.readers.holdings import Holdings
 from nextbell.store import bundle as bundles
 from nextbell.store.bundle import Bundle
 from nextbell.store.data_folders import folder_for
@@ -122,7 +123,8 @@ def _with_orders(
     if holdings is None:
         return result
     placed = orders(bundle, data, result.rows, holdings, logged)
-    return replace(result, orders=placed, warnings=(*result.warnings, *placed.remarks))
+    warnings = *result.warnings, *placed.remarks
+    return replace(result, orders=placed, holdings=holdings, warnings=warnings)
 
 
 def _utc(now: pd.Timestamp | None) -> pd.Timestamp:

@@ -14,6 +14,7 @@ from nextbell.portfolio.backtest import Backtest
 from nextbell.portfolio.performance import label
 from nextbell.portfolio.policy import NoSolution, ask
 from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.tape import Tape
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,15 @@ class Orders:
         table: A row an order, sales first: `ticker`, `side`, `shares` (negative for a sale), the
             last quoted `price`, the `value`, the estimated `cost`, the shares `held` before it, and
             the policy's `weight`.
-        wealth: The cash and the known holdings, at the last quoted closes.
+        positions: A row for each holding that counts: `ticker`, `shares`, `price` and `value`.
+        wealth: The cash and those holdings, at the last quoted closes.
         cash: What would be left of the cash, were all filled at those closes.
         remarks: On holdings that are left alone, and on why there are no orders.
     """
 
     strategy: str
     table: pd.DataFrame
+    positions: pd.DataFrame
     wealth: float
     cash: float
     remarks: tuple[str, ...] = ()
@@ -69,16 +72,7 @@ def orders_for(
     day, (name, policy) = len(universe) - 1, next(iter(backtest.policies(universe).items()))
     venue = backtest.venue(universe, views.index.min(), in_lots=True)
     prices, tickers = venue.quotes(day), venue.tape.tickers
-    spelling = matches(holdings, tickers[prices > 0])
-    shares = np.zeros(len(tickers))
-    np.add.at(shares, tickers.get_indexer(list(spelling.values())), [holdings[k] for k in spelling])
-    remarks = []
-    if unknown := [ticker for ticker in holdings if ticker not in spelling]:
-        known = f" It trades {tickers[0]}." if len(tickers) == 1 else ""
-        remarks.append(
-            f"Left alone and not counted in the wealth, since the run does not know them: "
-            f"{listing(unknown, 20)}.{known}"
-        )
+    shares, remarks = _counted(holdings, venue.tape, prices, backtest.delist_after)
     if (wealth := float(cash + shares @ prices)) <= 0:
         raise UserError(
             " ".join([f"The holdings and the cash are worth {wealth:,.2f}. Give --cash.", *remarks])
@@ -106,4 +100,34 @@ def orders_for(
             "weight": weights,
         }
     )[orders != 0].sort_values(["side", "ticker"], ascending=[False, True], ignore_index=True)
-    return Orders(name, table, wealth, cash - orders @ prices - costs.sum(), tuple(remarks))
+    positions = pd.DataFrame(
+        {"ticker": tickers, "shares": shares, "price": quotes, "value": (shares * quotes).round(2)}
+    )[shares != 0].reset_index(drop=True)
+    cash_after = cash - orders @ prices - costs.sum()
+    return Orders(name, table, positions, wealth, cash_after, tuple(remarks))
+
+
+def _counted(
+    holdings: Mapping[str, float], tape: Tape, prices: np.ndarray, delist_after: int
+) -> tuple[np.ndarray, list[str]]:
+    """(instruments,): the shares that count in the wealth, and remarks on the others."""
+    tickers, remarks = tape.tickers, []
+    spelling = matches(holdings, tickers[prices > 0])
+    shares = np.zeros(len(tickers))
+    np.add.at(shares, tickers.get_indexer(list(spelling.values())), [holdings[k] for k in spelling])
+    if unknown := [ticker for ticker in holdings if ticker not in spelling]:
+        known = f" It trades {tickers[0]}." if len(tickers) == 1 else ""
+        remarks.append(
+            f"Left alone and not counted in the wealth, since the run does not know them: "
+            f"{listing(unknown, 20)}.{known}"
+        )
+    bars_since = tape.trading[::-1].argmax(axis=0)
+    ended = bars_since >= delist_after  # The backtest no longer holds such a stock either.
+    for which, words in (
+        (ended, "Left alone and not counted in the wealth, since their bars ended long ago"),
+        (~ended & (bars_since > 0), "Counted at an old close, since they have had no bar after it"),
+    ):
+        if len(held := np.flatnonzero(which & (shares != 0))):
+            named = (f"{tickers[i]} ({tape.dates[-1 - bars_since[i]]:%Y-%m-%d})" for i in held)
+            remarks.append(f"{words}: {listing(named, 20)}.")
+    return np.where(ended, 0, shares), remarks

@@ -1,70 +1,394 @@
-"""Reads what someone holds: a row for each ticker, with its shares."""
+"""Reads what someone holds from a broker's statement, and accounts for each of its rows."""
 
+import math
 import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing, quoted
-from nextbell.readers.formats import open_table
-from nextbell.readers.names import columns_for, plain
-from nextbell.readers.numbers import read_numbers
-from nextbell.readers.table import Reading, Table
+from nextbell.data.labels import label, matches
+from nextbell.readers import cash as money
+from nextbell.readers.cash import Amount, Kind
+from nextbell.readers.names import plain
+from nextbell.readers.positions import Entry, distinct, same_count, shares_of
+from nextbell.readers.stamps import DATE_LIKE
+from nextbell.readers.statement import (
+    ACTIVITY,
+    CONTRACTS,
+    STOCKS,
+    Row,
+    Section,
+    Statement,
+    currency_in,
+    is_number,
+)
+from nextbell.readers.statement_rows import PositionRow, is_near
+from nextbell.readers.table import Reading
 
-# Of two columns that fit, the one named earlier here wins.
-SHARES = """shares, quantity, qty, qty quantity, position, units, number of shares, shares held,
-    holding, holdings, held, stück, stückzahl, anzahl, quantité, 股票余额, 证券数量, 持仓数量,
-    持股数量, 股份余额, 当前持仓, 持仓, 数量, 保有数量"""
-MONEY = (
-    "market value, mkt val market value, current value, value, amount, balance, wert, 市值, 金额"
-)
-CASH = re.compile(
-    r"(usd|eur|gbp|cny|rmb|jpy)?cash(balance|(and)?cash(investments|equivalents))?|现金|资金余额|可用资金"
-)
-TOTAL = re.compile(r"(account|grand)?total|sum|summe|合计|总计")
+_POSITIONS = re.compile(r"(?i)position|holding|portfolio|持仓|股份")
+_TRADED = re.compile(r"(you)?(buy|bought|sell|sold).*|bot|sld|b|reinvest.*|.*(买入|卖出)")
+FAR = 5.0  # A row is misread if its shares times its price miss its value by this factor.
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Rows that are neither a position nor cash.
+
+    Attributes:
+        rows: Their numbers in the file, such as `7` or `7 to 12`.
+        text: How the first of them begins.
+        reason: What they were taken for.
+    """
+
+    rows: str
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What someone holds.
+
+    Attributes:
+        shares: By ticker as the file writes it; negative for a short position.
+        cash: The money beside them.
+        left_out: The file's other rows, but for its headers.
+        warnings: On rows that may be money and are not counted, and on those that do not add up.
+        prices: The file's own price of a share, for the tickers whose value bears it out.
+        words: Labels such as CASH that were taken for words and could be tickers, with their rows.
+    """
+
+    shares: dict[str, float]
+    cash: float
+    left_out: tuple[LeftOut, ...] = ()
+    warnings: tuple[str, ...] = ()
+    prices: dict[str, float] = field(default_factory=dict)
+    words: dict[str, int] = field(default_factory=dict)
+
+    @staticmethod
+    def read(
+        source: Path | str | pd.DataFrame | None, cash: float | None, **options: Any
+    ) -> "Holdings | None":
+        """As `read_holdings`. With no `source` there is only the cash, and with neither None."""
+        if cash is not None and not math.isfinite(cash):
+            raise UserError(f"--cash {cash} must be an amount of money.")
+        if source is None:
+            return None if cash is None else Holdings({}, cash)
+        return read_holdings(source, cash, **options)
+
+    def require_words(self, tickers: Collection[str]) -> None:
+        """Refuse a row that was taken for cash or a total, if its word is one of `tickers` too."""
+        for word in matches(self.words, tickers):
+            raise UserError(
+                f"Row {self.words[word]} of the holdings, {quoted(word)}, could be cash or a "
+                "total, or the stock of that ticker. For the stock, add a column of prices. "
+                "Otherwise call the row `Cash balance` or `Total`."
+            )
 
 
 def read_holdings(
-    source: Path | str | pd.DataFrame, **options: Any
-) -> tuple[dict[str, float], float | None]:
-    """Each ticker's shares, summed over its rows; and the amount in a row named cash, if any.
+    source: Path | str | pd.DataFrame, cash: float | None = None, **options: Any
+) -> Holdings:
+    """The positions and the cash in a text, Excel or Parquet file, or in a DataFrame.
 
-    `options` are those of a `Reading`.
+    Args:
+        source: A table of tickers and shares, perhaps among other tables, totals and notes.
+        cash: An amount that takes the place of the file's own.
+        **options: Those of a `Reading`.
+
+    Raises:
+        UserError: If a row could be read in two ways. The message names it.
     """
-    reading = Reading("--holdings-", **options)
-    table = open_table(source, reading, [*SHARES.split(","), *MONEY.split(",")])
-    tickers, shares = columns_for("ticker", table.header), _named(table, SHARES)
-    if not tickers or not shares:
-        raise table.error(
-            f"holdings need the columns ticker and shares, and it has {listing(table.header)}. A "
-            "row with the ticker CASH gives the cash."
-        )
-    for position in columns_for("date", table.header) + _named(table, "strategy"):
-        if table.header[position] in ("date", "strategy") and table.text(position).nunique() > 1:
-            raise table.error(f"it has more than one {table.header[position]}. Keep one's rows.")
-    names = table.text(tickers[0])
-    kinds = names.map(plain)
-    is_cash, is_total = (kinds.map(word.fullmatch).notna() for word in (CASH, TOTAL))
-    counts = read_numbers(table.rows(~is_total), shares[0], counts=True).values.reindex(names.index)
-    # A line that has no other cell is a note, such as a broker writes below the table.
-    alone = sum(table.text(p) != "" for p in range(len(table.header))) < 2
-    stocks = ~(is_cash | is_total | (alone & (names.str.contains(" ") | (names == ""))))
-    stocks &= (names != "") | counts.notna()
-    if len(bad := names.index[stocks & (counts.isna() | (names == ""))]):
-        raise table.error(
-            f"row {bad[0]} needs a ticker and a number of shares, and has {quoted(names[bad[0]])} "
-            f"and {quoted(table.text(shares[0])[bad[0]])}."
-        )
-    cash = counts[is_cash]
-    for position in _named(table, MONEY)[:1] if cash.isna().any() else ():
-        cash = cash.fillna(read_numbers(table, position).values)
-    if cash.isna().any():
-        raise table.error(f"row {cash.index[cash.isna()][0]} is cash, and has no amount.")
-    held = counts[stocks].groupby(names[stocks], sort=False).sum()
-    return dict(held[held != 0].items()), float(cash.sum()) if len(cash) else None
+    statement = Statement(source, Reading("--holdings-", **options))
+    ledger = _Ledger(statement)
+    held = _sections_of_positions(statement)
+    for section in statement.sections:
+        if any(section is own for own in held):
+            ledger.add_positions(section)
+        else:
+            ledger.add_other(section)
+    return ledger.holdings(cash)
 
 
-def _named(table: Table, names: str) -> list[int]:
-    header = [plain(name) for name in table.header]
-    return [header.index(name) for name in map(plain, names.split(",")) if name in header]
+def _sections_of_positions(statement: Statement) -> list[Section]:
+    """The tables that hold positions, and not trades, orders or dividends."""
+    table = statement.table
+    tables = [section for section in statement.sections if section.has_shares]
+    if not tables:
+        headers = [section.header for section in statement.sections if section.header.number]
+        rows = headers or statement.sections[0].rows
+        names = max((row.filled for row in rows[:20]), key=len, default=[])
+        raise table.error(
+            f"holdings need the columns ticker and shares, and it has {listing(names, 20)}. Name "
+            f"them, as in {table.key('columns')} ticker=NAME,shares=NAME."
+        )
+    held = [section for section in tables if not _lists_trades(section, table.reading)]
+    if not held:
+        raise table.error(
+            f"the table at row {max(tables[0].header.number, 1)} lists trades or orders, and no "
+            "table lists positions. Export the positions. If these are they, name their columns, "
+            f"as in {table.key('columns')} shares=NAME,side=NAME."
+        )
+    titled = [section for section in held if _POSITIONS.search(section.title)]
+    undated = [s for s in held if not s.columns["trade"] and not s.columns["date"]]
+    likeliest = titled or undated or held
+    headers = [section.header for section in likeliest]
+    kept = [
+        section
+        for section in held
+        if section.header.filled in [header.filled for header in headers]
+        or any(words.fullmatch(plain(section.title)) for words in (STOCKS, CONTRACTS))
+    ]
+    _refuse_rivals(statement, likeliest)
+    return kept
+
+
+def _lists_trades(section: Section, reading: Reading) -> bool:
+    if ACTIVITY.fullmatch(plain(section.title)):
+        return True
+    if "side" in (reading.columns or {}) and section.columns["side"]:
+        return False
+    sides = (row.cells[position] for row in section.rows for position in section.columns["side"])
+    return bool(section.columns["fill"]) or any(_TRADED.fullmatch(plain(side)) for side in sides)
+
+
+def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
+    """Tables with other columns, or of other days, are not parts of one list."""
+    first, *others = [section for section in sections if section.rows] or sections
+    for other in others:
+        days = {re.sub(r"\D", "", s.title) for s in (first, other) if re.match(DATE_LIKE, s.title)}
+        lots = bool(other.columns["lot"]) != bool(first.columns["lot"])
+        alike = other.header.filled == first.header.filled or bool(other.title) or lots
+        if not alike or (len(days) > 1 and not other.is_account):
+            raise statement.table.error(
+                f"the tables at row {first.header.number} and row {other.header.number} could each "
+                "be the positions. Keep one of them."
+            )
+
+
+def _check_columns(statement: Statement, section: Section) -> None:
+    """Refuse a column that was named and is absent, or that changes what the rows mean."""
+    table, columns = statement.table, section.columns
+    given, key = table.reading.columns or {}, table.key("columns")
+    for role, name in given.items():
+        if not columns[role]:
+            raise table.error(
+                f"there is no column {quoted(name)}. Set {key} {role}= to a column's number or to "
+                f"one of {listing(section.header.filled, 20)}."
+            )
+    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
+    # Beside a cost, the date of a stock that has one row is that of its purchase.
+    bought = columns["cost"] and len({row.cell(columns["ticker"]) for row in stocks}) == len(stocks)
+    for role in ["strategy"] if bought else ["date", "strategy"]:
+        rows = {row.cell(columns[role]): row.number for row in stocks if row.cell(columns[role])}
+        if len(rows) > 1:
+            first, second, *_ = rows.values()
+            raise table.error(
+                f"it has more than one {role}, as in rows {first} and {second}. Keep one's rows."
+            )
+    for position, name in enumerate(() if "side" in given else section.header.cells):
+        # A lot's holding period is long or short too.
+        if position in columns["side"] + columns["ticker"] or re.search("term|period", plain(name)):
+            continue
+        if short := [row for row in stocks if plain(row.cells[position]) in ("short", "空头")]:
+            raise table.error(
+                f"column {quoted(name)} says {quoted(short[0].cells[position])} in row "
+                f"{short[0].number}. If that is the position's side, set {key} "
+                f"side={position + 1}. Otherwise remove the column."
+            )
+
+
+def _position_rows(statement: Statement, section: Section) -> list[PositionRow]:
+    """The rows by that column of shares, or sum of columns, with which most of them add up."""
+    columns = section.columns
+    choices = [[position] for position in columns["shares"]]
+    if columns["free"]:
+        choices.append(columns["free"][:1] + columns["locked"])
+    readings = [[PositionRow(statement, section, row, c) for row in section.rows] for c in choices]
+    return max(
+        readings, key=lambda rows: (sum(r.adds_up for r in rows), any(r.shares for r in rows))
+    )
+
+
+class _Ledger:
+    """Sorts a statement's rows into shares, cash and the rest."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.table = statement.table
+        self.entries: list[Entry] = []
+        self.amounts: list[Amount] = []
+        self.left_out = {row.number: _left_out([row], "a title") for row in statement.titles}
+        self.warnings: list[str] = []
+        self.words: dict[str, int] = {}
+
+    def add_other(self, section: Section) -> None:
+        """Take the cash from a table that holds no positions, and leave out the rest."""
+        amounts = money.amounts_beside(self.statement, section)
+        self.amounts += amounts
+        if section.header.number and not amounts and section.rows:
+            whole = _left_out(section.rows, "not a table of positions")
+            title = section.title or section.header.text
+            self.left_out[section.rows[0].number] = replace(whole, text=title[:60])
+            return
+        for row in section.rows:
+            if all(amount.row is not row for amount in amounts):
+                self._leave(row, "neither a stock nor cash" if section.header.number else "a note")
+
+    def add_positions(self, section: Section) -> None:
+        """Sort each row of a table of positions."""
+        _check_columns(self.statement, section)
+        unnamed: list[PositionRow] = []
+        for line in _position_rows(self.statement, section):
+            if not self._has_shares(line):
+                continue
+            if line.ticker:
+                self._explain(unnamed)
+                unnamed = []
+                self._check_cells(line)
+                self.entries.append(line.as_entry())
+            else:
+                unnamed.append(line)
+        self._explain(unnamed)
+
+    def holdings(self, cash: float | None) -> Holdings:
+        """What the rows add up to. `cash` takes the place of the file's."""
+        by_ticker = defaultdict(list)
+        for entry in self.entries:
+            by_ticker[label(entry.ticker)].append(entry)
+        shares = {}
+        for entries in by_ticker.values():
+            kept = distinct(entries, self.table)
+            shares[entries[0].ticker] = shares_of(kept)
+            rows = {entry.row.number for entry in kept}
+            for entry in entries:
+                if entry.row.number not in rows:
+                    self._leave(entry.row, f"already counted in row {kept[0].row.number}")
+        if len(accounts := {entry.account for entry in self.entries} - {""}) > 1:
+            self.warnings.append(f"The accounts {listing(sorted(accounts))} are added up.")
+        cash = self._cash(cash)
+        return Holdings(
+            {ticker: count for ticker, count in shares.items() if count},
+            cash,
+            tuple(self.left_out[number] for number in sorted(self.left_out)),
+            tuple(self.warnings),
+            {entry.ticker: entry.price for entry in self.entries if entry.price},
+            self.words,
+        )
+
+    def _cash(self, given: float | None) -> float:
+        currencies = {entry.currency for entry in self.entries}
+        currency = currencies.pop() if len(currencies) == 1 else ""
+        kept = [] if given is not None else money.counted(self.statement, self.amounts, currency)
+        converted = any(amount.kind == Kind.TOTAL for amount in kept)
+        for amount in self.amounts:
+            if any(amount.row is own.row for own in kept):
+                continue
+            if given is not None:
+                self._leave(amount.row, "cash, which --cash replaces")
+            elif currency and amount.currency not in ("", currency) and not converted:
+                self._leave(amount.row, f"cash in {amount.currency}", warn=bool(amount.amount))
+            else:
+                self._leave(amount.row, "cash that is already counted, or a part of it")
+        return money.total(kept) if given is None else given
+
+    def _leave(self, row: Row, reason: str, warn: bool = False) -> None:
+        self.left_out.setdefault(row.number, _left_out([row], reason))
+        if warn:
+            self.warnings.append(
+                f"Row {row.number} of the holdings, {quoted(row.text)}, is {reason}. It is left "
+                "alone, and not counted in the wealth."
+            )
+
+    def _has_shares(self, line: PositionRow) -> bool:
+        """Whether a row gives shares of a stock. Any other is noted as cash, or as left out."""
+        row = line.row
+        if amount := line.as_cash():
+            self.amounts.append(amount)
+            if line.may_be_stock and not line.is_at_par:
+                self.words[line.ticker] = row.number
+        elif line.says_total and self._is_total(line):
+            self._leave(row, "a total")
+        elif line.shares is not None and line.is_contract:
+            self._leave(row, "an option, a bond or another contract", warn=bool(line.shares))
+        elif line.has_ticker and line.shares is None:
+            raise self._incomplete(line)
+        elif line.has_ticker:
+            return True
+        elif amounts := money.amounts_in_line(row):
+            self.amounts += amounts
+        elif line.figure("value"):
+            self._leave(row, "neither a stock nor cash", warn=True)
+        else:
+            self._leave(row, "a note")
+        return False
+
+    def _is_total(self, line: PositionRow) -> bool:
+        """Whether a row that says so is a total. SUM is one only if it has the others' shares."""
+        if not line.may_be_stock:
+            return True
+        if not same_count(line.shares or 0, shares_of(self.entries)):
+            return False
+        self.words[line.ticker] = line.row.number
+        return True
+
+    def _check_cells(self, line: PositionRow) -> None:
+        """Refuse a row whose cells have slipped, and warn of one that does not quite add up."""
+        row, header, columns = line.row, line.section.header, line.section.columns
+        named = max((p for p, name in enumerate(header.cells) if name), default=len(row.cells))
+        if any(row.cells[named + 1 :]):
+            raise self.table.error(
+                f"row {row.number} has more cells than the header has names. Put quotes round any "
+                "cell that holds a comma, or name every column."
+            )
+        if line.ratio is None or line.adds_up:
+            return
+        ratio = abs(line.ratio)
+        if currency_in(header.cell(columns["value"])) or is_near(ratio, 0.01):
+            return  # The value is in another currency, or the price in pence.
+        fault = f"its shares times its price are {1 / ratio:.3g} times its value"
+        excused = columns["currency"] or "shares" in (self.table.reading.columns or {})
+        if not (1 / FAR < ratio < FAR or (excused and not is_near(ratio, 100))):
+            raise self.table.error(
+                f"row {row.number} does not add up: {fault}. Remove it if it is a contract, or "
+                f"name the columns, as in {self.table.key('columns')} shares=NAME,value=NAME."
+            )
+        self.warnings.append(f"Check row {row.number} of the holdings: {fault}.")
+
+    def _explain(self, unnamed: list[PositionRow]) -> None:
+        """Account for the rows below the last position that have shares and no ticker."""
+        if not unnamed:
+            return
+        last = self.entries[-1:]
+        own = [entry for entry in self.entries if entry.ticker == last[0].ticker]
+        totals = shares_of(self.entries), shares_of(own)
+        lots = [line for line in unnamed if not same_count(line.shares or 0, totals[0])] or unnamed
+        if not last or not same_count(sum(line.shares or 0 for line in lots), last[0].shares):
+            lots = []
+        for line in unnamed:
+            description = line.text("description")
+            if any(line is lot for lot in lots):
+                self._leave(line.row, f"already counted in row {last[0].row.number}")
+            elif any(same_count(line.shares or 0, total) for total in totals):
+                self._leave(line.row, "a total")
+            elif description and all(description not in entry.row.cells for entry in own):
+                self._leave(line.row, "a holding without a ticker", warn=True)
+            else:
+                raise self._incomplete(line)
+
+    def _incomplete(self, line: PositionRow) -> Exception:
+        return self.table.error(
+            f"row {line.row.number} needs a ticker and a number of shares, and has "
+            f"{quoted(line.ticker)} and {quoted(line.row.cell(line.share_columns))}."
+        )
+
+
+def _left_out(rows: list[Row], reason: str) -> LeftOut:
+    first, last = rows[0].number, rows[-1].number
+    return LeftOut(f"{first} to {last}" if last > first else str(first), rows[0].text[:60], reason)

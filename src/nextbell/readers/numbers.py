@@ -141,6 +141,11 @@ def _marks(digits: pd.Series) -> set[str]:
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
+def proven_marks(text: pd.Series) -> set[str]:
+    """The decimal marks for which some cell of `text` is proof, as `1.25` is for the point."""
+    return _marks(_bare(text)[0])
+
+
 def _decimal_mark(
     digits: pd.Series, text: pd.Series, table: Table, position: int, counts: bool
 ) -> tuple[str, str]:
@@ -164,7 +169,7 @@ def _decimal_mark(
     either = digits.str.fullmatch(_EITHER)
     if not marks and either.any():
         others = (p for p in table.cells if p != position and is_text(table.cells[p]))
-        marks = {mark for p in others for mark in _marks(_bare(table.text(p).iloc[:2000])[0])}
+        marks = {mark for p in others for mark in proven_marks(table.text(p).iloc[:2000])}
         if not marks and table.bare_commas:
             return ".", "decimal points, as commas part the cells"
         if not marks and counts:

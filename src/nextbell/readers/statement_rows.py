@@ -1,0 +1,227 @@
+"""What one row in a broker's table of positions is: shares, cash, a contract, a total or a note."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from nextbell.core.errors import UserError
+from nextbell.readers.cash import Amount, Kind, kind_of
+from nextbell.readers.names import plain
+from nextbell.readers.positions import Entry, Level
+from nextbell.readers.stamps import DATE_LIKE
+from nextbell.readers.statement import CONTRACTS, Row, Section, Statement, currency_in, is_number
+
+NEAR = 1.05  # Shares times price may miss the value by this factor, as prices move.
+_SHORT = re.compile(r"short(sale|position)?|s|sell|sold|空(头|仓)?|卖(出)?|融券")
+_TOTAL = re.compile(
+    r"(?i).*\b((sub|grand)?totals?|summe|gesamt\w*|net (assets?|liquidation|worth)|buying power"
+    r"|(market|account|portfolio) value)\b.*|sum:?|.*([合总小][计計]|资产|市值|盈亏).*"
+)
+_LEVELS = {
+    Level.TOTAL: re.compile(r"summary|(sub)?total|[合小]计"),
+    Level.LOT: re.compile(r"(tax)?lot\d*|detail"),
+}
+# An option's symbol has its expiry and its strike, as in AAA 230120C00045000 or AAA 20JAN23 45 C.
+_OPTION = re.compile(
+    r"(?i).*\d{6} ?[CP] ?\d[\d.]*|\S+ .*\d.* \$?\d[\d.]* (C|P|call|put)|.*\d(CE|PE|FUT)"
+    r"|(?=.*\b(call|put)\b).*(\bexp\b|\d/\d|\$\d).*"
+)
+_MONEY_FUND = re.compile(r"(?i)money (market|fund)|sweep|deposit|\bcash\b")
+_MONEY = re.compile(r"(?i)cash|money|balance|dollar|euro|pound|yen|yuan|rupee|franc|现金|余额")
+_TICKER = re.compile(r"\S+( [A-Z]{1,3}){0,2}( Equity)?")
+
+
+@dataclass(frozen=True)
+class PositionRow:
+    """A row in a table of positions, with its cells by their roles.
+
+    Attributes:
+        statement: Its file.
+        section: Its table.
+        row: The row.
+        share_columns: The positions of the columns that add up to its shares.
+    """
+
+    statement: Statement
+    section: Section
+    row: Row
+    share_columns: list[int]
+
+    def text(self, role: str) -> str:
+        """The cell in the best column for `role`, or the empty string."""
+        return self.row.cell(self.section.columns[role])
+
+    @cached_property
+    def ticker(self) -> str:
+        """What stands in the column of tickers, unless it is the date of a lot."""
+        ticker = self.text("ticker")
+        return "" if _is_date(ticker) else ticker
+
+    @cached_property
+    def name(self) -> str:
+        """The ticker or, without one, the row's first words."""
+        return self.ticker or next((cell for cell in self.row.filled if not is_number(cell)), "")
+
+    @cached_property
+    def shares(self) -> float | None:
+        """The number as it is written, whatever the side; None if there is none."""
+        first, *parts = (self.statement.number(self.row, [p]) for p in self.share_columns)
+        if first is None:
+            return None
+        short = self.statement.number(self.row, self.section.columns["short"]) or 0
+        return first + sum(part or 0 for part in parts) - abs(short)
+
+    def figure(self, role: str) -> float | None:
+        """A number that only checks the reading, and so is no reason to refuse the file."""
+        with suppress(UserError):
+            return self.statement.number(self.row, self.section.columns[role])
+        return None
+
+    @cached_property
+    def ratio(self) -> float | None:
+        """The value over the shares times the price; None if the row lacks one of them."""
+        price, value = self.figure("price"), self.figure("value")
+        return value / (self.shares * price) if self.shares and price and value else None
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the shares times the price are the value, whatever its sign."""
+        return self.ratio is not None and is_near(abs(self.ratio), 1)
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether it has shares at a price other than 1, as neither cash nor a total has."""
+        return self.shares is not None and self.figure("price") not in (None, 0, 1)
+
+    @property
+    def is_at_par(self) -> bool:
+        """Whether it shows that each of its units is worth 1."""
+        return self.figure("price") == 1 or self.figure("value") == self.shares
+
+    @property
+    def may_be_stock(self) -> bool:
+        """Whether a word such as CASH or SUM is written as a ticker is, and has shares."""
+        return self.shares is not None and bool(re.fullmatch(r"[A-Z]{1,4}|[a-z]{1,4}", self.ticker))
+
+    @property
+    def says_total(self) -> bool:
+        """Whether it begins with a word for a total, and is not priced as a stock is."""
+        if self.is_priced and (self.may_be_stock or not self.ticker):
+            return False
+        return bool(_TOTAL.fullmatch(self.name[:100])) or (
+            not self.ticker and self.level == Level.TOTAL and not self.is_priced
+        )
+
+    @property
+    def has_ticker(self) -> bool:
+        """Whether its ticker could be one, and is not the start of a note."""
+        if self.shares is not None:
+            return bool(_TICKER.fullmatch(self.ticker)) or len(self.ticker.split()) < 3
+        word = self.ticker.istitle() and re.search("[a-z]{2}", self.ticker)
+        return bool(_TICKER.fullmatch(self.ticker) and self.ticker.isascii() and not word) and (
+            ":" not in self.ticker[-1:]
+        )
+
+    @cached_property
+    def level(self) -> Level:
+        """Whether one of its cells calls it a lot, or the sum of some."""
+        tickers = self.section.columns["ticker"]
+        words = [plain(cell) for p, cell in enumerate(self.row.cells) if p not in tickers]
+        levels = (level for level, names in _LEVELS.items() if any(map(names.fullmatch, words)))
+        return next(levels, Level.PLAIN)
+
+    @property
+    def is_contract(self) -> bool:
+        """Whether its quantity counts options, futures, bonds or the like."""
+        columns = self.section.columns
+        kinds = [self.section.title, *(self.row.cells[p] for p in columns["kind"])]
+        return (
+            any(CONTRACTS.fullmatch(plain(kind)) for kind in kinds)
+            or any(_OPTION.fullmatch(self.text(role)[:100]) for role in ("ticker", "description"))
+            or any(self.row.cell([position]).strip("0.") for position in columns["contract"])
+            or self.figure("multiplier") not in (None, 0, 1)
+        )
+
+    def as_cash(self) -> Amount | None:
+        """Its money, if it is a balance, a part of one, or a money fund."""
+        description = self.text("description")
+        labels = [self.name] if self.ticker else [description, self.name]
+        label = next((label for label in labels if kind_of(label) is not None), "")
+        if self._is_stock() or not (label or self._is_money_fund()):
+            return None
+        amount, currency = self.shares, f"{label} {self.text('currency')}"
+        numbers = [position for position, cell in enumerate(self.row.cells) if is_number(cell)]
+        if amount is None:
+            values = self.section.columns["value"]
+            amount = self.statement.number(self.row, numbers if len(numbers) == 1 else values)
+            # The column of values may be in the account's currency, whatever the row's.
+            currency = f"{self.section.header.cell(values)} {currency}"
+        if not numbers and len(self.row.filled) == 1 and not self.ticker.isupper():
+            return None  # A heading.
+        kind = kind_of(label)
+        if currency_in(label) not in ("", currency_in(currency)):
+            kind = Kind.BESIDE  # A balance in another currency, which the file has converted.
+        return Amount(
+            self.row,
+            label or self.ticker or description,
+            Kind.BESIDE if kind is None else kind,
+            amount,
+            currency_in(currency),
+            self.section.account_of(self.row),
+            self.section.header.number,
+        )
+
+    def _is_stock(self) -> bool:
+        """Whether its other cells show a stock, whatever it is called."""
+        if self.text("kind") == "CASH" and currency_in(self.ticker) == self.ticker:
+            return False  # A currency, whose price is its rate of exchange.
+        if self.is_priced or not self.may_be_stock or self.is_at_par:
+            return self.is_priced
+        description = self.text("description")
+        company = description and not _MONEY.search(description) and not currency_in(description)
+        return bool(company or self.figure("value"))
+
+    def _is_money_fund(self) -> bool:
+        # The tickers of America's money funds end in XX, and a share of one is worth 1.
+        if re.fullmatch(r"[A-Z]{3}XX\**|F?CASH\*+", self.ticker):
+            return True
+        described = _MONEY_FUND.search(self.text("description"))
+        if self.shares is None:
+            return bool(described and self.figure("value") is not None)
+        return bool(described and self.is_at_par)
+
+    def as_entry(self) -> Entry:
+        """Its shares, with their sign."""
+        assert self.shares is not None
+        shares, ticker = self.shares, self.ticker
+        sides = [plain(self.row.cells[position]) for position in self.section.columns["side"]]
+        if any(map(_SHORT.fullmatch, sides)) or (self.ratio and is_near(self.ratio, -1)):
+            shares = -abs(shares)
+        elif "long" in sides and shares < 0:
+            raise self.statement.table.error(
+                f"row {self.row.number} is long, and has negative shares. Correct one of the two."
+            )
+        if re.fullmatch(r"0\d{4}", ticker):  # Without its zeros, it would be a code of Shenzhen.
+            ticker += ".HK"
+        return Entry(
+            self.row,
+            ticker,
+            shares,
+            price=self.figure("price") if self.adds_up else None,
+            currency=currency_in(self.text("currency")),
+            account=self.section.account_of(self.row),
+            section=self.section.header.number,
+            level=self.level,
+            opened=self.text("lot") or ("" if ticker else self.text("ticker")),
+            terms=self.text("cost") + "".join({*sides} & {"cash", "margin"}),
+        )
+
+
+def is_near(ratio: float, wanted: float) -> bool:
+    """Whether `ratio` is `wanted`, but for a day's move of a price."""
+    return 1 / NEAR < ratio / wanted < NEAR
+
+
+def _is_date(cell: str) -> bool:
+    return bool(re.match(r"\d{1,4}[-/.]\w{1,3}[-/.]\d", cell) and re.fullmatch(DATE_LIKE, cell))
