@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import nextbell
 from nextbell import Formulas, Universe, UserError
 from nextbell.forecaster import feature_table
 from nextbell.formulas.parser import parse
@@ -153,6 +154,8 @@ def test_a_name_has_the_meaning_of_its_source(text, universe):
         ("count($close, 5)", "two meanings.*Count.*COUNT"),
         ("SMA($close, 5)", "two meanings.*Mean.*SMA"),
         ("Constant(2.0)", "bare number"),
+        ("P($$roe)", "Reports are attributes"),
+        ("zscore($close)", "Did you mean CSZScore"),
         ("dealy($close, 5)", r"Did you mean .*which is Ref\(x, n\)"),
         ("ts_rnak($close, 5)", r"Did you mean Rank\(x, window\)\?"),
         ("ts_skew($close, 5)", "Did you mean Skew"),
@@ -183,3 +186,7 @@ def test_money_beside_shares_gets_a_warning(universe):
     market = universe.markets["S0"]
     assert "mean(volume, 20)" in Formulas(["volume / adv20"]).warnings(market)[0]
     assert not Formulas(["rank(adv20)"]).warnings(market)
+    screened = nextbell.factors(
+        "dataset=planted", "features=formulas", "features.formulas.expressions='volume / adv20'"
+    )
+    assert "mean(volume, 20)" in " ".join(screened.warnings)

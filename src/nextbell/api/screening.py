@@ -130,5 +130,6 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         f"all {len(found.table):,} tests{': ' + listing(found.found) if found.found else ''}.",
     )
     spent = ["These dates include the test span, so a factor chosen by them has no test left."]
-    warnings = (*(spent if with_test else ()), *unjudged, *whole.warnings)
+    doubts = [line for one in chain.readers() for line in one.warnings(whole.clock)]
+    warnings = (*(spent if with_test else ()), *unjudged, *whole.warnings, *doubts)
     return Factors(found.table, found.likeness, whole.name, sentences, warnings)

@@ -217,6 +217,8 @@ class _Parser:
         return term._replace(foreign=True)
 
     def call(self, word: _Token) -> _Term:
+        if hint := spellings.FUNCTION_HINTS.get(word.text.casefold()):
+            raise self.error(f"there is no function {quoted(word.text)}. {hint}", word.place)
         self.take()
         arguments = [self.formula()]
         while self.token.text == ",":

@@ -45,7 +45,7 @@ NAMES = {
     "rank(x)": "CSRank(x)",
     "scale(x)": "x / CSSum(Abs(x))",
     "scale(x, y)": "y * x / CSSum(Abs(x))",
-    "indneutralize(x, group)": "x - GroupMean(x, group)",
+    "indneutralize|group_neutralize(x, group)": "x - GroupMean(x, group)",
     "delay|ref|ts_delay(x, n)": "Ref(x, n)",
     "delta|ts_delta(x, n)": "Delta(x, n)",
     "sum|ts_sum(x, n)": "Sum(x, n)",
@@ -76,7 +76,8 @@ REGRESSIONS = ("regbeta", "regresi")
 
 _OTHER_INSTRUMENT = "Give the other instrument as an attribute, such as $index_close, or in series."
 _REPORTS = "Reports are attributes, known from their announcement: write $roe for P($$roe)."
-_FUNCTION_HINTS = {
+# For a function that is refused whatever its arguments.
+FUNCTION_HINTS = {
     "changeinstrument": _OTHER_INSTRUMENT,
     "mask": _OTHER_INSTRUMENT,
     "p": _REPORTS,
@@ -84,7 +85,7 @@ _FUNCTION_HINTS = {
     "constant": "Write the bare number.",
     "feature": "Write the field with a $, as in $close.",
     "sequence": "It stands only in REGBETA(x, SEQUENCE(n)) and REGRESI(x, SEQUENCE(n)).",
-    "sumac": "For a window's sum write Sum(x, window), of which Max and Min give the extremes.",
+    "sumac": "For a window's sum, write Sum(x, window).",
 }
 # For a field that the data lacks.
 FIELD_HINTS = {
@@ -219,12 +220,11 @@ def _two_meanings(name: str, arguments: Sequence[Argument]) -> str | None:
 
 def _advice(name: str, count: int) -> str:
     """Only a name within one slip of the pen is offered, and only if it takes these arguments."""
-    if hint := _FUNCTION_HINTS.get(name.casefold()):
-        return hint
     offers: dict[str, str] = {}
     for known, operator in OPERATORS.items():
         if len(operator.parameters) == count:
             offers[known.casefold()] = usage(known)
+            offers.setdefault(known.removeprefix("CS").casefold(), usage(known))
             if {"window", "span", "bars"} & set(operator.parameters):
                 offers[f"ts{known.casefold()}"] = usage(known)
     for (known, parameters), spelling in _SPELLINGS.items():
