@@ -22,13 +22,19 @@ from nextbell.readers import limits
 from nextbell.readers.delimited import read_delimited, read_lines
 from nextbell.readers.limits import MAX_BYTES, check_limit
 from nextbell.readers.names import plain, role_of
-from nextbell.readers.parquet import Needed, read_frame
+from nextbell.readers.parquet import (
+    PARQUET,
+    Needed,
+    is_partitioned,
+    partition_files,
+    read_frame,
+    read_partitions,
+)
 from nextbell.readers.table import Reading, Table
 from nextbell.readers.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Whatever the file is called.
-PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON)
 _STREAMS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -46,7 +52,7 @@ def read_table(
     """Read the table in a file, whose suffix gives its format.
 
     Args:
-        path: The file.
+        path: The file, or a folder of Parquet partitions.
         reading: The user's options.
         wanted: Column names to know the header by, beside the usual ones.
         name: What messages call the file, if not its path.
@@ -55,6 +61,8 @@ def read_table(
             a file that may hold several tables.
     """
     name = name or str(path)
+    if is_partitioned(path):
+        return _parquet(path, name, reading, needed)
     try:
         if not path.is_file():
             what = "is a folder, not a file" if path.is_dir() else "does not exist"
@@ -97,7 +105,8 @@ def open_table(
     if isinstance(source, Path | str):
         names = [*wanted, *(reading.columns or {}).values(), *(reading.where or {})]
         table = read_table(path := Path(source).expanduser(), reading, names, needed=needed)
-        table = replace(table, saved=pd.Timestamp(path.stat().st_mtime, unit="s", tz="UTC"))
+        saved = max(file.stat().st_mtime for file in [*partition_files(path)] or [path])
+        table = replace(table, saved=pd.Timestamp(saved, unit="s", tz="UTC"))
     else:
         table = table_from_frame(pd.DataFrame(source), "The DataFrame", reading)
     for column, value in (reading.where or {}).items():
@@ -177,9 +186,12 @@ def _decode(data: bytes, name: str, reading: Reading) -> tuple[str, str]:
     return text.removeprefix("\ufeff").replace("\0", "\ufffd"), "" if sure else encoding
 
 
-def _parquet(data: bytes, name: str, reading: Reading, needed: Needed | None) -> Table:
+def _parquet(source: bytes | Path, name: str, reading: Reading, needed: Needed | None) -> Table:
     try:
-        frame, numbers = read_frame(data, name, needed)
+        if isinstance(source, Path):
+            frame, numbers = read_partitions(source, name, needed)
+        else:
+            frame, numbers = read_frame(source, name, needed)
         table = table_from_frame(frame, name, reading)
         return table if needed is None else replace(table, cells=table.cells.set_axis(numbers))
     except (ArrowException, OSError) as error:

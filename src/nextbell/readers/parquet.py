@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from nextbell.core.errors import UserError
 from nextbell.data.labels import label, matches
 from nextbell.readers import limits
 from nextbell.readers.names import columns_for
 
-SUFFIXES = (".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
 SLACK = pd.Timedelta(days=3)  # A stamp's day on the exchange's clock is settled later.
 
 
@@ -78,7 +79,7 @@ def read_frame(data: bytes, name: str, needed: Needed | None) -> tuple[pd.DataFr
 
 def is_partitioned(path: Path) -> bool:
     """Whether `path` is a folder of Parquet files in subfolders such as `ticker=AAPL/`."""
-    return any(_partition_files(path))
+    return any(partition_files(path))
 
 
 def read_partitions(
@@ -87,15 +88,15 @@ def read_partitions(
     """As `read_frame`, for all the files in a row. A subfolder's name gives a column of text."""
     from pyarrow import dataset  # Few runs need it.
 
-    files = sorted(_partition_files(folder))
+    files = sorted(partition_files(folder))
     parts = (part for file in files for part in file.relative_to(folder).parent.parts)
-    keys = dict.fromkeys(part.partition("=")[0] for part in parts if "=" in part)
+    keys = dict.fromkeys(part.partition("=")[0] for part in parts)
     # Left to itself, pyarrow would read the ticker 000001 as the number 1.
     key_schema = pa.schema([(key, pa.string()) for key in keys])
-    schemas = [parquet.read_schema(file) for file in files]
+    schemas = [_schema(file) for file in files]
     stored = pa.unify_schemas(schemas, promote_options="permissive")
     columns = [column for column in stored if column.name not in keys]
-    schema = pa.schema([*columns, *key_schema])
+    schema = pa.schema([*columns, *key_schema])  # Without pandas' notes on the keys' old types.
     whole = dataset.dataset(
         [file.as_posix() for file in files],
         schema,
@@ -108,19 +109,24 @@ def read_partitions(
     wanted = needed.rows(schema, count, whole.to_table) if needed else np.ones(count, bool)
     numbers = np.flatnonzero(wanted)
     table = whole.to_table() if wanted.all() else whole.take(numbers)
-    # pandas' own notes are left out, since they describe the frame before it was split.
+    # pandas stores an index without a name too. It may hold the dates, or only number the rows.
     unnamed_index = table.schema.get_field_index("__index_level_0__")
     if unnamed_index >= 0 and pa.types.is_integer(table.schema.field(unnamed_index).type):
         table = table.remove_column(unnamed_index)
     return table.to_pandas().rename(columns={"__index_level_0__": ""}), numbers + 1
 
 
-def _partition_files(folder: Path) -> Iterator[Path]:
-    """Writers keep their own notes and unfinished files under names that start with . or _."""
+def partition_files(folder: Path) -> Iterator[Path]:
+    """The Parquet files that lie only in `key=value` subfolders, but for a writer's hidden ones."""
     for file in folder.glob("*=*/**/*"):
-        hidden = any(
-            part.startswith((".", "_")) and "=" not in part
-            for part in file.relative_to(folder).parts
-        )
-        if file.suffix.lower() in SUFFIXES and not hidden and file.is_file():
+        *subfolders, name = file.relative_to(folder).parts
+        in_partition = all("=" in subfolder for subfolder in subfolders)
+        if in_partition and name.lower().endswith(PARQUET) and not name.startswith((".", "_")):
             yield file
+
+
+def _schema(file: Path) -> pa.Schema:
+    try:
+        return parquet.read_schema(file)
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{file} cannot be read as Parquet ({error}). Save it again.") from error
