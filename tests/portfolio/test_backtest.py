@@ -234,7 +234,7 @@ def test_whether_a_halted_stock_ever_reopens_changes_no_earlier_position(capital
         runs.append(Backtest(**FREE, top_k=2, impact=0, **settings).run(universe, views, 1, 1))
     day = universe.dates[40]
     for table in ("positions", "trades"):
-        ended, resumed = (getattr(run, table).query("date < @day") for run in runs)
+        ended, resumed = (getattr(run, table).loc[lambda t: t["date"] < day] for run in runs)
         pd.testing.assert_frame_equal(ended, resumed)
     sale = resumed.query("strategy == 'top_k' and session == 'delisting'")
     assert sale["date"].tolist() == [universe.dates[19]]

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
+from nextbell.core.quoting import listing
 from nextbell.data.calendars import bars_per_year
+from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.portfolio import attribution, performance
 from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.engine import Ledger, Replay
@@ -103,7 +105,7 @@ def of(replay: Replay, policies: Mapping[str, Policy], capital: float | None) ->
     return Trading(
         pd.DataFrame({name: table["net"] for name, table in bars.items()}),
         diagnostics,
-        (*_on_delistings(replay, ledgers, stressed), *_on_policies(ledgers)),
+        (*_on_quotes(replay), *_on_delistings(replay, ledgers, stressed), *_on_policies(ledgers)),
         _by_date(replay, {name: _positions(replay, book) for name, book in ledgers.items()}),
         _by_date(replay, {name: _trades(replay, book) for name, book in ledgers.items()}),
         Leader(CASH if first in neutral else benchmark, bars[first]["traded"].mean() * yearly),
@@ -168,6 +170,19 @@ def _fills_in_words(replay: Replay) -> str:
         "Orders are filled at the next open where the past shows it to be a real price "
         f"({opens / closes:.0%} of bars), and else at that bar's close."
     )
+
+
+def _on_quotes(replay: Replay) -> list[str]:
+    tape, days = replay.venue.tape, replay.days
+    if not replay.venue.lots:
+        return []
+    lacking = (tape.trading & tape.members & ~tape.universe.has_quote)[days].any(axis=0)
+    if not lacking.any():
+        return []
+    return [
+        f"{WARNING}the lots of {listing(tape.tickers[lacking], 3)} are bought at adjusted prices "
+        f"where their quotes are not known, so sizes and impact are not as they were. {HOW_TO_GIVE}"
+    ]
 
 
 def _on_delistings(
