@@ -11,16 +11,16 @@ Example:
     >>> result.predict(newer_frame)
 """
 
-import os
-import sys
+from nextbell.core.import_path import remove_working_folders
 
-# A notebook, `python -c` and `python -m` import from the current folder. If that is a run's or a
-# sweep's, someone else may have put a module there, so it goes before anything else is imported.
-if any(map(os.path.exists, ("run.json", "bundle.json", "leaderboard.csv"))):
-    _here = {""} if sys.argv[0] != "-m" else {"", os.getcwd()}  # noqa: PTH109
-    sys.path[:] = [entry for entry in sys.path if entry not in _here]
+# Someone else may have put a module in the current folder, so this comes before any other import.
+_working_folders = remove_working_folders()
 
-import lazy_loader
+from nextbell.core.own_code import guard_working_folders  # noqa: E402
+
+guard_working_folders(_working_folders)
+
+import lazy_loader  # noqa: E402
 
 __version__ = "0.4.0.dev0"
 

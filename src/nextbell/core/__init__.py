@@ -11,6 +11,7 @@ Public names:
 - `errors.UserError`, `errors.choose`: a user's mistake, as one message.
 - `cache.Cache`, `fingerprint.fingerprint`: results kept on disk, and the digests that key them.
 - `files.atomic`, `files.write_text`: writes that cannot be left half done.
+- `own_code.find_own_code`: where the user's modules are found, and who may import them.
 - `progress.notice`, `progress.track`: messages and progress bars.
 - `workers.Workers`, `workers.side_by_side`, `threads.allotted`: work on several cores.
 """

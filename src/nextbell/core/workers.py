@@ -21,6 +21,7 @@ from pebble import CONSTS, ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
 from nextbell.core.errors import UserError
+from nextbell.core.own_code import safe_start
 from nextbell.core.progress import refresh, report_to, track, tracking
 from nextbell.core.threads import allotted
 
@@ -63,7 +64,7 @@ class Workers(Generic[Item, Output]):
     def __enter__(self) -> Self:
         self._pool = self._new_pool()
         # In a fork, OpenMP would wait for ever on the forking thread's helpers. A new one has none.
-        with warnings.catch_warnings(), ThreadPoolExecutor(1) as thread:
+        with warnings.catch_warnings(), safe_start(), ThreadPoolExecutor(1) as thread:
             warnings.simplefilter(
                 "ignore", DeprecationWarning
             )  # About forking beside idle threads.

@@ -15,7 +15,7 @@ from nextbell import __version__
 from nextbell.config.build import build_setup
 from nextbell.config.compose import Config
 from nextbell.core.errors import UserError
-from nextbell.core.own_code import find_trusted_code
+from nextbell.core.own_code import find_own_code
 from nextbell.core.progress import notice
 from nextbell.core.sources import library_versions
 from nextbell.data.rows import Rows
@@ -164,7 +164,8 @@ def load(
     """
     if run_dir.name == FOLDER and (run_dir / ABOUT).is_file():
         run_dir = run_dir.parent
-    find_trusted_code(set(trusted) - {name.partition(".")[0] for name in trust.BOOSTERS})
+    if trusted:
+        find_own_code(Path.cwd())
     with reading(run_dir):
         places = [run_dir / FOLDER, run_dir / REPLACED, run_dir]
         folder = next((place for place in places if (place / ABOUT).is_file()), None)
