@@ -9,7 +9,7 @@ import pandas as pd
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.baselines import naive_forecasts
-from nextbell.store.bundle import Bundle
+from nextbell.store.bundle import ABOUT, FOLDER, Bundle
 from nextbell.store.documents import finite, read_json, write_json
 from nextbell.store.folder import RUN
 from nextbell.store.identity import Identity
@@ -149,8 +149,13 @@ def _run(run_dir: Path) -> dict[str, str] | None:
     """Which run the folder holds. One that is trained into it later may be of another series."""
     if not (run_dir / RUN).exists():
         return None
-    origin = read_json(run_dir / RUN).get("origin") or {}
-    return asdict(Identity.of(origin.get("config") or {})) | {"data": origin.get("data", "")}
+    about = read_json(run_dir / RUN)
+    origin = about.get("origin") or {}
+    identity = asdict(Identity.in_format_3(origin.get("config") or {}))
+    if about.get("format", 1) > 3:
+        path = run_dir / FOLDER / ABOUT
+        identity = read_json(path).get("identity", identity) if path.exists() else {}
+    return identity | {"data": origin.get("data", "")}
 
 
 def _forecasts(count: int) -> str:

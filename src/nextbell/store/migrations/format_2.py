@@ -17,7 +17,7 @@ def run(stored: StoredRun) -> None:
 
 def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 2 did without being told."""
-    stored.about["identity"] = asdict(Identity.of(completed(stored.about["config"])))
+    stored.about["identity"] = asdict(Identity.in_format_3(completed(stored.about["config"])))
     for node in nodes(stored.about["config"]):
         if node.get(TARGET) == "nextbell:selection/TabNetRanker":
             node |= {"networks": 1, "noise": None}
