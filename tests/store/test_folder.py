@@ -66,10 +66,10 @@ def put(folder, files, stale="*"):
 def commands(nextbell, cheap, tmp_path, monkeypatch):
     """Each command's arguments, and the folder, which holds an earlier run with a log."""
 
-    def page(result, path):  # Drawing the figures would take most of the time.
+    def page(result, path, record=None):  # Drawing the figures would take most of the time.
         Path(path).write_text(f"Made by nextbell: {result.scores.verdict}")
 
-    monkeypatch.setattr("nextbell.report.run_page.write_run_page", page)
+    monkeypatch.setattr("nextbell.api.pages.write_run_page", page)
     bars = simulate(pd.bdate_range("2005-01-03", periods=380), seed=0).rename_axis("date")
     bars[:330].to_csv("early.csv")
     bars.to_csv("later.csv")

@@ -2,6 +2,7 @@
 from . import auditing as auditing
 from . import catalogue as catalogue
 from . import comparing as comparing
+from . import folders as folders
 from . import frames as frames
 from . import job as job
 from . import launchers as launchers

@@ -17,7 +17,9 @@ from nextbell.config.instantiate import build
 from nextbell.config.messages import as_user_errors
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
+from nextbell.core.own_code import safe_start
 from nextbell.core.workers import Workers
+from nextbell.store.folder import SWEEP, replacing
 
 NumberedJob = tuple[int, Sequence[str]]
 
@@ -78,9 +80,11 @@ def launching(cfg: DictConfig, context: HydraContext, task: TaskFunction) -> Ite
                 hydra_context=context, task_function=task, config=cfg
             )
         else:
+            stack.enter_context(safe_start())
             with as_user_errors():
                 launcher = Plugins.instance().instantiate_launcher(context, task, cfg)
-        write_text(Path(cfg.hydra.sweep.dir, "multirun.yaml"), OmegaConf.to_yaml(cfg))
+        with replacing(Path(cfg.hydra.sweep.dir), stale="") as staged:
+            write_text(staged / SWEEP, OmegaConf.to_yaml(cfg))
         context.callbacks.on_multirun_start(config=cfg, config_name=cfg.hydra.job.config_name)
         yield launcher
     context.callbacks.on_multirun_end(config=cfg, config_name=cfg.hydra.job.config_name)

@@ -14,6 +14,7 @@ from nextbell.core.progress import notice
 from nextbell.papers.paper import NOISE, Sweep, load_paper
 from nextbell.papers.reproduction import Reproduction, gather
 from nextbell.report.reproduction import write_reproduction
+from nextbell.store.folder import LEADERBOARD_FILES, REPRODUCTION_FILES, require_free
 from nextbell.store.records import Unfinished
 
 OWN_KEYS = ("experiment", "dataset", "arm", "seed", "lookahead", "hydra.sweep.dir")
@@ -51,6 +52,9 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
         raise UserError(f"reproduce sets {taken[0]} itself. Leave it out.")
     sweeps = paper.sweeps(overrides)
     settle(composer_for().compose(sweeps[0].overrides))
+    require_free(folder, REPRODUCTION_FILES, "--out")
+    for reading in (*paper.readings, NOISE):
+        require_free(folder / reading, LEADERBOARD_FILES, "--out")
     attempts = [run_sweep(sweep, folder, seeds) for sweep in sweeps]
     readings = list(paper.readings)
     if best := gather(paper, sweeps, folder, seeds).best():

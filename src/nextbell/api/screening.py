@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.api.display import block
+from nextbell.api.folders import inputs_of
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
@@ -19,7 +20,7 @@ from nextbell.experiment.setup import Setup
 from nextbell.leakage import levels, spot_checks
 from nextbell.report import text
 from nextbell.report.factors_page import brief, write_factors_page
-from nextbell.report.summary import refuse_run_folder
+from nextbell.store.folder import FACTORS_FILES, PAGE, replacing, require_free
 
 # No model is fitted, so the stand-in is one that reads every block and imports nothing heavy.
 STAND_IN = ("denoiser=none", "feature_selector=none", "model=ridge", "window=1")
@@ -44,10 +45,12 @@ class Factors(Screen):
 
     def save(self, folder: Folder) -> Path:
         """Write factors.csv and report.html into `folder`, and return its path."""
-        refuse_run_folder(out := Path(folder).expanduser())
-        write_text(out / "factors.csv", text.csv(self.table))
+        out = Path(folder).expanduser()
+        require_free(out, FACTORS_FILES, option="")
         title = f"Factors of {self.dataset}"
-        write_factors_page(self, out / "report.html", title, self.sentences, self.warnings)
+        with replacing(out, stale="") as staged:
+            write_text(staged / "factors.csv", text.csv(self.table))
+            write_factors_page(self, staged / PAGE, title, self.sentences, self.warnings)
         return out
 
     def __repr__(self) -> str:
@@ -86,10 +89,11 @@ def factors(
     request = Request.of([*stand_in, *overrides], composer_for(config_dir), prices)
     with as_user_errors():
         folder = Path(request.cfg.hydra.run.dir).expanduser()
+    save = save or "hydra.run.dir" in keys
+    if save:
+        require_free(folder, FACTORS_FILES, inputs=inputs_of(request.settled()))
     result = _screened(request.job().setup, sorted(set(horizons)), with_test)
-    return (
-        replace(result, folder=result.save(folder)) if save or "hydra.run.dir" in keys else result
-    )
+    return replace(result, folder=result.save(folder)) if save else result
 
 
 def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:

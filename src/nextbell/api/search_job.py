@@ -14,6 +14,7 @@ from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from nextbell.api.folders import SWEEP_DIR, require_run_folder, require_sweep_folder
 from nextbell.api.launchers import launching
 from nextbell.api.request import Request
 from nextbell.api.runs import Run
@@ -25,7 +26,7 @@ from nextbell.core.progress import notice
 from nextbell.leakage.switches import rewrite
 from nextbell.store import bundle, records, searches
 from nextbell.store.documents import read_json, write_json
-from nextbell.store.folder import require_free
+from nextbell.store.folder import SEARCH_FILES, replacing
 from nextbell.tuning.search import Search
 from nextbell.tuning.summary import TITLE, summarise
 from nextbell.tuning.trial import Attempt, Outcome, Problem
@@ -83,15 +84,18 @@ def search(command: SearchCommand, tuned: Request, context: HydraContext) -> Run
     task = TrialJob(command.composer, Path.cwd(), tuned, uuid.uuid4().hex)
     folder = Path(cfg.hydra.sweep.dir)
     with env_override(cfg.hydra.job.env_set):
+        require_sweep_folder(folder, SEARCH_FILES, [tuned])
+        require_run_folder(folder / BEST, tuned, tuned.settled(), SWEEP_DIR)
         tuner, problem = task.search
         count = tuner.count(problem)
-        require_free(folder / BEST)
-        searches.require_free(folder)
         with searches.only_search(folder), launching(cfg, context, task) as launcher:
             runner = _Runner(command, task, launcher, count)
             for trials in tuner.batches(problem, runner):
-                searches.write_trials(folder, [trials])
-            searches.write(folder, [trials])
+                # An earlier search's best.yaml must not stand beside these trials.
+                with replacing(folder, stale=SEARCH_FILES) as staged:
+                    searches.write_trials(staged, [trials])
+            with replacing(folder, stale="") as staged:
+                searches.write(staged, [trials])
             return _tested(command.request(trials.best.values), trials, folder)
 
 

@@ -11,15 +11,17 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
 from omegaconf import DictConfig, open_dict
 
+from nextbell.api.folders import SWEEP_DIR, require_run_folder
 from nextbell.api.job import Job
 from nextbell.api.request import Request
-from nextbell.config.compose import Composer, find_own_code
+from nextbell.config.compose import Composer
 from nextbell.config.overrides import typed
 from nextbell.core.errors import UserError
+from nextbell.core.own_code import find_own_code
 from nextbell.core.progress import notice, show_log
 from nextbell.experiment.result import Result
 from nextbell.store import bundle, records
-from nextbell.store.folder import PAGE, require_free
+from nextbell.store.folder import PAGE
 
 TRACEBACK = "traceback.txt"
 
@@ -125,7 +127,7 @@ def _kept(job: Job, folder: Path) -> str | None:
 
 def _made(job: Job, folder: Path, shares_fits: bool) -> str:
     """Make the run and say its score. A job that had a bundle or a page gets one again."""
-    require_free(folder)
+    require_run_folder(folder, job.request, job.config, SWEEP_DIR)
     run = job.run(job.wants("bundle", by_default=False) or bundle.exists(folder), shares_fits)
     replace(run, with_page=_with_page(job, folder)).save(folder)
     job.track(run, folder, _sweep_name(job))

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -32,6 +33,8 @@ def console(argv: Sequence[str] | None = None) -> int:
     # would take a tenth of a short command's time.
     gc.set_threshold(1_000_000, 50, 100)
     ignore_current_folder()
+    # `kill`, `timeout` and a scheduler then stop it as Ctrl-C does, with its scratch files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main(argv)
     # torch's CUDA build loads Triton, which prints every object that was not freed at the exit.
     if "triton" not in sys.modules:

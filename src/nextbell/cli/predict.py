@@ -16,10 +16,11 @@ from nextbell.live.predict import predict
 from nextbell.live.track_record import TrackRecord, track_record
 from nextbell.portfolio.orders import Orders
 from nextbell.readers.holdings import Holdings
+from nextbell.store.folder import replacing, require_free
 from nextbell.store.tables import write_csv
 from nextbell.targets.base import Target
 
-ORDERS, ORDERS_START = "orders.csv", b"ticker,side,shares,"
+ORDERS = "orders.csv"
 FORMS = {"shares": ",.10g", "price": ",.6g", "value": ",.2f", "cost": ",.2f"}
 ENDS = 10  # How many members are shown from each end of a long ranking.
 
@@ -36,12 +37,14 @@ def run(args: argparse.Namespace) -> int:
     saved = args.orders or (args.run_dir / ORDERS if holdings and not args.as_of else None)
     if saved and not holdings:
         raise UserError("--orders needs --holdings FILE, or --cash AMOUNT to start from nothing.")
-    if saved and saved.exists() and not saved.read_bytes().startswith(ORDERS_START):
-        raise UserError(f"{saved} holds no orders, and would be overwritten. Set another --orders.")
+    if saved:
+        inputs = filter(None, [args.holdings, args.prices])
+        require_free(saved.parent, [saved.name], "--orders", inputs)
     given = args.prices, args.as_of, args.refit, args.trust, args.data_dir
     forecast = predict(args.run_dir, *given, holdings=holdings)
     if forecast.orders and saved:
-        write_csv(saved, forecast.orders.table)
+        with replacing(saved.parent, stale="") as staged:
+            write_csv(staged / saved.name, forecast.orders.table)
     if args.json:
         for warning in forecast.warnings:
             notice(f"Warning: {warning}")

@@ -12,13 +12,8 @@ from nextbell.core.files import write_text
 from nextbell.core.progress import notice
 from nextbell.live.track_record import track_record
 from nextbell.report import text
-from nextbell.report.summary import (
-    Summary,
-    has_runs,
-    refuse_run_folder,
-    update_report,
-    write_report,
-)
+from nextbell.report.summary import Summary, has_runs, update_report, write_report
+from nextbell.store.folder import PAGE, replacing, require_free
 from nextbell.store.records import METRICS, Unfinished, load
 
 
@@ -66,11 +61,13 @@ def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
 
 
 def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> None:
+    require_free(out, [f"by_{by}.csv"], "--out")
     comparison = api.comparing.compare(folders)
     table = comparison.by(by)
     if unknown := [key for key in metrics if key not in table]:
         raise UserError(f"--by has no metric {unknown[0]}. It has {', '.join(table.columns[5:])}.")
-    write_text(out / f"by_{by}.csv", text.csv(table))
+    with replacing(out, stale="") as staged:
+        write_text(staged / f"by_{by}.csv", text.csv(table))
     for warning in comparison.warnings():
         show_text(f"{warning}\n")
     for standing in comparison.standings:
@@ -85,14 +82,16 @@ def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> N
 
 
 def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:
-    if out.resolve() != folder.resolve():
-        refuse_run_folder(out)
+    is_own = out.resolve() == folder.resolve()
+    require_free(out, [PAGE, METRICS] if is_own else [PAGE], "--out")
     result = load(folder)
-    api.pages.write_run_page(result, out / "report.html", track_record(folder))
+    with replacing(out, stale="") as staged:
+        api.pages.write_run_page(result, staged / PAGE, track_record(folder))
+        if pdf:
+            api.pages.write_run_figures(result, staged / "figures")
     show_result(result)
     print(f"\nSaved in {out / 'report.html'}")
     if pdf:
-        api.pages.write_run_figures(result, out / "figures")
         print(f"Its figures are in {out / 'figures'}")
 
 

@@ -21,7 +21,7 @@ from nextbell.store import bundle as bundles
 from nextbell.store.bundle import Bundle
 from nextbell.store.data_folders import folder_for
 from nextbell.store.documents import read_json
-from nextbell.store.folder import METRICS, reading
+from nextbell.store.folder import METRICS, reading, require_free
 
 
 def forecast(
@@ -81,6 +81,7 @@ def predict(
         result, fit, data = _issued(bundle, prices, as_of, refit, data_dir, now)
         if as_of or data.replay or not data.continues:
             return _with_orders(result, bundle, data, holdings)
+        require_free(run_dir, [track_record.NAME], option="")
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
     target, identity = fit.bundle.fitted.target, bundle.identity

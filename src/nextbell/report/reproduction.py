@@ -12,6 +12,7 @@ from nextbell.papers.reproduction import Reproduction
 from nextbell.report import canvas, text
 from nextbell.report.canvas import Exhibit
 from nextbell.report.page import write_page
+from nextbell.store.folder import replacing
 
 MARK = "[LOOK-AHEAD]"
 WARNING = "Rows marked LOOK-AHEAD use what nobody could have known on the day."
@@ -20,6 +21,11 @@ STEPS = "From the published figure to the causal one"
 
 def write_reproduction(reproduction: Reproduction, out: Path) -> None:
     """Write summary.csv, report.html, and the chart as steps.pdf and steps.png, into `out`."""
+    with replacing(out, stale="") as staged:
+        _write_files(reproduction, staged)
+
+
+def _write_files(reproduction: Reproduction, out: Path) -> None:
     write_text(out / "summary.csv", reproduction.cells.to_csv(index=False, lineterminator="\n"))
     chart = steps(reproduction)
     for suffix in ("pdf", "png"):

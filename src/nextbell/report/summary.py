@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import nextbell
-from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.store import records
+from nextbell.store.folder import LEADERBOARD_FILES, replacing, require_free
 from nextbell.store.records import Unfinished
 
 if TYPE_CHECKING:
@@ -86,13 +86,14 @@ def write_report(
     from nextbell.report.pdf import write_each_runs_figures
     from nextbell.report.sweep_page import cause, job_name, write_sweep
 
-    refuse_run_folder(out)
+    require_free(out, LEADERBOARD_FILES, "--out")
     options, sources = options or TableOptions(), _sources(folders)
     results, unfinished = records.find(folders)
     panels = standings(results, reference)
     write_sweep(panels, unfinished, out, options)
     if pdf:
-        write_each_runs_figures(results, out / "figures")
+        with replacing(out, stale="") as staged:
+            write_each_runs_figures(results, staged / "figures")
     notices = [f"{panel.panel.title}: {notice}" for panel in panels for notice in panel.notices]
     if unused := unused_names(panels, options):
         notices.append(f"Nothing in the table is called {', '.join(unused)}.")
@@ -117,15 +118,6 @@ def update_report(folders: list[Path], out: Path) -> Summary:
 def has_runs(folders: list[Path]) -> bool:
     """Whether any run, finished or not, is under `folders`."""
     return bool(_run_folders(folders))
-
-
-def refuse_run_folder(out: Path) -> None:
-    """Raise `UserError` if writing a report to `out` would replace a run's own page."""
-    if (out / records.METRICS).exists():
-        raise UserError(
-            f"{out} is a run's folder, and this report would replace that run's page. "
-            "Use `nextbell report` with --out and another folder."
-        )
 
 
 def _board(standing: "Standing") -> Board:

@@ -17,6 +17,7 @@ from nextbell.report.latex import leaderboard_tex
 from nextbell.report.page import write_page
 from nextbell.report.paper_formats import as_csv, as_latex, as_markdown
 from nextbell.report.pdf import write_figures
+from nextbell.store.folder import LEADERBOARD_FILES, replacing
 from nextbell.store.records import Unfinished
 from nextbell.targets.metrics import BASELINES
 
@@ -38,7 +39,17 @@ def write_sweep(
         out: The folder to write to.
         options: For the paper's table.
     """
-    options = options or TableOptions()
+    # An earlier report may have had other panels.
+    with replacing(out, stale=LEADERBOARD_FILES) as staged:
+        _write_files(standings, unfinished, staged, options or TableOptions())
+
+
+def _write_files(
+    standings: Sequence[Standing],
+    unfinished: Sequence[Unfinished],
+    out: Path,
+    options: TableOptions,
+) -> None:
     tables = {
         "table.tex": as_latex(standings, options, unfinished),
         "table.md": as_markdown(standings, options, unfinished),
@@ -71,9 +82,6 @@ def write_sweep(
             ["state", "cause"],
         ),
     )
-    # An earlier report may have had other panels.
-    for stale in out.glob("figures/panel[0-9][0-9]*-*.pdf"):
-        stale.unlink()
     for i, (standing, exhibits) in enumerate(zip(standings, shown, strict=True), 1):
         run = standing.panel.first
         start = f"panel{i:02}-{'lookahead-' if run.lookahead else ''}{run.dataset[:40]}"

@@ -1,14 +1,18 @@
-"""Replacing what a run's folder holds, all at once.
+"""The one guard of the folders that commands write to: a run's, a sweep's or a report's.
 
-The new files are written to a hidden folder inside it. One rename then makes them the run, and they
-are moved into place. If a kill interrupts those moves, the next reader or writer finishes them.
+A command calls `require_free` before it works, and writes through `replacing`. Both go by the
+folder's list of the files that nextbell wrote, and no other file is ever overwritten.
+
+New files are written to a hidden folder inside it. One rename then commits them, and they are moved
+into place. If a kill interrupts those moves, the next reader or writer finishes them.
 """
 
 import hashlib
 import json
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from fnmatch import fnmatch
 from itertools import count
@@ -17,9 +21,10 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from nextbell.core.errors import UserError
-from nextbell.core.files import put_in_place
+from nextbell.core.files import naming, put_in_place
 
 METRICS, RUN, PAGE = "metrics.json", "run.json", "report.html"
+SWEEP = "multirun.yaml"
 STAGED, COMMITTED, LOCK = ".nextbell-staged", ".nextbell-committed", ".nextbell.lock"
 # Each file that nextbell put in the folder, with its digest.
 WRITTEN = ".nextbell-written.json"
@@ -41,18 +46,47 @@ BUNDLE_FILES = (
     "state.npz",
     "forecaster.skops",
 )
+SEARCH_FILES = ("trials.csv", "best.yaml")
+LEADERBOARD_FILES = (
+    PAGE, "leaderboard.csv", "leaderboard.tex", "table.csv", "table.md", "table.tex",
+    "figures/panel[0-9][0-9]*-*.pdf",
+)  # fmt: skip
+FACTORS_FILES = (PAGE, "factors.csv")
+REPRODUCTION_FILES = (PAGE, "summary.csv", "steps.pdf", "steps.png")
+# What every run may write, and all that goes when another run takes its place.
+EVERY_RUN = (*RUN_FILES, *NEWER_FILES, "bundle/bundle.json")
+ANY_RUN = (*EVERY_RUN, *SEARCH_FILES, "losses.csv", "bundle/*", "source/*")
+# How nextbell knows its files where no list names them: a sweep's job keeps none until it ends,
+# and earlier releases listed only a run's. Each row has a file, a regular expression for its
+# content, and the files that were written with it.
+UNLISTED: tuple[tuple[str, str, tuple[str, ...]], ...] = (
+    (PAGE, "Made by nextbell", ()),
+    (PAGE, "Leaderboard · nextbell</title>", LEADERBOARD_FILES),
+    (PAGE, "<title>Factors of .* · nextbell</title>", FACTORS_FILES),
+    (PAGE, ", reproduced · nextbell</title>", REPRODUCTION_FILES),
+    ("by_*.csv", r"\Alookahead,panel,label,", ()),
+    ("figures/**/*.pdf", r"/Producer \(Matplotlib[^)]*\) >>", ()),  # Ours have no date after this.
+    (".hydra/config.yaml", r"_target_: nextbell\.", (".hydra/hydra.yaml", ".hydra/overrides.yaml")),
+    (SWEEP, r"_target_: nextbell\.", ()),
+    (SWEEP, r"sweeper:\s+_target_: nextbell\.", SEARCH_FILES),
+    ("source/command.txt", r"\Anextbell train -m ", ("source/**/*",)),
+    ("status.json", '"attempt":', ("traceback.txt",)),
+    ("track_record.json", '"record":', ()),
+)
+ORDERS_START = b"ticker,side,shares,"  # Such a file may have any name, and may be the user's.
 
 
 @contextmanager
-def replacing(run_dir: Path, stale: str = "*") -> Iterator[Path]:
-    """Yield an empty folder, whose files replace the run's if the block ends without an error.
+def replacing(folder: Path, stale: str | Collection[str] = ANY_RUN) -> Iterator[Path]:
+    """Yield an empty folder, whose files go into `folder` if the block ends without an error.
 
-    The forecast log, and every file that nextbell did not write, stay as they are.
+    The forecast log, and every file that nextbell did not write, stay as they are. One that the
+    user has edited since is kept under another name.
 
     Args:
-        run_dir: The run's folder, which need not exist.
-        stale: A pattern for those of nextbell's earlier files that go even if no new file takes
-            their name: all by default, `"bundle/*"` for the bundle alone, `""` for none.
+        folder: It need not exist.
+        stale: Patterns for those of nextbell's earlier files that go even if no new file takes
+            their name: a whole run's by default, `"bundle/*"` for the bundle alone, `""` for none.
 
     Raises:
         UserError: If a new file would overwrite one that nextbell did not write.
@@ -62,19 +96,23 @@ def replacing(run_dir: Path, stale: str = "*") -> Iterator[Path]:
         ...     records.write(result, staged)
         ...     write_run_page(result, staged / "report.html")
     """
-    run_dir.mkdir(parents=True, exist_ok=True)
-    staged = run_dir / STAGED
-    with _lock(run_dir):
-        _finish(run_dir)
+    folder.mkdir(parents=True, exist_ok=True)
+    staged = folder / STAGED
+    with _lock(folder), naming(folder):
+        _finish(folder)
         shutil.rmtree(staged, ignore_errors=True)
         try:
             staged.mkdir()
             yield staged
-            _commit(run_dir, stale)
-            _finish(run_dir)
+            _commit(folder, [stale] if isinstance(stale, str) else stale)
+            _finish(folder)
+        except OSError as error:
+            if error.filename and Path(str(error.filename)).is_relative_to(staged):
+                error.filename = str(folder / Path(error.filename).relative_to(staged))
+            raise
         finally:
             # An interrupt or an error may have come after the commit, in the middle of the moves.
-            _finish(run_dir)
+            _finish(folder)
             shutil.rmtree(staged, ignore_errors=True)
 
 
@@ -87,10 +125,39 @@ def reading(run_dir: Path) -> Iterator[None]:
         yield
 
 
-def require_free(run_dir: Path) -> None:
-    """Refuse, before any work is done, a folder in which a run would overwrite a user's file."""
-    with reading(run_dir):
-        _require_own(run_dir, [*RUN_FILES, *NEWER_FILES, "bundle/bundle.json"], _written(run_dir))
+def require_free(
+    folder: Path,
+    names: Collection[str] = EVERY_RUN,
+    option: str = "hydra.run.dir",
+    inputs: Iterable[str | Path] = (),
+) -> None:
+    """Refuse, before any work is done, a folder that a command's files could not be written to.
+
+    Args:
+        folder: It need not exist.
+        names: The files that the command writes, by their paths within it or by glob patterns.
+        option: How the user chooses another folder; empty if that is an argument in Python.
+        inputs: The files that the command reads. Text that names no file may be among them.
+    """
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        problem = "cannot be written to" if nearest.is_dir() else "is not a folder"
+        raise UserError(f"{nearest} {problem}. {_advice('Choose', option)}")
+    with reading(folder):
+        if PAGE in names and METRICS not in names and (folder / METRICS).exists():
+            raise UserError(
+                f"{folder} is a run's folder, and this would replace that run's page. "
+                + _advice("Choose", option)
+            )
+        present = _matching(folder, names)
+        read = {os.path.realpath(os.path.expanduser(path)) for path in inputs}  # noqa: PTH111
+        for name in present:
+            if os.path.realpath(folder / name) in read:
+                raise UserError(
+                    f"This command reads {folder / name}, and would overwrite it. "
+                    + _advice("Choose", option)
+                )
+        _require_own(folder, [*names, *present], _written(folder, present), option)
 
 
 def _lock(run_dir: Path) -> BaseFileLock:
@@ -98,14 +165,15 @@ def _lock(run_dir: Path) -> BaseFileLock:
     return FileLock(run_dir.resolve() / LOCK, is_singleton=True)
 
 
-def _commit(run_dir: Path, stale: str) -> None:
-    staged, old = run_dir / STAGED, _written(run_dir)
+def _commit(run_dir: Path, stale: Collection[str]) -> None:
+    staged = run_dir / STAGED
     new = {name: _digest(staged / name) for name in _files(staged)}
+    old = _written(run_dir, new)
     _require_own(run_dir, new, old)
     leaving = {
-        name: name.endswith(".csv") and digest not in (None, _digest(run_dir / name))
+        name: _is_edited(run_dir, name, digest, new.get(name))
         for name, digest in old.items()
-        if name in new or fnmatch(name, stale)
+        if name in new or any(fnmatch(name, pattern) for pattern in stale)
     }
     staying = {name: digest for name, digest in old.items() if name not in leaving}
     (staged / WRITTEN).write_text(json.dumps(staying | new, indent=1), encoding="utf-8")
@@ -114,6 +182,13 @@ def _commit(run_dir: Path, stale: str) -> None:
         with (staged / name).open("rb+") as file:
             os.fsync(file.fileno())
     staged.rename(run_dir / COMMITTED)
+
+
+def _is_edited(folder: Path, name: str, as_written: str | None, successor: str | None) -> bool:
+    """Whether a file holds work of the user's. JSON files and the bundle are not for editing."""
+    if as_written is None or name.endswith(".json") or name.startswith("bundle/"):
+        return False
+    return _digest(folder / name) not in (as_written, successor)
 
 
 def _finish(run_dir: Path) -> None:
@@ -139,48 +214,70 @@ def _finish(run_dir: Path) -> None:
         (committed / LEAVING).unlink()
     for name in sorted(_files(committed), key=lambda name: name == METRICS):
         if not _is_inside(run_dir, name):
-            raise UserError(f"{(run_dir / name).parent} is a link out of the run's folder.")
+            raise UserError(f"{(run_dir / name).parent} is a link out of {run_dir}.")
         (run_dir / name).parent.mkdir(parents=True, exist_ok=True)
         put_in_place(committed / name, run_dir / name)
     shutil.rmtree(committed)
 
 
-def _written(run_dir: Path) -> dict[str, str | None]:
-    """The files here that nextbell wrote, each with its digest where that was recorded."""
-    written: dict[str, str | None] = dict.fromkeys(
-        f"bundle/{path.name}" for name in BUNDLE_FILES for path in run_dir.glob(f"bundle/{name}")
-    )
-    # These may have been written by themselves, by a sweep's summary or by Hydra.
-    for name, mark in (
-        ("report.html", "Made by nextbell"),
-        (".hydra/config.yaml", "_target_: nextbell."),
-    ):
-        if _holds(run_dir / name, mark):
-            written |= {own: None for own in RUN_FILES if own.startswith(name.split("/")[0])}
+def _written(run_dir: Path, wanted: Iterable[str]) -> dict[str, str | None]:
+    """The files here that nextbell wrote, each with its digest where that was recorded.
+
+    Unlisted orders under one of the `wanted` names have an empty digest, and so count as edited.
+    """
+    listed: dict[str, str | None] = {}
+    unlisted = _matching(run_dir, [f"bundle/{name}" for name in BUNDLE_FILES])
     try:
-        written |= json.loads((run_dir / WRITTEN).read_text(encoding="utf-8"))
+        listed |= json.loads((run_dir / WRITTEN).read_text(encoding="utf-8"))
     except (FileNotFoundError, ValueError):
         if _holds(run_dir / RUN, '"nextbell":'):  # Format 1, or a copy without its hidden files.
             later = ["backtest.csv"] if _holds(run_dir / RUN, '"format": 1,') else []
-            written |= {name: None for name in RUN_FILES if name not in ("report.html", *later)}
+            unlisted += [name for name in RUN_FILES if name not in (PAGE, *later)]
             if _holds(run_dir / RUN, '"leader":'):
-                written |= dict.fromkeys(NEWER_FILES)
+                unlisted += _matching(run_dir, [*NEWER_FILES, "source/**/*"])
+            if _holds(run_dir / RUN, r'"searches": \[\s*\{'):
+                unlisted += SEARCH_FILES
+    for pattern, mark, companions in UNLISTED:
+        for name in _matching(run_dir, [pattern]):
+            if name not in listed and _holds(run_dir / name, mark):
+                unlisted += [name, *_matching(run_dir, companions)]
+    written = dict.fromkeys(unlisted) | listed
+    for name in _inside(run_dir, set(wanted) - set(written)):
+        with (run_dir / name).open("rb") as file:
+            if file.read(len(ORDERS_START)) == ORDERS_START:
+                written[name] = ""
     return {name: written[name] for name in _inside(run_dir, written)}
 
 
-def _require_own(run_dir: Path, names: Iterable[str], written: dict[str, str | None]) -> None:
+def _require_own(
+    folder: Path, names: Collection[str], written: dict[str, str | None], option: str = ""
+) -> None:
+    if SWEEP in names and METRICS in written:
+        raise UserError(f"{folder} is a run's folder, not a sweep's. {_advice('Choose', option)}")
+    if METRICS in names and SWEEP in written:
+        raise UserError(f"{folder} is a sweep's folder, not a run's. {_advice('Choose', option)}")
     for name in names:
-        path = run_dir / name
-        blocked = path.parent.is_file() or not _is_inside(run_dir, name)
+        path = folder / name
+        blocked = path.parent.is_file() or not _is_inside(folder, name)
         if blocked or (os.path.lexists(path) and name not in written):
             raise UserError(
-                f"{path.parent if blocked else path} was not written by nextbell, and the run "
-                "would overwrite it. Move it away, or choose another folder with hydra.run.dir."
+                f"{path.parent if blocked else path} was not written by nextbell, and would be "
+                f"overwritten. {_advice('Move it away, or choose', option)}"
             )
 
 
+def _advice(verb: str, option: str) -> str:
+    return f"{verb} another folder with {option}." if option else f"{verb} another folder."
+
+
+def _matching(folder: Path, patterns: Iterable[str]) -> list[str]:
+    """The paths within `folder` of the files that have one of these names or glob patterns."""
+    paths = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    return [path.relative_to(folder).as_posix() for path in paths]
+
+
 def _free_name(path: Path) -> str:
-    names = (f"{path.stem}.edited-{number}.csv" for number in count(1))
+    names = (f"{path.stem}.edited-{number}{path.suffix}" for number in count(1))
     return next(name for name in names if not path.with_name(name).exists())
 
 
@@ -199,7 +296,7 @@ def _files(folder: Path) -> list[str]:
 
 
 def _holds(path: Path, mark: str) -> bool:
-    return path.is_file() and mark.encode() in path.read_bytes()
+    return path.is_file() and re.search(mark.encode(), path.read_bytes()) is not None
 
 
 def _digest(path: Path) -> str:

@@ -11,9 +11,10 @@ from filelock import FileLock, Timeout
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.store import tables
+from nextbell.store.folder import SEARCH_FILES
 from nextbell.tuning.trials import Trials, plain_values, table_of
 
-TRIALS, BEST = "trials.csv", "best.yaml"
+TRIALS, BEST = SEARCH_FILES
 LOCK = ".nextbell-search.lock"
 
 
@@ -44,13 +45,3 @@ def only_search(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def require_free(folder: Path) -> None:
-    """Refuse a sweep's folder in which a search would overwrite a file that it did not write."""
-    for name in (TRIALS, BEST):
-        if (folder / name).exists() and not (folder / "multirun.yaml").exists():
-            raise UserError(
-                f"{folder / name} is not of a search in this folder, and would be overwritten. "
-                "Move it away, or choose another folder with hydra.sweep.dir."
-            )

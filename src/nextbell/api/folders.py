@@ -1,0 +1,55 @@
+"""What a run and a sweep will write, for the guard in `store.folder` to check before they work."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from omegaconf import DictConfig, OmegaConf
+
+from nextbell.api import repeating
+from nextbell.api.request import Request
+from nextbell.config.checks import leaves
+from nextbell.config.compose import Composer, Config
+from nextbell.store.folder import EVERY_RUN, SEARCH_FILES, SWEEP, replacing, require_free
+from nextbell.store.records import LOSSES
+
+SWEEP_DIR = "hydra.sweep.dir"
+
+
+def inputs_of(config: object) -> list[str]:
+    """Each text in a configuration, and so every file that it names."""
+    return [value for _, value in leaves(config) if isinstance(value, str)]
+
+
+def require_run_folder(
+    folder: Path, request: Request, config: Config, option: str = "hydra.run.dir"
+) -> None:
+    """Refuse a folder that the run of `request`, whose values are `config`, cannot be saved in."""
+    names = [*EVERY_RUN, *request.stored_files()]
+    if "space" in config["tuner"]:
+        names += SEARCH_FILES
+    if not config["target"]["_target_"].startswith("nextbell."):
+        names.append(LOSSES)
+    require_free(folder, names, option, inputs_of(config))
+
+
+def require_sweep_folder(folder: Path, names: Collection[str], requests: Sequence[Request]) -> None:
+    """Refuse a folder that cannot take a sweep's own files, and those of `names` at its end."""
+    configs = [request.cfg for request in requests]
+    source = repeating.own_files(configs, requests[0].composer)
+    inputs = {text for cfg in configs for text in inputs_of(OmegaConf.to_container(cfg))}
+    require_free(folder, [SWEEP, repeating.COMMAND, *source, *names], SWEEP_DIR, inputs)
+
+
+def keep_source(
+    folder: Path, overrides: Sequence[str], composer: Composer, configs: list[DictConfig]
+) -> None:
+    """Keep the user's files in the sweep's folder, and each command that has added to it."""
+    line = repeating.command(overrides, composer, sweep=True)
+    files = repeating.own_files(configs, composer)
+    with replacing(folder, stale="") as staged:
+        path = folder / repeating.COMMAND
+        earlier = path.read_bytes() if path.exists() else b""
+        files[repeating.COMMAND] = earlier if line in earlier else earlier + line
+        for name, content in files.items():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).write_bytes(content)
