@@ -33,14 +33,14 @@ class Needed:
     passed_over: list[str] = field(default_factory=list)
 
     def rows(
-        self, schema: pa.Schema, count: int, read: Callable[[list[str]], pa.Table]
+        self, schema: pa.Schema, count: int, load: Callable[[list[str]], pa.Table]
     ) -> np.ndarray:
         """True for each row to read. Only a column whose role and type are plain rules any out.
 
         Args:
             schema: The table's columns.
             count: Its number of rows.
-            read: Gives the columns with these names.
+            load: Gives the columns with these names.
         """
         wanted = np.ones(count, bool)
         tickers, dates = (columns_for(role, tuple(schema.names)) for role in ("ticker", "date"))
@@ -48,7 +48,7 @@ class Needed:
             return wanted
 
         def column(position: int) -> pd.Series:
-            return read([schema.names[position]]).column(0).to_pandas(date_as_object=False)
+            return load([schema.names[position]]).column(0).to_pandas(date_as_object=False)
 
         if (self.start or self.end) and (days := column(dates[0])).dtype.kind == "M":
             days = days.dt.tz_localize(None)
