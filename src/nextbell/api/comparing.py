@@ -86,7 +86,7 @@ def compare(
     results, unfinished = records.find(folders)
     results += [run for run in given if isinstance(run, Result)]
     # A result and its saved folder are one run, not two seeds.
-    distinct = {result.origin.job or i: result for i, result in enumerate(results)}
+    distinct = {result.origin.identity or i: result for i, result in enumerate(results)}
     if not distinct and not unfinished:
         raise UserError("There is no run to compare. Give results, or folders that hold runs.")
     settings = {key: str(value) for key, value in (reference or {}).items()}

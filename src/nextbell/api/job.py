@@ -13,7 +13,7 @@ from nextbell.config.instantiate import build
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.data.universe import Universe
-from nextbell.experiment.digests import code_digest, data_digest
+from nextbell.experiment.digests import code_digest, data_digest, source_digests
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
@@ -48,7 +48,12 @@ class Job:
         """Build the stages of a request, from its settled configuration and its dataset's bars."""
         setup = build_setup(config, universe)
         origin = origin_of(request.cfg, request.cfg.hydra, config, fingerprint(setup, evaluate))
-        origin = replace(origin, data=data_digest(setup.universe), code=code_digest(setup))
+        origin = replace(
+            origin,
+            data=data_digest(setup.universe),
+            code=code_digest(setup),
+            sources=origin.sources | source_digests(setup),
+        )
         return cls(request, config, setup, origin, build(config, "tracker"))
 
     def wants(self, key: str, by_default: bool) -> bool:

@@ -9,13 +9,15 @@ from nextbell.core.cache import Cache
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.evaluation.splits import WalkForward
-from nextbell.experiment.digests import data_digest
+from nextbell.experiment.digests import data_digest, source_digests
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.portfolio.backtest import Backtest
 from nextbell.sources.datasets import default_data_dir
 from nextbell.tuning.tuner import Tuner
+
+OPTIONAL_STAGES = ("features", "denoiser", "cross_section", "scaler", "feature_selector")
 
 
 def run(
@@ -62,5 +64,7 @@ def run(
         data=data_digest(setup.universe),
         choices={"model": model.__name__},
         config={"dataset": dataset, "data_dir": None},
+        sources=source_digests(setup),
+        asked=[name for name in OPTIONAL_STAGES if getattr(forecaster, name)],
     )
     return tested(setup, origin, with_bundle=True)

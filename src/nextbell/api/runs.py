@@ -19,6 +19,7 @@ from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic
 from nextbell.core.progress import notice
+from nextbell.experiment.idle import with_idle_settings
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.live.forecast import Forecast
@@ -231,6 +232,7 @@ def tested(
 ) -> Run:
     """Walk forward through `setup` and, `with_bundle`, fit it once more on all the data."""
     run = Run.of(evaluate(setup, with_bundle, workers, shared), origin=origin)
+    run = with_idle_settings(run, setup)
     if not with_bundle or run.lookahead:
         return run
     return replace(run, bundle=bundles.trained(setup, run))

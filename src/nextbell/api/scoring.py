@@ -68,6 +68,7 @@ def score(
         job=job,
         arm=job,
         code="",
+        sources={},
         overrides=typed | made_by,
         choices={key: origin.choices[key] for key in ("dataset", "target")} | made_by,
         config={key: config[key] for key in ("dataset", "target", "backtest", "portfolio")},

@@ -18,7 +18,7 @@ from nextbell.api.searches import SearchCommand, in_sweepers_words
 from nextbell.config.compose import Composer
 from nextbell.config.hydra_internals import combinations, context_of, error_of
 from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import in_quotes, quoted, typed
+from nextbell.config.overrides import in_quotes, key_of, quoted, typed
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic
 from nextbell.core.progress import notice
@@ -77,6 +77,8 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Ru
 def launch(overrides: Sequence[str], composer: Composer) -> Launch:
     """Run those jobs of a grid, or those trials of a search, that are not done yet."""
     cfg, attempt = composer.compose(overrides, sweep=True), uuid.uuid4().hex
+    if "hydra.run.dir" in map(key_of, overrides):
+        notice("hydra.run.dir did nothing: the folder of a sweep is hydra.sweep.dir.")
     with as_user_errors():
         folder = Path(cfg.hydra.sweep.dir).expanduser().absolute()
         cfg.hydra.sweep.dir = str(folder)
@@ -145,8 +147,8 @@ def _jobs(
         raise UserError(f"{intervals[0]} has no grid. To search it, add hydra/sweeper=optuna.")
     jobs = []
     with as_user_errors():  # A misspelt option is refused before any job starts.
-        for number, overrides in enumerate(combinations(given)):
-            own = composer.loader.load_sweep_config(cfg, overrides)
+        for number, own in enumerate(composer.jobs(cfg, combinations(given))):
+            overrides: Any = OmegaConf.to_container(own.hydra.overrides.task)
             own.hydra.job.id, own.hydra.job.num = str(number), number
             # A job's number changes when others are left out, and its folder must not.
             subdir = str(own.hydra.sweep.subdir)

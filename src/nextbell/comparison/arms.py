@@ -26,6 +26,7 @@ class Arm:
         runs: One for each seed.
         tag: What its name needs beyond the settings, such as ` (not checked)` or ` (data 3fa9c1e)`.
         differs: What else than the settings parts it from another arm: `data`, `code`, or nothing.
+        edited: The modules, libraries and YAML files of which another run had another version.
     """
 
     label: str
@@ -33,6 +34,7 @@ class Arm:
     runs: list[Result]
     tag: str = ""
     differs: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
 
     @property
     def checked(self) -> bool:
@@ -64,28 +66,80 @@ def arms_of(results: Sequence[Result]) -> list[Arm]:
     """The configurations among `results`, in order of label.
 
     Runs with the same settings are seeds of one configuration only if they also had the same data
-    and code. Otherwise each version is an arm of its own, tagged with a digest.
+    and code. Otherwise each version is an arm of its own, tagged with a digest. So is an arm that
+    ran another version of some code than a different arm did.
     """
-    by_settings: dict[tuple[str, bool], list[Result]] = {}
-    ordered = sorted(results, key=lambda run: (run.origin.arm, run.origin.seed, run.origin.job))
-    for i, run in enumerate(ordered):
-        by_settings.setdefault((run.origin.arm or f"#{i}", run.checked), []).append(run)
-    keys = sorted({key for run in results for key in run.origin.overrides} - {"seed"})
-    examples = [runs[0] for runs in by_settings.values()]
-    factors = [key for key in keys if len({setting(run, key) for run in examples}) > 1]
+    configurations = _configurations(results)
+    factors = _factors([runs[0] for runs in configurations], results)
+    edited = _edited_sources(results)
     arms = []
-    for runs in by_settings.values():
+    for runs in configurations:
         settings = {key: setting(runs[0], key) for key in factors}
         words = [f"{key}={value}" for key, value in settings.items() if value != ABSENT]
         label = " ".join(words) or ("default" if factors else _model(runs[0]))
         for digests, seeds in _versions(runs):
+            own = {name: seeds[0].origin.sources.get(name) for name in edited}
+            own = {name: digest for name, digest in own.items() if digest}
+            if own:
+                digests["code"] = hashlib.sha256(repr(own).encode()).hexdigest()[:DIGITS]
             tag = "" if runs[0].checked else UNCHECKED
             if digests:
                 tag += f" ({', '.join(f'{what} {text}' for what, text in digests.items())})"
-            arms.append(Arm(label + tag, settings, seeds, tag, tuple(digests)))
+            arms.append(Arm(label + tag, settings, seeds, tag, tuple(digests), tuple(own)))
     labels = distinct([arm.label for arm in arms], " #")
     named = [replace(arm, label=label) for arm, label in zip(arms, labels, strict=True)]
     return sorted(named, key=lambda arm: arm.label)
+
+
+def _configurations(results: Sequence[Result]) -> list[list[Result]]:
+    """The runs in groups that differ only in their seeds.
+
+    Settings that were asked for keep their own group, also where they came to one configuration.
+    """
+    by_digest: dict[tuple[str, bool], list[Result]] = {}
+    ordered = sorted(results, key=lambda run: (run.origin.arm, run.origin.seed, run.origin.job))
+    for i, run in enumerate(ordered):
+        by_digest.setdefault((run.origin.arm or f"#{i}", run.checked), []).append(run)
+    groups = []
+    for runs in by_digest.values():
+        keys = _typed_keys(runs)
+        by_settings: dict[tuple[str, ...], dict[object, Result]] = {}
+        for i, run in enumerate(runs):
+            seeds = by_settings.setdefault(tuple(setting(run, key) for key in keys), {})
+            seeds[run.origin.job or i] = run
+        groups += [list(seeds.values()) for seeds in by_settings.values()]
+    return groups
+
+
+def _typed_keys(runs: Sequence[Result]) -> list[str]:
+    return sorted({key for run in runs for key in run.origin.overrides} - {"seed"})
+
+
+def _factors(examples: Sequence[Result], results: Sequence[Result]) -> list[str]:
+    """The typed keys that vary among `examples`, which are one run of each configuration.
+
+    A stage's key that has one value wherever it exists counts only if they need it to differ.
+    """
+    values = {key: [setting(run, key) for run in examples] for key in _typed_keys(results)}
+    varying = [key for key in values if len(set(values[key])) > 1]
+    factors = [key for key in varying if "." not in key or len(set(values[key]) - {ABSENT}) > 1]
+
+    def told_apart(keys: list[str]) -> int:
+        return len({tuple(values[key][i] for key in keys) for i in range(len(examples))})
+
+    for key in varying:
+        if told_apart([*factors, key]) > told_apart(factors):
+            factors.append(key)
+    return sorted(factors)
+
+
+def _edited_sources(results: Sequence[Result]) -> list[str]:
+    """The pieces of code and the YAML files that were not the same in all runs that used them."""
+    digests: dict[str, set[str]] = {}
+    for run in results:
+        for name, digest in run.origin.sources.items():
+            digests.setdefault(name, set()).add(digest)
+    return sorted(name for name, versions in digests.items() if len(versions) > 1)
 
 
 def setting(run: Result, key: str) -> str:

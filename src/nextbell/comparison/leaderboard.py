@@ -9,7 +9,7 @@ import pandas as pd
 from nextbell.comparison.arms import Arm, distinct, setting, spelling
 from nextbell.comparison.figures import FIGURES, choice_by_validation, figures, overfitting
 from nextbell.comparison.panels import Panel, panels_of
-from nextbell.comparison.wording import notices_of, verdict_of
+from nextbell.comparison.wording import equal_rows, notices_of, verdict_of
 from nextbell.evaluation.comparison import confidence_set, skill_p_values
 from nextbell.evaluation.effects import against_reference, factor_effects
 from nextbell.evaluation.verdict import LEVEL, hurdles, overlap
@@ -41,6 +41,7 @@ class Standing:
         verdict: Whether any configuration shows skill, in words.
         choices: Which one validation would have chosen, and how far the best backtest is luck.
         notices: What else a reader of this table should know.
+        equal: By a configuration's name, which others gave the same forecasts, and why.
     """
 
     panel: Panel
@@ -55,6 +56,7 @@ class Standing:
     verdict: str
     notices: list[str]
     choices: list[str]
+    equal: dict[str, str]
 
     @property
     def shown(self) -> list[str]:
@@ -142,6 +144,7 @@ def _standing(panel: Panel, wanted: dict[str, str], judged: int) -> Standing:
         verdict=verdict_of(panel, table, baselines, remarks, judged),
         notices=missed + notices_of(panel, remarks),
         choices=list(filter(None, [choice_by_validation(panel, table), on_luck])),
+        equal=equal_rows(panel),
     )
 
 

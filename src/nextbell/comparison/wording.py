@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from nextbell.comparison.equals import differ_only_in_trading, equal_groups, why_equal
 from nextbell.comparison.panels import Panel
 from nextbell.evaluation.verdict import lookahead_warning
 
@@ -52,8 +53,10 @@ def verdict_of(
         sentences.append(f"The only one here has {figures}.")
     elif len(tied) == 1:
         sentences.append(f"The best{among} is {labels}, with {figures}.")
-    elif all(key.startswith(("backtest", "portfolio")) for key in panel.factors) and panel.factors:
+    elif differ_only_in_trading(list(panel.arms.values())):
         sentences.append(f"All have {figures}, and differ only in how they trade.")
+    elif any(set(tied) <= set(group) for group in equal_groups(panel)):
+        sentences.append(f"The best{among} are the same forecasts, with {figures}: {labels}.")
     else:
         sentences.append(
             f"There is a tie of {len(tied)} for the best{among}, at {figures}: {labels}."
@@ -62,6 +65,17 @@ def verdict_of(
         sentences.append(f"That equals the {key} of the baseline {some(equals)}.")
     sentences += sorted(set.intersection(*(remarks[name] for name in tied)) - {""})
     return " ".join(sentences)
+
+
+def equal_rows(panel: Panel) -> dict[str, str]:
+    """By a configuration's name, which others gave the same forecasts, and why."""
+    notes: dict[str, str] = {}
+    for group in equal_groups(panel):
+        arms = [panel.arms[name] for name in group]
+        if not differ_only_in_trading(arms):
+            labels = some([arm.label for arm in arms])
+            notes |= dict.fromkeys(group, f"{labels} gave the same forecasts. {why_equal(arms)}")
+    return notes
 
 
 def notices_of(panel: Panel, remarks: Remarks) -> list[str]:

@@ -10,6 +10,7 @@ from nextbell.config.compose import Config, arm_of
 from nextbell.config.datasets import data_dir, load_universe
 from nextbell.config.instantiate import build, check_kinds
 from nextbell.config.overrides import typed
+from nextbell.config.settings import Settings
 from nextbell.core.cache import Cache
 from nextbell.data.universe import Universe
 from nextbell.experiment.result import Origin
@@ -65,6 +66,8 @@ def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Ori
         config: The settled configuration.
         job: The job's digest.
     """
+    settings = Settings.of(cfg)
+    idle = {key: why for key, why in settings.idle.items() if key in settings.asked}
     reference = config["reference"] or {}
     if not isinstance(reference, dict):
         reference = {"arm": reference}
@@ -79,4 +82,7 @@ def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Ori
         choices=choices | dict.fromkeys(searched, "searched"),
         reference={key: str(value) for key, value in reference.items()},
         config=config,
+        asked=settings.asked,
+        idle=dict.fromkeys(settings.lacking, "the chosen options lack it") | idle,
+        sources=settings.files,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,17 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from nextbell.config.checks import OPTIONAL_STAGES, check_choices, check_config
-from nextbell.config.hydra_internals import Loader
+from nextbell.config import idle
+from nextbell.config.checks import check_choices, check_config
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import OPERATIONAL, job_folder, key_of, quoted
+from nextbell.config.precedence import LayeredLoader
 from nextbell.config.primary import Primary
+from nextbell.config.settings import Settings
 from nextbell.config.variants import composed_variants, settled
 from nextbell.core.errors import UserError
 
 Config = dict[str, Any]
-NO_TUNER = "nextbell.tuning.tuner.Tuner"
 
 
 def conf_dir() -> Path:
@@ -29,6 +30,11 @@ def conf_dir() -> Path:
     package = Path(__file__).resolve().parents[1]
     packaged = package / "conf"
     return packaged if (packaged / "config.yaml").is_file() else package.parents[1] / "conf"
+
+
+def groups() -> list[str]:
+    """The names of the built-in groups."""
+    return [path.name for path in conf_dir().iterdir() if path.is_dir()]
 
 
 def options(group: str) -> list[str]:
@@ -54,7 +60,7 @@ class Composer:
         self.config_dir = config_dir and config_dir.resolve()
         self.primary, self.name = primary, primary.stored() if primary else "config"
         folders = [conf_dir(), self.config_dir, primary.file.parent if primary else None]
-        self.loader = Loader(list(filter(None, folders)))
+        self.loader = LayeredLoader(list(filter(None, folders)))
         OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
     def compose(self, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
@@ -68,7 +74,7 @@ class Composer:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN
         with as_user_errors():
             lines = [quoted(override) for override in overrides]
-            check_choices(lines, [path.name for path in conf_dir().iterdir() if path.is_dir()])
+            check_choices(lines, groups())
             # A key such as model.estimator.C is there only once one of the swept options is.
             firsts = [self._first_option(line) for line in lines] if sweep else lines
             cfg = self.loader.load_configuration(self.name, firsts, mode)
@@ -77,25 +83,77 @@ class Composer:
             cfg.hydra.overrides.task = [as_typed[line] for line in _tasks(cfg)]
         if not sweep:
             self.complete(cfg)
+            idle.refuse_lacking([cfg])
+            settings = Settings.of(cfg)
+            idle.note_sweep_keys(cfg, settings)
+            settings.store(cfg)
             if self.primary:
                 self.primary.restore_labels(cfg)
         return cfg
 
+    def jobs(self, sweep: DictConfig, overrides: Sequence[list[str]]) -> list[DictConfig]:
+        """The configuration of each job of a grid, from the sweep's own and each job's overrides.
+
+        A typed key applies to the jobs that have it, and is refused if none has. Jobs that then
+        have the same overrides are one job.
+        """
+        with as_user_errors():
+            configs = [self.loader.load_sweep_config(sweep, lines) for lines in overrides]
+        for cfg in configs:
+            if Settings.of(cfg).lacking and "space" in (cfg.get("tuner") or ()):
+                self.complete(cfg)  # An option that its tuner tries may have the key.
+        idle.refuse_lacking(configs)
+        unplaced = [set(Settings.of(cfg).unplaced) for cfg in configs]
+        new_everywhere = set.intersection(*unplaced)
+        jobs = {}
+        for cfg, own in zip(configs, unplaced, strict=True):
+            job = self.without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
+            jobs[tuple(_tasks(job))] = job
+        return list(jobs.values())
+
+    def without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
+        """The configuration of a sweep's job, less its overrides of these keys."""
+        if not keys:
+            return cfg
+        lines = [line for line in _tasks(cfg) if key_of(line) not in keys]
+        with as_user_errors():
+            return self.loader.load_sweep_config(sweep, lines)
+
     def complete(self, cfg: DictConfig) -> None:
-        """Do to a run's configuration what Hydra cannot: drop idle keys, and compose variants."""
-        _drop_idle_keys(cfg)
-        tuner = _plain(cfg).get("tuner")
-        if not isinstance(tuner, dict) or "variants" in tuner:
-            return
+        """Do to a run's configuration what Hydra cannot: compose variants, and find idle keys."""
+        settings = Settings.of(cfg)
+        with as_user_errors():
+            idle.drop_keys_of_absent_stages(cfg, settings)
+            if OmegaConf.is_dict(cfg.get("tuner")) and "variants" not in cfg.tuner:
+                idle.narrow_search(cfg, settings)
+                self._add_variants(cfg, settings)
+            idle.note_unread_keys(cfg, settings, self._own_text)
+        settings.store(cfg)
+
+    def own_options(self) -> list[Path]:
+        """The YAML files in the user's folder that are options of nextbell's groups."""
+        if not self.config_dir:
+            return []
+        return [path for group in groups() for path in self.config_dir.glob(f"{group}/**/*.yaml")]
+
+    def _own_text(self) -> str:
+        return "".join(path.read_text("utf-8") for path in self.own_options())
+
+    def _add_variants(self, cfg: DictConfig, settings: Settings) -> None:
+        """Compose each combination of the options that the tuner searches."""
 
         def variant(choices: list[str]) -> Config:
-            _drop_idle_keys(one := self.loader.load_sweep_config(cfg, [*_tasks(cfg), *choices]))
+            one = self.loader.load_sweep_config(cfg, [*_tasks(cfg), *choices])
+            own = Settings.of(one)
+            idle.drop_keys_of_absent_stages(one, own)
+            settings.lacking = [key for key in settings.lacking if key in own.lacking]
+            settings.files |= own.files
             return _plain(one)
 
-        with as_user_errors(), open_dict(cfg):
-            space: Any = cfg.tuner.get("space")
-            space = OmegaConf.to_container(space, resolve=True) if OmegaConf.is_dict(space) else {}
-            if variants := composed_variants(space, self.is_group, variant):
+        space: Any = cfg.tuner.get("space")
+        space = OmegaConf.to_container(space, resolve=True) if OmegaConf.is_dict(space) else {}
+        if variants := composed_variants(space, self.is_group, variant):
+            with open_dict(cfg):
                 for key, node in variants[0]["config"].items():  # No other option need be built.
                     cfg[key] = node
                 cfg.tuner.variants = variants
@@ -153,16 +211,6 @@ def _plain(cfg: DictConfig) -> Config:
 
 def _resolved(plain: Config) -> Any:
     return OmegaConf.to_container(OmegaConf.create(plain), resolve=True, throw_on_missing=True)
-
-
-def _drop_idle_keys(cfg: DictConfig) -> None:
-    """An experiment may set keys of a stage that the command then turns off with `none`."""
-    typed = {key.partition(".")[0] for key in map(key_of, _tasks(cfg)) if "." in key}
-    for group in (*OPTIONAL_STAGES, "tuner"):
-        if cfg.hydra.runtime.choices.get(group) == "none" and OmegaConf.is_dict(cfg.get(group)):
-            target = cfg[group].get("_target_")
-            if target == NO_TUNER or not (target or group in typed):
-                cfg[group] = {"_target_": target} if target else {}
 
 
 def _tasks(cfg: DictConfig) -> Any:

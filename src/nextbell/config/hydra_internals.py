@@ -6,22 +6,61 @@ checked, and fails on Python 3.14. `hydra.initialize` refuses to run in a user's
 
 import pickle
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra._internal.core_plugins.bash_completion import BashCompletion
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.defaults_list import Overrides, _create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.default_element import GroupDefault
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn, JobStatus, setup_globals
+from hydra.errors import ConfigCompositionException
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+
+from nextbell.config.yaml_files import WHOLE_RUN_GROUPS, choices_in, nested
+
+GLOBAL = "_global_"  # Hydra's name for the top level of a configuration.
+
+
+@dataclass(frozen=True)
+class File:
+    """One YAML file of a composition.
+
+    Attributes:
+        path: Its name, such as `model/lstm`.
+        values: What it sets, from the top level down, with its references as they are written.
+        is_global: Whether its keys are those of the top level, and not of one group.
+        overrides: The groups whose option it replaces.
+        is_users: Whether it is no built-in file.
+        text: Its content, without comments, wherever it is placed.
+    """
+
+    path: str
+    values: dict[str, Any]
+    is_global: bool
+    overrides: list[str]
+    is_users: bool
+    text: str
+
+    @property
+    def group(self) -> str:
+        """The group of which it is an option."""
+        return self.path.partition("/")[0]
+
+    @property
+    def option(self) -> str:
+        """Its name in that group."""
+        return self.path.partition("/")[2]
 
 
 class Loader(ConfigLoaderImpl):
@@ -42,6 +81,43 @@ class Loader(ConfigLoaderImpl):
         super().__init__(search_path)
         self._kept: dict[object, bytes] = {}
 
+    def files(self, name: str, overrides: list[str], without: str = "") -> list[File]:
+        """The files that these choices of options compose, in the order in which they are merged.
+
+        Args:
+            name: The primary configuration.
+            overrides: Those that choose options. One for a group that is not there is ignored.
+            without: A group to leave out.
+        """
+        lines = [line for line in overrides if not line.startswith("hydra.sweep.")]
+        if without:
+            lines = [*(line for line in lines if not line.startswith(f"{without}=")), f"~{without}"]
+        files: list[File] = self._once((name, *lines), partial(self._list_files, name, lines))
+        return files
+
+    def _list_files(self, name: str, lines: list[str]) -> list[File]:
+        parsed, repo = self._parse_overrides_and_create_caching_repo(name, lines)
+        defaults, _ = _create_defaults_list(repo, name, Overrides(repo, parsed), True, True)
+        return [
+            self._once(("file", one.config_path, one.package), partial(self._described, one, repo))
+            for one in defaults
+            if not str(one.config_path).startswith("hydra/")
+        ]
+
+    def _described(self, default: Any, repo: Any) -> File:
+        loaded = self._load_single_config(default, repo)
+        entries = [one for one in loaded.defaults_list or [] if isinstance(one, GroupDefault)]
+        groups = [
+            str(one.group).lstrip("/") + (f"@{one.package}" if one.package else "")
+            for one in entries
+            if one.override
+        ]
+        values: Any = OmegaConf.to_container(loaded.config)
+        is_users = loaded.provider == "command-line"
+        written = repo.load_config(default.config_path).config
+        text = repr((written, [(one.group, one.value) for one in entries])) if is_users else ""
+        return File(default.config_path, values, not default.package, groups, is_users, text)
+
     def _parse_overrides_and_create_caching_repo(self, *args: Any, **kwargs: Any) -> Any:
         overrides, repo = super()._parse_overrides_and_create_caching_repo(*args, **kwargs)
         source: Any = repo.delegate
@@ -49,7 +125,28 @@ class Loader(ConfigLoaderImpl):
         return overrides, repo
 
     def _file(self, load: Callable[[str], Any], config_path: str) -> Any:
-        return self._once(config_path, partial(load, config_path))
+        return self._once(config_path, lambda: self._as_meant(config_path, load(config_path)))
+
+    def _as_meant(self, path: str, loaded: Any) -> Any:
+        """Read a file's dotted keys and plain choices, which Hydra would keep as idle keys."""
+        if loaded is None or loaded.provider in ("hydra", "schema"):
+            return loaded
+        if OmegaConf.get_type(loaded.config) is not dict:
+            return loaded
+        if path.partition("/")[0] in WHOLE_RUN_GROUPS:
+            loaded.header["package"] = loaded.header["package"] or GLOBAL
+        written: Any = OmegaConf.to_container(loaded.config)
+        choices = {}
+        if loaded.header["package"] == GLOBAL or "/" not in path:
+            choices = choices_in(written, self.repository.group_exists)
+        for key, option in choices.items():
+            group, _, package = key.partition("@")
+            entry = GroupDefault(package or None, group=f"/{group}", value=option, override=True)
+            loaded.defaults_list.append(entry)
+        values = nested({key: value for key, value in written.items() if key not in choices})
+        if values != written:
+            loaded.config = OmegaConf.create(values)
+        return loaded
 
     def _compose_config_from_defaults_list(self, defaults: Any, repo: Any) -> Any:
         merge = partial(super()._compose_config_from_defaults_list, defaults, repo)
@@ -61,6 +158,29 @@ class Loader(ConfigLoaderImpl):
             return pickle.loads(self._kept[key])
         self._kept[key] = pickle.dumps(result := compute())
         return result
+
+
+def apply_override(override: Override, cfg: DictConfig) -> bool:
+    """Set, add or delete one key as Hydra does. Returns False if `cfg` does not have the key."""
+    try:
+        ConfigLoaderImpl._apply_overrides_to_config([override], cfg)
+    except ConfigCompositionException as error:
+        lacks_key = str(error).startswith(("Could not override", "Could not delete from config. '"))
+        if lacks_key:
+            return False
+        raise
+    return True
+
+
+def record_overrides(cfg: DictConfig, overrides: Sequence[Override]) -> None:
+    """Let Hydra's node list all of a run's overrides, as if Hydra had applied them itself."""
+    task = [one for one in overrides if not one.is_hydra_override()]
+    cfg.hydra.overrides.task = [one.input_line for one in task]
+    cfg.hydra.overrides.hydra = [one.input_line for one in overrides if one not in task]
+    style = cfg.hydra.job.config.override_dirname
+    cfg.hydra.job.override_dirname = get_overrides_dirname(
+        task, style.exclude_keys, style.item_sep, style.kv_sep
+    )
 
 
 def context_of(loader: ConfigLoader, cfg: DictConfig) -> HydraContext:

@@ -1,7 +1,8 @@
 """Hydra's and OmegaConf's errors, as one message for the user."""
 
+import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import yaml
@@ -34,10 +35,19 @@ def as_user_errors() -> Iterator[None]:
         raise UserError(_explain(error)) from error
 
 
-def unknown_key(key: str) -> str:
-    """The message for an override of a key that the configuration lacks."""
+def unknown_key(key: str, options: Sequence[str] = (), known: Iterable[str] = ()) -> str:
+    """The message for an override of a key that the configuration lacks.
+
+    Args:
+        key: The override's.
+        options: Those in which it was looked for, such as `model=svm`.
+        known: The keys that there are.
+    """
+    chosen = f", which has {' or '.join(options)}" if options else ""
+    close = difflib.get_close_matches(key, list(known), n=1, cutoff=0.85)
+    guess = f" Did you mean {close[0]}?" if close else ""
     return (
-        f"{key} is not a key of this configuration. Check its spelling; "
+        f"{key} is not a key of this configuration{chosen}.{guess} "
         "`nextbell train --cfg job` lists the keys. To add a parameter that a stage takes, "
         f"write +{key}=..."
     )

@@ -8,6 +8,7 @@ from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.config.overrides import key_of
+from nextbell.config.settings import Settings
 
 NAME = "primary"
 
@@ -36,7 +37,12 @@ class Primary:
 
     def restore_labels(self, cfg: DictConfig) -> None:
         """Give the repeat of a run the options and the overrides by which that run is known."""
-        if self.of_a_run and (path := self.file.with_name("hydra.yaml")).is_file():
+        if not self.of_a_run:
+            return
+        settings = Settings.of(cfg)
+        settings.written = []  # The file has every key, and does not tell the user's apart.
+        settings.store(cfg)
+        if (path := self.file.with_name("hydra.yaml")).is_file():
             earlier: Any = OmegaConf.to_container(OmegaConf.load(path))
             node, now = earlier.get("hydra", {}), list(cfg.hydra.overrides.task)
             cfg.hydra.runtime.choices = node.get("runtime", {}).get("choices", {})

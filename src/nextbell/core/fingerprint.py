@@ -17,8 +17,8 @@ import pandas as pd
 from nextbell.core.sources import is_users, library_versions, source_digest
 
 __all__ = [
-    "code_fingerprint", "fingerprint", "library_versions", "repeatable", "source_digest",
-    "value_fingerprint",
+    "code_fingerprint", "code_parts", "fingerprint", "library_versions", "repeatable",
+    "source_digest", "value_fingerprint",
 ]  # fmt: skip
 
 UNIQUE = "unique-"
@@ -58,12 +58,30 @@ def code_fingerprint(*things: Any) -> str:
     return _digest([*sorted(set(_Walk(things).code)), repr(library_versions()).encode()])
 
 
+def code_parts(*things: Any) -> dict[str, str]:
+    """A digest of each piece of the code of `things`, by its name.
+
+    A piece is a library, a module of nextbell's, a top-level module of the user's, or a class or a
+    function of a notebook or a script.
+    """
+    parts = dict(library_versions())
+    for thing in _Walk(things).code_met:
+        module = thing if isinstance(thing, str) else getattr(thing, "__module__", None)
+        if module == "__main__" and not isinstance(thing, str):
+            parts[thing.__qualname__] = code_fingerprint(thing)
+        elif isinstance(thing, str) and module != "__main__" and (digest := source_digest(thing)):
+            name = thing if thing.startswith("nextbell.") else thing.partition(".")[0]
+            parts[name] = digest[:12]
+    return dict(sorted(parts.items()))
+
+
 class _Walk:
     """Everything that can be reached from a value, as parts to digest.
 
     Attributes:
         values: Data and parameters, in the order in which they were met.
         code: Sources, compiled code, and the constants that a user's code reads.
+        code_met: The classes, the functions, and the modules' names behind `code`.
         opaque: Whether something was met that has no digest.
     """
 
@@ -72,7 +90,7 @@ class _Walk:
         self.code: list[bytes] = []
         self.opaque = False
         self._enclosing: list[int] = []
-        self._code_met: set[Any] = set()
+        self.code_met: set[Any] = set()
         self.visit(thing)
 
     def visit(self, thing: Any) -> None:
@@ -212,11 +230,11 @@ class _Walk:
     def _is_new(self, thing: Any, module: str, name: str) -> bool:
         """Note a module, class or function by its name and, the first time, by its source."""
         self._note(module, name)
-        if thing in self._code_met:
+        if thing in self.code_met:
             return False
-        self._code_met.add(thing)
-        if module not in self._code_met:
-            self._code_met.add(module)
+        self.code_met.add(thing)
+        if module not in self.code_met:
+            self.code_met.add(module)
             self.code.append(source_digest(module).encode())
         return True
 

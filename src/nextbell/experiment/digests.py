@@ -1,6 +1,6 @@
 """Digests that tell whether two runs had the same data, and the same code."""
 
-from nextbell.core.fingerprint import code_fingerprint, value_fingerprint
+from nextbell.core.fingerprint import code_fingerprint, code_parts, value_fingerprint
 from nextbell.data.universe import Universe
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import Setup
@@ -27,3 +27,8 @@ def code_digest(setup: Setup) -> str:
     Parameters and data do not enter it, so runs that differ only in their seed share it.
     """
     return code_fingerprint(walk, setup.forecaster, setup.split, setup.tuner, setup.backtest)
+
+
+def source_digests(setup: Setup) -> dict[str, str]:
+    """That code piece by piece, so that runs of different methods can tell if they share it."""
+    return code_parts(walk, setup.forecaster, setup.split, setup.tuner, setup.backtest)

@@ -31,6 +31,9 @@ class Origin:
         config: The whole configuration, with every reference filled in.
         data: A digest of its data alone.
         code: A digest of its code alone.
+        sources: A digest of each piece of that code and of each of the user's YAML files, by name.
+        asked: The dotted keys and the groups that the user, an experiment or an arm has set.
+        idle: Those of them that did not reach `config`, each with the reason as a clause.
     """
 
     job: str = ""
@@ -42,6 +45,14 @@ class Origin:
     config: dict[str, Any] = field(default_factory=dict)
     data: str = ""
     code: str = ""
+    sources: dict[str, str] = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
+    idle: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        """What only copies of one run share: its job and what was typed. Empty without a job."""
+        return self.job and f"{self.job} {sorted(self.overrides.items())}"
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,7 @@ class Result:
         stages: Figures of the last fold's stages.
         findings: How the data was read, and what was left out.
         warnings: What bears on the result. Every output shows these first.
+        idle: The user's settings that did nothing, each with the reason. `warnings` names them.
         seconds: The time spent in each stage.
         lookahead: The switches that were on, or the look-ahead that the run found.
         checked: False if the forecasts could not be checked for look-ahead.
@@ -90,6 +102,7 @@ class Result:
     stages: list[Diagnostic] = field(default_factory=list)
     findings: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    idle: dict[str, str] = field(default_factory=dict, kw_only=True)
     seconds: dict[str, float] = field(default_factory=dict)
     lookahead: tuple[str, ...] = ()
     checked: bool = True

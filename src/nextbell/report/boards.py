@@ -8,6 +8,8 @@ from nextbell.comparison.arms import Arm
 from nextbell.comparison.figures import FIGURES
 from nextbell.comparison.leaderboard import Standing
 from nextbell.comparison.wording import some
+from nextbell.experiment.idle import sentences
+from nextbell.experiment.result import Result
 from nextbell.report import text
 from nextbell.store.records import Unfinished
 from nextbell.targets.metrics import Metric
@@ -35,9 +37,10 @@ def leaderboard(standings: Sequence[Standing]) -> pd.DataFrame:
         for name, scores in standing.table.rename(columns=CHANGES).to_dict("index").items():
             arm = standing.panel.arms[name]
             factors |= arm.settings
+            own = [*filter(None, [standing.equal.get(name)]), *_own_warnings(arm)]
             rows.append(
                 {"dataset": run.dataset, "target": kind, **arm.settings, **scores}
-                | {"lookahead": "+".join(run.lookahead), "warnings": " ".join(_own_warnings(arm))}
+                | {"lookahead": "+".join(run.lookahead), "warnings": " ".join(own)}
                 | {"panel": standing.panel.title, "label": arm.label, "checked": arm.checked}
             )
     columns = [*LEADING, *factors, "seeds", "n_test", *metrics, *RESULTS, *CHANGES.values()]
@@ -119,15 +122,34 @@ def alarms(standings: Sequence[Standing]) -> list[str]:
 def run_warnings(standings: Sequence[Standing]) -> list[str]:
     """The runs' own warnings. One that only some have names their datasets or configurations."""
     arms = [arm for standing in standings for arm in standing.panel.arms.values()]
+    equal = list(dict.fromkeys(note for one in standings for note in one.equal.values()))
+    expected = _expected_idle_settings([run for arm in arms for run in arm.runs])
     holders: dict[str, list[Arm]] = {}
     for arm in arms:
         for warning in _own_warnings(arm):
-            holders.setdefault(warning, []).append(arm)
+            if warning not in expected and not any(warning in note for note in equal):
+                holders.setdefault(warning, []).append(arm)
     widest_first = sorted(holders, key=lambda warning: -len(holders[warning]))
-    own = [_whose(holders[warning], arms) + warning for warning in widest_first]
+    own = equal + [_whose(holders[warning], arms) + warning for warning in widest_first]
     if len(own) > WARNINGS:
         own[WARNINGS - 1 :] = [f"leaderboard.csv has {len(own) - WARNINGS + 1:,} more warnings."]
     return own
+
+
+def _expected_idle_settings(runs: Sequence[Result]) -> set[str]:
+    """The warnings of a seed, or of a setting that an arm replaced, that counted in other runs."""
+    counted = {
+        (key, value)
+        for run in runs
+        for key, value in run.origin.overrides.items()
+        if key not in run.idle
+    }
+    expected = set()
+    for run in runs:
+        typed = run.origin.overrides
+        keys = [key for key in (*run.origin.idle, "seed") if (key, typed.get(key)) in counted]
+        expected |= set(sentences({k: v for k, v in run.idle.items() if k in keys}, run.origin))
+    return expected
 
 
 def _missing(standings: Sequence[Standing], lost: Lost) -> list[str]:
@@ -152,7 +174,12 @@ def _missing(standings: Sequence[Standing], lost: Lost) -> list[str]:
 
 def _own_warnings(arm: Arm) -> list[str]:
     own = [f"No verdict: {arm.withheld}."] if arm.withheld else []
-    if arm.differs:
+    if arm.edited:
+        own.append(
+            f"The runs had different versions of {some(arm.edited)}, and each row is marked with "
+            "its own. Repeat the whole sweep, or remove the runs that are out of date."
+        )
+    if set(arm.differs) - ({"code"} if arm.edited else set()):
         own.append(
             f"Runs with the same settings had different {' and '.join(arm.differs)}, and are "
             "listed apart. Repeat the whole sweep, or remove the runs that are out of date."

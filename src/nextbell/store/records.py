@@ -102,6 +102,7 @@ def write(result: Result, folder: Path) -> None:
         "checked": result.checked,
         "random": result.random,
         "findings": result.findings,
+        "idle": result.idle,
         "columns": {source: list(table.columns) for source, table in forecasts.items()},
         "text_columns": sorted(text),
         "origin": asdict(result.origin),
@@ -159,7 +160,7 @@ def find(folders: list[Path]) -> tuple[list[Result], list[Unfinished]]:
 
     stopped = holding(STATUS)
     results = [load(folder) for folder in holding(METRICS, COMMITTED) if folder not in stopped]
-    distinct = {result.origin.job or i: result for i, result in enumerate(results)}
+    distinct = {result.origin.identity or i: result for i, result in enumerate(results)}
     unfinished = [from_fields(Unfinished, read_json(folder / STATUS)) for folder in stopped]
     return list(distinct.values()), unfinished
 

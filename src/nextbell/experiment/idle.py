@@ -1,0 +1,124 @@
+"""Law 7: a setting changes what is computed, or the run says that it did nothing, and why."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from nextbell.core.frame import DENOISED, RAW
+from nextbell.experiment.result import Origin, Result
+from nextbell.experiment.setup import Setup
+from nextbell.forecaster.chain import Forecaster
+from nextbell.forecaster.feature_table import named
+from nextbell.models.ensemble import as_model
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+Reasons = dict[str, str]  # By a setting's dotted key, why it did nothing, as a clause.
+
+INPUT_STAGES = ("features", "denoiser", "cross_section", "scaler", "feature_selector", "test_noise")
+
+
+def with_idle_settings(result: AnyResult, setup: Setup) -> AnyResult:
+    """`result` with the user's settings that did nothing, in `idle` and first in `warnings`."""
+    origin = result.origin
+    idle = dict(origin.idle)
+    for place, reason in _unused(result, setup).items():
+        for key in _asked_in(place, origin):
+            idle.setdefault(key, reason)
+    idle = {key: reason for key, reason in idle.items() if not _is_covered(key, idle)}
+    return replace(result, idle=idle, warnings=(*sentences(idle, origin), *result.warnings))
+
+
+def sentences(idle: Mapping[str, str], origin: Origin) -> list[str]:
+    """One sentence for each reason, such as `denoiser=eemd did nothing: ...`."""
+    by_reason: dict[str, list[str]] = {}
+    for key, reason in idle.items():
+        option = origin.overrides.get(key, origin.choices.get(key))
+        is_group = key in origin.choices or "@" in key
+        by_reason.setdefault(reason, []).append(f"{key}={option}" if is_group else key)
+    return [f"{', '.join(keys)} did nothing: {reason}." for reason, keys in by_reason.items()]
+
+
+def _asked_in(place: str, origin: Origin) -> list[str]:
+    """The user's settings that lie in `place`. One that turns a thing off is not counted."""
+    if _value(origin.config, place, unknown=True) in (None, {}, [], 0):
+        return []
+    if place.startswith("features.") and "features" in origin.asked:
+        return [place]  # One of the feature sets that they chose.
+    return [key for key in origin.asked if f"{key}.".startswith(f"{place}.")]
+
+
+def _value(config: Any, key: str, unknown: Any) -> Any:
+    for name in key.split("."):
+        if not isinstance(config, dict) or name not in config:
+            return unknown
+        config = config[name]
+    return "false" if config is False else config
+
+
+def _is_covered(key: str, idle: Reasons) -> bool:
+    """Whether the whole stage that has this key is named already, for the same reason."""
+    return any(key.startswith(f"{other}.") and idle[other] == idle[key] for other in idle)
+
+
+def _unused(result: Result, setup: Setup) -> Reasons:
+    """Every setting that the run had no use for, whether the user gave it or not."""
+    assert result.fitted
+    fitted = result.fitted
+    unused = _unread_inputs(fitted, setup)
+    parts = {"split": setup.split, "target": fitted.target, **fitted.get_params(deep=False)}
+    for path, part in _parts(parts):
+        if idle_parameters := getattr(part, "idle_parameters", None):
+            unused |= {f"{path}.{name}": why for name, why in idle_parameters().items()}
+    unused |= _unused_in_training(result, setup)
+    if result.backtest is None:
+        unused |= dict.fromkeys(("backtest", "portfolio"), "this target's forecasts are not traded")
+    return unused
+
+
+def _parts(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each stage among `parameters`, at any depth, under its dotted key."""
+    for name, value in parameters.items():
+        yield prefix + name, value
+        if isinstance(value, Mapping):
+            yield from _parts(value, f"{prefix}{name}.")
+        elif hasattr(value, "get_params") and not isinstance(value, type):
+            yield from _parts(value.get_params(deep=False), f"{prefix}{name}.")
+
+
+def _unread_inputs(fitted: Forecaster, setup: Setup) -> Reasons:
+    """The stages whose output did not reach the model."""
+    model, inputs = as_model(fitted.model), fitted.inputs_
+    if model.wants(RAW) and not inputs.scaler_.given_:
+        return dict.fromkeys(INPUT_STAGES, f"the model {model.name} reads only the prices")
+    unread = {}
+    if not model.wants(DENOISED):
+        unread["denoiser"] = f"model.reads leaves out its block, {DENOISED}"
+    kept_blocks = {inputs.scaler_.given_[column][0] for column in inputs.scaler_.kept_}
+    market = max(setup.universe.markets.values(), key=lambda one: one.bars.shape[1])
+    for name, feature_set in named(fitted.features).items():
+        if not model.wants(name):
+            unread[f"features.{name}"] = "model.reads leaves it out"
+        elif name not in kept_blocks:
+            lacking = ", ".join(feature_set.left_out(market)[:3])
+            reason = f"the data lacks {lacking}" if lacking else "it has no column that varies"
+            unread[f"features.{name}"] = reason
+    if not inputs.selector_:
+        unread["feature_selector"] = "no feature set gives it a column to select from"
+    elif len(inputs.selector_.kept()) == len(inputs.selector_.names_) and inputs.scaler_.method:
+        unread["feature_selector"] = "it keeps all its inputs, and only puts them in order"
+    return unread
+
+
+def _unused_in_training(result: Result, setup: Setup) -> Reasons:
+    assert result.fitted
+    fitted, unused = result.fitted, {}
+    if fitted.target.task.classes:
+        unused["calibration.coverage"] = "forecasts of classes have no intervals"
+    else:
+        unused["calibration.probabilities"] = "forecasts of numbers have no probabilities"
+    if fitted.refit_on_validation and fitted.model_ is fitted.as_validated().model_:
+        unused["refit_on_validation"] = "this model does not learn from the validation rows"
+    seeds_data = result.origin.config.get("dataset", {}).get("seed") == result.origin.seed
+    if not (result.random or seeds_data):
+        unused["seed"] = "nothing in this method is random"
+    return unused
