@@ -4,6 +4,7 @@ Public names:
 
 - `compose.Composer`, `compose.settle`: a run's configuration, from overrides.
 - `compose.conf_dir`, `compose.options`: where the options are, and their names.
+- `precedence.LayeredLoader`, `settings.Settings`: which value wins, and what the user has set.
 - `overrides.typed`, `overrides.job_folder`: overrides as people type them, and a job's name.
 - `checks.check_config`: what can be refused before anything heavy is imported.
 - `variants.settled`: what a search needs to know of it.
