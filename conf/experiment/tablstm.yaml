@@ -4,7 +4,6 @@ defaults:
   - override /dataset: dja
   - override /denoiser: none
   - override /features: factor_library
-  - override /scaler: none
   - override /feature_selector: tabnet
   - override /row_filter: small_moves
   - override /model: lstm_tablstm

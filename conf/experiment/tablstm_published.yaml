@@ -1,11 +1,11 @@
 # @package _global_
-# TabLSTM as in its paper: levels, and 80/10/10 after the filters, which drop test rows too.
+# TabLSTM as in its paper: unscaled levels, and 80/10/10 after filters that drop test rows too.
 defaults:
   - override /dataset: dja
   - override /denoiser: none
   - override /features: factor_library
   - override /scaler: none
-  - override /feature_selector: tabnet
+  - override /feature_selector: tabnet_published
   - override /row_filter: small_moves
   - override /model: lstm_tablstm_published
   - override /split: holdout

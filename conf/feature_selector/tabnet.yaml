@@ -11,6 +11,7 @@ sparsity: 1e-3
 inputs: null
 networks: ${oc.select:budget.depth,4}
 noise: 0.05
+standardise: true
 trainer:
   optimizer: adam
   lr: 0.02

@@ -70,6 +70,7 @@ class TabNetRanker(Ranker):
         inputs: The blocks that it replaces, as for `Selector`.
         networks: How many are trained, each from another seed.
         noise: As for `SelectingTabNet`. None trains the library's TabNet as it is.
+        standardise: Whether the kept inputs are standardised, as for `Selector`.
 
     Attributes:
         step_masks_: (steps, inputs), each step's mean mask.
@@ -90,6 +91,7 @@ class TabNetRanker(Ranker):
         inputs: list[str] | None = None,
         networks: int = 4,
         noise: float | None = 0.05,
+        standardise: bool = True,
     ) -> None:
         self.keep = keep
         self.units = units
@@ -100,6 +102,7 @@ class TabNetRanker(Ranker):
         self.inputs = inputs
         self.networks = networks
         self.noise = noise
+        self.standardise = standardise
 
     def check_parameters(self) -> None:
         super().check_parameters()
