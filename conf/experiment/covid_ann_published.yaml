@@ -1,19 +1,17 @@
 # @package _global_
-# The COVID-19 network as in its paper: cleaned, scaled and ranked before an 80/10/10 split.
+# The COVID-19 network as in its paper: unscaled levels, ranked before an 80/10/10 split.
 defaults:
   - override /dataset: nifty
   - override /denoiser: none
   - override /features: [ohlcv, covid30, cases]
-  - override /feature_selector: hybrid
+  - override /feature_selector: hybrid_published
   - override /model: mlp_covid_published
   - override /target: price
-  - override /scaler: minmax
+  - override /scaler: none
   - override /split: holdout
-dataset:
-  start: 2019-01-01
-  end: 2020-12-31
-scaler:
-  clip: 1.5
+dataset:  # The paper merges prices and cases on the date, which leaves the dates that have both.
+  start: 2019-12-31
+  end: 2020-12-14
 window: 10
 split:
   test_fraction: 0.1

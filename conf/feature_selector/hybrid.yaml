@@ -6,3 +6,6 @@ keep: 3
 rounds: ${oc.select:budget.trees,100}
 seed: ${seed}
 inputs: null
+penalty: 0.1
+average: scores
+standardise: true

@@ -9,8 +9,10 @@ steps: 3
 gamma: 1.3
 sparsity: 1e-3
 inputs: null
-networks: ${oc.select:budget.depth,4}
-noise: 0.05
+networks: ${oc.select:budget.depth,3}
+noise: 0.1
+degree: 3
+significance: 0.05
 standardise: true
 trainer:
   optimizer: adam

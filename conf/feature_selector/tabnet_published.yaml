@@ -2,6 +2,8 @@
 defaults: [tabnet, _self_]
 networks: 1
 noise: null
+degree: null
+significance: null
 standardise: false
 trainer:
   epochs: ${oc.select:budget.epochs,1000}

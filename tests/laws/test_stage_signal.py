@@ -83,10 +83,21 @@ class NoisyRanker(Ranker):
         return np.random.default_rng(0).normal(size=(len(x), self.keep))
 
 
-@pytest.mark.parametrize("name", every("feature_selector"))
-def test_a_selector_carries_a_factor_among_indicators_and_slow_figures(name, setup_of):
-    """Monthly figures tell the dates apart, and so can learn overlapping labels by heart."""
-    rows, chain = 1500, ("features=ta72", "target.horizon=10", "model=logistic", "window=1", *ONCE)
+# The others rank by straight lines or by monotone ones, or read no labels.
+FIND_SIZES = ("tabnet", "random_forest", NOISE)
+
+
+@pytest.mark.parametrize(
+    ("name", "telling"),
+    [*((name, "sign") for name in every("feature_selector")), *((n, "size") for n in FIND_SIZES)],
+)
+def test_a_selector_carries_a_factor_among_indicators_and_slow_figures(name, telling, setup_of):
+    """Monthly figures tell the dates apart, and so can learn overlapping labels by heart.
+
+    A factor whose size is telling has a random sign, so the label is U-shaped in it.
+    """
+    model = {"sign": "model=logistic", "size": "model=gbdt"}[telling]
+    rows, chain = 1500, ("features=ta72", "target.horizon=10", model, "window=1", *ONCE)
     if name != NOISE:
         chain = *chain, f"feature_selector={name}"
     if name in ("hybrid", "random_forest"):
@@ -102,6 +113,8 @@ def test_a_selector_carries_a_factor_among_indicators_and_slow_figures(name, set
         columns = {f"figure_{i}": values.repeat(20) for i, values in enumerate(monthly)}
         # A stage that reads no labels keeps only what several columns share.
         factor = 1.8 * rises(setup) + rng.normal(size=rows)
+        if telling == "size":
+            factor = (factor + 3) * rng.choice([-1, 1], rows)
         for i in range(1 if selector.supervised else 8):
             columns[f"factor_{i}"] = factor + 0.3 * rng.normal(size=rows)
         setup.forecaster.features["own"] = Columns(list(columns))

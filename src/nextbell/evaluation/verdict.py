@@ -165,6 +165,8 @@ def judge(
             target.remark(model),
             _limit_of_the_test(detectable, np.array_equal(ours[lead], theirs[hardest][lead])),
         ]
+    if provenance.lookahead or withheld:
+        sentences.append(target.remark(model))
     if provenance.assumptions and not provenance.lookahead:
         sentences.append(f"This rests on your word that {' and '.join(provenance.assumptions)}.")
     if provenance.unchecked:

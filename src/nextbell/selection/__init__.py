@@ -6,6 +6,6 @@ Public names:
   inputs.
 - `cae.Cae`, `tabnet.TabNetRanker`, `hybrid.Hybrid`: those of PLSTM-TAL, TabLSTM and the COVID-19
   network.
-- `classical.Pca`, `classical.LassoRanker`, `classical.ForestRanker`, `classical.SpearmanRanker`:
-  selectors to compare with.
+- `classical.Pca`, `classical.LassoRanker`, `classical.RidgeRanker`, `classical.ForestRanker`,
+  `classical.SpearmanRanker`: selectors to compare with.
 """

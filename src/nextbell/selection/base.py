@@ -22,6 +22,7 @@ class Selector(Stage):
     Attributes:
         inputs: The blocks that it replaces. None means every feature set that is no embedding.
         supervised: Whether it reads labels. One that does not is fitted once for all targets.
+        standardise: Whether its outputs are standardised. If not, they keep the scaler's scale.
         names_: The names of its input columns.
         mean_: (outputs,), each output's mean on the training rows.
         scale_: (outputs,), each output's standard deviation there, or 1 if it is constant.
@@ -41,6 +42,7 @@ class Selector(Stage):
 
     inputs: list[str] | None = None
     supervised = True
+    standardise = True
 
     def learn(self, train: Samples, valid: Samples, task: Task) -> None:
         """Fit whatever `project` needs on `train`. `valid` is for stopping early."""
@@ -63,8 +65,12 @@ class Selector(Stage):
         self.names_ = list(train.frame.names)
         self.learn(train, valid, task)
         projected = self._projected(train.last())
-        spread = projected.std(axis=0)
-        self.mean_, self.scale_ = projected.mean(axis=0), np.where(spread > 1e-9, spread, 1.0)
+        self.mean_ = np.zeros(projected.shape[1])
+        self.scale_ = np.ones(projected.shape[1])
+        if self.standardise:
+            spread = projected.std(axis=0)
+            self.mean_ = projected.mean(axis=0)
+            self.scale_ = np.where(spread > 1e-9, spread, 1.0)
         return self
 
     def transform(self, frame: Frame) -> Frame:

@@ -8,8 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import r_regression
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, Ridge
 
+from nextbell.core.errors import UserError
 from nextbell.core.samples import Samples, Task
 from nextbell.selection.base import Ranker, Selector, standardised
 
@@ -27,6 +28,17 @@ def lasso_weights(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
         # Near-copies of one indicator converge slowly, and their order settles long before.
         warnings.simplefilter("ignore", ConvergenceWarning)
         return np.abs(Lasso(alpha or 1.0, precompute=True).fit(x, y).coef_)
+
+
+def ridge_weights(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
+    """(inputs,): the absolute coefficients of a ridge regression.
+
+    Args:
+        x: (samples, inputs), standardised.
+        y: (samples,), standardised.
+        penalty: The L2 penalty, beside the sum of the squared errors.
+    """
+    return np.abs(Ridge(penalty).fit(x, y).coef_)
 
 
 def forest_importances(x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> np.ndarray:
@@ -95,6 +107,33 @@ class LassoRanker(Ranker):
 
     def choose(self, scores: np.ndarray) -> np.ndarray:
         return super().choose(scores)[: max(1, np.count_nonzero(scores))]
+
+
+class RidgeRanker(Ranker):
+    """Keeps the inputs with the largest coefficients in a ridge regression of the label.
+
+    On n standardised rows, w minimises `|y - X w|^2 / n + penalty |w|^2` (Hoerl and Kennard, 1970).
+
+    Args:
+        keep: How many inputs to keep.
+        penalty: With too little, inputs that nearly copy each other get large, opposite weights.
+        inputs: The blocks that it replaces, as for `Selector`.
+    """
+
+    def __init__(
+        self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None
+    ) -> None:
+        self.keep = keep
+        self.penalty = penalty
+        self.inputs = inputs
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if not 0 < self.penalty < np.inf:
+            raise UserError("feature_selector.penalty must be above zero.")
+
+    def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
+        return ridge_weights(*standardised(train), self.penalty * len(train))
 
 
 class ForestRanker(Ranker):

@@ -5,21 +5,22 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import minmax_scale
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.core.errors import choose
+from nextbell.core.errors import UserError, choose
 from nextbell.core.samples import Samples, Task
 from nextbell.selection.base import Ranker, standardised
-from nextbell.selection.classical import forest_importances, lasso_weights
+from nextbell.selection.classical import forest_importances, lasso_weights, ridge_weights
 
 METHODS = ("lasso", "ridge", "random_forest", "stability", "rfe")
-PENALTY = 0.1  # The Lasso's, as `lasso_weights` takes it.
+RIDGE_PENALTY = 7.0
 
 
-def stability(x: np.ndarray, y: np.ndarray, rounds: int, seed: int) -> np.ndarray:
+def stability(x: np.ndarray, y: np.ndarray, penalty: float, rounds: int, seed: int) -> np.ndarray:
     """(inputs,): the share of randomised Lasso regressions that keep each input.
 
     Each regression takes a random half of the rows, and halves each column at the toss of a coin.
@@ -27,6 +28,7 @@ def stability(x: np.ndarray, y: np.ndarray, rounds: int, seed: int) -> np.ndarra
     Args:
         x: (samples, inputs), standardised.
         y: (samples,), standardised.
+        penalty: As for `lasso_weights`.
         rounds: How many regressions to run.
         seed: For the draws.
     """
@@ -34,9 +36,7 @@ def stability(x: np.ndarray, y: np.ndarray, rounds: int, seed: int) -> np.ndarra
     kept = np.zeros(x.shape[1])
     for _ in range(rounds):
         rows = rng.permutation(len(y))[: len(y) // 2]
-        kept += (
-            lasso_weights(x[rows] * rng.choice([0.5, 1.0], x.shape[1]), y[rows], 2 * PENALTY) > 0
-        )
+        kept += lasso_weights(x[rows] * rng.choice([0.5, 1.0], x.shape[1]), y[rows], penalty) > 0
     return kept / rounds
 
 
@@ -65,6 +65,9 @@ class Hybrid(Ranker):
         rounds: The forest's trees, and the regressions of `stability`.
         seed: For both of those.
         inputs: The blocks that it replaces, as for `Selector`.
+        penalty: The Lasso's, as for `LassoRanker`. Stability selection has twice as much.
+        average: Whether the methods' `scores` are averaged, or their `ranks`.
+        standardise: Whether the kept inputs are standardised, as for `Selector`.
 
     Attributes:
         by_method_: (inputs, methods), the scaled scores.
@@ -81,6 +84,9 @@ class Hybrid(Ranker):
         rounds: int = 100,
         seed: int = 0,
         inputs: list[str] | None = None,
+        penalty: float = 0.1,
+        average: str = "scores",
+        standardise: bool = True,
     ) -> None:
         self.methods = methods
         self.threshold = threshold
@@ -88,17 +94,30 @@ class Hybrid(Ranker):
         self.rounds = rounds
         self.seed = seed
         self.inputs = inputs
+        self.penalty = penalty
+        self.average = average
+        self.standardise = standardise
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        choose(dict.fromkeys(["scores", "ranks"]), self.average, "feature_selector.average")
+        if not 0 < self.penalty < 0.5:
+            raise UserError("feature_selector.penalty must be between 0 and 0.5.")
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         scorers: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-            "lasso": partial(lasso_weights, penalty=PENALTY),
-            "ridge": lambda x, y: np.abs(Ridge(alpha=7.0).fit(x, y).coef_),
+            "lasso": partial(lasso_weights, penalty=self.penalty),
+            "ridge": partial(ridge_weights, penalty=RIDGE_PENALTY),
             "random_forest": partial(forest_importances, trees=self.rounds, seed=self.seed),
-            "stability": partial(stability, rounds=self.rounds, seed=self.seed),
+            "stability": partial(
+                stability, penalty=2 * self.penalty, rounds=self.rounds, seed=self.seed
+            ),
             "rfe": elimination,
         }
         x, y = standardised(train)
         scores = [choose(scorers, name, "feature_selector.methods")(x, y) for name in self.methods]
+        if self.average == "ranks":
+            scores = [rankdata(one) for one in scores]
         self.by_method_ = minmax_scale(np.column_stack(scores))
         return self.by_method_.mean(axis=1)
 

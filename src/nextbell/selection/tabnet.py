@@ -11,8 +11,10 @@ from torch import nn
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
+from nextbell.core.frame import Frame, drawn
 from nextbell.core.samples import Samples, Task
 from nextbell.selection.base import Ranker
+from nextbell.selection.shapes import fit_shapes, smooth_test
 from nextbell.training.autoencoder import loss_curves
 from nextbell.training.batching import CHUNK
 from nextbell.training.devices import seeded
@@ -20,6 +22,13 @@ from nextbell.training.losses import Loss
 from nextbell.training.supervised import fit_supervised
 from nextbell.training.tabnet import TabNetModule
 from nextbell.training.trainer import Trainer, restore
+
+EVEN_BATCHES = 15  # At the start of training, for which the masks stay even.
+PACE = 4  # How many even shares a mask moves when its logit moves by 1.
+MOST_SAMPLES = 50_000  # Whose shapes are held in memory.
+SHOWN_SAMPLES = 40  # Whose own masks are kept for a figure.
+SHOWN_INPUTS = 30
+SLOW = 2.0  # The variance inflation above which an input can stand in for the date.
 
 
 class SelectingTabNet(TabNetModule):
@@ -31,25 +40,39 @@ class SelectingTabNet(TabNetModule):
     never look at a strong signal. Three changes prevent that:
 
     - Every mask starts even, and moves in steps of the size of an even share.
-    - The first layer starts near 0, so that it learns an input's sign before a mask can drop it.
+    - The first layer starts near 0, and learns each input's sign before a mask may move.
     - In training a step reads `mask * input + noise`, which drowns the inputs that get little.
 
     Args:
         noise: Its standard deviation. The inputs have 1, and a mask sums to 1.
         sizes: As for `TabNetModule`.
+        columns: As for `TabNetModule`.
     """
 
-    def __init__(self, noise: float, n_features: int, *sizes: Any) -> None:
-        super().__init__(n_features, *sizes)
+    def __init__(self, noise: float, n_features: int, *sizes: Any, columns: int = 1) -> None:
+        super().__init__(n_features, *sizes, columns=columns)
+        self.batches_seen = 0
         encoder = self.net.tabnet.encoder
+        if columns > 1:  # Shapes come standardised, and a learned gain would outgrow the noise.
+            encoder.initial_bn = nn.Identity()
         encoder.initial_splitter.shared.glu_layers[0].fc.weight.data *= 0.01
         for attention in encoder.att_transformers:
             nn.init.zeros_(attention.bn.bn.weight)
-            attention.selector.register_forward_pre_hook(lambda _, x: x[0] * 2 / n_features)
+            attention.selector.register_forward_pre_hook(lambda _, x: x[0] * self._pace())
         for step in encoder.feat_transformers:
             step.register_forward_pre_hook(
                 lambda step, x: x[0] + noise * torch.randn_like(x[0]) if step.training else None
             )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.batches_seen += self.training
+        return super().forward(x)
+
+    def _pace(self) -> float:
+        """What the masks' logits are multiplied by."""
+        if self.training and self.batches_seen <= EVEN_BATCHES:
+            return 0.0
+        return PACE / self.n_features
 
 
 class TabNetRanker(Ranker):
@@ -60,8 +83,13 @@ class TabNetRanker(Ranker):
     paper). An input's score is its share of that over the training rows, averaged over the
     networks. Where the rows are many thousands, evenly spaced ones stand for them.
 
+    A short training finds only what is correlated with the label, so each input is given as several
+    shapes. Slow inputs also get high shares for telling the training dates apart, and beside a
+    real signal they cost a model much of it. So if `smooth_test` shows that one of the best `keep`
+    is a signal, the slow ones for which it does not show that are dropped.
+
     Args:
-        keep: How many inputs to keep.
+        keep: The most inputs to keep.
         units: As for `TabNetModule`.
         steps: As for `TabNetModule`.
         gamma: As for `TabNetModule`.
@@ -69,11 +97,15 @@ class TabNetRanker(Ranker):
         trainer: The optimizer and when to stop; by default Adam, for 8 epochs.
         inputs: The blocks that it replaces, as for `Selector`.
         networks: How many are trained, each from another seed.
-        noise: As for `SelectingTabNet`. None trains the library's TabNet as it is.
+        noise: As for `SelectingTabNet`. None trains the library's network.
+        degree: How many shapes an input has, as for `fit_shapes`. None gives it as it is.
+        significance: That test's level, over all the inputs together. None drops no input.
         standardise: Whether the kept inputs are standardised, as for `Selector`.
 
     Attributes:
         step_masks_: (steps, inputs), each step's mean mask.
+        sample_masks_: (steps + 1, samples, inputs), the last network's masks for some evenly spaced
+            training samples: each step's, and then the aggregate.
         history_: The last network's losses by epoch.
 
     Example:
@@ -89,8 +121,10 @@ class TabNetRanker(Ranker):
         sparsity: float = 1e-3,
         trainer: Trainer | None = None,
         inputs: list[str] | None = None,
-        networks: int = 4,
-        noise: float | None = 0.05,
+        networks: int = 3,
+        noise: float | None = 0.1,
+        degree: int | None = 3,
+        significance: float | None = 0.05,
         standardise: bool = True,
     ) -> None:
         self.keep = keep
@@ -102,17 +136,35 @@ class TabNetRanker(Ranker):
         self.inputs = inputs
         self.networks = networks
         self.noise = noise
+        self.degree = degree
+        self.significance = significance
         self.standardise = standardise
 
     def check_parameters(self) -> None:
         super().check_parameters()
         if self.networks < 1:
             raise UserError("feature_selector.networks must be at least 1.")
+        if self.degree is not None and self.degree < 1:
+            raise UserError("feature_selector.degree must be at least 1, or null.")
+        if self.significance is not None and not 0 < self.significance < 1:
+            raise UserError("feature_selector.significance must be between 0 and 1, or null.")
+
+    def learn(self, train: Samples, valid: Samples, task: Task) -> None:
+        super().learn(train, valid, task)
+        if self.significance is None:
+            return
+        candidates = train.last()[:, self.columns_]
+        p_values, inflation = smooth_test(candidates, train.labels[:, -1], self.degree or 1)
+        signals = p_values < self.significance / len(self.scores_)
+        if signals.any():
+            self.columns_ = self.columns_[signals | (inflation <= SLOW)]
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         sizes = len(train.frame.names), task.outputs, self.units, self.steps
         module = TabNetModule if self.noise is None else partial(SelectingTabNet, self.noise)
-        build = partial(module, *sizes, self.gamma, self.sparsity)
+        build = partial(module, *sizes, self.gamma, self.sparsity, columns=self.degree or 1)
+        if self.degree:
+            train, valid = _as_shapes(train, valid, self.degree)
         trainer = self.trainer or Trainer("adam", 0.02, batch_size=128, epochs=8, patience=None)
         x = torch.tensor(train.windows(slice(None, None, len(train) // (4 * CHUNK) + 1))).double()
         shares, step_masks = [], []
@@ -126,14 +178,39 @@ class TabNetRanker(Ranker):
             shares.append(aggregate.sum(dim=0).numpy() / (float(aggregate.sum()) or 1.0))
             step_masks.append(steps.mean(dim=1).numpy())
         self.step_masks_ = np.mean(step_masks, axis=0)
+        shown = np.linspace(0, len(x) - 1, min(SHOWN_SAMPLES, len(x))).round().astype(int)
+        by_sample = torch.cat([steps, nn.functional.normalize(aggregate, p=1)[None]])
+        self.sample_masks_ = by_sample.float().numpy()[:, shown]
         return np.mean(shares, axis=0)
 
     def diagnostics(self) -> list[Diagnostic]:
-        masks = pd.DataFrame(self.step_masks_.T, index=self.names_)
-        masks = masks.rename(columns=lambda step: f"step {step + 1}").assign(aggregate=self.scores_)
-        note = f"Mean over the training rows; the top 30 of {len(masks)} factors."
-        return [
-            *super().diagnostics(),
-            Diagnostic("TabNet masks", "heatmap", masks.nlargest(30, "aggregate"), "weight", note),
-            loss_curves("TabNet loss", self.history_),
-        ]
+        titles = [*(f"step {step + 1}" for step in range(self.steps)), "aggregate"]
+        top = np.argsort(-self.scores_, kind="stable")[:SHOWN_INPUTS]
+        names = np.array(self.names_)[top]
+        means = pd.DataFrame(np.vstack([self.step_masks_, self.scores_]).T[top], names, titles)
+        note = f"Mean over the training rows; the top {len(top)} of {len(self.names_)} factors."
+        figures = [Diagnostic("TabNet masks", "heatmap", means, "weight", note)]
+        note = "One network's mask for training samples in time order, and the same factors."
+        for title, masks in zip(titles, self.sample_masks_, strict=False):
+            table = pd.DataFrame(
+                masks.T[top], names, pd.RangeIndex(1, len(masks) + 1, name="sample")
+            )
+            figures.append(
+                Diagnostic(f"Masks by sample: {title}", "heatmap", table, "weight", note)
+            )
+        return [*super().diagnostics(), *figures, loss_curves("TabNet loss", self.history_)]
+
+
+def _as_shapes(train: Samples, valid: Samples, degree: int) -> tuple[Samples, Samples]:
+    """Both parts with `degree` columns for each input, and with at most `MOST_SAMPLES` samples."""
+    train, valid = (
+        part.take(drawn(len(part), min(len(part), MOST_SAMPLES))) for part in (train, valid)
+    )
+    shapes = fit_shapes(train.last(), degree)
+    blocks = tuple(train.frame.blocks) * degree
+    names = tuple(train.frame.names) * degree
+    train, valid = (
+        Samples.of(Frame(shapes.transform(part.last()), blocks, names), part.labels)
+        for part in (train, valid)
+    )
+    return train, valid

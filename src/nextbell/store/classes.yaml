@@ -78,7 +78,7 @@ portfolio:
 selection:
   base: [Selector, Ranker]
   cae: [ContractiveAutoencoder, Cae]
-  classical: [Pca, LassoRanker, ForestRanker, SpearmanRanker]
+  classical: [Pca, LassoRanker, RidgeRanker, ForestRanker, SpearmanRanker]
   hybrid: [Hybrid]
   tabnet: [SelectingTabNet, TabNetRanker]
 sources:

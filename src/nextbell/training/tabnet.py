@@ -20,6 +20,8 @@ class TabNetModule(nn.Module):
         steps: How many steps there are.
         gamma: How freely later steps reuse an input. At 1, one that a step used in full is spent.
         sparsity: The weight of the masks' entropy in the loss. More gives sparser masks.
+        columns: How many columns each input has, which share its weight in a mask. All the inputs'
+            first columns come before their second ones.
     """
 
     def __init__(
@@ -30,11 +32,14 @@ class TabNetModule(nn.Module):
         steps: int = 3,
         gamma: float = 1.3,
         sparsity: float = 1e-3,
+        columns: int = 1,
     ) -> None:
         super().__init__()
         self.sparsity = sparsity
+        self.n_features = n_features
+        groups = torch.eye(n_features).repeat(1, columns)
         self.net = TabNet(
-            n_features,
+            n_features * columns,
             n_outputs,
             n_d=units,
             n_a=units,
@@ -42,12 +47,12 @@ class TabNetModule(nn.Module):
             gamma=gamma,
             virtual_batch_size=128,
             momentum=0.1,
-            group_attention_matrix=torch.eye(n_features),
+            group_attention_matrix=groups,
         )
         # The library keeps this matrix as a plain attribute, which `.to()` and `.double()` miss.
         encoder = self.net.tabnet.encoder
         del encoder.group_attention_matrix
-        encoder.register_buffer("group_attention_matrix", torch.eye(n_features), persistent=False)
+        encoder.register_buffer("group_attention_matrix", groups, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, window, features) -> (batch, outputs). It sets `penalty` too."""
@@ -58,4 +63,5 @@ class TabNetModule(nn.Module):
     def masks(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The aggregate mask (batch, features), and those of the steps (steps, batch, features)."""
         aggregate, steps = self.net.forward_masks(x[:, -1])
-        return aggregate, torch.stack(list(steps.values()))
+        by_step = torch.stack(list(steps.values()))
+        return aggregate[:, : self.n_features], by_step[:, :, : self.n_features]

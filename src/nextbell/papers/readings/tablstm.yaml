@@ -15,15 +15,22 @@ arms:
   tablstm_vs_logistic: {title: logistic regression, published: [0.558]}
   tablstm_vs_knn: {title: KNN, published: [0.690]}
   tablstm_no_side_data: {title: technical factors only, published: [0.581], markets: 1}
+  tablstm_no_tabnet: {title: without TabNet, markets: 1}
 readings:
   text:
-    title: as the paper describes it
+    title: as the paper describes it (one seed)
     run: [experiment=tablstm_published]
     next: causal
+    max_seeds: 1
+  scaled:
+    title: standardised inputs (one seed)
+    run: [experiment=tablstm_published, scaler=standard]
+    next: causal
+    max_seeds: 1
   shuffle:
-    title: test rows drawn at random (one seed)
-    run: [experiment=tablstm_published, "lookahead=[test_filter,shuffle]"]
-    next: text
+    title: standardised; test rows drawn at random (one seed)
+    run: [experiment=tablstm_published, scaler=standard, "lookahead=[test_filter,shuffle]"]
+    next: scaled
     max_seeds: 1
   causal:
     title: causal

@@ -23,6 +23,7 @@ def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 3 did without being told."""
     _with_bars_as_read(stored)
     _without_tolerance(stored.about["config"])
+    _without_shapes(stored.about["config"])
 
 
 def _with_bars_as_read(stored: StoredBundle) -> None:
@@ -36,6 +37,7 @@ def _with_bars_as_read(stored: StoredBundle) -> None:
 def state(stored: State) -> None:
     """The fitted state follows the configuration."""
     _without_tolerance(stored.tree)
+    _without_shapes(stored.tree)
 
 
 def _without_tolerance(tree: Any) -> None:
@@ -43,3 +45,10 @@ def _without_tolerance(tree: Any) -> None:
     for node in nodes(tree):
         if key_of(str(node.get(TARGET))) in WITH_TOLERANCE:
             node.setdefault("tolerance", 0.0)
+
+
+def _without_shapes(tree: Any) -> None:
+    """TabNet's selector read each input as it was, and always kept the best `keep`."""
+    for node in nodes(tree):
+        if key_of(str(node.get(TARGET))) == "nextbell:selection/TabNetRanker":
+            node |= {"degree": None, "significance": None}
