@@ -1,62 +1,73 @@
 """Whether TabLSTM finds factors that are planted among an index's real ones.
 
-A planted factor is the 30-bar label plus noise. The arguments are the datasets, and any further
-overrides, such as `sp500 dja feature_selector.noise=null`.
+A planted factor is the 30-bar label plus noise, which is drawn anew for each seed.
+
+    python scripts/measure_selection.py sp500 dja model=gbdt --kinds linear size product
 """
 
-import sys
+import argparse
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from sklearn.metrics import roc_auc_score
 
 from nextbell.config.build import build_setup
 from nextbell.config.compose import compose, settle
-from nextbell.experiment.loop import Step, step
+from nextbell.experiment.loop import step
 from nextbell.features.columns import Columns
 
 HORIZON = 30
+KINDS = ("linear", "size", "product")
 
 
-def run(overrides: list[str], count: int, auc: float, seed: int) -> tuple[Step, np.ndarray]:
-    """One fit with `count` planted factors, each of this ROC-AUC; and the test rows' labels."""
+def planted(kind: str, rises: np.ndarray, auc: float, seed: int) -> list[np.ndarray]:
+    """One factor whose value or `size` has this ROC-AUC, or two whose `product` has it."""
+    rng = np.random.default_rng(seed)
+    score = np.sqrt(2) * ndtri(auc) * (rises - 0.5) + rng.normal(size=len(rises))
+    sign = rng.choice([-1, 1], len(rises))
+    if kind == "linear":
+        return [score]
+    if kind == "size":  # Bell-shaped, as other factors are.
+        return [sign * ndtri(0.5 + ndtr(score / score.std()) / 2)]
+    root = sign * np.sqrt(np.abs(score))
+    return [root, root * np.sign(score)]
+
+
+def measure(overrides: list[str], kind: str, auc: float, seed: int) -> tuple[float, list[int]]:
+    """One fit's ROC-AUC on the test rows, and each planted factor's place in its ranking."""
     config = compose(["experiment=tablstm", "split.refit_every=null", f"seed={seed}", *overrides])
     setup = build_setup(settle(config))
-    market = setup.universe.clock
-    move = market.close.shift(-HORIZON) - market.close
-    noise = np.random.default_rng(0).normal(size=(count, len(move)))
-    planted = {
-        f"planted_{i}": np.sqrt(2) * ndtri(auc) * (move > 0) + e for i, e in enumerate(noise)
-    }
+    close = setup.universe.clock.close
+    move = (close.shift(-HORIZON) - close).to_numpy()
+    factors = {f"planted_{i}": one for i, one in enumerate(planted(kind, move > 0, auc, seed))}
     universe = setup.universe.with_markets(
-        lambda one: replace(one, bars=one.bars.assign(**planted))
+        lambda market: replace(market, bars=market.bars.assign(**factors))
     )
     setup = replace(setup, universe=universe)
-    setup.forecaster.features["planted"] = Columns(list(planted))
+    setup.forecaster.features["planted"] = Columns(list(factors))
     taken = step(setup, setup.folds()[0])
-    return taken, np.sign(move.to_numpy()[taken.forecasts.index])
-
-
-def area(overrides: list[str], seed: int) -> float:
-    taken, moves = run(overrides, 1, 0.85, seed)
-    known = np.isfinite(moves)
-    return roc_auc_score(moves[known] > 0, taken.forecasts["probability"][known])
+    forecasts = taken.forecasts[np.isfinite(move[taken.forecasts.index])]
+    area = roc_auc_score(move[forecasts.index] > 0, forecasts["probability"])
+    selector = taken.fitted.inputs_.selector_
+    scores = dict(zip(selector.names_, selector.scores_, strict=True))
+    return area, [int(np.sum(selector.scores_ >= scores[name])) for name in factors]
 
 
 if __name__ == "__main__":
-    extra = [argument for argument in sys.argv[1:] if "=" in argument]
-    for name in [argument for argument in sys.argv[1:] if "=" not in argument] or ["sp500", "dja"]:
-        overrides = [f"dataset={name}", *extra]
-        areas = []
-        for seed in range(10):
-            areas.append(area(overrides, seed))
-            print(f"{name}, one factor of 0.85, seed {seed}: ROC-AUC {areas[-1]:.3f}", flush=True)
-        print(f"{name}: lowest {min(areas):.3f}, mean {np.mean(areas):.3f}")
-        kept = [
-            set(run(overrides, 10, 0.7, seed)[0].fitted.inputs_.selector_.kept())
-            for seed in range(3)
-        ]
-        shared = [len(one & other) for one, other in combinations(kept, 2)]
-        print(f"{name}, ten factors of 0.7: pairs of seeds share {shared} of 10", flush=True)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("arguments", nargs="+", metavar="DATASET|KEY=VALUE")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--auc", type=float, default=0.85)
+    parser.add_argument("--seeds", type=int, default=10, metavar="N")
+    args = parser.parse_args()
+    extra = [argument for argument in args.arguments if "=" in argument]
+    for name in [argument for argument in args.arguments if "=" not in argument]:
+        for kind in args.kinds:
+            overrides = [f"dataset={name}", *extra]
+            fits = [measure(overrides, kind, args.auc, seed) for seed in range(args.seeds)]
+            areas, places = zip(*fits, strict=True)
+            figures = f"lowest ROC-AUC {min(areas):.3f}, mean {np.mean(areas):.3f}"
+            print(f"{name}, {kind}: {figures}; places {places}", flush=True)

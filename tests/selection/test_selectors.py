@@ -38,9 +38,13 @@ def test_three_informative_columns_among_a_hundred_are_kept(name):
 
 @pytest.mark.parametrize("rows", [70, 152])
 def test_tabnet_trains_on_less_than_a_batch_and_on_a_batch_plus_one(rows):
-    longer = "feature_selector.trainer.epochs=30", "feature_selector.networks=1"
-    loss = fitted("tabnet", rows, *longer).history_["training loss"]
+    longer = "feature_selector.trainer.epochs=30", "feature_selector.trainer.patience=null"
+    loss = fitted("tabnet_published", rows, *longer).history_["training loss"]
     assert loss[-1] < 0.7 * loss[0]
+
+
+def test_tabnet_finds_informative_columns_in_a_short_history():
+    assert {str(column) for column in INFORMATIVE} <= set(fitted("tabnet", 250).kept())
 
 
 def test_a_samples_masks_each_sum_to_one_and_are_shown():

@@ -1,5 +1,7 @@
 """TabLSTM's selector: the factors that a trained TabNet attends to most."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,8 +25,9 @@ from nextbell.training.supervised import fit_supervised
 from nextbell.training.tabnet import TabNetModule
 from nextbell.training.trainer import Trainer, restore
 
-EVEN_BATCHES = 15  # At the start of training, for which the masks stay even.
+EVEN_SAMPLES = 2000  # The masks stay even for so many, or for an eighth of the training.
 PACE = 4  # How many even shares a mask moves when its logit moves by 1.
+FEWEST_SAMPLES = 1000  # Fewer are repeated, since a mask needs some dozens of updates.
 MOST_SAMPLES = 50_000  # Whose shapes are held in memory.
 SHOWN_SAMPLES = 40  # Whose own masks are kept for a figure.
 SHOWN_INPUTS = 30
@@ -45,13 +48,18 @@ class SelectingTabNet(TabNetModule):
 
     Args:
         noise: Its standard deviation. The inputs have 1, and a mask sums to 1.
+        even_samples: How many samples it trains on before a mask may move.
+        n_features: As for `TabNetModule`.
         sizes: As for `TabNetModule`.
         columns: As for `TabNetModule`.
     """
 
-    def __init__(self, noise: float, n_features: int, *sizes: Any, columns: int = 1) -> None:
+    def __init__(
+        self, noise: float, even_samples: int, n_features: int, *sizes: Any, columns: int = 1
+    ) -> None:
         super().__init__(n_features, *sizes, columns=columns)
-        self.batches_seen = 0
+        self.even_samples = even_samples
+        self.samples_seen = 0
         encoder = self.net.tabnet.encoder
         if columns > 1:  # Shapes come standardised, and a learned gain would outgrow the noise.
             encoder.initial_bn = nn.Identity()
@@ -65,12 +73,13 @@ class SelectingTabNet(TabNetModule):
             )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        self.batches_seen += self.training
+        if self.training:
+            self.samples_seen += len(x)
         return super().forward(x)
 
     def _pace(self) -> float:
         """What the masks' logits are multiplied by."""
-        if self.training and self.batches_seen <= EVEN_BATCHES:
+        if self.training and self.samples_seen <= self.even_samples:
             return 0.0
         return PACE / self.n_features
 
@@ -161,11 +170,14 @@ class TabNetRanker(Ranker):
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         sizes = len(train.frame.names), task.outputs, self.units, self.steps
-        module = TabNetModule if self.noise is None else partial(SelectingTabNet, self.noise)
-        build = partial(module, *sizes, self.gamma, self.sparsity, columns=self.degree or 1)
         if self.degree:
             train, valid = _as_shapes(train, valid, self.degree)
         trainer = self.trainer or Trainer("adam", 0.02, batch_size=128, epochs=8, patience=None)
+        module: Callable[..., TabNetModule] = TabNetModule
+        if self.noise is not None:
+            even_samples = min(EVEN_SAMPLES, len(train) * trainer.epochs // 8)
+            module = partial(SelectingTabNet, self.noise, even_samples)
+        build = partial(module, *sizes, self.gamma, self.sparsity, columns=self.degree or 1)
         x = torch.tensor(train.windows(slice(None, None, len(train) // (4 * CHUNK) + 1))).double()
         shares, step_masks = [], []
         for network in range(self.networks):
@@ -202,11 +214,12 @@ class TabNetRanker(Ranker):
 
 
 def _as_shapes(train: Samples, valid: Samples, degree: int) -> tuple[Samples, Samples]:
-    """Both parts with `degree` columns for each input, and with at most `MOST_SAMPLES` samples."""
+    """Both parts with `degree` columns an input, and with neither too few nor too many rows."""
     train, valid = (
         part.take(drawn(len(part), min(len(part), MOST_SAMPLES))) for part in (train, valid)
     )
     shapes = fit_shapes(train.last(), degree)
+    train = train.take(np.arange(len(train)).repeat(math.ceil(FEWEST_SAMPLES / len(train))))
     blocks = tuple(train.frame.blocks) * degree
     names = tuple(train.frame.names) * degree
     train, valid = (
