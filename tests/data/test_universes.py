@@ -256,14 +256,15 @@ def test_findings_about_many_stocks_take_one_line():
     assert "and 21 more" in lines[0]
 
 
-def test_the_csi_300_has_its_prices_as_saved_and_names_its_members_without_prices(real_data):
+def test_the_csi_300_has_its_saved_returns_and_names_its_members_without_prices(real_data):
     universe = Csi300(start="2011-01-01", end="2011-01-31").load(real_data)
     raw = pd.read_parquet(
         real_data / "universes/csi300/prices.parquet", filters=[("ticker", "==", "SH600000")]
     )
-    np.testing.assert_allclose(
-        universe.markets["SH600000"].close, raw.set_index("date")["close"]["2011-01":"2011-01"]
-    )
+    ours = universe.markets["SH600000"].close
+    saved = raw.set_index("date")["close"]["2011-01":"2011-01"].astype(float)
+    np.testing.assert_allclose(ours / ours.iloc[0], saved / saved.iloc[0])
+    assert ours.iloc[0] == pytest.approx(12.61)  # As it was quoted.
     assert 280 < universe.members.sum(axis=1).min() <= universe.members.sum(axis=1).max() <= 300
     assert "no prices for" in universe.warnings[0]
 
@@ -275,6 +276,8 @@ def test_a_folder_that_qlib_wrote_holds_the_same_bars_as_the_table(real_data):
     for column in ("open", "close", "volume"):
         # The folder lacks some years in which a stock was no member.
         ours, theirs = (each.table(column).where(table.members) for each in (folder, table))
+        if column != "volume":  # Only the table has quotes, whose level it takes.
+            theirs *= (ours / theirs).median()
         np.testing.assert_allclose(ours, theirs, rtol=1e-4)
 
 

@@ -7,15 +7,18 @@ import pandas as pd
 from hydra.core.config_store import ConfigStore
 
 from nextbell.config.compose import Config
-from nextbell.config.datasets import load_universe
+from nextbell.config.datasets import data_dir, load_universe
 from nextbell.config.instantiate import build
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
+from nextbell.data.attributes import EVERYONE
 from nextbell.data.universe import Universe
+from nextbell.portfolio import benchmark
 from nextbell.readers.formats import open_table
 from nextbell.readers.table import Reading
 from nextbell.readers.tickers import tickers_in
 from nextbell.sources.datasets import Dataset
+from nextbell.sources.universes.base import UniverseDataset
 
 OPTION = "frame"
 SHARED: dict[str, Any] = {
@@ -86,3 +89,18 @@ def universe_of(config: Config, frame: pd.DataFrame | None) -> Universe:
         return load_universe(config)
     dataset: Dataset = build(config, "dataset")
     return dataset.load_from(frame, config["issued"])
+
+
+def with_benchmark(universe: Universe, config: Config, frame: pd.DataFrame | None) -> Universe:
+    """With the closes of a benchmark that the dataset's source holds beside the stocks."""
+    ticker = (config["backtest"] or {}).get("benchmark")
+    if not benchmark.is_absent(ticker, universe):
+        return universe
+    dataset = build(config, "dataset")
+    if not isinstance(dataset, UniverseDataset):
+        return universe
+    closes = dataset.closes_of(str(ticker), data_dir(config), frame)
+    if closes is None:
+        return universe
+    table = closes.reindex(universe.dates).to_frame(EVERYONE)
+    return universe.with_attributes({benchmark.attribute_of(ticker): table})

@@ -67,7 +67,8 @@ class Request:
         source = json.dumps([config["dataset"], config["issued"], config["data_dir"]], default=str)
         if source not in read:
             read[source] = api.frames.universe_of(config, self.prices)
-        return api.job.Job.of(self, config, read[source])
+        universe = api.frames.with_benchmark(read[source], config, self.prices)
+        return api.job.Job.of(self, config, universe)
 
     def stored_files(self) -> dict[str, bytes]:
         """Hydra's files, the user's own and the command, by their paths within a run's folder."""

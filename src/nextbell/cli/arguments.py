@@ -171,6 +171,9 @@ def inspect(parser: argparse.ArgumentParser) -> None:
         "--where", action="append", default=[], metavar="COLUMN=VALUE", help="the rows to keep"
     )
     parser.add_argument("--adjusted", action="store_true", help="every jump is a real move")
+    parser.add_argument(
+        "--volume-unit", type=float, metavar="SHARES", help="in one unit of volume, such as 100"
+    )
     parser.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
     parser.add_argument("--encoding", help="such as cp1252 or gbk (default: detected)")
     parser.add_argument("--timezone", metavar="ZONE", help="the exchange's, such as Asia/Tokyo")

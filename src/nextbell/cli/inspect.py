@@ -23,7 +23,7 @@ from nextbell.sources.datasets import parse_date
 from nextbell.sources.hindsight import scaled_with_hindsight
 from nextbell.sources.universes.own import UniverseFiles
 
-SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted"
+SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted", "volume_unit"
 Report = dict[str, Any]
 
 

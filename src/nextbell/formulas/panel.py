@@ -10,6 +10,7 @@ import pandas as pd
 
 from nextbell.data.histories import History
 from nextbell.data.market import PRICES
+from nextbell.data.quotes import FIRST_BARS
 from nextbell.data.universe import Universe
 
 CHUNK = 12_000  # Bars that are worked on at a time, so that each step's input is still in cache.
@@ -28,6 +29,7 @@ class Fields:
 
     `$vwap` is on the scale of the bars. It comes from the attributes `quoted_vwap` and
     `quoted_close`, or else from a column `vwap`, on the bars within whose range that lies.
+    A `$factor` that gave the quotes, as Qlib's does, leads from `$close` to each bar's quote.
 
     Args:
         universe: The data.
@@ -61,6 +63,20 @@ class Fields:
             self.readers["vwap"] = self._adjusted_vwap
         elif "vwap" in self.readers:
             self.readers["vwap"] = partial(self._within_range, self.readers["vwap"])
+        if "factor" in self.readers and universe.quoted_levels:
+            self.readers["factor"] = partial(self._factor, self.readers["factor"])
+
+    def _factor(self, read: Reader, history: History) -> np.ndarray:
+        """The vendor's own factor holds later splits, as its adjusted prices do."""
+        market = self._markets[history.instrument]
+        if market.quotes is None or "factor" not in market.bars:
+            return read(history)
+        days = self._universe.bar_days[history.instrument]
+        ratios = self._universe.quote_ratios[days, history.instrument]
+        scales = (market.bars["factor"] * ratios).dropna().to_numpy()[:FIRST_BARS]
+        if not np.allclose(scales, scales[:1], rtol=1e-4):  # It only goes by that name.
+            return read(history)
+        return np.asarray(history.price_scale / ratios[history.bars])
 
     def _column(self, name: str, history: History) -> np.ndarray:
         bars = self._markets[history.instrument].bars

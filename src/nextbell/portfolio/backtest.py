@@ -21,6 +21,7 @@ from nextbell.portfolio.strategies import BuyAndHold, EqualWeight, LongShort, Ti
 from nextbell.portfolio.tape import Tape
 from nextbell.portfolio.venue import Venue
 
+LEAST_DUTY = 4.999 * BASIS_POINT  # A sale that costs so much more than a purchase includes a duty.
 RANGES = {
     "cost_bps": (0, 5000),
     "slippage_bps": (0, 5000),
@@ -61,15 +62,17 @@ class Backtest(Storable):
         quantiles: `long_short` buys the best and sells the worst of this many groups of stocks.
         price_limit: One limit on every stock's move in a day, such as 0.1, in place of those of
             `rules`. Nothing is bought at the upper limit or sold at the lower one.
-        delist_after: The bars after which a stock whose bars end for good leaves the portfolio.
+        delist_after: The days without a bar after which a stock is cashed out. If it reopens, the
+            difference is booked then.
         delisting_return: Its return from its last price when it does. None is not known: it counts
             as 0, and the result at -30% is shown too.
-        rules: The exchange's: `china`, `none`, or `auto` to go by the data's calendar.
+        rules: The exchange's: `china`, `none`, or `auto` to go by the calendar or the tickers.
         capital: The money at the start. With it, orders are for whole lots at quoted prices, and
             the settings below apply. None trades any fraction of a share, without impact.
         lot: The shares of which an order is a multiple. None goes by `rules`.
         min_fee: The least fee of an order. None goes by `rules`.
-        taxes: Whether the taxes of `rules` are added to the fees.
+        taxes: Whether the taxes of `rules` are added to the fees. None adds them unless a sale's
+            fee is 5 basis points or more above a purchase's, and so has them in it.
         impact: An order for a share s of the bar's volume costs impact √s times the recent
             volatility of a bar, as a share of its value.
         participation: The largest share of a bar's volume that an order takes. The rest waits.
@@ -102,7 +105,7 @@ class Backtest(Storable):
     capital: float | None = None
     lot: float | None = None
     min_fee: float | None = None
-    taxes: bool = True
+    taxes: bool | None = None
     impact: float = 0.5
     participation: float = 0.1
     benchmark: str | None = benchmark.AUTO
@@ -207,14 +210,17 @@ class Backtest(Storable):
             BASIS_POINT * (self.cost_bps if rate is None else rate)
             for rate in (self.buy_bps, self.sell_bps, self.slippage_bps, self.borrow_bps)
         )
-        taxes = rules.taxes(tape.dates) * (in_lots and self.taxes)
-        costs = Costs(tape, buy_fee, sell_fee, slippage, borrowing, taxes)
+        symbols = pd.Index(universe.symbols)
+        adds_taxes = sell_fee - buy_fee < LEAST_DUTY if self.taxes is None else self.taxes
+        taxed = rules.taxed(symbols)
+        taxes = rules.taxes(tape.dates) * (in_lots and adds_taxes and taxed.any())
+        costs = Costs(tape, buy_fee, sell_fee, slippage, borrowing, taxes, taxed)
         if not in_lots:
             return Venue(tape, costs, same_day_sales=rules.same_day_sales, benchmark=index)
         min_fee = rules.min_fee if self.min_fee is None else self.min_fee
         costs = replace(costs, min_fee=min_fee, impact=self.impact)
-        lots = Lots.of(self.lot, tape.tickers) if self.lot else rules.lots(tape.tickers)
+        lots = Lots.of(self.lot, tape.tickers) if self.lot else rules.lots(symbols)
         return Venue(tape, costs, lots, self.participation, rules.same_day_sales, index)
 
     def _rules(self, universe: Universe) -> Rules:
-        return rules_of(self.rules, universe.calendar)
+        return rules_of(self.rules, universe)

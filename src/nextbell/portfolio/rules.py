@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import choose
+from nextbell.data.labels import is_chinese, is_chinese_fund
+from nextbell.data.universe import Universe
 from nextbell.portfolio.tape import Tape
 
 # The Chinese boards, by the first digits of a six-digit code. Any other stock is on a main board.
 CHINEXT, STAR, BEIJING = "30", "68", "4|8|92"
+FREE_DAYS = 5  # A new listing's first days without a limit, under the registration system.
 # From each date on: the rate on purchases, and that on sales.
 STAMP_DUTY = {
     "1700-01-01": (0.003, 0.003),
@@ -77,6 +80,10 @@ class Rules:
         """(days, 2): the tax on purchases and on sales, as a share of their value."""
         return np.zeros((len(dates), 2))
 
+    def taxed(self, tickers: pd.Index) -> np.ndarray:
+        """(instruments,): whether each pays those taxes."""
+        return np.ones(len(tickers), dtype=bool)
+
 
 class China(Rules):
     """The exchanges of Shanghai, Shenzhen and Beijing. A ticker's six digits give its board."""
@@ -92,22 +99,45 @@ class China(Rules):
         def since(date: str) -> np.ndarray:
             return np.asarray(tape.dates >= date)[:, None]
 
+        symbols = pd.Index(tape.universe.symbols)
         flags = tape.attribute("is_st")
         special = False if flags is None else np.asarray(pd.DataFrame(flags) == 1)
-        wide = _on(STAR, tape.tickers) | _on(CHINEXT, tape.tickers) & since("2020-08-24")
+        wide = _on(STAR, symbols) | _on(CHINEXT, symbols) & since("2020-08-24")
         limits = np.where(special & ~since("2026-07-06"), 0.05, 0.1)
-        limits = np.where(_on(BEIJING, tape.tickers), 0.3, np.where(wide, 0.2, limits))
-        return np.where(since("1996-12-16"), limits, np.inf)
+        limits = np.where(_on(BEIJING, symbols), 0.3, np.where(wide, 0.2, limits))
+        registered = wide | (since("2023-04-10") & ~_on(BEIJING, symbols))
+        new = registered & self.taxed(symbols) & (_days_listed(tape) < FREE_DAYS)
+        return np.where(since("1996-12-16") & ~new, limits, np.inf)
 
     def taxes(self, dates: pd.DatetimeIndex) -> np.ndarray:
         in_force = pd.DatetimeIndex(list(STAMP_DUTY)).searchsorted(dates, "right") - 1
         return np.array(list(STAMP_DUTY.values()))[in_force]
 
+    def taxed(self, tickers: pd.Index) -> np.ndarray:
+        return ~np.array([is_chinese_fund(ticker) for ticker in tickers])
 
-def rules_of(name: str, calendar: str | None) -> Rules:
-    """The rules that `backtest.rules` names. `auto` takes those of the calendar's exchange."""
-    by_calendar = China if calendar in ("XSHG", "SSE") else Rules
-    return choose({"auto": by_calendar, "china": China, "none": Rules}, name, "backtest.rules")()
+
+def rules_of(name: str, universe: Universe | None) -> Rules:
+    """The rules that `backtest.rules` names.
+
+    `auto` takes those of the calendar's exchange or, without a calendar, of the exchange that most
+    tickers name.
+    """
+    found = China if universe is not None and _is_in_china(universe) else Rules
+    return choose({"auto": found, "china": China, "none": Rules}, name, "backtest.rules")()
+
+
+def _is_in_china(universe: Universe) -> bool:
+    if universe.calendar:
+        return universe.calendar in ("XSHG", "SSE")
+    return 2 * sum(map(is_chinese, universe.symbols)) > len(universe.symbols)
+
+
+def _days_listed(tape: Tape) -> np.ndarray:
+    """(days, instruments): the dates since each one's first bar; inf if the data starts so."""
+    dates = pd.factorize(tape.dates.normalize())[0]
+    listed = dates[tape.trading.argmax(axis=0)]
+    return np.where(listed > 0, dates[:, None] - listed, np.inf)
 
 
 def _on(board: str, tickers: pd.Index) -> np.ndarray:

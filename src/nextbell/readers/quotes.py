@@ -29,12 +29,14 @@ class Quotes:
         known: Where that ratio is known. Elsewhere it is the nearest known one, or 1.
         volumes: As traded, in the file's unit.
         volume_unit: The shares in that unit.
+        by_column: Whether a column gives them. If not, they are the closes as written.
     """
 
     ratios: np.ndarray
     known: np.ndarray
     volumes: np.ndarray
     volume_unit: float = 1.0
+    by_column: bool = False
 
     def table(self, bars: pd.DataFrame) -> pd.DataFrame | None:
         """As `Market.quotes` has them. A last bar that a delisting added takes the last ratio."""
@@ -70,11 +72,12 @@ def stated_quotes(
     known = closes > 0
     ratios = pd.Series(np.where(known, closes / rows["close"], np.nan)).ffill().bfill().to_numpy()
     over_written = ratios * rows["close"] / written["close"]
-    if qlib_volumes == "adjusted" or (
-        not qlib_volumes and is_volume_adjusted(written["volume"], over_written)
-    ):
-        return Quotes(ratios, known, written["volume"] / over_written)
-    return Quotes(ratios, known, written["volume"])
+    if qlib_volumes:
+        volume_adjusted = qlib_volumes == "adjusted"
+    else:
+        volume_adjusted = is_volume_adjusted(written["volume"], over_written)
+    volumes = written["volume"] / over_written if volume_adjusted else written["volume"]
+    return Quotes(ratios, known, volumes, by_column=True)
 
 
 def _stated_closes(
@@ -116,14 +119,13 @@ def checked_by_amount(
     if unit != 1 and "volume" in rows.values:
         notes.add(f"The volume is in lots of {unit:g} shares. dataset.volume_unit sets that.")
     quotes = replace(quotes, volume_unit=unit)
-    if not fits or (quotes.ratios != 1).any() or not (shown or by_name):
+    if not fits or quotes.by_column or not (shown or by_name):
         return quotes
     if shown and fits[shown].mean() > 0.9:
-        return quotes
+        return replace(quotes, known=np.ones(len(rows), dtype=bool))
     notes.add("The prices are adjusted: the money traded does not fit them and the volume.")
-    known = np.zeros(len(rows), dtype=bool)
-    known[-1] = bool(shown and fits[shown][-1])
-    return replace(quotes, known=known)
+    fitting = np.logical_and.accumulate(fits[shown][::-1]).sum() if shown else 0
+    return replace(quotes, known=np.arange(len(rows)) >= len(rows) - min(fitting, LAST_BARS))
 
 
 def _fits_by_multiple(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from nextbell.data.labels import is_chinese, is_chinese_fund
 from nextbell.data.market import Market
@@ -15,31 +16,39 @@ from nextbell.sources.splice import Scale
 UNROUNDED = 0.2  # With this share of closes between two ticks, the prices are adjusted.
 
 
-def quoted_at_last_bars(prices: PriceFile, bars: int) -> PriceFile:
-    """Prices that are adjusted up to their last bar: so many `bars` at their end are quotes."""
-    known = np.arange(len(prices.bars)) >= len(prices.bars) - bars
-    return replace(prices, quotes=quotes_like(prices.bars, known))
-
-
 def checked_by_ticks(files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
     """`files`, with what their closes' decimals tell of their quotes.
 
     Quotes in mainland China are whole ticks, so other closes there are adjusted. Anywhere, adjusted
     closes that end in whole ticks are adjusted up to their last bar, and are quotes there.
     """
-    whole = {
-        ticker: on_tick(file.bars["close"].to_numpy(), 0.001 if is_chinese_fund(ticker) else 0.01)
-        for ticker, file in files.items()
-        if (is_chinese(ticker) if file.quotes is None else not file.quotes["known"].any())
-    }
+    whole = {}
+    for ticker, file in files.items():
+        quotes = file.quotes
+        unknown = quotes is not None and not quotes["known"].any()
+        if unknown or (is_chinese(ticker) and _are_as_written(file)):
+            closes = _quotes_of(file)["close"].to_numpy()
+            whole[ticker] = on_tick(closes, 0.001 if is_chinese_fund(ticker) else 0.01)
     if not whole or np.concatenate(list(whole.values())).mean() > 1 - UNROUNDED:
         return dict(files)
     end_as_quoted = np.mean([flags[-1] for flags in whole.values()]) > 0.5
     checked = dict(files)
     for ticker, flags in whole.items():
-        last_whole = np.logical_and.accumulate(flags[::-1]).sum()
-        checked[ticker] = quoted_at_last_bars(files[ticker], last_whole if end_as_quoted else 0)
+        known = np.logical_and.accumulate(flags[::-1])[::-1] & end_as_quoted
+        quotes = _quotes_of(files[ticker]).assign(known=known)
+        checked[ticker] = replace(files[ticker], quotes=quotes)
     return checked
+
+
+def _quotes_of(file: PriceFile) -> pd.DataFrame:
+    return quotes_like(file.bars) if file.quotes is None else file.quotes.loc[file.bars.index]
+
+
+def _are_as_written(file: PriceFile) -> bool:
+    """Whether the closes are taken for quotes just as the file has them."""
+    if file.quotes is None or file.plain_close is None:
+        return file.quotes is None
+    return bool(file.quotes["known"].all() and np.allclose(file.quotes["close"], file.plain_close))
 
 
 def at_first_quotes(universe: Universe, tickers: Collection[str] | None = None) -> Universe:

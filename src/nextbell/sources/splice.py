@@ -43,7 +43,8 @@ def scale_between(bars: pd.DataFrame, later: pd.DataFrame) -> Scale | None:
     volume = float((bars["volume"][shared] / later["volume"][shared]).median())
     opposed = volume > 0 and np.log(volume) * np.log(prices) < 0
     split = opposed and min(abs(np.log(volume)), abs(np.log(prices))) > SMALLEST_SPLIT
-    return Scale(prices, volume if split else 1.0)
+    exactly_opposed = np.isclose(volume * prices, 1, rtol=1e-6) and opposed
+    return Scale(prices, volume if split or exactly_opposed else 1.0)
 
 
 def extend(bars: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:

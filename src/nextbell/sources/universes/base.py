@@ -12,7 +12,6 @@ from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
-from nextbell.data.attributes import EVERYONE
 from nextbell.data.labels import label, matches
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
 from nextbell.readers.checks import MANY
@@ -92,21 +91,19 @@ class UniverseDataset(Dataset):
             return self.universe(self.read_all(data_dir, self.wanted(spells)), spells, issued)
         return self.universe(self.read_all_in_frame(given, self.wanted(spells)), spells, issued)
 
-    def with_closes_of(
-        self, universe: Universe, ticker: str, name: str, data_dir: Path
-    ) -> Universe:
-        """With the closes of a ticker that is not among the stocks, as the attribute `name`.
-
-        `universe` stays as it is if the source has no such ticker.
-        """
+    def closes_of(
+        self, ticker: str, data_dir: Path, given: Prices | None = None
+    ) -> pd.Series | None:
+        """The closes of any one ticker of the source, or of those `given`; None if it is absent."""
         try:
-            files = self.read_all(data_dir, [ticker]).files
+            if given is None:
+                files = self.read_all(data_dir, [ticker]).files
+            else:
+                files = self.read_all_in_frame(given, [ticker]).files
         except UserError:
-            return universe
-        if not (found := matches([ticker], files)):
-            return universe
-        closes = files[found[ticker]].bars["close"].reindex(universe.dates)
-        return universe.with_attributes({name: closes.to_frame(EVERYONE)})
+            return None
+        found = matches([ticker], files)
+        return files[found[ticker]].bars["close"] if found else None
 
     def named(self) -> list[str] | None:
         """`tickers` as a list of text."""
