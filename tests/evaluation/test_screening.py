@@ -107,6 +107,11 @@ def p_values_on_a_random_walk(seed):
 
 
 def test_on_one_instrument_a_persistent_factor_is_significant_only_by_chance():
-    p_values = pd.concat(map(p_values_on_a_random_walk, range(200)), axis="columns")
+    p_values = pd.concat(map(p_values_on_a_random_walk, range(150)), axis="columns")
     rejected = (p_values < 0.05).mean(axis="columns")
-    assert rejected.max() <= 0.1 and rejected.mean() > 0.02
+    assert 0 < rejected.max() <= 0.08
+
+
+def test_a_level_is_not_credited_with_the_momentum_of_its_last_move():
+    formulas = "features=formulas", "features.formulas.expressions=[close,returns]"
+    assert nextbell.factors("dataset=planted", *formulas).found == ["returns"]

@@ -47,7 +47,7 @@ def screen(
     """Correlate each feature with the return from `delay` closes ahead, over each horizon.
 
     Many stocks are compared within each date, and the dates are averaged. One instrument's dates
-    are compared with each other, and its test is that of `_trailing_ranks`.
+    are compared with each other, and its factor must pass the test on `_trailing_ranks` too.
     """
     closes, single = rows.universe.table("close"), rows.universe.single
     outcomes = [rows.pick(closes.shift(-delay - h) / closes.shift(-delay) - 1) for h in horizons]
@@ -57,7 +57,7 @@ def screen(
     daily = np.full((len(horizons), 2, len(names), len(dates)), np.nan)  # IC, and rank IC.
     # Sums and counts of each quantile's return, and last of the spread.
     earned = np.zeros((len(horizons), 2, len(names), QUANTILES + 1))
-    tested = daily[:, 1].copy() if single else daily[:, 1]  # Whose mean is 0 under the null.
+    confirming: list[np.ndarray | None] = [None] * len(horizons)
     known, (entered, held) = np.zeros(len(names)), np.zeros((2, len(names)))
     top, alike = np.zeros((len(names), closes.shape[1]), bool), np.zeros((len(names), len(names)))
     for i, at in enumerate(track(groups, "Dates")):
@@ -71,7 +71,7 @@ def screen(
             daily[h, :, :, place] = products if single else _mean(products)[..., None]
             earned[h] += sums
             if single:
-                tested[h] = _products(trailing, outcome[at])
+                confirming[h] = _products(trailing, outcome[at])
         best = _quantiles(ranks) == QUANTILES - 1
         before = np.roll(best, 1, axis=1) if single else top[:, instruments[at]]
         counted = best.any(axis=1) & (single or top.any(axis=1))
@@ -95,7 +95,7 @@ def screen(
     }
     years = rows.universe.dates[dates].year
     table = pd.concat(
-        _horizon(names, bars, daily[h], tested[h], _ratio(*earned[h]), years, own)
+        _horizon(names, bars, daily[h], confirming[h], _ratio(*earned[h]), years, own)
         for h, bars in enumerate(horizons)
     )
     table.insert(6, "p_corrected", holm(table["p_value"].to_numpy()))
@@ -170,17 +170,21 @@ def _horizon(
     names: list[str],
     bars: int,
     daily: np.ndarray,
-    tested: np.ndarray,
+    confirming: np.ndarray | None,
     returns: np.ndarray,
     years: pd.Index,
     own: dict[str, np.ndarray],
 ) -> pd.DataFrame:
     ic, rank_ic = means = _mean(daily)
     spread = np.sqrt(_mean((daily[1] - rank_ic[:, None]) ** 2))
+    p_values = _p_values(daily[1], bars)
+    if confirming is not None:
+        same_sign = rank_ic * _mean(confirming) > 0
+        p_values = np.where(same_sign, np.maximum(p_values, _p_values(confirming, bars)), 1)
     columns = {"factor": names, "horizon": bars, "ic": ic, "rank_ic": means[1]}
     columns |= {
         "rank_icir": _ratio(rank_ic, spread),
-        "p_value": [_p_value(series[np.isfinite(series)], bars) for series in tested],
+        "p_value": p_values,
         **dict(zip(RETURNS, returns.T[:QUANTILES], strict=True)),
         "spread": returns[:, QUANTILES],
         **own,
@@ -188,6 +192,11 @@ def _horizon(
     for key, series in zip(("ic", "rank_ic"), daily, strict=True):
         columns |= {f"{key}_{year}": _mean(series[:, years == year]) for year in years.unique()}
     return pd.DataFrame(columns)
+
+
+def _p_values(daily: np.ndarray, horizon: int) -> np.ndarray:
+    """For each row of (factors, dates)."""
+    return np.array([_p_value(series[np.isfinite(series)], horizon) for series in daily])
 
 
 def _p_value(series: np.ndarray, horizon: int) -> float:
