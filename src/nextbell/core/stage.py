@@ -46,6 +46,13 @@ class Stage(Storable, BaseEstimator):
             if isinstance(value, Stage):
                 value.check_parameters()
 
+    def idle_parameters(self) -> dict[str, str]:
+        """The parameters that the others leave without effect, each with the reason as a clause.
+
+        A run warns if the user has set one of them.
+        """
+        return {}
+
     def diagnostics(self) -> list[Diagnostic]:
         """What the fitted stage has to show in a report."""
         return []

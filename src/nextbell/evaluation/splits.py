@@ -67,6 +67,15 @@ class WalkForward(Storable):
         if not 0 < self.test_fraction < 1:
             raise UserError(f"split.test_fraction={self.test_fraction} must lie between 0 and 1.")
 
+    def idle_parameters(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with the reason as a clause."""
+        idle = {}
+        if self.test_start is not None:
+            idle["test_fraction"] = "split.test_start says where the test begins"
+        if isinstance(self.refit_every, int) and (self.update_every or 0) >= self.refit_every:
+            idle["update_every"] = "the model is fitted again before an update is due"
+        return idle
+
     def folds(self, universe: Universe) -> list[Fold]:
         """The folds in order of time, each with its rows to train on and its rows to test."""
         return self.folds_of(universe, self.test_rows(universe))
@@ -114,6 +123,11 @@ class Origins(WalkForward):
     """
 
     dates: list[Any] | None = None
+
+    def idle_parameters(self) -> dict[str, str]:
+        replaced = ("test_start", "test_fraction", "step") if self.dates else ()
+        reason = "split.dates says which dates are tested"
+        return super().idle_parameters() | dict.fromkeys(replaced, reason)
 
     def test_rows(self, universe: Universe) -> np.ndarray:
         if not self.dates:

@@ -72,6 +72,9 @@ def _unused(result: Result, setup: Setup) -> Reasons:
     unused |= _unused_in_training(result, setup)
     if result.backtest is None:
         unused |= dict.fromkeys(("backtest", "portfolio"), "this target's forecasts are not traded")
+    else:
+        idle = setup.backtest.idle_on(setup.universe)
+        unused |= {f"backtest.{name}": why for name, why in idle.items()}
     return unused
 
 

@@ -22,6 +22,8 @@ from nextbell.portfolio.tape import Tape
 from nextbell.portfolio.venue import Venue
 
 LEAST_DUTY = 4.999 * BASIS_POINT  # A sale that costs so much more than a purchase includes a duty.
+OF_MANY_STOCKS = ("top_k", "swaps", "quantiles")
+OF_A_CAPITAL = ("lot", "min_fee", "taxes", "impact", "participation")
 RANGES = {
     "cost_bps": (0, 5000),
     "slippage_bps": (0, 5000),
@@ -126,6 +128,18 @@ class Backtest(Storable):
         benchmark.require_prices(self.benchmark, universe, range(first, last + 1))
         if self.policy:
             self.policy.check(universe)
+
+    def idle_on(self, universe: Universe) -> dict[str, str]:
+        """The settings that have no effect on this data, each with the reason as a clause."""
+        idle = {}
+        if universe.single:
+            idle |= dict.fromkeys(OF_MANY_STOCKS, "it is for many stocks, and this data has one")
+        if not self.capital:
+            reason = "without backtest.capital, it applies only to the orders of predict"
+            idle |= dict.fromkeys(OF_A_CAPITAL, reason)
+        if self.buy_bps is not None and self.sell_bps is not None:
+            idle["cost_bps"] = "backtest.buy_bps and backtest.sell_bps replace it"
+        return idle
 
     def run(self, universe: Universe, views: pd.DataFrame, horizon: int, delay: int = 0) -> Trading:
         """Trade each forecast from its fill until the next one's, or until it runs out.

@@ -66,6 +66,10 @@ class Trend(Classes):
         if min(self.deviations, self.width) <= 0:
             raise UserError("target.deviations and target.width must be above zero.")
 
+    def idle_parameters(self) -> dict[str, str]:
+        unused = "deviations" if self.band == "fixed" else "width"
+        return {unused: f"target.band is {self.band}"}
+
     def labels(self, market: Market) -> np.ndarray:
         move = np.log(market.close.shift(-self.horizon) / market.close)
         return self._classes(move.to_numpy(), _volatility(market))
