@@ -18,8 +18,9 @@ import yaml
 from arch.data import sp500
 
 from nextbell import __version__, load
-from nextbell.config.compose import compose, conf_dir, find_own_code, settle
+from nextbell.config.compose import compose, conf_dir, settle
 from nextbell.config.datasets import load_universe
+from nextbell.core.own_code import find_own_code
 from nextbell.sources.simulated import simulate
 
 ROOT = Path(__file__).parents[1]

@@ -102,6 +102,7 @@ def test_a_killed_search_resumes_and_a_longer_one_appends(search, nextbell, monk
     ("override", "words"),
     [
         ("model.estimator.alpah=1,2", "model.estimator.alpah is not a key"),
+        ("model.estimator.alpah=1", "model.estimator.alpah is not a key"),
         ("model=ridge,rigde", "model=rigde is not known"),
         ("target=direction,return", "same outcomes"),
         ("seed=0,1", "seed cannot be searched"),

@@ -16,6 +16,7 @@ from nextbell.experiment.result import Result
 from nextbell.report import boards
 from nextbell.report.sweep_page import write_sweep
 from nextbell.store import records
+from nextbell.store.folder import LEADERBOARD_FILES, require_free
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,8 +43,7 @@ class Comparison:
     def save(self, folder: Folder) -> Path:
         """Write the leaderboard's files and its page into `folder`, and return its path."""
         out = Path(folder).expanduser()
-        if (out / records.METRICS).exists():
-            raise UserError(f"{out} is a run's folder, whose page this would replace. Use another.")
+        require_free(out, LEADERBOARD_FILES, option="")
         write_sweep(self.standings, self.unfinished, out)
         return out
 

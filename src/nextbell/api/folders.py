@@ -1,6 +1,6 @@
 """What a run and a sweep will write, for the guard in `store.folder` to check before they work."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
@@ -9,8 +9,15 @@ from nextbell.api import repeating
 from nextbell.api.request import Request
 from nextbell.config.checks import leaves
 from nextbell.config.compose import Composer, Config
-from nextbell.store.folder import EVERY_RUN, SEARCH_FILES, SWEEP, replacing, require_free
-from nextbell.store.records import LOSSES
+from nextbell.store.folder import (
+    EVERY_RUN,
+    LEADERBOARD_FILES,
+    SEARCH_FILES,
+    SWEEP,
+    replacing,
+    require_free,
+)
+from nextbell.store.records import LOSSES, STATUS
 
 SWEEP_DIR = "hydra.sweep.dir"
 
@@ -38,6 +45,16 @@ def require_sweep_folder(folder: Path, names: Collection[str], requests: Sequenc
     source = repeating.own_files(configs, requests[0].composer)
     inputs = {text for cfg in configs for text in inputs_of(OmegaConf.to_container(cfg))}
     require_free(folder, [SWEEP, repeating.COMMAND, *source, *names], SWEEP_DIR, inputs)
+
+
+def require_grid_folder(folder: Path, jobs: Mapping[Path, Request]) -> None:
+    """Refuse a folder that cannot take a grid's leaderboard, or the status of each of its `jobs`.
+
+    A job checks the files of its run itself, so that the others go on if it is refused.
+    """
+    require_sweep_folder(folder, LEADERBOARD_FILES, list(jobs.values()))
+    for job_folder in filter(Path.exists, jobs):
+        require_free(job_folder, [STATUS, "traceback.txt"], SWEEP_DIR)
 
 
 def keep_source(

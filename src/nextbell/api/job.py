@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from nextbell.api.evaluating import evaluate
+from nextbell.api.folders import require_run_folder
 from nextbell.api.request import Request
 from nextbell.api.runs import Run, tested
 from nextbell.config.build import build_setup, origin_of
@@ -17,7 +18,6 @@ from nextbell.experiment.digests import code_digest, data_digest, source_digests
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
-from nextbell.store.folder import require_free
 
 SMOKE = (
     "budget=smoke: every stage ran at a tiny size, to see that the configuration works. "
@@ -83,7 +83,7 @@ class Job:
     def run_alone(self, folder: Path | None = None) -> Run:
         """`run`, as a command's one run. A `folder` that it could not be saved in is refused."""
         if folder:
-            require_free(folder)
+            require_run_folder(folder, self.request, self.config)
         if self.setup.lookahead:
             notice(f"Running with lookahead=[{','.join(self.setup.lookahead)}].")
         return self.run(with_bundle=self.wants("bundle", by_default=True))

@@ -30,7 +30,7 @@ from nextbell.live.track_record import NAME as TRACK_RECORD
 from nextbell.live.track_record import track_record
 from nextbell.store import bundle as bundles
 from nextbell.store import records
-from nextbell.store.folder import PAGE, reading, replacing
+from nextbell.store.folder import METRICS, PAGE, reading, replacing, require_free
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -132,6 +132,7 @@ class Run(Result):
         A run that is there already stays whole until this one is. Its forecast log is kept.
         """
         target = Path(folder).expanduser()
+        require_free(target, [METRICS, PAGE] if self.with_page else [METRICS], option="")
         with replacing(target) as staged:
             self._write(staged)
             self._write_bundle(staged)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from nextbell.api.folders import inputs_of
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.api.runs import Run
 from nextbell.comparison import external_forecasts
-from nextbell.config.compose import Composer
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
@@ -16,7 +16,7 @@ from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.readers.table import Reading
 from nextbell.store import records
-from nextbell.store.folder import RUN_FILES, require_free
+from nextbell.store.folder import require_free
 
 # The forecasts are made already, so the stand-in chain is one that imports nothing heavy.
 STAND_IN = ("denoiser=none", "features=returns", "feature_selector=none", "model=ridge")
@@ -47,17 +47,14 @@ def score(
         sheet: Its sheet, for a workbook.
     """
     path = Path(forecasts).expanduser()
-    # The file may lie in a folder that someone sent, whose code must not run unasked.
-    own_code = config_dir or any("_target_" in override for override in overrides)
-    composer = composer_for(config_dir) if own_code else Composer(None)
-    request = Request.of([*STAND_IN, *overrides], composer, prices)
+    request = Request.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
     with as_user_errors():
         folder = Path(request.cfg.hydra.run.dir).expanduser()
     save = save or "hydra.run.dir" in map(key_of, overrides)
     stand_in = request.job()
     config, setup, origin = stand_in.config, stand_in.setup, stand_in.origin
     if save:
-        _require_room(folder, path)
+        _require_room(folder, [path, *inputs_of(config)])
     reading = Reading("--", sheet, encoding, date_format, decimal)
     result = external_forecasts.score(path, setup, reading)
     job = fingerprint(result.predictions, path.name)
@@ -80,12 +77,9 @@ def score(
     return replace(run, folder=run.save(folder)) if save else run
 
 
-def _require_room(folder: Path, forecasts: Path) -> None:
-    """Scores may replace earlier scores, but not a trained run, or the file that they judge."""
+def _require_room(folder: Path, inputs: list[Path | str]) -> None:
+    """Scores may replace earlier scores, but not a trained run."""
     earlier = records.finished(folder)
-    is_output = forecasts.resolve() in [(folder / name).resolve() for name in RUN_FILES]
-    if earlier and (earlier.checked or is_output):
+    if earlier and earlier.checked:
         raise UserError(f"The scores would replace the run in {folder}. Set another hydra.run.dir.")
-    if is_output:
-        raise UserError(f"The scores would overwrite {forecasts}. Set another hydra.run.dir.")
-    require_free(folder)
+    require_free(folder, inputs=inputs)

@@ -13,7 +13,8 @@ from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.api.request import Request
-from nextbell.config.compose import Composer, Config
+from nextbell.config import idle
+from nextbell.config.compose import Composer
 from nextbell.config.messages import as_user_errors, unknown_key
 from nextbell.config.sweeper_keys import check_sweeper_key
 from nextbell.config.variants import paths_in
@@ -80,8 +81,10 @@ class SearchCommand:
                 cfg.tuner = tuner | {"space": space or None}
         return Request(cfg, self.composer)
 
-    def check(self, config: Config) -> None:
-        """Refuse a searched key that no option has, given the settled configuration of `tuned`."""
+    def check(self, tuned: Request) -> None:
+        """Refuse a typed or a searched key that no option has, given the request of `tuned`."""
+        config = tuned.settled()
+        idle.refuse_lacking([tuned.cfg])
         configs = [config | one["stages"] for one in config["tuner"].get("variants", [PLAIN])]
         known = {key for one in configs for key, _ in paths_in(one)}
         for key in self.searched:

@@ -12,15 +12,13 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
-from nextbell.api import repeating
 from nextbell.api.request import Folder, Request, composer_for
-from nextbell.api.searches import SearchCommand, in_sweepers_words
+from nextbell.api.searches import SearchCommand, check_grid_size, in_sweepers_words
 from nextbell.config.compose import Composer
 from nextbell.config.hydra_internals import combinations, context_of, error_of
 from nextbell.config.messages import as_user_errors
 from nextbell.config.overrides import in_quotes, key_of, quoted, typed
 from nextbell.core.errors import UserError
-from nextbell.core.files import atomic
 from nextbell.core.progress import notice
 
 if TYPE_CHECKING:
@@ -87,10 +85,13 @@ def launch(overrides: Sequence[str], composer: Composer) -> Launch:
     try:
         if cfg.hydra.sweeper._target_ == SEARCH:
             winner = _search(cfg, composer, context, given)
-            _keep_source(folder, overrides, composer, [OmegaConf.create(winner.origin.config)])
+            configs = [OmegaConf.create(winner.origin.config)]
+            api.folders.keep_source(folder, overrides, composer, configs)
             return Launch(folder, attempt, winner=winner)
         jobs, read = _jobs(cfg, composer, given), dict[str, Any]()
-        _keep_source(folder, overrides, composer, [request.cfg for request, _, _ in jobs])
+        requests = {job_folder: request for request, job_folder, _ in jobs}
+        api.folders.require_grid_folder(folder, requests)
+        api.folders.keep_source(folder, overrides, composer, [job[0].cfg for job in jobs])
         waiting = [job[1:] for job in jobs if not api.sweep_job.is_done(job[0], job[1], read)]
         swept = [one.key_or_group for one in given if one.is_sweep_override()]
         trading = any(key.startswith(("backtest", "portfolio")) for key in swept)
@@ -119,24 +120,10 @@ def _search(
     command = SearchCommand.of(cfg, composer, given)
     tuned = command.tuned()
     try:
-        command.check(tuned.settled())
+        command.check(tuned)
         return api.search_job.search(command, tuned, context)
     except UserError as error:
         raise in_sweepers_words(error) from error
-
-
-def _keep_source(
-    folder: Path, overrides: Sequence[str], composer: Composer, configs: list[DictConfig]
-) -> None:
-    """Keep the user's files in the sweep's folder, and each command that has added to it."""
-    path, line = folder / repeating.COMMAND, repeating.command(overrides, composer, sweep=True)
-    if path.parent.exists() and not path.exists():
-        raise UserError(f"{path.parent} was not written by nextbell. Set another hydra.sweep.dir.")
-    earlier = path.read_bytes() if path.exists() else b""
-    commands = {repeating.COMMAND: earlier if line in earlier else earlier + line}
-    for name, content in (commands | repeating.own_files(configs, composer)).items():
-        with atomic(folder / name) as scratch:
-            scratch.write_bytes(content)
 
 
 def _jobs(
@@ -145,6 +132,7 @@ def _jobs(
     """The request, the folder and the overrides of each job of a grid."""
     if intervals := [one.input_line for one in given if one.is_interval_sweep()]:
         raise UserError(f"{intervals[0]} has no grid. To search it, add hydra/sweeper=optuna.")
+    check_grid_size(given)
     jobs = []
     with as_user_errors():  # A misspelt option is refused before any job starts.
         for number, own in enumerate(composer.jobs(cfg, combinations(given))):

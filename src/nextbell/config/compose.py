@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from nextbell.config.overrides import OPERATIONAL, job_folder, key_of, quoted
 from nextbell.config.precedence import LayeredLoader
 from nextbell.config.primary import Primary
 from nextbell.config.settings import Settings
+from nextbell.config.sweeper_keys import check_sweeper_overrides
 from nextbell.config.variants import composed_variants, settled
 from nextbell.core.errors import UserError
 
@@ -74,6 +74,7 @@ class Composer:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN
         with as_user_errors():
             lines = [quoted(override) for override in overrides]
+            check_sweeper_overrides(lines)
             check_choices(lines, groups())
             # A key such as model.estimator.C is there only once one of the swept options is.
             firsts = [self._first_option(line) for line in lines] if sweep else lines
@@ -194,13 +195,6 @@ def arm_of(cfg: DictConfig) -> str:
     """A digest of the unresolved configuration less its seed, which stages read by reference."""
     kept = {key: value for key, value in _plain(cfg).items() if key not in (*OPERATIONAL, "seed")}
     return hashlib.sha256(json.dumps(kept, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def find_own_code(*folders: Path | None) -> None:
-    """Let a `_target_` name a file in `folders`: beside the user, or beside their own options."""
-    for folder in folders:
-        if folder and str(folder.resolve()) not in sys.path:
-            sys.path.append(str(folder.resolve()))
 
 
 def _plain(cfg: DictConfig) -> Config:

@@ -159,10 +159,17 @@ def find(folders: list[Path]) -> tuple[list[Result], list[Unfinished]]:
         return [path for path in dict.fromkeys(paths) if path.name not in (STAGED, COMMITTED)]
 
     stopped = holding(STATUS)
-    results = [load(folder) for folder in holding(METRICS, COMMITTED) if folder not in stopped]
+    runs = filter(_holds_run, holding(METRICS, COMMITTED))
+    results = [load(folder) for folder in runs if folder not in stopped]
     distinct = {result.origin.identity or i: result for i, result in enumerate(results)}
     unfinished = [from_fields(Unfinished, read_json(folder / STATUS)) for folder in stopped]
     return list(distinct.values()), unfinished
+
+
+def _holds_run(folder: Path) -> bool:
+    """Files that are still to be moved into place may be a run's, or only a report's."""
+    with reading(folder):
+        return (folder / METRICS).exists()
 
 
 def _read(folder: Path) -> StoredRun:
