@@ -11,5 +11,7 @@ region: china
 start: null
 end: null
 attributes: null
+attributes_columns: null
+attributes_where: null
 # The close that settles the last label of Qlib's test span, which ends in July 2020.
 about: {benchmark_end: 2020-08-04}

@@ -8,6 +8,8 @@ region: us
 start: null
 end: null
 attributes: null
+attributes_columns: null
+attributes_where: null
 attributes_date_format: null
 attributes_decimal: null
 attributes_sheet: null

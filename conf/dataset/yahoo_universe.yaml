@@ -12,6 +12,8 @@ region: us
 start: null
 end: null
 attributes: null
+attributes_columns: null
+attributes_where: null
 members_columns: null
 members_where: null
 members_date_format: null

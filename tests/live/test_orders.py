@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nextbell as package
-from nextbell.sources.simulated import simulate_universe
+from nextbell.sources.simulated import simulate, simulate_universe
 
 CAPITAL = 1e6
 CHAIN = "target=rank denoiser=none features=returns feature_selector=none model=ridge window=1"
@@ -61,6 +61,31 @@ def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path)
     assert "sends no order" in nextbell(*predict, "--cash", "1e5")[1]
     status, _, err = nextbell(*predict, "--cash", "1", "--orders", "held.csv")
     assert status == 2 and "would be overwritten" in err
+
+
+def test_what_was_read_is_shown_and_a_stock_that_ended_long_ago_is_no_money(nextbell, tmp_path):
+    dates = pd.bdate_range("2015-01-05", periods=300)
+    bars = {name: simulate(dates, n) for n, name in enumerate(["A", "B", "C", "KL-B", "X", "Y"])}
+    bars |= {"X": bars["X"][:150], "Y": bars["Y"][:290]}
+    pd.concat(bars, names=["ticker"]).to_csv("stocks.csv")
+    data = "dataset=universe", "dataset.path=stocks.csv", "split.test_fraction=0.3", "report=false"
+    package.train(*CHAIN.split(), *data).save(tmp_path / "run")
+    (tmp_path / "held.csv").write_text(
+        "Was,Wieviel,Price,Value\nKLB,50,,\nX,70,,\nY,10,,\nA,1,9000,9000\nCash,1000,,\nTotal,131,,\n"
+    )
+    predict = "predict", "run", "--prices", "stocks.csv", "--holdings", "held.csv"
+    predict += "--holdings-columns", "ticker=Was,shares=Wieviel"
+    answer = json.loads(nextbell(*predict, "--json")[1])
+    held = {"A": 1, "KL-B": 50, "Y": 10}
+    assert {row["ticker"]: row["shares"] for row in answer["holdings"]["positions"]} == held
+    worth = sum(shares * bars[ticker]["close"].iloc[-1] for ticker, shares in held.items())
+    assert answer["wealth"] == pytest.approx(1000 + worth)
+    assert "X" not in [order["ticker"] for order in answer["orders"]]
+    for words in (f"long ago: 'X ({dates[149]:%Y-%m-%d})", "after it: 'Y (", "'A at 9,000 against"):
+        assert any(words in warning for warning in answer["warnings"])
+    shown = nextbell(*predict)[1]
+    places = [shown.index(words) for words in ("1,000.00 in cash", "'Total 131'", "sends no order")]
+    assert places == sorted(places)
 
 
 def test_the_option_that_a_message_names_settles_a_file_of_holdings(nextbell, tmp_path):

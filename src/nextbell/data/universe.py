@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.data.attributes import Attributes, for_tickers
+from nextbell.data.attributes import Attributes, for_tickers, reserved_name
 from nextbell.data.market import Market
 from nextbell.data.quotes import QUOTED_CLOSE, is_volume_adjusted
 from nextbell.data.side import Side
@@ -243,7 +243,7 @@ class Universe:
         Numbers are floats, classes such as a sector are text, and what is unknown is NaN. It is
         None if the data has no such attribute.
         """
-        table = self.attributes.get(name)
+        table = self.attributes.get(name, self.attributes.get(reserved_name(name)))
         return None if table is None else for_tickers(table, self.tickers)
 
     @property

@@ -11,9 +11,10 @@ import pandas as pd
 
 from nextbell.core.quoting import listing, quoted
 from nextbell.data.attributes import EVERYONE, RESERVED, reserved_name
-from nextbell.data.labels import matches
+from nextbell.data.labels import label, matches
 from nextbell.readers import known
 from nextbell.readers.formats import open_table
+from nextbell.readers.members import require_one_index
 from nextbell.readers.names import EVENTS, WEIGHT, columns_for, plain, translations
 from nextbell.readers.stamps import Stamps
 from nextbell.readers.table import Reading, Table, as_text
@@ -102,10 +103,11 @@ def read_attributes(
     records = Records(_owners(table, whose), dated.known, dated.end.to_numpy(), values)
 
     parts = []
+    lasting = dated.end.isna().all()
     for rows, own in _by_item(records, given):
         period = None if dated.period is None else dated.period.to_numpy()[rows]
         part = _one_at_a_time(own, period, table, tickers)
-        parts += _with_lists(part) if dated.snapshot and whose is not None else [part]
+        parts += _with_lists(part, table) if whose is not None and lasting else [part]
     return AttributeFile(parts, dated.warnings, settled)
 
 
@@ -147,16 +149,18 @@ def _ticker_column(
             return position
     found = {}
     for position in (p for p in others if table.cells[p].dtype.kind not in "fbM"):
-        # Without its zeros, the code 000001 is any column's 1.
         cells = cells_of(position)
+        # Without its zeros, the code 000001 is any column's 1.
         codes = [cell for cell in cells[:20_000] if not cell.isdecimal() or len(cell) > 3]
         count = len(set(matches(codes, tickers).values()))
-        if count and 2 * count >= min(len(cells), len(tickers)):
+        numbers = all(cell.isdecimal() and cell[0] != "0" for cell in codes)
+        if count and 2 * count >= (len(cells) if numbers else min(len(cells), len(tickers))):
             found[position] = count
     if found or named:
         return max(found, key=found.__getitem__) if found else named[0]
     for position in others:
-        if _IDENTIFIER.fullmatch(plain(table.header[position])) and len(cells_of(position)) > 1:
+        identifier = _IDENTIFIER.fullmatch(plain(table.header[position]))
+        if identifier and len(cells_of(position)) > 1 and not own_numbers(table, position):
             raise table.error(
                 f"column {table.title(position)} tells stocks apart, but has no ticker of the "
                 f"prices. Add the tickers, or name them in {table.key('columns')}, as in "
@@ -212,7 +216,10 @@ def _one_at_a_time(
     records: Records, period: np.ndarray | None, table: Table, tickers: Collection[str]
 ) -> Records:
     """With one row for each ticker and time, and none that is of an older period than the last."""
-    keys = pd.DataFrame({"ticker": records.tickers.codes, "known": records.known.wall.to_numpy()})
+    labels = [label(name) for name in records.tickers.categories]
+    _, first, same = np.unique(labels, return_index=True, return_inverse=True)
+    owners = first[same][records.tickers.codes]  # All spellings of a ticker are its first.
+    keys = pd.DataFrame({"ticker": owners, "known": records.known.wall.to_numpy()})
     if period is not None:
         ordered = keys.assign(period=period).sort_values(["known", "period"], na_position="first")
         newest = ordered.groupby("ticker")["period"].cummax()
@@ -268,12 +275,13 @@ def _conflict(table: Table, ticker: str, rows: pd.Index, columns: Collection[str
     )
 
 
-def _with_lists(records: Records) -> list[Records]:
+def _with_lists(records: Records, table: Table) -> list[Records]:
     """With each column of weights apart, since a stock that is off the next list has none."""
     parts, rest = [], dict(records.values)
     for name, values in records.values.items():
         weight = any(WEIGHT.fullmatch(plain(own)) for own in translations(name))
         if weight and isinstance(values, np.ndarray):
+            require_one_index(table)
             times = records.known.wall
             lists, last = [], 0.0
             for time, total in pd.Series(np.abs(values), times.index).groupby(times).sum().items():

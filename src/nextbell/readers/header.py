@@ -89,7 +89,8 @@ def numbered(rows: dict[int, list[Any]], name: str, reading: Reading) -> Table:
     """Rows of any length, by their numbers, as a table whose header is yet to be found."""
     width = max(map(len, rows.values()), default=0)
     limits.check_limit(name, width * len(rows), limits.MAX_ROWS, "cells")
-    grid = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+    padded = [[*row, *[""] * (width - len(row))] for row in rows.values()]
+    grid = pd.DataFrame(padded, index=list(rows), dtype=object)
     return below_header(grid, [], False, name, reading)
 
 

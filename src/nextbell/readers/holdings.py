@@ -16,7 +16,7 @@ from nextbell.data.labels import label, matches
 from nextbell.readers import cash as money
 from nextbell.readers.cash import Amount, Kind
 from nextbell.readers.names import plain
-from nextbell.readers.positions import Entry, distinct, same_count, shares_of
+from nextbell.readers.positions import Entry, Level, distinct, same_count, shares_of
 from nextbell.readers.stamps import DATE_LIKE
 from nextbell.readers.statement import (
     ACTIVITY,
@@ -109,7 +109,7 @@ def read_holdings(
     ledger = _Ledger(statement)
     held = _sections_of_positions(statement)
     for section in statement.sections:
-        if any(section is own for own in held):
+        if section in held:
             ledger.add_positions(section)
         else:
             ledger.add_other(section)
@@ -135,18 +135,20 @@ def _sections_of_positions(statement: Statement) -> list[Section]:
             "table lists positions. Export the positions. If these are they, name their columns, "
             f"as in {table.key('columns')} shares=NAME,side=NAME."
         )
-    titled = [section for section in held if _POSITIONS.search(section.title)]
-    undated = [s for s in held if not s.columns["trade"] and not s.columns["date"]]
-    likeliest = titled or undated or held
-    headers = [section.header for section in likeliest]
-    kept = [
+    filled = [section for section in held if section.has_numbers] or held
+    titled = [section for section in filled if _POSITIONS.search(section.title)]
+    undated = [s for s in filled if not s.columns["trade"] and not s.columns["date"]]
+    # A table that has neither a title nor dates could be the positions, whatever the others say.
+    likeliest = [s for s in filled if s in titled or (s in undated and not (titled and s.title))]
+    likeliest = likeliest or filled
+    _refuse_rivals(statement, likeliest)
+    headers = [section.header.filled for section in likeliest]
+    return [
         section
         for section in held
-        if section.header.filled in [header.filled for header in headers]
+        if section.header.filled in headers
         or any(words.fullmatch(plain(section.title)) for words in (STOCKS, CONTRACTS))
     ]
-    _refuse_rivals(statement, likeliest)
-    return kept
 
 
 def _lists_trades(section: Section, reading: Reading) -> bool:
@@ -160,7 +162,7 @@ def _lists_trades(section: Section, reading: Reading) -> bool:
 
 def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
     """Tables with other columns, or of other days, are not parts of one list."""
-    first, *others = [section for section in sections if section.rows] or sections
+    first, *others = sections
     for other in others:
         days = {re.sub(r"\D", "", s.title) for s in (first, other) if re.match(DATE_LIKE, s.title)}
         lots = bool(other.columns["lot"]) != bool(first.columns["lot"])
@@ -245,14 +247,19 @@ class _Ledger:
         """Sort each row of a table of positions."""
         _check_columns(self.statement, section)
         unnamed: list[PositionRow] = []
-        for line in _position_rows(self.statement, section):
-            if not self._has_shares(line):
+        lines = _position_rows(self.statement, section)
+        stocks = (n.row.number for n in lines if n.shares and not (n.says_total or n.as_cash()))
+        last_stock = max(stocks, default=0)
+        for line in lines:
+            if not self._has_shares(line, last_stock):
                 continue
             if line.ticker:
                 self._explain(unnamed)
                 unnamed = []
                 self._check_cells(line)
                 self.entries.append(line.as_entry())
+            elif self.entries and line.is_lot_of(self.entries[-1]):
+                self.entries.append(replace(line.as_entry(), ticker=self.entries[-1].ticker))
             else:
                 unnamed.append(line)
         self._explain(unnamed)
@@ -306,14 +313,14 @@ class _Ledger:
                 "alone, and not counted in the wealth."
             )
 
-    def _has_shares(self, line: PositionRow) -> bool:
+    def _has_shares(self, line: PositionRow, last_stock: int) -> bool:
         """Whether a row gives shares of a stock. Any other is noted as cash, or as left out."""
         row = line.row
         if amount := line.as_cash():
             self.amounts.append(amount)
             if line.may_be_stock and not line.is_at_par:
                 self.words[line.ticker] = row.number
-        elif line.says_total and self._is_total(line):
+        elif line.says_total and self._is_total(line, last_stock):
             self._leave(row, "a total")
         elif line.shares is not None and line.is_contract:
             self._leave(row, "an option, a bond or another contract", warn=bool(line.shares))
@@ -329,14 +336,20 @@ class _Ledger:
             self._leave(row, "a note")
         return False
 
-    def _is_total(self, line: PositionRow) -> bool:
-        """Whether a row that says so is a total. SUM is one only if it has the others' shares."""
+    def _is_total(self, line: PositionRow, last_stock: int) -> bool:
+        """Whether a row that says so is a total. SUM is one only if it adds up all the stocks."""
         if not line.may_be_stock:
             return True
-        if not same_count(line.shares or 0, shares_of(self.entries)):
+        if not self._adds_up(line, self.entries) or line.row.number < last_stock:
             return False
         self.words[line.ticker] = line.row.number
         return True
+
+    @staticmethod
+    def _adds_up(line: PositionRow, entries: list[Entry]) -> bool:
+        """Whether the row has the shares of all `entries`, with their lots or without them."""
+        positions = [entry for entry in entries if entry.level != Level.LOT and not entry.opened]
+        return any(same_count(line.shares or 0, shares_of(own)) for own in (entries, positions))
 
     def _check_cells(self, line: PositionRow) -> None:
         """Refuse a row whose cells have slipped, and warn of one that does not quite add up."""
@@ -367,15 +380,14 @@ class _Ledger:
             return
         last = self.entries[-1:]
         own = [entry for entry in self.entries if entry.ticker == last[0].ticker]
-        totals = shares_of(self.entries), shares_of(own)
-        lots = [line for line in unnamed if not same_count(line.shares or 0, totals[0])] or unnamed
+        lots = [line for line in unnamed if not self._adds_up(line, self.entries)] or unnamed
         if not last or not same_count(sum(line.shares or 0 for line in lots), last[0].shares):
             lots = []
         for line in unnamed:
             description = line.text("description")
             if any(line is lot for lot in lots):
                 self._leave(line.row, f"already counted in row {last[0].row.number}")
-            elif any(same_count(line.shares or 0, total) for total in totals):
+            elif self._adds_up(line, self.entries) or self._adds_up(line, own):
                 self._leave(line.row, "a total")
             elif description and all(description not in entry.row.cells for entry in own):
                 self._leave(line.row, "a holding without a ticker", warn=True)

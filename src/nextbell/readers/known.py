@@ -24,8 +24,9 @@ _MEANINGS = {
     r"|disclos|notice|公告|披露|发布",
     "period": r"period|fiscal|report|quarter|month|报告|截止|统计",
 }
-_DATE_WORDS = re.compile(r"dat|dt|day|time|at$|on$|period|quarter|month|日|期")
+_DATE_WORDS = re.compile(r"dat|dt|day|time|at$|on$|period|quarter|month|^y+m+$|日|期|年月")
 _YEARS = re.compile(r"(fiscal|calendar|f)?year|fy|年[份度]?")
+_WHOLE = re.compile(r"quarter|qtr|year(month|quarter)|y+m+|季度|年月")
 _PARTS = {"Q": re.compile(r"(fiscal|f)?(quarter|qtr)|period|季度"), "M": re.compile(r"month|月份?")}
 
 
@@ -39,7 +40,6 @@ class Dated:
         known: When each row's values became known. A bare date means by that day's close.
         period: The last day of the period that each describes; None if the file has no periods.
         end: The last day on which each holds, or NaT.
-        snapshot: Whether the rows give the state of things on their date, and not a change.
         warnings: On rows that were left out, and on dates whose meaning was not clear.
     """
 
@@ -48,7 +48,6 @@ class Dated:
     known: Stamps
     period: pd.Series | None
     end: pd.Series
-    snapshot: bool
     warnings: list[str]
 
 
@@ -93,8 +92,7 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         Stamps(known.wall[kept], known.offset[kept]),
         periods[0][kept] if periods else None,
         end[kept],
-        snapshot=not roles["end"],
-        warnings=warnings,
+        warnings,
     )
 
 
@@ -132,9 +130,7 @@ def _doubts(
             f"{full[0]}. They are left out."
         )
     days = pd.DatetimeIndex(first.dropna().unique())
-    bare = (
-        not roles["announced"] and not roles["start"] and _role(table, roles["date"][0]) == "date"
-    )
+    bare = not roles["announced"] and not roles["start"]
     if bare and len(days) >= 6 and (days.day == 1).all() and _are_days(table, roles["date"][0]):
         warnings.append(
             f"All dates in {table.name} are the first of a month, and count as known on that day. "
@@ -151,15 +147,15 @@ def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[s
     """The positions of the columns of dates by role, and the table with any that is added."""
     roles: dict[str, list[int]] = {role: [] for role in (*ROLES, *_MEANINGS, "unknown")}
     named = {position: role for role, position in given.items()}
+    # A column that is named takes the place of the others, but no announcement is ever ignored.
+    replaced = given.keys() - {"announced"}
+    if given.keys() & {"date", "announced"}:
+        replaced.add("unknown")
     for position in range(len(table.header)):
         role, chosen = _role(table, position), named.get(position)
         if chosen:  # An announcement stays one, whatever it is named for.
             role = "announced" if (role, chosen) == ("announced", "date") else chosen
-        elif (
-            role in given
-            or (role == "unknown" and given.keys() & {"date", "announced"})
-            or (role == "revised" and "announced" in given)
-        ):
+        elif role in replaced:
             role = "unrelated"
         if role in roles:
             roles[role].append(position)
@@ -212,7 +208,7 @@ def _with_period(table: Table) -> Table | None:
     """With a last column `date`, from one of periods, or of years and perhaps of their parts."""
     names = [plain(name) for name in table.header]
     years = [p for p, name in enumerate(names) if _YEARS.fullmatch(name)]
-    whole = [p for p, name in enumerate(names) if name in ("quarter", "yearmonth", "季度", "年月")]
+    whole = [p for p, name in enumerate(names) if _WHOLE.fullmatch(name)]
     whole = [p for p in whole if _role(table, p)]
     if not years and not whole:
         return None

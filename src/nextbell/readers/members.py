@@ -104,6 +104,17 @@ def lists_members(table: Table) -> bool:
     return bool({"ticker", "start"} & {*named} or listed or headless or changes)
 
 
+def require_one_index(table: Table) -> None:
+    """Refuse a table that lists the members or the weights of several indices."""
+    for position in _named(table, "index"):
+        kinds = [kind for kind in table.text(position).unique() if kind]
+        if 1 < len(kinds) <= 0.7 * len(table.cells):  # With more, it only numbers the rows.
+            raise table.error(
+                f"it lists the members of several indices ({listing(kinds, 6)}). Choose with "
+                f"{table.key('where')}, as in {{{table.header[position]}: {kinds[0]}}}."
+            )
+
+
 def _named(table: Table, role: str) -> list[int]:
     return [
         position
@@ -120,12 +131,7 @@ def _columns(table: Table) -> dict[str, int]:
         cells = cells[~cells.str.fullmatch(STILL)]
         return cells.empty or cells.str.fullmatch(rf"{DATE_LIKE}|[2-5]\d{{4}}").mean() > 0.5
 
-    for position in _named(table, "index"):
-        if 1 < len(kinds := table.text(position).unique()) <= len(table.cells) / 2:
-            raise table.error(
-                f"it lists the members of several indices ({listing(kinds, 6)}). Choose with "
-                f"{table.key('where')}, as in {{{table.header[position]}: {kinds[0]}}}."
-            )
+    require_one_index(table)
     if table.header == ("1", "2", "3") and dated(1):
         return {"ticker": 0, "start": 1, "end": 2}
     found = {role: _named(table, role) for role in ("added", "removed", "weight")}

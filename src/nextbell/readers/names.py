@@ -53,7 +53,7 @@ _EVENTS = {
         exclusion date, mbr end dt, effective to, 剔除日期""",
     "announced": """announced, announcement, announcement date, announce date, ann date, pub date,
         publication date, published, release date, released, filed, filing date, date filed, rdq,
-        公告日期, 披露日期""",
+        date key, 公告日期, 披露日期""",
     "period": """period end, period end date, fiscal period end, fiscal date ending, quarter end,
         stat date, report period, report date, datadate, 报告期""",
 }

@@ -109,7 +109,7 @@ class Row:
         return text if plain(text) and text != "N/A" else ""
 
 
-@dataclass
+@dataclass(eq=False)
 class Section:
     """Rows that stand under one header and one title.
 
@@ -129,6 +129,11 @@ class Section:
     def has_shares(self) -> bool:
         """Whether it has a column of tickers and one of shares."""
         return bool(self.columns["ticker"] and (self.columns["shares"] or self.columns["free"]))
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether any of its rows is more than a note."""
+        return any(is_number(cell) for row in self.rows for cell in row.filled)
 
     def account_of(self, row: Row) -> str:
         """The account that the row or the title names, or the empty string."""
@@ -199,13 +204,15 @@ class Statement:
         return sum(bool(known & _spellings(cell) or role_name(cell)) for cell in names) > 1
 
     def _title_above(self) -> str:
-        """The title of the table that begins here: the last row, if it has just one cell."""
+        """The title of the table that begins here, which only notes may part from its header."""
         section = self.sections[-1]
-        if not section.rows:
+        just_titled = self.titles and self.titles[-1].number > section.header.number
+        if just_titled and not section.has_numbers:
             return section.title
-        last = section.rows[-1]
-        if len(last.filled) > 1 or ":" in last.text or (section.has_shares and last.text.isupper()):
+        if not section.rows or len((last := section.rows[-1]).filled) > 1:
             return ""
+        if section.has_shares and re.fullmatch(r"[A-Z0-9.-]+", last.text):
+            return ""  # A ticker that lacks its shares.
         self.titles.append(section.rows.pop())
         return last.text
 

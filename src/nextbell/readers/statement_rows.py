@@ -143,6 +143,12 @@ class PositionRow:
             or self.figure("multiplier") not in (None, 0, 1)
         )
 
+    def is_lot_of(self, above: Entry) -> bool:
+        """Whether this row, which has no ticker, is a lot of the stock in the row above."""
+        is_lot = self.level == Level.LOT or self.text("lot") or self.text("ticker")
+        same = self.text("description") in ("", *above.row.cells)
+        return bool(is_lot and same and above.section == self.section.header.number)
+
     def as_cash(self) -> Amount | None:
         """Its money, if it is a balance, a part of one, or a money fund."""
         description = self.text("description")

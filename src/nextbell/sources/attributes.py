@@ -34,14 +34,15 @@ def with_files(universe: Universe, paths: Iterable[Path], reading: Reading) -> U
                 )
         for records in file.parts:
             universe = universe.with_attributes(on_clock(records, universe))
-        finding = f"Attributes from {path.name}: {listing(names, 30)}."
+        whose = ", for every stock" if EVERYONE in file.parts[0].tickers.categories else ""
+        finding = f"Attributes from {path.name}{whose}: {listing(names, 30)}."
         warnings = [*file.warnings, *_shortfalls(path, file.parts[0], universe)]
         universe = universe.noting([finding], warnings)
     asked = {f"columns.{role}": name for role, name in (reading.columns or {}).items()}
     asked |= {f"where.{name}": name for name in reading.where or {}}
-    for key in sorted(asked.keys() - settled):
+    if idle := sorted(asked.keys() - settled):
         raise UserError(
-            f"{reading.prefix}{key} names the column {quoted(asked[key])}, and no file of "
+            f"{reading.prefix}{idle[0]} names the column {quoted(asked[idle[0]])}, and no file of "
             "dataset.attributes has it. Check its spelling."
         )
     return universe

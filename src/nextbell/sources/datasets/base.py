@@ -38,6 +38,9 @@ class Dataset(Storable):
         ticker: The instrument's symbol at the source.
         attributes: Files of `ticker`, a date and any columns, such as a sector or a market value. A
             value holds from its date until the ticker's next row.
+        attributes_columns: Their names for columns that are not recognised, by role, such as
+            `{announced: Stichtag}`.
+        attributes_where: Their rows to keep, such as `{index_code: 000300.SH}`.
         attributes_date_format: The form of their dates, if they could be read two ways.
         attributes_decimal: Their decimal mark, if their numbers could be read two ways.
         attributes_sheet: Their sheet, if they are workbooks with several.
@@ -66,6 +69,8 @@ class Dataset(Storable):
     region: str = "us"
     ticker: str | None = None
     attributes: list[str] | None = None
+    attributes_columns: dict[str, str] | None = None
+    attributes_where: dict[str, Any] | None = None
     attributes_date_format: str | None = None
     attributes_decimal: str | None = None
     attributes_sheet: str | None = None
