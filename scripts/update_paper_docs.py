@@ -17,7 +17,7 @@ from nextbell.api.reproduction import run_sweep
 from nextbell.config.compose import compose, settle
 from nextbell.config.instantiate import build
 from nextbell.papers.paper import CAUSAL, METHOD, NOISE, TEXT, Paper, Sweep, load_paper
-from nextbell.papers.reproduction import Reproduction, gather
+from nextbell.papers.reproduction import COLUMNS, Reproduction, gather
 from nextbell.report import reproduction as page
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -46,6 +46,8 @@ def figures(paper: Paper, wanted: list[str], folder: Path, seeds: int) -> Reprod
         return replace(old, cells=cells.drop_duplicates(CELL, keep="last").sort_values(CELL))
 
     cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv", converters={"lookahead": str})
+    cells = cells.reindex(columns=COLUMNS)
+    cells = cells[cells["reading"].isin([*paper.readings, NOISE])]
     before = Reproduction(paper, cells, metrics)
     now = renewed(before, paper.sweeps())
     if now.best() != before.best():  # The random walk was run under another reading.

@@ -4,7 +4,7 @@ defaults:
   - override /dataset: nifty
   - override /denoiser: none
   - override /features: [ohlcv, covid30, cases]
-  - override /feature_selector: hybrid_published
+  - override /feature_selector: hybrid
   - override /model: mlp_covid_published
   - override /target: price
   - override /scaler: none
@@ -12,6 +12,9 @@ defaults:
 dataset:  # The paper merges prices and cases on the date, which leaves the dates that have both.
   start: 2019-12-31
   end: 2020-12-14
+feature_selector:
+  penalty: 1e-3  # Among price levels, a larger one leaves the Lasso only the close.
+  standardise: false
 window: 10
 split:
   test_fraction: 0.1

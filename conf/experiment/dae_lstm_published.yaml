@@ -1,5 +1,5 @@
 # @package _global_
-# DAE-LSTM as in its paper: 10,000 iterations and its dated origins. Sequences lose their level.
+# DAE-LSTM as in its paper: min-max scaled levels, 10,000 iterations and its dated origins.
 defaults:
   - override /dataset: xly
   - override /denoiser: dae_published
@@ -10,5 +10,6 @@ defaults:
   - override /split: origins_published
   - override /scaler: minmax
 window: 5
+levels: true
 validation: 0.2
 refit_on_validation: false  # The paper describes no such step.

@@ -52,8 +52,9 @@ def with_scores(paper, scores):
 def test_the_lead_takes_its_figures_from_the_runs_and_waits_for_every_market():
     paper = load_paper("plstm_tal")
     causal = {CAUSAL: [0.40, 0.42, 0.44, 0.46], "text": [0.51, 0.52, 0.57, 0.53]}
+    causal["plain"] = [0.31, 0.32, 0.33, 0.34]
     lead = with_scores(paper, causal | {"returns": [0.72, 0.61, 0.79, 0.7]}).lead()
-    assert re.findall(r"\d+%", lead) == ["85%", "96%", "51%", "57%", "61%", "79%", "43%", "54%"]
+    assert " ".join(re.findall(r"\d+(?=%)", lead)) == "85 96 51 57 31 34 61 79 43 54"
     assert with_scores(paper, causal | {"returns": [0.72, 0.61, 0.79]}).lead() == ""
 
 
@@ -131,3 +132,22 @@ def test_the_naive_auc_is_never_worse_than_a_constant_forecast(nextbell, cheap, 
     assert areas["majority"] == 0.5
     naive = pd.read_csv("toy/summary.csv").set_index("reading").loc[CAUSAL, "naive"]
     assert naive == pytest.approx(max(areas.values()))
+
+
+def test_a_constant_forecast_reaches_nothing_and_validation_gets_its_table(
+    nextbell, cheap, monkeypatch
+):
+    chain = cheap("target=price", "split=holdout")
+    dead = [*chain, "model.estimator.alpha=1e15"]
+    readings = {"text": Reading("text", dead, CAUSAL), CAUSAL: Reading("causal", chain)}
+    arms, fit_scores = {"full": Arm("method", [8.0])}, {"validation": [4.38]}
+    paper = Paper("toy", "Toy", "mape", {"walk": []}, arms, readings, fit_scores=fit_scores)
+    monkeypatch.setattr(reproduction, "load_paper", lambda _: paper)
+
+    _, out, _ = nextbell("reproduce", "covid_ann", "--seeds", 1, "--out", "toy")
+    assert "Text: does not reach the published figure; the forecasts are all but constant" in out
+    assert "Causal: reaches the published figure on walk; the verdict is skill in 0" in out
+    assert "MAPE (%) on the validation rows" in Path("toy/report.html").read_text("utf-8")
+    cells = pd.read_csv("toy/summary.csv").query("reading == 'causal'").set_index("measure")["ours"]
+    assert cells["validation"] != cells["mape"]
+    assert cells["validation"] == pytest.approx(cells["mape"], rel=0.3)

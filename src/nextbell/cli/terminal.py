@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from nextbell.api.display import warnings_of
 from nextbell.experiment.result import Result
 from nextbell.report import text
-from nextbell.report.answer import chosen, margin, next_forecast, question, tested_losses
+from nextbell.report.answer import chain, chosen, margin, next_forecast, question, tested_losses
 
 CLASS_METRICS = ("accuracy", "roc_auc", "mcc", "log_loss")  # The few that fit a terminal.
 
@@ -35,11 +35,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def show_result(result: Result) -> None:
-    """Print a run's warnings, then its answer in words, then its leading scores."""
+    """Print a run's chain and warnings, then its answer in words, then its leading scores."""
     scores, warnings = result.scores, warnings_of(result)
     verdict = scores.verdict.removeprefix(warnings[0] if result.lookahead else "").strip()
     answer = [question(result), *chosen(result), verdict, margin(result), next_forecast(result)]
-    for paragraph in filter(None, [*warnings, *answer]):
+    opening = list(warnings)
+    opening.insert(1 if result.lookahead else 0, chain(result))  # Look-ahead is named first.
+    for paragraph in filter(None, [*opening, *answer]):
         show_text(paragraph + "\n")
 
     keys = CLASS_METRICS if set(CLASS_METRICS) <= set(scores.model) else list(scores.model)[:4]

@@ -17,6 +17,7 @@ from nextbell.targets.tables import columns_of
 
 RECENT = 1000  # Samples of each kind that the figures and the training score are made from.
 RECENT_DAYS = 60  # In a universe, at least so many whole days.
+FIT_SCORES = "Training and validation scores"  # The title of their table.
 FIT_METRICS = ("roc_auc", "log_loss", "path_mape", "mse", "mse_log", "ic")  # Besides the headline.
 
 
@@ -51,7 +52,7 @@ def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
     diagnostics += target.fit_figures(table)
     note = "On the latest rows of each kind. A much better training score is a sign of overfitting."
     table = pd.DataFrame(scores).T
-    return [*diagnostics, Diagnostic("Training and validation scores", "table", table, note=note)]
+    return [*diagnostics, Diagnostic(FIT_SCORES, "table", table, note=note)]
 
 
 def stability(folds: list[Forecaster]) -> list[Diagnostic]:

@@ -1,8 +1,8 @@
 """A paper's published figures, the ways to read its method, and the sweeps that try each."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +96,8 @@ class Paper:
         baseline: The one naive baseline to show. Where a market has a single forecast, the best of
             several would owe its score to luck. None shows the best.
         also: Further metrics, each of which gets a table.
+        fit_scores: The paper's figure on its `validation` rows, and any on its `training` rows, for
+            each market in turn. Each gets a table, with the scores of our last fit.
         lead: The summary's first paragraph, with fields for its figures. See `Reproduction.lead`.
     """
 
@@ -109,6 +111,7 @@ class Paper:
     actual: Sequence[Any] = ()
     baseline: str | None = None
     also: Sequence[str] = ()
+    fit_scores: Mapping[str, Sequence[float]] = field(default_factory=dict)
     lead: str = ""
 
     @property

@@ -10,13 +10,15 @@ import pandas as pd
 
 from nextbell.config.overrides import job_folder
 from nextbell.experiment.result import Result
+from nextbell.forecaster.explain import FIT_SCORES
 from nextbell.papers.paper import METHOD, Paper, Sweep
 from nextbell.store import records
 from nextbell.targets.metrics import Metric
+from nextbell.targets.tables import columns_of
 
 COLUMNS = [
     "lookahead", "reading", "market", "arm", "measure", "published", "ours", "low", "high",
-    "naive", "naive_name", "seeds", "skilled_seeds", "higher_is_better",
+    "naive", "naive_name", "seeds", "skilled_seeds", "constant_seeds", "higher_is_better",
 ]  # fmt: skip
 
 
@@ -45,7 +47,9 @@ class Reproduction:
         paper: What was reproduced.
         cells: A row for each reading, market, arm and measure whose jobs have all finished.
             `ours` is the mean over the seeds. `low` and `high` are the means of the ends of their
-            95% intervals or, where a run has no interval, the seeds' extremes.
+            95% intervals or, where a run has no interval, the seeds' extremes. `constant_seeds`
+            counts the runs whose forecasts are all but constant. The measures `training` and
+            `validation` are the main one on those rows.
         metrics: Each measure in words, as the runs' target explains it.
     """
 
@@ -96,8 +100,12 @@ class Reproduction:
         return str(distances.idxmin()) if len(distances) else None
 
     def reached(self, reading: str) -> list[str]:
-        """The markets where the method's interval holds the published figure, or is better."""
+        """The markets where the method's interval holds the published figure, or is better.
+
+        A figure that rests on a constant forecast reaches nothing.
+        """
         cells = self.of(reading).dropna(subset="ours")
+        cells = cells[cells["constant_seeds"].fillna(0) == 0]
         reaches = np.where(
             cells["higher_is_better"].astype(bool),
             cells["high"] >= cells["published"],
@@ -119,21 +127,33 @@ def gather(paper: Paper, sweeps: Sequence[Sweep], folder: Path, seeds: int) -> R
     for sweep in sweeps:
         actual = paper.actual[sweep.market] if paper.actual else None
         for arm, runs in _finished_arms(sweep, folder, sweep.seeds(seeds)):
+            cell = {
+                "lookahead": "+".join(runs[0].lookahead),
+                "reading": sweep.reading,
+                "market": list(paper.markets)[sweep.market],
+                "arm": arm,
+                "seeds": len(runs),
+                "skilled_seeds": sum(run.scores.skill for run in runs),
+                "constant_seeds": sum(
+                    run.target.is_constant(columns_of(run.predictions)) for run in runs
+                ),
+            }
             for measure in (paper.measure, *paper.also):
                 metrics[measure] = runs[0].target.explain(measure)
-                is_main = measure == paper.measure
-                cell = {
-                    "lookahead": "+".join(runs[0].lookahead),
-                    "reading": sweep.reading,
-                    "market": list(paper.markets)[sweep.market],
-                    "arm": arm,
-                    "measure": measure,
-                    "published": paper.published(arm, sweep.market) if is_main else np.nan,
-                    "seeds": len(runs),
-                    "skilled_seeds": sum(run.scores.skill for run in runs),
-                }
-                rows.append(cell | _over_seeds(runs, measure, actual, paper.baseline))
+                figures = _over_seeds(runs, measure, actual, paper.baseline)
+                if measure == paper.measure:
+                    figures["published"] = paper.published(arm, sweep.market)
+                rows.append(cell | figures | {"measure": measure})
+            for part in paper.fit_scores:
+                scores = [_fit_score(run, part, paper.measure) for run in runs]
+                rows.append(cell | {"measure": part, "ours": np.mean(scores)})
     return Reproduction(paper, pd.DataFrame(rows, columns=COLUMNS), metrics)
+
+
+def _fit_score(run: Result, part: str, measure: str) -> float:
+    """The last fit's score on its `training` or its `validation` rows."""
+    (table,) = (figure.table for figure in run.stages if figure.title == FIT_SCORES)
+    return float(table[run.target.explain(measure).title][part])
 
 
 def _finished_arms(sweep: Sweep, folder: Path, seeds: int) -> Iterator[tuple[str, list[Result]]]:

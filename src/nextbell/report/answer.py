@@ -15,6 +15,29 @@ def answer(result: Result) -> list[str]:
     return list(filter(None, lines))
 
 
+def chain(result: Result) -> str:
+    """The option of each stage that took part, as one would type it. Empty without options."""
+    options, fitted = result.options, result.fitted
+    if "model" not in options or fitted is None:
+        return ""
+    inputs = fitted.inputs_
+    names = list(inputs.feature_sets)
+    options["features"] = options.get("features") or f"[{','.join(names)}]"
+    took_part = {
+        "denoiser": inputs.denoiser_,
+        "features": names,
+        "cross_section": inputs.cross_section,
+        "scaler": inputs.scaler_.given_,
+        "feature_selector": inputs.selector_,
+        "row_filter": fitted.row_filter,
+        "model": True,
+        "tuner": result.searches,
+        "target": True,
+    }
+    stages = [f"{key}={options[key]}" for key in took_part if took_part[key] and key in options]
+    return f"Chain: {' '.join(stages)}"
+
+
 def headline(result: Result) -> str:
     """The verdict in a few words."""
     if result.lookahead:

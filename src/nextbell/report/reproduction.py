@@ -100,7 +100,7 @@ def legend(reproduction: Reproduction) -> list[str]:
         "The causal run is the same method, using only what was known on the day of each forecast.",
         "A figure is the mean over the seeds. The brackets hold its 95% interval or, for a single "
         "forecast, the seeds' extremes. A reading reaches a published figure when that range "
-        "holds it, or is better.",
+        "holds it, or is better, and no run's forecasts are all but constant.",
         "The distance is the mean absolute difference from every published figure, those of the "
         "paper's other models too. The closest reading has the least, whatever its own score.",
         "A random walk cannot be forecast, so a good score on one is not skill. Its figure stands "
@@ -128,6 +128,11 @@ def tables(reproduction: Reproduction) -> list[Exhibit]:
         rows[_naive(reproduction)] = reproduction.of(CAUSAL, METHOD, measure)["naive"]
         table = pd.DataFrame(rows).T.map(number).rename_axis("run")
         exhibits.append(Exhibit(f"{measure_name(reproduction, measure)}, by market", table))
+    for part, published in paper.fit_scores.items():
+        rows = {"published": pd.Series(published, list(paper.markets))}
+        rows |= {name: reproduction.of(key, METHOD, part)["ours"] for key, name in titles.items()}
+        table = pd.DataFrame(rows).T.dropna(how="all").map(number).rename_axis("run")
+        exhibits.append(Exhibit(f"{measure_name(reproduction)} on the {part} rows", table))
     return exhibits
 
 
@@ -145,6 +150,9 @@ def findings(reproduction: Reproduction) -> list[str]:
         if key in paper.variants and not _has_lookahead(reproduction, key):
             skilled, runs = finished[["skilled_seeds", "seeds"]].sum()
             outcome += f"; the verdict is skill in {skilled:.0f} of {runs:.0f} runs"
+        constant, runs = finished[["constant_seeds", "seeds"]].sum()
+        if constant:
+            outcome += f"; the forecasts are all but constant in {constant:.0f} of {runs:.0f} runs"
         sentences.append(f"{_capitalised(title(reproduction, key))}: {outcome}.")
     if best := reproduction.best():
         sentences.append(f"Closest to the paper's whole table: {title(reproduction, best)}.")

@@ -11,8 +11,14 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.data.universe import Universe
 from nextbell.targets import figures
+from nextbell.targets.constant import all_but_constant
 from nextbell.targets.metrics import METRICS, Metric
 from nextbell.targets.tables import Columns
+
+CONSTANT = (
+    "The model's forecasts are all but constant: it gives one value for at least nine rows in "
+    "ten, whatever its inputs."
+)
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,20 @@ class Presentation:
             return Metric(title, better=None)
         return Metric(title, better="higher" if self.higher_is_better else "lower")
 
+    def is_constant(self, table: Columns) -> bool:
+        """Whether the model all but ignores its inputs, by its probabilities or its forecasts."""
+        forecasts = table.get("probability", table["y_pred"])
+        if all_but_constant(forecasts, table["y_true"], table):
+            return True
+        if "last_close" not in table:
+            return False
+        # A model that learns returns gives a price that moves with the close.
+        close = table["last_close"]
+        return all_but_constant(forecasts / close, table["y_true"] / close, table)
+
     def remark(self, table: Columns) -> str:
         """A sentence for the verdict if the forecasts are degenerate, and otherwise nothing."""
-        return ""
+        return CONSTANT if self.is_constant(table) else ""
 
     def edge_in_words(self, sensitivity: Sensitivity) -> str:
         """The smallest edge that the test would usually show, such as `3 points of accuracy`."""

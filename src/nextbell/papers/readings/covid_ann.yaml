@@ -3,6 +3,7 @@ title: COVID-19 network
 measure: mape
 markets:
   Nifty 50: [dataset=nifty]
+fit_scores: {validation: [4.379]}
 arms:
   full: {title: the network, published: [8.03]}
   covid_no_cases: {title: without the cases}

@@ -12,20 +12,24 @@ also: [date_error, path_mape]
 random_walk: [dataset.start=2000-01-03, dataset.end=2019-12-31]
 arms:
   full: {title: DAE-LSTM, published: [5, 7, 4, 7]}
+  dae_no_denoiser: {title: without the autoencoder}
 readings:
   text:
-    title: as the paper describes it
+    title: as the paper describes it (one seed)
     run: [experiment=dae_lstm_published]
     next: causal
-  recursive:
-    title: recursive path
-    run: [experiment=dae_lstm_published, target.recursive=true]
-    next: text
-  levels:
-    title: min-max scaled levels (one seed)
-    run: [experiment=dae_lstm_published, levels=true]
-    next: text
     max_seeds: 1
+  # The paper's min-max scaling rules out the next two.
+  centred:
+    title: each sequence about its own mean
+    run: [experiment=dae_lstm_published, levels=false]
+    next: causal
+    from_paper: false
+  recursive:
+    title: the same, with a recursive path
+    run: [experiment=dae_lstm_published, levels=false, target.recursive=true]
+    next: centred
+    from_paper: false
   causal:
     title: causal
     run: [experiment=dae_lstm]

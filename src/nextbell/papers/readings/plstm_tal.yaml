@@ -2,10 +2,11 @@
 title: PLSTM-TAL
 measure: accuracy
 lead: >-
-  The paper reports accuracies of {published.lowest:.0%} to {published.highest:.0%}, and as it
-  describes the method we get {text.lowest:.0%} to {text.highest:.0%}. A variant of ours gets
+  The paper reports accuracies of {published.lowest:.0%} to {published.highest:.0%}, and with the label of its
+  equation 1 we get {text.lowest:.0%} to {text.highest:.0%}. With the label that its tables point to,
+  whether the next close is higher, we get {plain.lowest:.0%} to {plain.highest:.0%}. A variant of ours gets
   {returns.lowest:.0%} to {returns.highest:.0%}: it runs the filter, EEMD, on the whole series, which
-  mixes later prices into each day's value. That variant has another label, other inputs and another
+  mixes later prices into each day's value. That variant has other inputs and another
   scaler than the paper, so it shows what look-ahead can do, and not what the authors did. When each
   day is filtered from the prices known by then, the next move is called {causal.mean:.0%} of the
   time, and the best rule without a model gets {causal.naive:.0%}.
@@ -26,6 +27,16 @@ readings:
     title: as the paper describes it
     run: [experiment=plstm_tal_published]
     next: causal
+  # The shares of class 1 that its tables imply are those of a rise, and not those of equation 1.
+  plain:
+    title: label is the next move (one seed)
+    run: [experiment=plstm_tal_published, target=direction]
+    next: causal
+    max_seeds: 1
+  direction:
+    title: whole series; label is the next move
+    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector]"]
+    next: plain
   whole:
     title: whole series filtered first
     run: [experiment=plstm_tal_published, denoiser=eemd_published, "lookahead=[denoiser,scaler,feature_selector]"]
@@ -34,7 +45,7 @@ readings:
     title: whole series; label from the filtered close
     run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,label]"]
     next: direction
-  # Equation 1 rules out the labels of the next three.
+  # The text rules out the label of the next one, and the inputs of the one after it.
   same_day:
     title: whole series; label is the same day's move
     run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector,same_day]"]
@@ -43,11 +54,6 @@ readings:
   returns:
     title: whole series; label is the next move; standardised returns as inputs
     run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, levels=false, scaler=standard, "lookahead=[denoiser,scaler,feature_selector]"]
-    next: causal
-    from_paper: false
-  direction:
-    title: whole series; label is the next move
-    run: [experiment=plstm_tal_published, denoiser=eemd_published, target=direction, "lookahead=[denoiser,scaler,feature_selector]"]
     next: causal
     from_paper: false
   causal:

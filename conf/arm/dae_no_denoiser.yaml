@@ -1,0 +1,5 @@
+# @package _global_
+# DAE-LSTM's LSTM on the close itself.
+defaults:
+  - override /denoiser: none
+  - override /features: close
