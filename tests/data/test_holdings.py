@@ -39,6 +39,16 @@ STATEMENTS = {
         "Cash:,1000.5\nSymbol,Qty\nAAA,300\n03/08/2022,200\n06/14/2022,100\nBBB,-120\n,180\n"
     ),
     "a column of sides": "Symbol,Side,Quantity\nAAA,Long,300\nBBB,Short,120\nCASH,,1000.5\n",
+    "a flag for shorts": "Symbol,Quantity,Short\nAAA,300,No\nBBB,120,Yes\nCASH,1000.5,\n",
+    "shorts under a title": "Symbol,Qty\nAAA,300\nCash,1000.5\nShort positions\nBBB,120\n",
+    "cash by its value": "Symbol,Qty,Value\nAAA,300,600\nBBB,-120,-240\nCASH,0,1000.5\n",
+    "lots in a table of their own": (
+        "Symbol,Qty\nAAA,300\nBBB,-120\nCash,1000.5\n\n"
+        "Symbol,Acquired,Qty\nAAA,2022-03-08,200\nAAA,2022-06-14,100\n"
+    ),
+    "a row for all accounts": (
+        "Account,Symbol,Qty\nA1,AAA,100\nA2,AAA,200\nAll,AAA,300\nA1,BBB,-120\nA1,Cash,1000.5\n"
+    ),
     "a negative value": "Symbol,Qty,Price,Value\nAAA,300,2,600\nBBB,120,2,-240\nCash,,,1000.5\n",
     "a long and a short holding period": (
         "Symbol,Qty,Term\nAAA,200,Long\nAAA,100,Short\nBBB,-120,Short\nCASH,1000.5,\n"
@@ -165,6 +175,17 @@ def test_columns_are_named_or_numbered(read):
         ("ticker,shares,opened\nA,300,\nA,200,2022-03-08\n", "300 in row 2 and 200 in row 3"),
         ("ticker,shares\nA,5\n\nticker,shares\nA,7\n", "5 in row 2 and 7 in row 5"),
         ("ticker,shares\nA,5\n\nsymbol,qty\nB,7\n", "row 1 and row 4"),
+        ("ticker,shares\nA,5\n\nticker,shares\nA,5\n", "5 in row 2 and 5 in row 5"),
+        ("ticker,shares\nA,5\nMy wishes\nticker,shares\nB,7\n", "row 1 and row 4"),
+        ("ticker,shares\nA,300\nDone today\nA,20\n", "300 in row 2 and 20 in row 4"),
+        ("ticker,shares\nA,300\nA,-20\n", "300 in row 2 and -20 in row 3"),
+        ("ticker,shares,direction\nA,300,-1\n", "column 'direction'"),
+        ("ticker,shares,currency\nA,5,USD\nCash,900,MXN\n", "cash in MXN"),
+        (
+            "Account 7 on 2022-11-30\nticker,shares\nA,5\n"
+            "Account 7 on 2022-12-16\nticker,shares\nA,7\n",
+            "row 2 and row 5",
+        ),
         ("ticker,side,shares\nA,buy,5\nB,sell,-5\n", "lists trades or orders"),
         ("ticker,shares,book\nA,5,Long\nB,5,Short\n", "column 'book'"),
         ("ticker,shares,price,value\nA,3,2.50,750\n", "row 2 does not add up"),

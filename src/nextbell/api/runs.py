@@ -24,10 +24,10 @@ from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.live.forecast import Forecast
 from nextbell.live.forecast_log import NAME as LOG
-from nextbell.live.orders import Holdings
 from nextbell.live.predict import forecast, predict
 from nextbell.live.track_record import NAME as TRACK_RECORD
 from nextbell.live.track_record import track_record
+from nextbell.readers.holdings import Holdings
 from nextbell.store import bundle as bundles
 from nextbell.store import records
 from nextbell.store.folder import METRICS, PAGE, reading, replacing, require_free

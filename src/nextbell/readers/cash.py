@@ -116,7 +116,8 @@ def _after_label(statement: Statement, section: Section, row: Row) -> list[Amoun
     if "base" in plain(currency):
         kind = Kind.TOTAL if kind == Kind.BALANCE else kind
     amount = statement.number(row, numbers if len(numbers) == 1 else section.columns["value"])
-    return [Amount(row, label, kind, amount, currency_in(row.text), account)]
+    currency = section.currency_of(row) or currency_in(row.text)
+    return [Amount(row, label, kind, amount, currency, account)]
 
 
 def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[Amount]:

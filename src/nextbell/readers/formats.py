@@ -77,8 +77,8 @@ def read_table(
             f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from error
     names, suffix = {plain(column) for column in wanted} - {""}, PurePath(inner).suffix.lower()
-    # Brokers export text under the ending .xls, since that opens in Excel.
-    if data.startswith(WORKBOOK_SIGNATURES) or (suffix in WORKBOOKS and suffix != ".xls"):
+    tabs = suffix == ".xls" and b"\t" in data[:4096]  # Brokers call text so, to open it in Excel.
+    if data.startswith(WORKBOOK_SIGNATURES) or (suffix in WORKBOOKS and not tabs):
         return read_workbook(data, name, reading, names, whole)
     if suffix in PARQUET or data.startswith(b"PAR1\x15"):
         return _parquet(data, name, reading, needed)

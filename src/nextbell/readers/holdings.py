@@ -15,13 +15,14 @@ from nextbell.core.quoting import listing, quoted
 from nextbell.data.labels import label, matches
 from nextbell.readers import cash as money
 from nextbell.readers.cash import Amount, Kind
-from nextbell.readers.names import plain
+from nextbell.readers.position_tables import (
+    lists_trades,
+    position_rows,
+    says_positions,
+    tables_of_positions,
+)
 from nextbell.readers.positions import Entry, Level, distinct, same_count, shares_of
-from nextbell.readers.stamps import DATE_LIKE
 from nextbell.readers.statement import (
-    ACTIVITY,
-    CONTRACTS,
-    STOCKS,
     Row,
     Section,
     Statement,
@@ -31,8 +32,6 @@ from nextbell.readers.statement import (
 from nextbell.readers.statement_rows import PositionRow, is_near
 from nextbell.readers.table import Reading
 
-_POSITIONS = re.compile(r"(?i)position|holding|portfolio|持仓|股份")
-_TRADED = re.compile(r"(you)?(buy|bought|sell|sold).*|bot|sld|b|reinvest.*|.*(买入|卖出)")
 FAR = 5.0  # A row is misread if its shares times its price miss its value by this factor.
 
 
@@ -107,115 +106,16 @@ def read_holdings(
     """
     statement = Statement(source, Reading("--holdings-", **options))
     ledger = _Ledger(statement)
-    held = _sections_of_positions(statement)
+    held = tables_of_positions(statement)
     for section in statement.sections:
         if section in held:
             ledger.add_positions(section)
         else:
             ledger.add_other(section)
+    for section in statement.sections:
+        if section.has_shares and section not in held:
+            ledger.doubt(section, titled=any(map(says_positions, held)))
     return ledger.holdings(cash)
-
-
-def _sections_of_positions(statement: Statement) -> list[Section]:
-    """The tables that hold positions, and not trades, orders or dividends."""
-    table = statement.table
-    tables = [section for section in statement.sections if section.has_shares]
-    if not tables:
-        headers = [section.header for section in statement.sections if section.header.number]
-        rows = headers or statement.sections[0].rows
-        names = max((row.filled for row in rows[:20]), key=len, default=[])
-        raise table.error(
-            f"holdings need the columns ticker and shares, and it has {listing(names, 20)}. Name "
-            f"them, as in {table.key('columns')} ticker=NAME,shares=NAME."
-        )
-    held = [section for section in tables if not _lists_trades(section, table.reading)]
-    if not held:
-        raise table.error(
-            f"the table at row {max(tables[0].header.number, 1)} lists trades or orders, and no "
-            "table lists positions. Export the positions. If these are they, name their columns, "
-            f"as in {table.key('columns')} shares=NAME,side=NAME."
-        )
-    filled = [section for section in held if section.has_numbers] or held
-    titled = [section for section in filled if _POSITIONS.search(section.title)]
-    undated = [s for s in filled if not s.columns["trade"] and not s.columns["date"]]
-    # A table that has neither a title nor dates could be the positions, whatever the others say.
-    likeliest = [s for s in filled if s in titled or (s in undated and not (titled and s.title))]
-    likeliest = likeliest or filled
-    _refuse_rivals(statement, likeliest)
-    headers = [section.header.filled for section in likeliest]
-    return [
-        section
-        for section in held
-        if section.header.filled in headers
-        or any(words.fullmatch(plain(section.title)) for words in (STOCKS, CONTRACTS))
-    ]
-
-
-def _lists_trades(section: Section, reading: Reading) -> bool:
-    if ACTIVITY.fullmatch(plain(section.title)):
-        return True
-    if "side" in (reading.columns or {}) and section.columns["side"]:
-        return False
-    sides = (row.cells[position] for row in section.rows for position in section.columns["side"])
-    return bool(section.columns["fill"]) or any(_TRADED.fullmatch(plain(side)) for side in sides)
-
-
-def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
-    """Tables with other columns, or of other days, are not parts of one list."""
-    first, *others = sections
-    for other in others:
-        days = {re.sub(r"\D", "", s.title) for s in (first, other) if re.match(DATE_LIKE, s.title)}
-        lots = bool(other.columns["lot"]) != bool(first.columns["lot"])
-        alike = other.header.filled == first.header.filled or bool(other.title) or lots
-        if not alike or (len(days) > 1 and not other.is_account):
-            raise statement.table.error(
-                f"the tables at row {first.header.number} and row {other.header.number} could each "
-                "be the positions. Keep one of them."
-            )
-
-
-def _check_columns(statement: Statement, section: Section) -> None:
-    """Refuse a column that was named and is absent, or that changes what the rows mean."""
-    table, columns = statement.table, section.columns
-    given, key = table.reading.columns or {}, table.key("columns")
-    for role, name in given.items():
-        if not columns[role]:
-            raise table.error(
-                f"there is no column {quoted(name)}. Set {key} {role}= to a column's number or to "
-                f"one of {listing(section.header.filled, 20)}."
-            )
-    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
-    # Beside a cost, the date of a stock that has one row is that of its purchase.
-    bought = columns["cost"] and len({row.cell(columns["ticker"]) for row in stocks}) == len(stocks)
-    for role in ["strategy"] if bought else ["date", "strategy"]:
-        rows = {row.cell(columns[role]): row.number for row in stocks if row.cell(columns[role])}
-        if len(rows) > 1:
-            first, second, *_ = rows.values()
-            raise table.error(
-                f"it has more than one {role}, as in rows {first} and {second}. Keep one's rows."
-            )
-    for position, name in enumerate(() if "side" in given else section.header.cells):
-        # A lot's holding period is long or short too.
-        if position in columns["side"] + columns["ticker"] or re.search("term|period", plain(name)):
-            continue
-        if short := [row for row in stocks if plain(row.cells[position]) in ("short", "空头")]:
-            raise table.error(
-                f"column {quoted(name)} says {quoted(short[0].cells[position])} in row "
-                f"{short[0].number}. If that is the position's side, set {key} "
-                f"side={position + 1}. Otherwise remove the column."
-            )
-
-
-def _position_rows(statement: Statement, section: Section) -> list[PositionRow]:
-    """The rows by that column of shares, or sum of columns, with which most of them add up."""
-    columns = section.columns
-    choices = [[position] for position in columns["shares"]]
-    if columns["free"]:
-        choices.append(columns["free"][:1] + columns["locked"])
-    readings = [[PositionRow(statement, section, row, c) for row in section.rows] for c in choices]
-    return max(
-        readings, key=lambda rows: (sum(r.adds_up for r in rows), any(r.shares for r in rows))
-    )
 
 
 class _Ledger:
@@ -229,6 +129,7 @@ class _Ledger:
         self.left_out = {row.number: _left_out([row], "a title") for row in statement.titles}
         self.warnings: list[str] = []
         self.words: dict[str, int] = {}
+        self.last_note = 0
 
     def add_other(self, section: Section) -> None:
         """Take the cash from a table that holds no positions, and leave out the rest."""
@@ -243,11 +144,25 @@ class _Ledger:
             if all(amount.row is not row for amount in amounts):
                 self._leave(row, "neither a stock nor cash" if section.header.number else "a note")
 
+    def doubt(self, section: Section, titled: bool) -> None:
+        """Warn of a table of shares that was left out, and does not show itself to be of trades.
+
+        Where the positions are `titled` as such, only a table with other stocks is worth that.
+        """
+        rows = [row for row in section.rows if is_number(row.cell(section.columns["shares"]))]
+        others = {row.cell(section.columns["ticker"]) for row in rows}
+        if titled:
+            others -= {entry.ticker for entry in self.entries}
+        if others - {""} and not lists_trades(section, self.table.reading):
+            self.warnings.append(
+                f"The holdings' table at row {section.header.number} has shares of "
+                f"{listing(sorted(others), 5)}, and is left out, since another lists the positions."
+            )
+
     def add_positions(self, section: Section) -> None:
         """Sort each row of a table of positions."""
-        _check_columns(self.statement, section)
         unnamed: list[PositionRow] = []
-        lines = _position_rows(self.statement, section)
+        lines = position_rows(self.statement, section)
         stocks = (n.row.number for n in lines if n.shares and not (n.says_total or n.as_cash()))
         last_stock = max(stocks, default=0)
         for line in lines:
@@ -257,7 +172,7 @@ class _Ledger:
                 self._explain(unnamed)
                 unnamed = []
                 self._check_cells(line)
-                self.entries.append(line.as_entry())
+                self.entries.append(replace(line.as_entry(), after=self.last_note))
             elif self.entries and line.is_lot_of(self.entries[-1]):
                 self.entries.append(replace(line.as_entry(), ticker=self.entries[-1].ticker))
             else:
@@ -330,10 +245,11 @@ class _Ledger:
             return True
         elif amounts := money.amounts_in_line(row):
             self.amounts += amounts
-        elif line.figure("value"):
+        elif line.figure("value") or (line.shares and not re.search(r"\d", line.ticker)):
             self._leave(row, "neither a stock nor cash", warn=True)
         else:
             self._leave(row, "a note")
+            self.last_note = row.number
         return False
 
     def _is_total(self, line: PositionRow, last_stock: int) -> bool:
@@ -360,6 +276,8 @@ class _Ledger:
                 f"row {row.number} has more cells than the header has names. Put quotes round any "
                 "cell that holds a comma, or name every column."
             )
+        if line.shares == 0 and line.figure("value"):
+            self.warnings.append(f"Check row {row.number} of the holdings: a value, but no shares.")
         if line.ratio is None or line.adds_up:
             return
         ratio = abs(line.ratio)

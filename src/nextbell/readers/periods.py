@@ -29,7 +29,7 @@ _FORMS = [
 _PERIODS = [(months, re.compile(form)) for months, form in _FORMS]
 _WEEK = re.compile(r"(\d{4})-?w(\d\d)")
 _MONTHS_BY_NAME = {"month": 1, "月份": 1, "quarter": 3, "季度": 3, "year": 12, "年份": 12}
-_DAY = (
+DAY_IN_TEXT = (
     r"(?<!\d)(?:\d{4}[-/.年] ?\d\d?[-/.月] ?\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|(?:19|20)\d{6}"
     r"|\d\d?[-/. ]+[^\W\d]{3,9}[-/. ]+\d{4}|[^\W\d]{3,9}[-/. ]+\d\d?[,/ -]+\d{4})(?!\d)"
 )
@@ -106,9 +106,9 @@ def with_title_date(table: Table) -> Table | None:
     """
     lines = [line[:500] for line in table.preamble]
     stated = [line[words.start() :] for line in lines if (words := _AS_OF.search(line))]
-    days = [day[0] for line in stated if (day := re.search(_DAY, line))]
-    if not days and len(dated := [line for line in lines if re.search(_DAY, line)]) == 1:
-        days = [] if re.search("(?i)incep|launch", dated[0]) else re.findall(_DAY, dated[0])
+    days = [day[0] for line in stated if (day := re.search(DAY_IN_TEXT, line))]
+    if not days and len(dated := [line for line in lines if re.search(DAY_IN_TEXT, line)]) == 1:
+        days = [] if re.search("(?i)incep|launch", dated[0]) else re.findall(DAY_IN_TEXT, dated[0])
     if len(set(days)) != 1:
         return None
     # Such a list often ends with notes, which are now rows like any other.

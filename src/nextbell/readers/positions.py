@@ -30,6 +30,7 @@ class Entry:
         currency: The code of that price's currency, or empty.
         account: Whose shares they are, or empty.
         section: The number of its table's header.
+        after: The number of the last note above it, or 0.
         level: Whether the file calls it a lot or a total.
         opened: The lot's date or name, or empty.
         terms: Its cost, and whether it is on margin. These tell two rows of one size apart.
@@ -42,6 +43,7 @@ class Entry:
     currency: str = ""
     account: str = ""
     section: int = 0
+    after: int = 0
     level: Level = Level.PLAIN
     opened: str = ""
     terms: str = ""
@@ -57,11 +59,14 @@ def distinct(entries: list[Entry], table: Table) -> list[Entry]:
     if "" in accounts and len(accounts) > 1:  # A row for all accounts, or one that lacks its own.
         unnamed = accounts.pop("")
         return _once([unnamed, [entry for own in accounts.values() for entry in own]], table)
-    return [
-        entry
-        for own in accounts.values()
-        for entry in _once([_in_table(s, table) for s in _grouped(own, "section").values()], table)
-    ]
+    kept = []
+    for own in accounts.values():
+        first, *others = (_in_table(rows, table) for rows in _grouped(own, "section").values())
+        for other in others:  # Another table may list the lots, but may as well be the next page.
+            if len(first) == len(other) and bool(first[0].opened) == bool(other[0].opened):
+                raise _unclear(table, first, other)
+        kept += _once([first, *others], table)
+    return kept
 
 
 def shares_of(entries: list[Entry]) -> float:
@@ -83,6 +88,8 @@ def _in_table(entries: list[Entry], table: Table) -> list[Entry]:
     dated = [entry for entry in entries if entry.opened]
     if 0 < len(dated) < len(entries):  # A position, and then its lots.
         return _once([[entry for entry in entries if not entry.opened], dated], table)
+    if not dated and (odd := [entry for entry in entries if _is_apart(entry, entries[0])]):
+        raise _unclear(table, entries[:1], odd)
     seen: dict[tuple[object, ...], Entry] = {}
     total, all_terms = shares_of(entries), all(entry.terms for entry in entries)
     for entry in entries:
@@ -93,6 +100,11 @@ def _in_table(entries: list[Entry], table: Table) -> list[Entry]:
         if len(entries) > 2 and not dated and same_count(2 * entry.shares, total):
             raise _unclear(table, [entry], [other for other in entries if other is not entry])
     return entries
+
+
+def _is_apart(entry: Entry, first: Entry) -> bool:
+    """Whether a row is more like a trade than like another lot: by its sign, or by its place."""
+    return entry.shares * first.shares < 0 or entry.after != first.after
 
 
 def _once(listings: list[list[Entry]], table: Table) -> list[Entry]:

@@ -32,18 +32,21 @@ _NAMES = {
         可用余额, 可用数量, 可卖数量, 股份可用, 可用股份""",
     "locked": """quantity pledged, pledged quantity, pledged qty, quantity discrepant,
         locked quantity, frozen quantity, 冻结数量, 冻结股份""",
-    "short": "short quantity",
+    "short": "short quantity, short, is short",
     "price": """last price, current price, market price, close price, closing price, mark price,
         share price, last, ltp, close, closing, previous closing price, price, kurs, schlusskurs,
         slotkoers, 现价, 当前价, 最新价, 市价, 参考市价, 市價, 現價, 現在値""",
     "value": """market value, mkt val, current value, cur val, present value, position value,
         total value, value, wert, kurswert, waarde, valeur, valor, valore, 市值, 最新市值, 参考市值,
         股票市值, 证券市值, 持仓市值, 評価額, current total, amount, balance, total, 金额""",
-    "side": """side, long short, l s, direction, position type, position side, buy sell, action,
-        transaction type, trans code, type, position, 方向, 持仓方向, 多空, 买卖, 买卖标志, 操作""",
+    "side": "side, long short, l s, direction, position side, 方向, 持仓方向, 多空",
+    # These may hold a side too, or a trade's, among other things.
+    "type": """position type, buy sell, action, transaction type, trans code, type, position, 买卖,
+        买卖标志, 操作""",
     "kind": """sec type, security type, asset type, asset category, asset class, instrument type,
         product type, investment type, type, 证券类别, 证券类型, 品种""",
-    "contract": "strike, strike price, expiry, expiration, put call, 行权价",
+    "contract": """strike, strike price, expiry, expiry date, expiration, expiration date, right,
+        put call, call put, option type, 行权价""",
     "multiplier": "mult, multiplier, contract size",
     "description": """description, name, investment name, security name, security description,
         product, produkt, producto, produit, prodotto, 证券名称, 股票名称, 名称""",
@@ -69,14 +72,15 @@ CURRENCIES = "usd|eur|gbp|cny|cnh|rmb|jpy|hkd|chf|cad|aud|nzd|inr|krw|twd|sgd|se
 ACTIVITY = re.compile(
     r"(recent|open|todays|pending|closed|account|当日|历史)?(trades?|transactions?|orders?|activity"
     r"|dividends?|transfers|watchlist|成交|委托|交易)(history|details|记录|明细)?|closedpositions"
-    r"|realized.*"
+    r"|realized(gains?)?(loss|losses|pl)?"
 )
 CONTRACTS = re.compile(
-    r"(equity|stock|index|and)*(options?|opt)|fop|futures?|fut|warrants?|war|cfds?|call|put"
-    r"|(corporate|treasury)?(bonds?|bills?)|forex|.*期权|.*期货|债券|国债"
+    r"(equity|stock|index|futures?|call|put|and)*(options?|opt)|fop|futures?|fut|warrants?|war|cfds?|call|put"
+    r"|(corporate|treasury)?(bonds?|bills?)|forex|.{0,4}期[权货]|债券|国债"
 )
 STOCKS = re.compile(r"(long|short|open)?(stocks?|equit(y|ies)|etfs?|(mutual)?funds|positions)|股票")
 _ACCOUNT = re.compile(r"(?i)account|\bira\b|individual|joint|brokerage|depot|账[户号]|[.x*]\d{3}")
+_BLANK = re.compile(r"[\W_]*|N/A|n/a|None|null|nan|NaN")
 _KNOWN = {name for names in NAMES.values() for name in names}
 _NUMBER = re.compile(r"[^\w]{0,3}([A-Z]{3} ?)?[-+(]?\d[\d\s.,:/'’+-]*[^\w]{0,2}([A-Z]{3}|元)?")
 
@@ -96,7 +100,7 @@ class Row:
     @property
     def filled(self) -> list[str]:
         """The cells that hold something other than a dash."""
-        return [cell for cell in self.cells if plain(cell) not in ("", "na")]
+        return [cell for cell in self.cells if not _BLANK.fullmatch(cell)]
 
     @property
     def text(self) -> str:
@@ -106,7 +110,7 @@ class Row:
     def cell(self, positions: list[int]) -> str:
         """The cell at the first of `positions`; empty if there is none, or only a dash."""
         text = self.cells[positions[0]] if positions else ""
-        return text if plain(text) and text != "N/A" else ""
+        return "" if _BLANK.fullmatch(text) else text
 
 
 @dataclass(eq=False)
@@ -136,8 +140,20 @@ class Section:
         return any(is_number(cell) for row in self.rows for cell in row.filled)
 
     def account_of(self, row: Row) -> str:
-        """The account that the row or the title names, or the empty string."""
-        return row.cell(self.columns["account"]) or (self.title if self.is_account else "")
+        """The account that the row or the title names; empty for none, or for all together."""
+        name = row.cell(self.columns["account"]) or (self.title if self.is_account else "")
+        return (
+            "" if re.search(r"(?i)\b(all|total|combined|consolidated)\b|全部|合计", name) else name
+        )
+
+    def currency_of(self, row: Row) -> str:
+        """The code in the row's column of currencies, or the empty string."""
+        cell = row.cell(self.columns["currency"])
+        return currency_in(cell) or (cell if re.fullmatch("[A-Z]{3}", cell) else "")
+
+    def sides_of(self, row: Row) -> list[str]:
+        """The row's `plain` cells that could say whether it is long, short, bought or sold."""
+        return [plain(row.cells[p]) for p in self.columns["side"] + self.columns["type"]]
 
     @property
     def is_account(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nextbell.core.errors import UserError
+from nextbell.core.quoting import quoted
 from nextbell.readers.cash import Amount, Kind, kind_of
 from nextbell.readers.names import plain
 from nextbell.readers.positions import Entry, Level
@@ -13,7 +14,9 @@ from nextbell.readers.stamps import DATE_LIKE
 from nextbell.readers.statement import CONTRACTS, Row, Section, Statement, currency_in, is_number
 
 NEAR = 1.05  # Shares times price may miss the value by this factor, as prices move.
-_SHORT = re.compile(r"short(sale|position)?|s|sell|sold|空(头|仓)?|卖(出)?|融券")
+_SHORT = re.compile(r"(sell|sold)?short(sale|sell|position)?|s|sell|sold|空[头仓]?|卖出?|融券")
+_LONG = re.compile(r"|long(position)?|l|b|buy|bought|多[头仓]?|买入?")
+_YES = ("y", "yes", "true", "x", "1", "是")
 _TOTAL = re.compile(
     r"(?i).*\b((sub|grand)?totals?|summe|gesamt\w*|net (assets?|liquidation|worth)|buying power"
     r"|(market|account|portfolio) value)\b.*|sum:?|.*([合总小][计計]|资产|市值|盈亏).*"
@@ -70,7 +73,13 @@ class PositionRow:
         if first is None:
             return None
         short = self.statement.number(self.row, self.section.columns["short"]) or 0
-        return first + sum(part or 0 for part in parts) - abs(short)
+        return first + sum(part or 0 for part in parts) - (0 if self._is_flagged else abs(short))
+
+    @property
+    def _is_flagged(self) -> bool:
+        """Whether a column `short` says yes, where it could also give a number of shares."""
+        counts = "quantity" in plain(self.section.header.cell(self.section.columns["short"]))
+        return plain(self.text("short")) in _YES and not counts
 
     def figure(self, role: str) -> float | None:
         """A number that only checks the reading, and so is no reason to refuse the file."""
@@ -97,12 +106,12 @@ class PositionRow:
     @property
     def is_at_par(self) -> bool:
         """Whether it shows that each of its units is worth 1."""
-        return self.figure("price") == 1 or self.figure("value") == self.shares
+        return self.figure("price") == 1 or self.figure("value") == self.shares != 0
 
     @property
     def may_be_stock(self) -> bool:
         """Whether a word such as CASH or SUM is written as a ticker is, and has shares."""
-        return self.shares is not None and bool(re.fullmatch(r"[A-Z]{1,4}|[a-z]{1,4}", self.ticker))
+        return bool(self.shares and re.fullmatch(r"[A-Z]{1,4}|[a-z]{1,4}", self.ticker))
 
     @property
     def says_total(self) -> bool:
@@ -154,26 +163,28 @@ class PositionRow:
         description = self.text("description")
         labels = [self.name] if self.ticker else [description, self.name]
         label = next((label for label in labels if kind_of(label) is not None), "")
-        if self._is_stock() or not (label or self._is_money_fund()):
+        is_cash = not self._is_stock() if label else self._is_money_fund()
+        if not is_cash:
             return None
-        amount, currency = self.shares, f"{label} {self.text('currency')}"
         numbers = [position for position, cell in enumerate(self.row.cells) if is_number(cell)]
-        if amount is None:
-            values = self.section.columns["value"]
-            amount = self.statement.number(self.row, numbers if len(numbers) == 1 else values)
-            # The column of values may be in the account's currency, whatever the row's.
-            currency = f"{self.section.header.cell(values)} {currency}"
         if not numbers and len(self.row.filled) == 1 and not self.ticker.isupper():
             return None  # A heading.
+        values = self.section.columns["value"]
+        amount = self.statement.number(self.row, numbers if len(numbers) == 1 else values)
+        currency = currency_in(label) or self.section.currency_of(self.row)
+        if amount is None:
+            amount = self.shares
+        elif self.text("value"):  # Its column may be in the account's currency, whatever the row's.
+            currency = currency_in(self.section.header.cell(values)) or currency
         kind = kind_of(label)
-        if currency_in(label) not in ("", currency_in(currency)):
+        if currency_in(label) not in ("", currency):
             kind = Kind.BESIDE  # A balance in another currency, which the file has converted.
         return Amount(
             self.row,
             label or self.ticker or description,
             Kind.BESIDE if kind is None else kind,
             amount,
-            currency_in(currency),
+            currency,
             self.section.account_of(self.row),
             self.section.header.number,
         )
@@ -182,40 +193,52 @@ class PositionRow:
         """Whether its other cells show a stock, whatever it is called."""
         if self.text("kind") == "CASH" and currency_in(self.ticker) == self.ticker:
             return False  # A currency, whose price is its rate of exchange.
-        if self.is_priced or not self.may_be_stock or self.is_at_par:
-            return self.is_priced
+        if not self.may_be_stock or self.is_at_par:
+            return False
         description = self.text("description")
         company = description and not _MONEY.search(description) and not currency_in(description)
-        return bool(company or self.figure("value"))
+        return bool(company or self.is_priced or self.figure("value"))
 
     def _is_money_fund(self) -> bool:
         # The tickers of America's money funds end in XX, and a share of one is worth 1.
         if re.fullmatch(r"[A-Z]{3}XX\**|F?CASH\*+", self.ticker):
-            return True
+            return not self.is_priced
         described = _MONEY_FUND.search(self.text("description"))
         if self.shares is None:
             return bool(described and self.figure("value") is not None)
         return bool(described and self.is_at_par)
 
+    def _is_short(self, sides: list[str]) -> bool:
+        """Whether its side, its table's title or its value says that it is short."""
+        said = any(map(_SHORT.fullmatch, sides)) or plain(self.section.title).startswith("short")
+        if said or self._is_flagged or (self.ratio and is_near(self.ratio, -1)):
+            return True
+        table, side = self.statement.table, self.text("side")
+        if not _LONG.fullmatch(plain(side)):
+            column = self.section.header.cell(self.section.columns["side"])
+            raise table.error(
+                f"column {quoted(column)} says {quoted(side)} in row {self.row.number}. Write long "
+                "or short, or remove the column and give a short position negative shares."
+            )
+        if "long" in sides and (self.shares or 0) < 0:
+            raise table.error(
+                f"row {self.row.number} is long, and has negative shares. Correct it."
+            )
+        return False
+
     def as_entry(self) -> Entry:
         """Its shares, with their sign."""
         assert self.shares is not None
-        shares, ticker = self.shares, self.ticker
-        sides = [plain(self.row.cells[position]) for position in self.section.columns["side"]]
-        if any(map(_SHORT.fullmatch, sides)) or (self.ratio and is_near(self.ratio, -1)):
-            shares = -abs(shares)
-        elif "long" in sides and shares < 0:
-            raise self.statement.table.error(
-                f"row {self.row.number} is long, and has negative shares. Correct one of the two."
-            )
+        ticker = self.ticker
+        sides = self.section.sides_of(self.row)
         if re.fullmatch(r"0\d{4}", ticker):  # Without its zeros, it would be a code of Shenzhen.
             ticker += ".HK"
         return Entry(
             self.row,
             ticker,
-            shares,
+            -abs(self.shares) if self._is_short(sides) else self.shares,
             price=self.figure("price") if self.adds_up else None,
-            currency=currency_in(self.text("currency")),
+            currency=self.section.currency_of(self.row),
             account=self.section.account_of(self.row),
             section=self.section.header.number,
             level=self.level,

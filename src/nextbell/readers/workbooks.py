@@ -32,6 +32,8 @@ def read_workbook(
     headers = {sheet: find_header(rows, names) for sheet, rows in heads.items()}
     best = max((header.known for header, _ in headers.values()), default=0)
     fitting = [s for s, (header, _) in headers.items() if header.known == best and header.width]
+    if whole and best > 1:  # A sheet of trades often has more known columns than the positions'.
+        fitting = [sheet for sheet, (header, _) in headers.items() if header.known > 1]
     if not fitting:
         raise UserError(f"{name} holds no table. Save or download it again.")
     if len(fitting) > 1:

@@ -1,0 +1,126 @@
+"""Finds a statement's tables of positions among its trades, orders and dividends."""
+
+import re
+
+from nextbell.core.quoting import listing, quoted
+from nextbell.readers.names import plain
+from nextbell.readers.periods import DAY_IN_TEXT
+from nextbell.readers.statement import ACTIVITY, CONTRACTS, STOCKS, Section, Statement, is_number
+from nextbell.readers.statement_rows import PositionRow
+from nextbell.readers.table import Reading
+
+_TRADED = re.compile(r"(you)?(buy|bought|sell|sold).*|bot|sld|b|reinvest.*|.*(买入|卖出)")
+
+
+def tables_of_positions(statement: Statement) -> list[Section]:
+    """The tables that hold positions, and not trades, orders or dividends."""
+    table = statement.table
+    tables = [section for section in statement.sections if section.has_shares]
+    if not tables:
+        headers = [section.header for section in statement.sections if section.header.number]
+        rows = headers or statement.sections[0].rows
+        names = max((row.filled for row in rows[:20]), key=len, default=[])
+        raise table.error(
+            f"holdings need the columns ticker and shares, and it has {listing(names, 20)}. Name "
+            f"them, as in {table.key('columns')} ticker=NAME,shares=NAME."
+        )
+    held = [section for section in tables if not lists_trades(section, table.reading)]
+    if not held:
+        raise table.error(
+            f"the table at row {max(tables[0].header.number, 1)} lists trades or orders, and no "
+            "table lists positions. Export the positions. If these are they, name their columns, "
+            f"as in {table.key('columns')} shares=NAME,side=NAME."
+        )
+    filled = [section for section in held if section.has_numbers] or held
+    titled = [section for section in filled if says_positions(section)]
+    undated = [s for s in filled if not s.columns["trade"] and not s.columns["date"]]
+    # A table without a title or dates could be the positions, whatever another one is called.
+    likeliest = [s for s in filled if s in titled or (s in undated and not (titled and s.title))]
+    likeliest = likeliest or filled
+    _refuse_rivals(statement, likeliest)
+    headers = [section.header.filled for section in likeliest]
+    return [
+        section for section in held if section.header.filled in headers or _names_assets(section)
+    ]
+
+
+def says_positions(section: Section) -> bool:
+    """Whether its title says that it holds positions."""
+    return bool(re.search(r"(?i)position|holding|portfolio|持仓|股份", section.title))
+
+
+def _names_assets(section: Section) -> bool:
+    """Whether its title is a kind of asset, such as Stocks or Options."""
+    return any(words.fullmatch(plain(section.title)) for words in (STOCKS, CONTRACTS))
+
+
+def lists_trades(section: Section, reading: Reading) -> bool:
+    """Whether its title, its columns or its sides show trades or orders."""
+    if ACTIVITY.fullmatch(plain(section.title)):
+        return True
+    if "side" in (reading.columns or {}) and section.columns["side"]:
+        return False
+    sides = (side for row in section.rows for side in section.sides_of(row))
+    return bool(section.columns["fill"]) or any(map(_TRADED.fullmatch, sides))
+
+
+def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
+    """Tables with other columns, or of other days, are not parts of one list."""
+    first, *others = sections
+    for other in others:
+        days = {day[0] for own in (first, other) if (day := re.search(DAY_IN_TEXT, own.title))}
+        lots = bool(other.columns["lot"]) != bool(first.columns["lot"])
+        alike = other.header.filled == first.header.filled
+        continued = alike and (not other.title or re.search("(?i)page|continued", other.title))
+        part = says_positions(other) or _names_assets(other) or lots
+        if len(days) > 1 or not (other.is_account or continued or part):
+            raise statement.table.error(
+                f"the tables at row {first.header.number} and row {other.header.number} could each "
+                "be the positions. Keep one of them."
+            )
+
+
+def _check_columns(statement: Statement, section: Section) -> None:
+    """Refuse a column that was named and is absent, or that changes what the rows mean."""
+    table, columns = statement.table, section.columns
+    given, key = table.reading.columns or {}, table.key("columns")
+    for role, name in given.items():
+        if not columns[role]:
+            raise table.error(
+                f"there is no column {quoted(name)}. Set {key} {role}= to a column's number or to "
+                f"one of {listing(section.header.filled, 20)}."
+            )
+    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
+    # Beside a cost, the date of a stock that has one row is that of its purchase.
+    bought = columns["cost"] and len({row.cell(columns["ticker"]) for row in stocks}) == len(stocks)
+    for role in ["strategy"] if bought else ["date", "strategy"]:
+        rows = {row.cell(columns[role]): row.number for row in stocks if row.cell(columns[role])}
+        if len(rows) > 1:
+            first, second, *_ = rows.values()
+            raise table.error(
+                f"it has more than one {role}, as in rows {first} and {second}. Keep one's rows."
+            )
+    for position, name in enumerate(() if "side" in given else section.header.cells):
+        # A lot's holding period is long or short too.
+        read = any(position in columns[role] for role in ("side", "type", "ticker"))
+        if read or re.search("term|period", plain(name)):
+            continue
+        if short := [row for row in stocks if plain(row.cells[position]) in ("short", "空头")]:
+            raise table.error(
+                f"column {quoted(name)} says {quoted(short[0].cells[position])} in row "
+                f"{short[0].number}. If that is the position's side, set {key} "
+                f"side={position + 1}. Otherwise remove the column."
+            )
+
+
+def position_rows(statement: Statement, section: Section) -> list[PositionRow]:
+    """The rows by that column of shares, or sum of columns, with which most of them add up."""
+    _check_columns(statement, section)
+    columns = section.columns
+    choices = [[position] for position in columns["shares"]]
+    if columns["free"]:
+        choices.append(columns["free"][:1] + columns["locked"])
+    readings = [[PositionRow(statement, section, row, c) for row in section.rows] for c in choices]
+    return max(
+        readings, key=lambda rows: (sum(r.adds_up for r in rows), any(r.shares for r in rows))
+    )
