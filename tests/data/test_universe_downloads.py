@@ -105,15 +105,15 @@ def server(monkeypatch, tmp_path):
 
 
 def assert_whole(universe):
-    pd.testing.assert_frame_equal(universe.table("close"), CLOSES, check_freq=False)
+    pd.testing.assert_frame_equal(universe.table("close"), CLOSES / 8, check_freq=False)
     later = DATES >= CHANGE
     assert np.array_equal(universe.members.T, [later | True, ~later, later])
 
 
 def test_the_csi_300_is_downloaded_once_with_its_members_and_attributes(server, tmp_path, capsys):
     assert_whole(universe := Csi300().load(tmp_path))
-    quoted = (CLOSES / 8).ffill()
-    for name, expected in {"quoted_vwap": quoted, "float_value": quoted * FLOAT}.items():
+    quoted = CLOSES / 8
+    for name, expected in {"quoted_vwap": quoted, "float_value": quoted.ffill() * FLOAT}.items():
         np.testing.assert_allclose(universe.attribute(name), expected, rtol=1e-6)
     np.testing.assert_allclose(
         universe.attribute("index_low")["SZ000001"], BARS["sh.000300"]["low"]

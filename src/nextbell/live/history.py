@@ -236,7 +236,8 @@ def _on_clock(
     bars = {ticker: table for ticker, table in bars.items() if len(table) or like.single}
     if like.single:
         alone = Market.of(bars[like.name], like.name, like.calendar, like.issued)
-        universe = Universe.of(replace(alone, symbol=like.clock.symbol))
+        symbol = like.clock.symbol or sources[0].clock.symbol
+        universe = Universe.of(replace(alone, symbol=symbol))
     else:
         universe = Universe.of_bars(bars, None, like.name, like.calendar, like.issued)
     universe = universe.with_markets(lambda market: replace(market, quotes=quotes[market.name]))

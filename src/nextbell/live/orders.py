@@ -6,8 +6,8 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
-from nextbell.data.labels import matches
-from nextbell.data.quotes import HOW_TO_GIVE, QUOTED_CLOSE
+from nextbell.data.labels import is_chinese, matches
+from nextbell.data.quotes import HOW_TO_GIVE, QUOTED_CLOSE, on_tick
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import views_of
@@ -89,14 +89,18 @@ def _require_quotes(universe: Universe, holdings: Holdings, delist_after: int) -
     tickers = pd.Index(universe.tickers)
     recent = universe.table("close").tail(delist_after).notna().any().to_numpy()
     held = tickers.isin(matches(holdings.shares, tickers).values()) & recent
-    lacking = (held | (universe.grid[-1] >= 0)) & ~universe.has_quote[-1]
+    has_quote = universe.has_quote
+    if universe.is_as_quoted:  # A bundle before format 4 does not say that its bars are adjusted.
+        closes = universe.table("close").ffill().to_numpy()[-1]
+        has_quote = has_quote & (on_tick(closes, 0.001) | ~tickers.map(is_chinese).to_numpy(bool))
+    lacking = (held | (universe.grid[-1] >= 0)) & ~has_quote[-1]
     if not lacking.any():
         return
     cause = f"No orders: the prices of {listing(tickers[lacking])} are adjusted, and their quotes"
     remedy = HOW_TO_GIVE
     if QUOTED_CLOSE in universe.attributes:
         remedy = f"The attribute {QUOTED_CLOSE} needs a row for each of them on its last bar."
-    quoted_days = universe.dates[universe.has_quote[:, lacking].any(axis=1)]
+    quoted_days = universe.dates[has_quote[:, lacking].any(axis=1)]
     if quoted_days.empty:
         raise UserError(f"{cause} on {universe.dates[-1]:%Y-%m-%d} are not known. {remedy}")
     raise UserError(f"{cause} end on {quoted_days[-1]:%Y-%m-%d}, before the last bar. {remedy}")
