@@ -112,7 +112,12 @@ def _counted(
 ) -> tuple[np.ndarray, list[str]]:
     """(instruments,): the shares that count in the wealth, and remarks on the others."""
     tickers, remarks = tape.tickers, []
-    spelling = matches(holdings, tickers[prices > 0])
+    # A single file's run may have another name than its stock's ticker.
+    symbols = dict(zip(tape.universe.symbols, tickers, strict=True))
+    spelling = {name: symbols[symbol] for name, symbol in matches(holdings, symbols).items()}
+    spelling |= matches(holdings, tickers)
+    priced = set(tickers[prices > 0])
+    spelling = {name: ticker for name, ticker in spelling.items() if ticker in priced}
     shares = np.zeros(len(tickers))
     np.add.at(shares, tickers.get_indexer(list(spelling.values())), [holdings[k] for k in spelling])
     if unknown := [ticker for ticker in holdings if ticker not in spelling]:
