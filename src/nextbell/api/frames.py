@@ -103,4 +103,4 @@ def with_benchmark(universe: Universe, config: Config, frame: pd.DataFrame | Non
     if closes is None:
         return universe
     table = closes.reindex(universe.dates).to_frame(EVERYONE)
-    return universe.with_attributes({benchmark.attribute_of(ticker): table})
+    return universe.with_attributes({benchmark.attribute_of(str(ticker)): table})
