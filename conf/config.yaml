@@ -26,7 +26,7 @@ seed: 0
 window: 20
 issued: close
 validation: 0.15
-refit_on_validation: true
+refit_on_validation: auto
 levels: false
 test_noise: 0.0
 lookahead: []
@@ -35,6 +35,7 @@ calibration:
   _target_: nextbell.targets.calibration.Calibrator
   probabilities: true
   coverage: 0.9
+  adaptive: true
 
 device: auto
 workers: auto

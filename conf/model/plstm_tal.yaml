@@ -15,4 +15,8 @@ space:
   model.network.activation: [relu, tanh, linear, sigmoid]
   model.network.dropout: [0.1, 0.2, 0.3, 0.4]
   model.trainer.optimizer: [sgd, adam, adamax, rmsprop, adagrad]
-  model.loss: [binary_crossentropy, hinge, squared_hinge]
+  model.loss: ${..about.losses.${oc.select:target.about.estimator,Classifier}}
+about:
+  losses:
+    Classifier: [binary_crossentropy, hinge, squared_hinge]
+    Regressor: [squared_error, absolute, huber]  # The paper forecasts no numbers.

@@ -3,7 +3,7 @@ defaults:
   - /parts/trainer@trainer
   - _self_
 _target_: nextbell.models.network.Network
-loss: binary_crossentropy
+loss: auto  # binary_crossentropy for classes, and squared_error for numbers.
 quantile: 0.5
 reads: null
 network:

@@ -62,6 +62,21 @@ def test_a_booster_that_stopped_early_is_refitted_with_the_trees_that_it_kept(se
     assert fitted.model_.n_samples_ == len(fitted.learn_rows_) + len(fitted.valid_rows_)
 
 
+@pytest.mark.parametrize(
+    ("chain", "refitted"),
+    [
+        ("model=ridge target=volatility", True),
+        ("model=mlp target=volatility", False),
+        ("model=mlp target=volatility refit_on_validation=true", True),
+        ("model=mlp target=rank dataset=planted_universe dataset.stocks=6 dataset.rows=400", True),
+    ],
+)
+def test_by_default_a_network_learns_them_only_to_rank(chain, refitted, setup_of):
+    setup = setup_of(*chain.split(), "split=holdout")
+    fitted = step(setup, setup.folds()[0]).fitted
+    assert (fitted.model_ is not fitted.as_validated().model_) == refitted
+
+
 def test_without_catching_up_no_model_learns_from_the_validation_rows(setup_of):
     fitted = evaluate(setup_of("model=knn", "refit_on_validation=false")).fitted
     assert fitted.model_.estimator_.n_samples_fit_ == len(fitted.learn_rows_)

@@ -8,8 +8,10 @@ import pytest
 
 import nextbell
 from nextbell import Universe
+from nextbell.api.evaluating import evaluate
 from nextbell.experiment.loop import step
 from nextbell.live.predict import predict
+from nextbell.models.ensemble import Ensemble
 from nextbell.sources.simulated import simulate
 
 
@@ -42,6 +44,51 @@ def test_updates_find_a_signal_that_begins_after_the_fit(model, target, setup_of
         scores = forecasts["probability" if target == "direction" else "y_pred"]
         hits.append(np.corrcoef(scores.rank(method="first"), rose)[0, 1])
     assert hits[1] > max(hits[0] + 0.1, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("model", "every"),
+    [("lightgbm", 20), ("lightgbm", 5), ("xgboost", 20), ("catboost", 20), ("mlp", 20)],
+)
+@pytest.mark.parametrize("target", ["direction", "return"])
+def test_each_update_moves_the_model_on_one_instrument(model, every, target, setup_of):
+    chain = f"model={model}", f"target={target}", "split=holdout", "dataset.rows=300"
+    still, updated = setup_of(*chain), setup_of(*chain, f"split.update_every={every}")
+    before, after = (step(one, one.folds()[0]) for one in (still, updated))
+    column = "probability" if target == "direction" else "y_pred"
+    moved = before.forecasts[column] != after.forecasts[column]
+    assert not moved.iloc[:every].any() and moved.iloc[2 * every :].mean() > 0.5
+    assert sum(map(bool, after.updates)) <= len(after.updates) // 4
+
+
+NO_SPLIT = "model=lightgbm +model.estimator.min_split_gain=1e9"
+
+
+def test_labels_that_a_booster_cannot_learn_are_not_marked_as_learned(setup_of):
+    setup = setup_of(*NO_SPLIT.split(), "split=holdout", "split.update_every=20")
+    fitted = step(setup, setup.folds()[0]).fitted
+    assert fitted.updated(setup.universe).labelled_through_ == fitted.labelled_through_
+
+
+@pytest.mark.parametrize(
+    ("chain", "warning"),
+    [
+        (f"{NO_SPLIT} split=holdout", "5 of the 5 updates changed no forecast of LGBMClassifier"),
+        ("model=lightgbm split.refit_every=20", "split.update_every=20 did nothing"),
+    ],
+)
+def test_a_run_says_when_its_updates_did_nothing(chain, warning, setup_of):
+    result = evaluate(setup_of(*chain.split(), "split.update_every=20"))
+    assert any(warning in text for text in result.warnings)
+
+
+def test_it_names_the_member_of_an_ensemble_that_they_did_not_move(setup_of):
+    setup = setup_of("split=holdout", "split.update_every=20")
+    chains = {"trees": NO_SPLIT, "network": "model=mlp"}
+    members = {name: setup_of(*chain.split()).forecaster.model for name, chain in chains.items()}
+    setup.forecaster.model = Ensemble(members)
+    (warning,) = (text for text in evaluate(setup).warnings if "updates" in text)
+    assert "LGBMClassifier" in warning
 
 
 def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of):

@@ -8,7 +8,10 @@ from scipy.stats import pearsonr
 from torch import nn
 
 from nextbell.api.evaluating import evaluate
+from nextbell.config.compose import compose, settle
+from nextbell.core import progress
 from nextbell.core.errors import UserError
+from nextbell.models.network import Network
 from nextbell.training import batching
 from nextbell.training.batching import Examples
 from nextbell.training.losses import correlation, pairwise
@@ -146,7 +149,9 @@ def test_the_example_attends_across_stocks_and_keeps_the_laws(setup_of, monkeypa
         ("model=cross_stock", "this data has one"),
         ("model=mlp model.trainer.batches=dates", "by_date"),
         ("model=mlp model.trainer.schedule=linear", "cosine"),
-        ("model=mlp model.loss=correlation", "binary_crossentropy"),
+        ("model=mlp model.loss=correlation", "no loss for classes.*binary_crossentropy"),
+        ("model=mlp model.loss=hinge target=price", "hinge is no loss for numbers.*huber"),
+        ("model=mlp model.loss=binary_crossentropy target=price", "no loss for numbers"),
         ("model=mlp model.loss={_target_:torch.sub}", "one number for a batch"),
         ("model=mlp model.trainer.optimizer={_target_:torch.optim.SGD,speed:1}", "speed"),
         ("feature_selector=cae feature_selector.trainer.half_life=50", "Only the model's"),
@@ -156,6 +161,42 @@ def test_the_example_attends_across_stocks_and_keeps_the_laws(setup_of, monkeypa
 def test_what_cannot_work_is_refused_by_name(overrides, message, setup_of):
     with pytest.raises(UserError, match=message):
         evaluate(setup_of(*overrides.split()))
+
+
+@pytest.mark.parametrize(
+    ("target", "losses"),
+    [("direction", "binary_crossentropy hinge"), ("price", "squared_error absolute")],
+)
+def test_the_default_loss_and_the_searched_ones_follow_the_target(target, losses, setup_of, cheap):
+    chain = "model=plstm_tal", f"target={target}"
+    searched = settle(compose(cheap(*chain)))["model"]["space"]["model.loss"]
+    assert searched[:2] == losses.split()
+    default, usual, other = (
+        evaluate(setup_of("model=mlp", chain[1], f"model.loss={loss}")).validation_loss
+        for loss in ("auto", *losses.split())
+    )
+    assert default == usual != other
+
+
+def test_a_learning_curve_shows_one_measure_on_both_kinds_of_rows(setup_of):
+    def hundredfold(outputs, labels):
+        return 100 * torch.nn.functional.binary_cross_entropy_with_logits(outputs, labels)
+
+    setup = setup_of("model=mlp", "split=holdout")
+    setup.forecaster.model.loss = hundredfold
+    figures = {one.title: one.table for one in evaluate(setup).stages}
+    own, entropy = (figures[f"Model {name} by epoch"] for name in ("loss", "cross-entropy"))
+    assert list(own) == ["training loss", "validation loss"]
+    for rows in ("training", "validation"):
+        expected = 100 * entropy[f"{rows} cross-entropy"]
+        np.testing.assert_allclose(own[f"{rows} loss"], expected, rtol=0.01)
+
+
+def test_training_time_leaves_out_what_a_model_needs_to_start_up(setup_of, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(progress, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(Network, "start_up", lambda *_: clock.insert(0, clock[0] + 9.5))
+    assert evaluate(setup_of("model=mlp", "split=holdout")).seconds["model"] == 0 < clock[0]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
 from nextbell.evaluation.verdict import Provenance
 from nextbell.experiment.conclusion import as_quoted, conclude, identify, ranks
-from nextbell.experiment.loop import Step, walk
+from nextbell.experiment.loop import Step, idle_updates, walk
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
@@ -71,6 +71,7 @@ def evaluate(
     warnings = [
         *as_model(fitted.model).warnings(result.predictions["date"].iloc[0]),
         *(text for feature_set in feature_sets for text in feature_set.warnings(clock)),
+        *idle_updates(setup, steps),
     ]
     failures = [text for search in setup.tuner.searches[-1:] for text in search.warnings()]
     findings = [text for feature_set in feature_sets for text in feature_set.findings(clock)]

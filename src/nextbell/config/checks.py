@@ -41,7 +41,7 @@ SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "window": (_whole(1), "a whole number, 1 or more"),
     "issued": (lambda value: value in ("close", "pre_open"), "close or pre_open"),
     "validation": (lambda value: _number(value) and 0 <= value < 1, "a share, from 0 to below 1"),
-    "refit_on_validation": TRUTH,
+    "refit_on_validation": TRUTH_OR_AUTO,
     "levels": TRUTH,
     "test_noise": (lambda value: _number(value) and 0 <= value <= LARGEST, "a number, 0 or more"),
     "lookahead": (_names, "a list of switches, such as [denoiser,scaler]"),

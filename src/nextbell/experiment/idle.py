@@ -116,11 +116,16 @@ def _unused_in_training(result: Result, setup: Setup) -> Reasons:
     assert result.fitted
     fitted, unused = result.fitted, {}
     if fitted.target.task.classes:
-        unused["calibration.coverage"] = "forecasts of classes have no intervals"
+        for key in ("calibration.coverage", "calibration.adaptive"):
+            unused[key] = "forecasts of classes have no intervals"
     else:
         unused["calibration.probabilities"] = "forecasts of numbers have no probabilities"
-    if fitted.refit_on_validation and fitted.model_ is fitted.as_validated().model_:
+    refitted = fitted.model_ is not fitted.as_validated().model_
+    if fitted.refit_on_validation and not refitted:
         unused["refit_on_validation"] = "this model does not learn from the validation rows"
+    if not (refitted or setup.split.update_every):
+        for key in ("model.trainer.update_epochs", "model.trainer.update_lr"):
+            unused[key] = "it needs split.update_every or refit_on_validation=true"
     seeds_data = result.origin.config.get("dataset", {}).get("seed") == result.origin.seed
     if not (result.random or seeds_data):
         unused["seed"] = "nothing in this method is random"

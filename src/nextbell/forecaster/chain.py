@@ -66,7 +66,8 @@ class Forecaster(Stage):
         seed: For that noise.
         cross_section: For a universe, ranks or standardises the features within each day.
         refit_on_validation: Whether the model, once it is calibrated, learns from the validation
-            rows too. A network is updated on them, and other models are fitted again.
+            rows too. A network is updated on them, and other models are fitted again. `auto`
+            leaves out networks, unless they rank.
 
     Attributes:
         inputs_: The fitted stages before the model.
@@ -100,7 +101,7 @@ class Forecaster(Stage):
         test_noise: float = 0.0,
         seed: int = 0,
         cross_section: CrossSection | None = None,
-        refit_on_validation: bool = True,
+        refit_on_validation: bool | str = "auto",
     ) -> None:
         self.target = target
         self.model = model
@@ -182,6 +183,8 @@ class Forecaster(Stage):
             raise UserError(
                 "window must be 1 or more, validation between 0 and 1, and test_noise 0 or more."
             )
+        if self.refit_on_validation not in (True, False, "auto"):
+            raise UserError("refit_on_validation must be true, false or auto.")
         self.check_model_suits_target()
         compared = self.cross_section.parts if self.cross_section else ()
         if self.target.task.classes and {"labels", "scores"} & set(compared):
@@ -238,25 +241,32 @@ class Forecaster(Stage):
             replace(everything, rows=part, y=training.labels[part])
             for part in (training.learn, training.valid, training.everything)
         )
+        model = self.model_ = self._validated = clone(as_model(self.model)).using(self.cache)
+        model.start_up(train)
         with timed(self.seconds_, "model"):
-            model = self.model_ = self._validated = clone(as_model(self.model)).using(self.cache)
             model.fit(train, valid, task)
             self.valid_outputs_ = checked_outputs(model, replace(valid, y=None))
             require_label_scale(model, self.valid_outputs_, everything)
             if self.refit_on_validation:
                 unlearned = np.setdiff1d(training.everything, training.learn)
                 new = replace(everything, rows=unlearned, y=training.labels[unlearned])
-                self.model_ = model.caught_up(everything, new, self.target.task)
+                always = self.refit_on_validation != "auto"
+                self.model_ = model.caught_up(everything, new, self.target.task, always)
         learned = train if self.model_ is model else everything
         self.labelled_through_ = past.dates[learned.days.max()].isoformat()
         held_out = Rows(training.past, training.valid)
         calibrator = clone(self.calibration or Calibrator())
         self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
         self.valid_loss_ = self.loss(self.calibration_.transform(self.valid_outputs_), held_out)
-        if task.classes and self.model_ is not model:
+        if self.model_ is model:
+            return self
+        if task.classes:
             # Both models have learned these samples, so neither has the edge of recalling them.
             both = replace(train.take(train.days >= train.days[-COMPARED:].min()), y=None)
             self.calibration_.follow(*(checked_outputs(one, both) for one in (model, self.model_)))
+        elif calibrator.adaptive:
+            moved = checked_outputs(self.model_, replace(valid, y=None)) - self.valid_outputs_
+            self.calibration_.follow_errors(moved / held_out.at(self.target.spread)[:, None])
         return self
 
     def as_validated(self) -> Self:
@@ -269,7 +279,7 @@ class Forecaster(Stage):
         """A copy whose model has also learned the labels that `past` holds since its last lesson.
 
         The other stages and the calibration stay as they were fitted. New labels wait for a later
-        update while they are all the same, or lack a class.
+        update while they are all the same, lack a class, or are too few for the model.
         """
         first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
         rows = self._teaching(past, np.arange(first, len(past) - 1))
@@ -284,7 +294,13 @@ class Forecaster(Stage):
         assert self.model_
         with timed(self.seconds_, "model"):
             later.model_ = self.model_.updated(replace(samples, y=labels[new.numbers]), task)
-        return later
+        return self if later.model_ is self.model_ else later
+
+    def unmoved(self, later: Self, rows: Rows) -> list[str]:
+        """The names of its models that give the same outputs for `rows` in `later`, an update."""
+        assert self.model_ and later.model_
+        samples = self._samples(self._leading_up(rows), rows, noisy=False)
+        return self.model_.unmoved(later.model_, samples)
 
     def outputs(self, rows: Rows, unscaled: Unscaled | None = None) -> np.ndarray:
         """(rows, outputs): calibrated probabilities or labels, from `unscaled` if it is given."""

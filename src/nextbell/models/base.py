@@ -70,6 +70,9 @@ class Model(Stage):
         """How many numbers the fitted model has learned; None if they are not counted."""
         return None
 
+    def start_up(self, train: Samples) -> None:
+        """Load what a process needs once for this model, so that it is not timed as training."""
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         """Learn from `train`. The later samples in `valid` are only for deciding when to stop."""
         raise NotImplementedError
@@ -81,15 +84,26 @@ class Model(Stage):
         """Continue from the last fit, on the samples whose labels have come since. Optional."""
 
     def updated(self, new: Samples, task: Task) -> Self:
-        """A copy that has had an `update`."""
+        """A copy that has had an `update`; itself if it needs more samples than these."""
         later = deepcopy(self).using(self.cache)
         later.update(new, task)
         return later
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+    def unmoved(self, later: Self, samples: Samples) -> list[str]:
+        """The names of the models in it that an update, which gave `later`, has left as they were.
+
+        That is judged by their forecasts for `samples`.
+        """
+        return [self.name] if np.array_equal(self.predict(samples), later.predict(samples)) else []
+
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """A copy that has learned `new` too, by `refit` or else by `update`; itself without both.
 
-        `new` are those of `everything` that `fit` did not learn from.
+        Args:
+            everything: All training samples.
+            new: Those of them that `fit` did not learn from.
+            task: What is learned.
+            always: Whether the user asked for it. Otherwise a model that seldom gains may decline.
         """
         if type(self).refit is Model.refit:
             return self.updated(new, task) if self.can_update else self

@@ -78,6 +78,10 @@ class Ensemble(Model):
             member.check_parameters()
             member.check(blocks, window, task)
 
+    def start_up(self, train: Samples) -> None:
+        for member in self._members():
+            member.start_up(train)
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         task = replace(task, on_epoch=None)
         self.fitted_ = [clone(member).using(self.cache) for member in self._members()]
@@ -85,15 +89,18 @@ class Ensemble(Model):
             member.fit(train, valid, task)
         return self
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         later = copy(self).using(self.cache)
-        later.fitted_ = [member.caught_up(everything, new, task) for member in self.fitted_]
+        later.fitted_ = [member.caught_up(everything, new, task, always) for member in self.fitted_]
         return self if later.fitted_ == self.fitted_ else later
 
     def update(self, new: Samples, task: Task) -> None:
-        for member in self.fitted_:
-            if member.can_update:
-                member.update(new, task)
+        for member in self._updating():
+            member.update(new, task)
+
+    def unmoved(self, later: Self, samples: Samples) -> list[str]:
+        pairs = zip(self._updating(), later._updating(), strict=True)
+        return [name for before, after in pairs for name in before.unmoved(after, samples)]
 
     def predict(self, samples: Samples) -> np.ndarray:
         return np.mean(
@@ -104,6 +111,10 @@ class Ensemble(Model):
     def size(self) -> int | None:
         sizes = [member.size() for member in self.fitted_]
         return None if None in sizes else sum(filter(None, sizes))
+
+    def _updating(self) -> list[Model]:
+        """The fitted members that take part in an update."""
+        return [member for member in self.fitted_ if member.can_update]
 
     def _members(self) -> list[Model]:
         members = [as_model(member) for member in self.members.values() if member is not None]

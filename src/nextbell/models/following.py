@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.samples import STANDARD_SCORE, Samples, Task
+from nextbell.models.base import Model
 from nextbell.models.ensemble import Ensemble
 
 USUAL_IC = 0.1  # What the first weights sum to.
@@ -68,7 +69,7 @@ class Following(Ensemble):
         self.record_ = np.zeros((len(counted), len(counted) + 1))
         return super().fit(train, valid, task)
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """By an update, so that the members are scored on `new` before they learn it."""
         return self.updated(new, task)
 
@@ -81,9 +82,7 @@ class Following(Ensemble):
         pull = self.record_[:, -1] + self.prior * self.first_weights_
         weights = nnls(root.T, np.linalg.solve(root, pull))[0]
         self.weights_ = weights if weights.any() else self.first_weights_
-        for name, member in zip(self._names, self.fitted_, strict=True):
-            if member.can_update and name not in self.frozen:
-                member.update(new, task)
+        super().update(new, task)
 
     def predict(self, samples: Samples) -> np.ndarray:
         return np.asarray((self._scores(samples) * self.weights_).sum(axis=1))
@@ -96,6 +95,10 @@ class Following(Ensemble):
     @property
     def _names(self) -> list[str]:
         return [name for name, member in self.members.items() if member is not None]
+
+    def _updating(self) -> list[Model]:
+        named = zip(self._names, self.fitted_, strict=True)
+        return [member for name, member in named if member.can_update and name not in self.frozen]
 
     def _scores(self, samples: Samples) -> np.ndarray:
         outputs = pd.DataFrame(np.column_stack([one.predict(samples) for one in self.fitted_]))

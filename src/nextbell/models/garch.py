@@ -1,6 +1,7 @@
 """GARCH(1, 1) of the log returns, estimated by the `arch` package."""
 
 import warnings
+from importlib import import_module
 
 import numpy as np
 from scipy.signal import lfilter
@@ -30,6 +31,9 @@ class Garch(SeriesModel):
     def check_parameters(self) -> None:
         if self.history < 2:
             raise UserError("model.history must be 2 or more.")
+
+    def start_up(self, train: Samples) -> None:
+        import_module("arch")
 
     def estimate(self, train: Samples) -> None:
         from arch import arch_model

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from torch import nn
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Samples, Task
+from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 from nextbell.training.autoencoder import loss_curves
 from nextbell.training.batching import Examples, in_order, inputs_of
@@ -24,6 +25,7 @@ from nextbell.training.trainer import Trainer, outputs, restore
 
 LEAST_CORRELATION = 0.01  # Outputs keep their order, even if validation does not bear it out.
 WIDE = 64  # Samples a date, from which a batch of one date wastes little time.
+FEW = 8  # Samples for the step that starts torch up.
 MOST_WEIGHTS = 2_000_000_000  # With their gradients and the optimizer's state, these take 32 GB.
 
 
@@ -38,8 +40,8 @@ class Network(Model):
             `penalty` that its forward pass leaves on it is added to the loss.
         trainer: The optimizer and when to stop.
         loss: For classes `binary_crossentropy`, `hinge` or `squared_hinge`. For numbers
-            `squared_error`, `absolute`, `huber`, `quantile`, `correlation` or `pairwise`; the
-            squared error by default. Or a function of the outputs and the standardised labels,
+            `squared_error`, `absolute`, `huber`, `quantile`, `correlation` or `pairwise`. `auto`
+            is the first of either. Or a function of the outputs and the standardised labels,
             both (batch, n), which gives their mean loss.
         reads: The blocks that it takes; by default, all.
         quantile: Which quantile the `quantile` loss aims at.
@@ -60,7 +62,7 @@ class Network(Model):
         self,
         network: Callable[..., nn.Module],
         trainer: Trainer | None = None,
-        loss: str | Callable[..., Any] = "binary_crossentropy",
+        loss: str | Callable[..., Any] = "auto",
         reads: list[str] | None = None,
         quantile: float = 0.5,
     ) -> None:
@@ -90,6 +92,10 @@ class Network(Model):
     def _factory(self) -> Any:
         return self.network.func if isinstance(self.network, partial) else self.network
 
+    def idle_parameters(self) -> dict[str, str]:
+        """The parameters that do nothing with the others as they are, each with the reason."""
+        return {} if self.loss == "quantile" else {"quantile": "only model.loss=quantile reads it"}
+
     def check(self, blocks: list[str], window: int, task: Task) -> None:
         self._loss.function(task)
         # A user's module may need its true number of inputs, which is not yet known.
@@ -106,6 +112,16 @@ class Network(Model):
                 settings = " ".join(f"{key}={value}" for key, value in given.items())
                 raise UserError(f"model.network cannot be built ({settings}): {error}") from error
 
+    def start_up(self, train: Samples) -> None:
+        """torch loads much on a first step, and so do compiled cells. Take one, and drop it."""
+        weight = torch.zeros(1, requires_grad=True)
+        torch.optim.SGD([weight]).step()
+        own = self._trainer
+        one_step = Trainer(max_steps=1, device=own.device, batches=own.batches)
+        few = train.take(train.days <= train.days[min(FEW, len(train)) - 1])
+        with suppress(Exception):  # `fit` says what is wrong.
+            Network(self.network, one_step, reads=self.reads).fit(few, few, few.task).predict(few)
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         train, valid = train.reading(self.reads), valid.reading(self.reads)
         self.shape_ = _shape(list(train.frame.blocks), train.window, task)
@@ -118,6 +134,12 @@ class Network(Model):
         if not self._loss.sets_scale:
             self._fit_scale(valid)
         self.attention_ = self._attention(valid)
+        return self
+
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+        # A pass over `new` alone hurts about as often as it helps, except in a ranking.
+        if always or task.unit == STANDARD_SCORE:
+            return super().caught_up(everything, new, task, always)
         return self
 
     def update(self, new: Samples, task: Task) -> None:
@@ -135,11 +157,14 @@ class Network(Model):
         return sum(one.numel() for one in restore(self._build, self.weights_).parameters())
 
     def diagnostics(self) -> list[Diagnostic]:
-        measures = [
-            name for name in ("loss", "accuracy", "F1") if f"validation {name}" in self.history_
-        ]
+        curves = dict(self.history_)
+        if "validation objective" in curves:  # So that each figure has one measure.
+            curves["validation cross-entropy"] = curves["validation loss"]
+            curves["validation loss"] = curves.pop("validation objective")
         diagnostics = [
-            loss_curves(f"Model {name} by epoch", self.history_, name) for name in measures
+            loss_curves(f"Model {measure} by epoch", curves, measure)
+            for measure in ("loss", "cross-entropy", "accuracy", "F1")
+            if f"validation {measure}" in curves
         ]
         if self.attention_ is not None:
             bars = pd.RangeIndex(1 - len(self.attention_), 1, name="bars from the window's end")

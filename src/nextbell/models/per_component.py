@@ -69,6 +69,9 @@ class PerComponent(SeriesModel):
             raise UserError(f"model.member cannot forecast a component: {reason}.")
         member.check([BLOCK], self.lags, member_task)
 
+    def start_up(self, train: Samples) -> None:
+        as_model(self.member).start_up(train)
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         task_of_members = _member_task(max(task.steps))
         inputs, labels, _ = self._examples(train, task_of_members.steps)
@@ -89,12 +92,14 @@ class PerComponent(SeriesModel):
         self.widths_ = np.maximum(np.sqrt(np.mean(errors**2, axis=0) / variance), 1e-3)
         return super().fit(train, valid, task)
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """The paths keep the width that the members' errors had before."""
         own, later = _member_task(max(task.steps)), copy(self).using(self.cache)
         whole, latest = (self._examples(part, own.steps)[:2] for part in (everything, new))
         later.fitted_ = [
-            member.caught_up(self._lesson(*whole, k, own), self._lesson(*latest, k, own), own)
+            member.caught_up(
+                self._lesson(*whole, k, own), self._lesson(*latest, k, own), own, always
+            )
             for k, member in enumerate(self.fitted_)
         ]
         return self if later.fitted_ == self.fitted_ else later

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,11 @@ CONTINUED: dict[str, tuple[str, str, dict[str, Any]]] = {
     "xgboost": ("xgb_model", "n_estimators", {"early_stopping_rounds": None}),
     "catboost": ("init_model", "iterations", {}),
 }
+# LightGBM's names for the fewest samples in a leaf, and in a bin.
+LEAF_SIZES = (
+    "min_child_samples", "min_data_in_leaf", "min_data_per_leaf", "min_data", "min_samples_leaf",
+    "min_data_in_bin",
+)  # fmt: skip
 
 
 class Tabular(Model):
@@ -35,7 +41,8 @@ class Tabular(Model):
 
     Numeric labels are standardised, so that one set of parameters serves every target. In an
     update, LightGBM, XGBoost and CatBoost add trees on the new samples: as many for each sample as
-    their fit has, and at least one. One that stopped early is refitted with the trees that it kept.
+    their fit has, and at least one. LightGBM's leaves may then be as small as a third of those
+    samples. One that stopped early is refitted with the trees that it kept.
 
     Args:
         estimator: A classifier for a target with classes, and otherwise a regressor.
@@ -103,10 +110,10 @@ class Tabular(Model):
             self.kept_trees_ = _kept_trees(self.estimator_)
         return self
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task) -> Self:
+    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         if self.stop_early and not self.kept_trees_:
             return self
-        return super().caught_up(everything, new, task)
+        return super().caught_up(everything, new, task, always)
 
     def refit(self, everything: Samples, task: Task) -> None:
         estimator = self._growing(self.kept_trees_) if self.kept_trees_ else clone(self.estimator)
@@ -120,6 +127,11 @@ class Tabular(Model):
             wrapper.estimators_ = [self._continued(one, x, labels) for one, labels in columns]
         else:
             self.estimator_ = self._continued(self.estimator_, x, y)
+
+    def updated(self, new: Samples, task: Task) -> Self:
+        later = super().updated(new, task)
+        # A booster whose penalties allow no split in so few samples has learned nothing from them.
+        return self if self.unmoved(later, replace(new, y=None)) else later
 
     def _learn(self, estimator: Any, train: Samples, valid: Samples | None, task: Task) -> None:
         train = self._drawn(train.reading(self.reads))
@@ -157,6 +169,8 @@ class Tabular(Model):
         if self._library == "xgboost":  # It keeps the trees that came after its best one.
             fitted = fitted.get_booster()[: _kept_trees(fitted)]
         estimator = self._growing(math.ceil(trees * len(x) / self.n_samples_))
+        if self._library == "lightgbm":
+            estimator.set_params(**_leaves_for(estimator, len(x)))
         estimator.fit(x, y, **{argument: fitted})
         if self._library == "lightgbm":
             # It keeps a handle on the old trees, which no bundle takes.
@@ -210,6 +224,13 @@ class Tabular(Model):
 
 def _library_of(estimator: Any) -> str:
     return type(estimator).__module__.partition(".")[0]
+
+
+def _leaves_for(lightgbm: Any, samples: int) -> dict[str, int]:
+    """The parameters that let it split so many `samples`. A split needs two full leaves."""
+    most = max(samples // 3, 1)
+    given = {"min_data_in_bin": 3} | lightgbm.get_params()
+    return {name: most for name in LEAF_SIZES if (given.get(name) or 0) > most}
 
 
 def _kept_trees(booster: Any) -> int:

@@ -88,12 +88,26 @@ class Target(Stage, Presentation):
         self, calibrator: Calibrator, outputs: np.ndarray, training: Training
     ) -> Calibrator:
         """Fit `calibrator` on the model's `outputs` for the validation samples."""
-        spread = Rows(training.past, training.valid).at(self.spread)[:, None]
-        return calibrator.fit_errors((training.labels[training.valid] - outputs) / spread)
+        rows = training.rows
+        held_out = np.isin(training.everything, training.valid)
+        spread = rows.at(self.spread)[:, None]
+        errors = (training.labels[training.valid] - outputs) / spread[held_out]
+        calibrator.fit_errors(errors)
+        if (anchor := self.anchor(rows)) is None:
+            return calibrator
+        naive = (training.y - anchor[:, None]) / spread
+        return calibrator.fit_anchor(errors, naive[held_out], naive)
 
     def spread(self, market: Market) -> np.ndarray:
         """For each bar, a number known on the day that errors should be in proportion to."""
         return np.ones(len(market))
+
+    def anchor(self, rows: Rows) -> np.ndarray | None:
+        """(rows,): a naive forecast of the labels, which needs no fit and so is never out of date.
+
+        Intervals are stretched towards it. With None they rest on the validation rows alone.
+        """
+        return None
 
     # From outputs to forecasts
 
@@ -107,11 +121,20 @@ class Target(Stage, Presentation):
 
     def forecast(self, outputs: np.ndarray, rows: Rows, calibrator: Calibrator) -> pd.DataFrame:
         """`y_pred` and its companions, with a line for each of `rows`."""
-        spread, errors = rows.at(self.spread)[:, None], calibrator.errors_
-        offsets = {"y_pred": 0.0, "lower": errors.low, "upper": errors.high}
-        return pd.DataFrame(
-            {name: self.decode(outputs + z * spread, rows)[:, -1] for name, z in offsets.items()}
-        )
+        ends = self.interval(outputs, rows, calibrator, rows.at(self.spread))
+        return pd.DataFrame({"y_pred": self.decode(outputs, rows)[:, -1], **ends})
+
+    def interval(
+        self, outputs: np.ndarray, rows: Rows, calibrator: Calibrator, spread: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """`lower` and `upper` of the last label in the user's units, given each row's `spread`."""
+        spread = spread[:, None]
+        anchor = self.anchor(rows)
+        to_anchor = None if anchor is None else (anchor[:, None] - outputs) / spread
+        return {
+            name: self.decode(outputs + offset * spread, rows)[:, -1]
+            for name, offset in calibrator.errors_.ends(to_anchor).items()
+        }
 
     def truth(self, market: Market, rows: np.ndarray) -> pd.DataFrame:
         """`y_true` and what else the metrics need, for the bars in `rows` with a known outcome."""

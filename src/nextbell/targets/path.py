@@ -72,13 +72,9 @@ class PricePath(Price):
 
     def forecast(self, outputs: np.ndarray, rows: Rows, calibrator: Calibrator) -> pd.DataFrame:
         table = self.table(self.decode(outputs, rows), rows)
-        spread, errors = rows.at(self.spread)[:, None], calibrator.errors_
         # A recursive model is calibrated on one step, and the errors of its steps add up.
-        spread = spread * (np.sqrt(self.horizon) if self.recursive else 1)
-        ends = {"lower": errors.low, "upper": errors.high}
-        return table.assign(
-            **{name: self.decode(outputs + z * spread, rows)[:, -1] for name, z in ends.items()}
-        )
+        spread = rows.at(self.spread) * (np.sqrt(self.horizon) if self.recursive else 1)
+        return table.assign(**self.interval(outputs, rows, calibrator, spread))
 
     def table(self, paths: np.ndarray, rows: Rows) -> pd.DataFrame:
         """Forecasts from (rows, steps) prices."""

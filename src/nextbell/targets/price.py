@@ -56,6 +56,9 @@ class FutureCloses(Target):
         volatility = recent_volatility(market)
         return volatility * market.close.to_numpy() if self.levels else volatility
 
+    def anchor(self, rows: Rows) -> np.ndarray:
+        return rows.close if self.levels else np.zeros(len(rows))
+
     def naive_returns(self, training: Training, rows: Rows) -> dict[str, np.ndarray]:
         """(rows, steps): the log returns of no change, the training drift and the last bar."""
         flat = np.zeros((len(rows), len(self.steps)))

@@ -22,6 +22,8 @@ from nextbell.targets.calibration import Calibrator
 from nextbell.targets.tables import Columns, coverage
 from nextbell.targets.training import Training
 
+ANCHOR_BARS = 15  # The latest known labels, whose mean the intervals are stretched towards.
+
 
 class Volatility(Target):
     """The mean Parkinson variance of the next `horizon` bars. The model learns its logarithm.
@@ -44,8 +46,18 @@ class Volatility(Target):
     def question(self) -> str:
         return f"how much the price will swing over the next {self.in_bars(self.horizon)}"
 
+    @property
+    def memory(self) -> int:
+        return self.horizon + ANCHOR_BARS
+
     def labels(self, market: Market) -> np.ndarray:
         return np.log(self._recent(market).shift(-self.horizon)).to_numpy()[:, None]
+
+    def anchor(self, rows: Rows) -> np.ndarray:
+        def recent_labels(market: Market) -> pd.Series:
+            return np.log(self._recent(market)).rolling(ANCHOR_BARS, min_periods=1).mean()
+
+        return rows.at(recent_labels)
 
     def decode(self, outputs: np.ndarray, rows: Rows) -> np.ndarray:
         return np.exp(outputs)

@@ -11,6 +11,7 @@ from nextbell.core.errors import UserError, choose
 from nextbell.core.samples import Task
 
 Distance = Callable[[Tensor, Tensor], Tensor]
+AUTO = "auto"
 CROSS_ENTROPY = "binary_crossentropy"
 
 
@@ -37,14 +38,14 @@ OF_ORDER: dict[str, Distance] = {"correlation": correlation, "pairwise": pairwis
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss by name. With numeric labels, the name of a class loss means the squared error.
+    """A loss by name. `auto` is the cross-entropy for classes, and the squared error for numbers.
 
     Attributes:
         name: The value of `model.loss`: a name, or a function of (outputs, labels).
         quantile: Which quantile the `quantile` loss aims at.
     """
 
-    name: str | Distance = CROSS_ENTROPY
+    name: str | Distance = AUTO
     quantile: float = 0.5
 
     @property
@@ -57,23 +58,33 @@ class Loss:
         if callable(self.name):
             return self.name
         for_classes: dict[str, Distance] = {
+            AUTO: _cross_entropy,
             CROSS_ENTROPY: _cross_entropy,
             "hinge": lambda logits, y: _margins(logits, y).mean(),
             "squared_hinge": lambda logits, y: (_margins(logits, y) ** 2).mean(),
         }
-        if task.classes:
-            return choose(for_classes, self.name, "model.loss")
-        if not 0 < self.quantile < 1:
-            raise UserError(f"model.quantile={self.quantile} must lie between 0 and 1.")
         for_numbers: dict[str, Distance] = {
+            AUTO: functional.mse_loss,
             "squared_error": functional.mse_loss,
             "absolute": functional.l1_loss,
             "huber": functional.huber_loss,  # Squared within one standard deviation of the labels.
             "quantile": self._pinball,
             **OF_ORDER,
         }
-        name = "squared_error" if self.name in for_classes else self.name
-        return choose(for_numbers, name, "model.loss")
+        if task.classes:
+            labels = "classes"
+            fitting = for_classes
+        else:
+            labels = "numbers"
+            fitting = for_numbers
+        if self.name not in fitting and self.name in for_classes | for_numbers:
+            raise UserError(
+                f"model.loss={self.name} is no loss for {labels}, which this model has to learn. "
+                f"Use one of: {', '.join(fitting)}."
+            )
+        if not 0 < self.quantile < 1:
+            raise UserError(f"model.quantile={self.quantile} must lie between 0 and 1.")
+        return choose(fitting, self.name, "model.loss")
 
     def _pinball(self, outputs: Tensor, labels: Tensor) -> Tensor:
         errors = labels - outputs

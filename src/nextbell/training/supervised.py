@@ -26,7 +26,10 @@ def fit_supervised(
     """Train the module that `build` makes. Returns its weights, and its scores by epoch.
 
     The module gives logits, or labels standardised by `Task.label_scale`. For classes the
-    validation loss is the log loss whatever loss trains, so that a tuner's trials compare.
+    validation loss is the cross-entropy whatever loss trains, so that a tuner's trials compare.
+    Where another one trains, each gets its counterpart on the other rows: the `validation
+    objective` goes with the training loss, and the `training cross-entropy` with the validation
+    loss.
     """
     centre, spread = task.label_scale(train.labels)
     with seeded(0):
@@ -38,7 +41,8 @@ def fit_supervised(
             "batches=by_date compares the stocks of a date, and this data has one. Use "
             "model.trainer.batches=shuffled with another model, or a dataset of many stocks."
         )
-    distance = Loss().function(task) if task.classes else loss.function(task)
+    objective = loss.function(task)
+    distance = Loss().function(task) if task.classes else objective
     seen: list[tuple[Tensor, Tensor]] = []
 
     def validate(module: nn.Module) -> dict[str, float]:
@@ -50,6 +54,15 @@ def fit_supervised(
             logits, labels = (torch.cat(part).cpu().numpy() for part in zip(*seen, strict=True))
             seen.clear()
             scores |= _hits("training", logits, labels) | _hits("validation", output, y_valid)
+            if objective is not distance:
+                like = next(module.parameters())  # A user's loss may hold tensors of this kind.
+                total = sum(
+                    len(at) * float(objective(ours[at].to(like), true[at].to(like)))
+                    for at in valid_batches
+                )
+                scores["validation objective"] = total / len(valid)
+                entropy = distance(torch.tensor(logits), torch.tensor(labels))
+                scores["training cross-entropy"] = float(entropy)
         return scores
 
     return trainer.train(build, batch_loss(loss, task, seen), data, validate, task.on_epoch)

@@ -7,6 +7,8 @@ from nextbell.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.store.state import State
 
 OWN_PRICES = ("File", "InMemory", "UniverseFiles", "InMemoryUniverse")
+NETWORK = "nextbell:models/Network"
+CLASS_LOSSES = ("binary_crossentropy", "hinge", "squared_hinge")
 WITH_TOLERANCE = (
     "nextbell:features/Formulas", "nextbell:features/Alpha158", "nextbell:features/Candles",
     "nextbell:features/Styles", "nextbell:forecaster/CrossSectionalRank",
@@ -23,6 +25,8 @@ def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 3 did without being told."""
     _with_bars_as_read(stored)
     _without_tolerance(stored.about["config"])
+    _with_fitting_losses(stored)
+    _with_plain_intervals(stored.about["config"])
     _without_shapes(stored.about["config"])
 
 
@@ -34,10 +38,49 @@ def _with_bars_as_read(stored: StoredBundle) -> None:
         dataset["volume_unit"] = 1
 
 
+def _with_fitting_losses(stored: StoredBundle) -> None:
+    """For numbers, the name of any loss for classes meant the squared error."""
+    config = stored.about["config"]
+    numbers = (config["target"].get("about") or {}).get("estimator") == "Regressor"
+    for node in nodes([config, stored.about["tuned"]]):
+        kind = node.get(TARGET)
+        if kind == "nextbell:models/PerComponent":
+            for inner in nodes(node["member"]):
+                _replace_class_losses(inner)
+        # The default served a user's own target too, which need not say what its labels are.
+        is_default = kind == NETWORK and node.get("loss") == CLASS_LOSSES[0]
+        if is_default or (numbers and kind in (NETWORK, None)):
+            _replace_class_losses(node)
+
+
+def _replace_class_losses(node: dict[str, Any]) -> None:
+    """In a network's settings, in a search's space, or in its winning values."""
+    for key, value in node.items():
+        if str(key).rpartition(".")[2] != "loss":
+            continue
+        if isinstance(value, list):
+            others = [loss for loss in value if loss not in (*CLASS_LOSSES, "auto")]
+            node[key] = value if others == value else ["auto", *others]
+        elif value in CLASS_LOSSES:
+            node[key] = "auto"
+
+
 def state(stored: State) -> None:
     """The fitted state follows the configuration."""
     _without_tolerance(stored.tree)
+    for node in nodes(stored.tree):
+        is_network = key_of(str(node.get(TARGET))) == NETWORK
+        if is_network and (node.get("loss") == CLASS_LOSSES[0] or not node.get("classifies_")):
+            _replace_class_losses(node)
+    _with_plain_intervals(stored.tree)
     _without_shapes(stored.tree)
+
+
+def _with_plain_intervals(tree: Any) -> None:
+    """Intervals rested on the validation rows alone."""
+    for node in nodes(tree):
+        if key_of(str(node.get(TARGET))) == "nextbell:targets/Calibrator":
+            node["adaptive"] = False
 
 
 def _without_tolerance(tree: Any) -> None:
