@@ -54,10 +54,12 @@ def test_python_runs_no_module_of_the_folder_but_those_that_the_user_imports(for
     folder = plant(run.parent if place == "above" else run / "any" / "depth")
     (folder / "mine.py").write_text("import helper")
     (folder / "helper.py").touch()
+    (folder / "matplotlibrc").write_text("text.usetex: True")
     move = f"os.chdir({str(folder)!r})" if "chdir" in place else "pass"
     code = (
         f"import os, nextbell; {move}; import pandas, mine\n"
-        f"nextbell.load({str(run)!r}).predict({str(run / 'later.csv')!r})"
+        f"nextbell.load({str(run)!r}).predict({str(run / 'later.csv')!r})\n"
+        "import matplotlib; assert not matplotlib.rcParams['text.usetex']"
     )
     (folder / "script.py").write_text(code)
     arguments = [folder / "script.py"] if "script" in place else ["-c", code]

@@ -76,7 +76,12 @@ def find_own_code(*folders: Path | None) -> None:
 def ignore_current_folder() -> None:
     """Keep matplotlib, and the processes that Python starts, from reading the current folder."""
     os.environ["PYTHONSAFEPATH"] = "1"
-    if Path("matplotlibrc").exists():  # Its settings can run LaTeX, or Python.
+    ignore_matplotlibrc()
+
+
+def ignore_matplotlibrc() -> None:
+    """Keep matplotlib from reading the current folder's settings, unless it already has."""
+    if Path("matplotlibrc").exists():  # They can run LaTeX, or Python.
         with chdir(sys.prefix):
             import_module("matplotlib")
 

@@ -10,3 +10,7 @@ Public names:
 - `pdf.write_figures`: figures as PDF files.
 - `diagnostics.draw`, `canvas.Exhibit`, `canvas.new_figure`: figures in one style.
 """
+
+from nextbell.core.own_code import ignore_matplotlibrc
+
+ignore_matplotlibrc()
