@@ -90,6 +90,8 @@ def test_each_months_own_return_tells_nothing_of_the_returns_that_follow(load, p
         ("Report Date,Publish Date,Restated Date", "2022-03-31,2022-05-10,"),
         ("start,end,filed", "2022-01-01,2022-03-31,2022-05-10"),
         ("announced,next_report_date,pay_date", "2022-05-10,2022-08-09,2022-06-01"),
+        ("date,report_date", "2022-03-31,2022-05-10"),
+        ("date,time", "2022-05-10,09:30"),
         ("date,Meldung", "2022-03-31,2022-05-10"),
     ],
 )
@@ -98,6 +100,20 @@ def test_a_value_is_known_after_the_latest_date_that_could_mean_so(columns, date
     assert list(universe.attributes) == ["eps"]
     assert changes(universe, "eps") == {"05-11": 1.5}
     assert any("Meldung" in warning for warning in universe.warnings) == ("Meldung" in columns)
+
+
+def test_numbers_are_no_dates_whatever_they_are_called(load):
+    universe = load("ticker,date,data,revenue\nAAA,2022-03-01,45000.5,20221031\n")
+    assert changes(universe, "revenue") == {"03-01": 20221031}
+
+
+@pytest.mark.parametrize(
+    ("columns", "newer", "older"),
+    [("period", "2022Q1", "2021Q4"), ("year,quarter", "2022,1", "2021,4")],
+)
+def test_an_older_period_does_not_replace_a_newer_one(columns, newer, older, load):
+    text = f"ticker,date,{columns},roe\nAAA,2022-04-26,{newer},3\nAAA,2022-05-10,{older},14\n"
+    assert changes(load(text), "roe") == {"04-26": 3}
 
 
 def test_a_report_without_its_announcement_does_not_take_its_periods_date(load):

@@ -139,7 +139,8 @@ def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[
     chosen = [amount for own in accounts.values() for amount in _of_account(statement, own)]
     currencies = {amount.currency: amount for amount in chosen if amount.currency and amount.amount}
     if len(currencies) > 1:
-        raise _unclear(statement, *list(currencies.values())[:2], "are in two currencies")
+        first, second, *_ = currencies.values()
+        raise _unclear(statement, first, second, "are in two currencies")
     return chosen
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from nextbell.core.quoting import listing
-from nextbell.readers.names import EVENTS, plain, role_name, translations
-from nextbell.readers.periods import last_day, read_latest, with_title_date
+from nextbell.readers.names import EVENTS, columns_for, plain, role_name, translations
+from nextbell.readers.periods import last_day, last_days, read_latest, with_title_date
 from nextbell.readers.spells import ends_in
 from nextbell.readers.stamps import DATE_LIKE, DAY, Stamps
 from nextbell.readers.table import Table, as_text
@@ -22,9 +22,10 @@ _MEANINGS = {
     "revised": r"restat|revis|amend|vintage|realtimestart|修订|更正",
     "announced": r"fill?(ed|ing)|accept|publi|announc|anndat|anndt|reported|avail|releas|known"
     r"|disclos|notice|公告|披露|发布",
-    "period": r"period|fiscal|report|quarter|month|报告|截止|统计",
+    "period": r"period|fiscal|report|quarter|month|报告|截止|统计|月份",
 }
 _DATE_WORDS = re.compile(r"dat|dt|day|time|at$|on$|period|quarter|month|^y+m+$|日|期|年月")
+_CLOCK = r"\d\d?:\d\d"
 _YEARS = re.compile(r"(fiscal|calendar|f)?year|fy|年[份度]?")
 _WHOLE = re.compile(r"quarter|qtr|year(month|quarter)|y+m+|季度|年月")
 _PARTS = {"Q": re.compile(r"(fiscal|f)?(quarter|qtr)|period|季度"), "M": re.compile(r"month|月份?")}
@@ -72,6 +73,10 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         raise table.error(f"column {table.title(needed[0])} holds no dates. Check the file.")
     end = ends_in(table, roles["end"][0]) if roles["end"] else first.where(first.isna())
     periods = [stamps[position][0].wall for position in roles["period"]]
+    for position, days in zip(roles["period"], periods, strict=True):
+        # Within a month, a `report date` is more likely that of the report than of its period.
+        time = times[position]
+        times[position] = replace(time, wall=time.wall.where(days.dt.is_month_end, days + DAY))
     # In a file of reports, an `end date` is that of the period described.
     reports = roles["announced"] and not roles["start"]
     if roles["end"] and (reports or 2 * (end < first.dt.normalize()).sum() > end.count()):
@@ -80,6 +85,9 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         end = first.where(first.isna())
     if roles["announced"]:
         periods += [stamps[position][0].wall for position in roles["date"]]
+    if not periods and (labelled := _with_period(table)):
+        # A fiscal year need not end in December, so this only puts the periods in order.
+        periods.append(last_days(labelled.cells[len(table.header)]))
 
     sure = _latest([time for p, time in times.items() if p not in roles["unknown"]])
     later = [p for p in roles["unknown"] if (times[p].wall.dt.normalize() > sure.wall).any()]
@@ -159,8 +167,8 @@ def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[s
             role = "unrelated"
         if role in roles:
             roles[role].append(position)
-    if roles["announced"] or roles["start"] or roles["date"]:
-        return table, roles
+    if days := roles["announced"] or roles["start"] or roles["date"]:
+        return _with_clock(table, roles, days[0])
     if added := _with_period(table) or (not roles["period"] and with_title_date(table)):
         return added, roles | {"date": [len(table.header)]}
     raise table.error(
@@ -170,13 +178,34 @@ def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[s
     )
 
 
+def _with_clock(
+    table: Table, roles: dict[str, list[int]], day: int
+) -> tuple[Table, dict[str, list[int]]]:
+    """With a column of times of day, if there is one, joined to the column of dates at `day`."""
+    for position in (
+        p for p, name in enumerate(table.header) if re.search("time|时间", plain(name))
+    ):
+        clocks = table.text(position)
+        if clocks.str.match(_CLOCK).any() and not table.reading.date_format:
+            cells = table.cells.copy()
+            dates = table.text(day).str.removesuffix(" 00:00:00")
+            timed = clocks.str.match(_CLOCK) & (dates != "") & ~dates.str.contains(":")
+            cells[day] = dates.mask(timed, dates + " " + clocks)
+            return replace(table, cells=cells), roles | {
+                "unrelated": [*roles["unrelated"], position]
+            }
+    return table, roles
+
+
 def _role(table: Table, position: int) -> str:
     """What a column's dates mean, by its name. It is empty for a column that holds none."""
     names = translations(table.header[position])
     event = next((EVENTS[plain(name)] for name in names if plain(name) in EVENTS), "")
     if event == "announced":
         return event
-    role = event or next((role for name in names if (role := role_name(name))), "")
+    # Only the best of the names for a date is taken at its word: `data` and `day` may hold values.
+    best = (columns_for("date", table.header) or columns_for("time", table.header))[:1]
+    role = event or ("date" if position in best else "")
     name, cells = plain(names[0]), table.cells[position]
     if cells.dtype.kind != "M":
         head = as_text(cells.iloc[:: 1 + len(cells) // 2000].dropna()).str.strip()
@@ -185,13 +214,12 @@ def _role(table: Table, position: int) -> str:
             return role if role == "end" else ""
         if 2 * sum(_is_date(cell, name, role) for cell in head) <= len(head):
             return ""
-    if role in (*ROLES, "time"):
-        return "date" if role == "time" else role
-    return next((role for role, words in _MEANINGS.items() if re.search(words, name)), "unknown")
+    meanings = (meaning for meaning, words in _MEANINGS.items() if re.search(words, name))
+    return role or next(meanings, "date" if role_name(names[0]) in ("date", "time") else "unknown")
 
 
 def _is_date(cell: str, name: str, role: str) -> bool:
-    if role in (*ROLES, "time"):
+    if role:
         return len(re.findall(r"\d", cell)) > 3 or last_day(cell) is not None
     if len(cell) > 40:
         return False

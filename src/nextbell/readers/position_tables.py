@@ -38,9 +38,9 @@ def tables_of_positions(statement: Statement) -> list[Section]:
     likeliest = [s for s in filled if s in titled or (s in undated and not (titled and s.title))]
     likeliest = likeliest or filled
     _refuse_rivals(statement, likeliest)
-    headers = [section.header.filled for section in likeliest]
+    layouts = [section.header.filled for section in likeliest]
     return [
-        section for section in held if section.header.filled in headers or _names_assets(section)
+        section for section in held if section.header.filled in layouts or _names_assets(section)
     ]
 
 
