@@ -10,10 +10,11 @@ defaults:
   - scaler: standard
   - feature_selector: cae
   - row_filter: none
-  - model: plstm_tal
   - tuner: none
   - target: direction
   - split: walk_forward
+  # After the groups that a whole method, such as model=tablstm, chooses.
+  - model: plstm_tal
   - portfolio: simple
   - tracker: none
   - budget: full

@@ -2,4 +2,3 @@
 # DAE-LSTM's LSTM on the close itself.
 defaults:
   - override /denoiser: none
-  - override /features: close

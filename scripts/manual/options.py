@@ -147,6 +147,8 @@ def _composed(name: str) -> dict[str, Any]:
         return {group: own}
     if group in own:  # It chooses other groups' options too.
         return own
+    if f"/parts/{name.partition('/')[2]}" in own["defaults"]:  # A paper's whole method.
+        return _composed(own["defaults"][0].removeprefix("/").partition("@")[0])
     composed: Any = Composer().loader.load_configuration(name, [], RunMode.RUN)
     return OmegaConf.to_container(composed)
 

@@ -268,6 +268,7 @@ def test_seeds_of_a_shuffled_split_are_scored_on_all_their_rows(sweep):
         ("noise", "plstm_tal"),
         ("tablstm", "tablstm"),
         ("covid", "covid_ann"),
+        ("dae", "dae_lstm"),
         ("mixer", "bert_bilstm"),
     ],
 )
@@ -275,4 +276,4 @@ def test_each_arm_of_a_grid_is_a_different_configuration(prefix, experiment):
     arms = ["full", *(name for name in options("arm") if name.startswith(prefix))]
     configs = [settle(compose([f"experiment={experiment}", f"arm={arm}"])) for arm in arms]
     distinct = {json.dumps(one | {"reference": None}, sort_keys=True) for one in configs}
-    assert len(distinct) == len(arms) > 2
+    assert len(distinct) == len(arms) > 1

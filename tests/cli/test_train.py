@@ -158,7 +158,7 @@ def test_a_small_run_warns_first_and_needs_neither_utf_8_nor_a_heavy_library(tmp
         encoding="cp1252",
     )
     assert done.returncode == 0, done.stderr[-2000:]
-    assert done.stdout.startswith("Warning: budget=smoke")
+    assert done.stdout.split("\n\n")[1].startswith("Warning: budget=smoke")
     assert "budget=smoke: every stage" in (tmp_path / "run/report.html").read_text("utf-8")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sklearn" in imported and not imported & {"torch", "optuna", "numba"}

@@ -56,6 +56,7 @@ COMPANIONS = {
     "features=activity": MANY,
     "features=context": MANY,
     "model=cross_stock": MANY,
+    "model=dae_lstm": ["split.step=10"],
     "model=har": ["target=volatility"],
     "dataset=csv": ["dataset.path={folder}/prices.csv"],
     "dataset=yahoo": ["dataset.ticker=dax", "dataset.calendar=XFRA"],

@@ -40,7 +40,7 @@ class File:
         path: Its name, such as `model/lstm`.
         values: What it sets, from the top level down, with its references as they are written.
         is_global: Whether its keys are those of the top level, and not of one group.
-        overrides: The groups whose option it replaces.
+        overrides: The groups whose option it replaces, each with its option or options.
         is_users: Whether it is no built-in file.
         text: Its content, without comments, wherever it is placed.
     """
@@ -48,7 +48,7 @@ class File:
     path: str
     values: dict[str, Any]
     is_global: bool
-    overrides: list[str]
+    overrides: dict[str, Any]
     is_users: bool
     text: str
 
@@ -107,11 +107,11 @@ class Loader(ConfigLoaderImpl):
     def _described(self, default: Any, repo: Any) -> File:
         loaded = self._load_single_config(default, repo)
         entries = [one for one in loaded.defaults_list or [] if isinstance(one, GroupDefault)]
-        groups = [
-            str(one.group).lstrip("/") + (f"@{one.package}" if one.package else "")
+        groups = {
+            str(one.group).lstrip("/") + (f"@{one.package}" if one.package else ""): one.value
             for one in entries
             if one.override
-        ]
+        }
         values: Any = OmegaConf.to_container(loaded.config)
         is_users = loaded.provider == "command-line"
         written = repo.load_config(default.config_path).config

@@ -70,6 +70,9 @@ class LayeredLoader(Loader):
         single = [one for one in parsed if not one.is_sweep_override()]
         choices = [one for one in single if one.is_hydra_override() or self._chooses(one)]
         keys = [one for one in single if one not in choices]
+        typed_choices = choices
+        method = self._typed_method(name, choices)
+        choices = [*self._options_of(method, choices), *choices]
 
         as_typed = self.files(name, _lines(choices))
         arm = self._arm(as_typed)
@@ -88,10 +91,11 @@ class LayeredLoader(Loader):
 
         typed = [_key(one) for one in parsed if not one.is_hydra_override()]
         settings = Settings(typed, _written(files), [*arm.groups, *arm.keys], files=_digests(files))
+        Arm(values=[_laid(one) for one in method]).impose(cfg, skipped=NOT_THE_METHOD)
         _apply(keys, cfg, settings)
         _drop_keys_of_replaced_options(cfg, settings, files, earlier)
         arm.impose(cfg, skipped=NOT_THE_METHOD)
-        settings.idle = _overruled([*choices, *keys], cfg, arm)
+        settings.idle = _overruled([*typed_choices, *keys], cfg, arm)
         record_overrides(cfg, parsed)
         settings.store(cfg)
         return cfg
@@ -99,6 +103,27 @@ class LayeredLoader(Loader):
     def _chooses(self, override: Override) -> bool:
         is_table = isinstance(override.value(), dict)
         return not is_table and self.repository.group_exists(override.key_or_group)
+
+    def _typed_method(self, name: str, choices: Sequence[Override]) -> list[File]:
+        """The files of a whole method, such as `model=tablstm`, that is typed beside an experiment.
+
+        Hydra would let the experiment win, since it merges that later.
+        """
+        models = [one for one in choices if _key(one) == "model"]
+        files = self.files(name, _lines(choices))
+        if not models or not any(one.group == "experiment" for one in files):
+            return []
+        return _layers(self.files(BUILT_IN, _lines(models)))
+
+    def _options_of(self, method: Sequence[File], typed: Sequence[Override]) -> list[Override]:
+        """The options that these files choose, as if typed, for the groups that are not."""
+        options = {group: option for one in method for group, option in one.overrides.items()}
+        lines = [
+            f"{group}={option}"
+            for group, option in options.items()
+            if group not in map(_key, typed)
+        ]
+        return OverridesParser.create(self).parse_overrides(lines)
 
     def _arm(self, files: Sequence[File]) -> Arm:
         name = next((one.option for one in files if one.group == "arm"), "")

@@ -23,6 +23,7 @@ from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser
 from nextbell.features.base import FeatureSet
+from nextbell.features.prices import Close
 from nextbell.forecaster import sources
 from nextbell.forecaster.cross_section import CrossSection
 from nextbell.forecaster.feature_table import Features, named
@@ -134,9 +135,12 @@ class Forecaster(Stage):
         return self
 
     def feature_sets(self) -> dict[str, FeatureSet]:
-        """Those that the model reads, by name."""
+        """Those that the model reads, by name. With none and no denoiser, it reads the close."""
         wants = as_model(self.model).wants
-        return {key: one for key, one in named(self.features).items() if wants(key)}
+        sets = named(self.features)
+        if not (sets or self.denoiser or wants(RAW)):
+            sets = {"close": Close(self.levels)}
+        return {key: one for key, one in sets.items() if wants(key)}
 
     def readers(self) -> list[FeatureSet]:
         """Those feature sets, and any through which the cross-section reads the data."""

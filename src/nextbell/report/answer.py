@@ -22,7 +22,7 @@ def chain(result: Result) -> str:
         return ""
     inputs = fitted.inputs_
     names = list(inputs.feature_sets)
-    options["features"] = options.get("features") or f"[{','.join(names)}]"
+    options["features"] = names[0] if len(names) == 1 else f"[{','.join(names)}]"
     took_part = {
         "denoiser": inputs.denoiser_,
         "features": names,
