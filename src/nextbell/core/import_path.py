@@ -13,7 +13,7 @@ import sys
 def is_working_folder(entry: str) -> bool:
     """Whether an entry of the import path is the current folder, or that of the running script.
 
-    One that libraries are installed in is not, even while the user stands in it.
+    One that libraries or commands are installed in is not, even while the user stands in it.
     """
     script = getattr(sys.modules.get("__main__"), "__file__", None) or "no script"
     try:
@@ -24,6 +24,7 @@ def is_working_folder(entry: str) -> bool:
         return False
     installed = [
         os.path.dirname(os.__file__),
+        os.path.dirname(sys.executable or os.__file__),
         os.path.join(os.path.dirname(__file__), "..", ".."),
         site.getusersitepackages(),
         *site.getsitepackages(),
