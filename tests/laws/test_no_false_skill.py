@@ -51,6 +51,7 @@ MARKETS = {
     "ticks": {"first_price": 0.5, "tick_size": 0.01},
 }
 ONE_MARKET = [name for name in options("target") if name != "rank"]
+FEWEST_RUNS = 14  # One false claim among them fails. A true rate of 20% gives one 96 times in 100.
 
 
 @cache
@@ -131,6 +132,8 @@ def verdict(target, universe, test_days, step=1):
 def claims(scores):
     """How often the verdict is skill, and how often each baseline is beaten."""
     scores = list(scores)
+    allowed = int(LEVEL * len(scores))
+    assert binom.sf(allowed, len(scores), 0.2) >= 0.95, "Too few runs to catch a rate of 20%."
     beaten = pd.DataFrame([one.comparisons for one in scores]) < LEVEL
     return np.mean([one.skill for one in scores]), beaten.mean()
 
@@ -139,7 +142,7 @@ def claims(scores):
 @pytest.mark.parametrize("name", ONE_MARKET)
 def test_noise_is_rarely_called_skill(name, market):
     unbeatable, target = UNBEATABLE[name], target_of(f"target={name}")
-    runs, bars, step = (10, 1000, 40) if name == "change_point" else (40, 2400, 1)
+    runs, bars, step = (FEWEST_RUNS, 1000, 40) if name == "change_point" else (40, 2400, 1)
     universes = walks(runs, bars, **MARKETS[market])
     skill, beaten = claims(verdict(target, universe, 600, step) for universe in universes)
     assert skill <= LEVEL
@@ -151,7 +154,7 @@ def test_noise_is_rarely_called_skill(name, market):
 @pytest.mark.parametrize("name", options("target"))
 def test_stocks_that_share_only_a_market_factor_earn_no_verdict_of_skill(name):
     target, dates = target_of(f"target={name}"), pd.bdate_range("2000-01-03", periods=700)
-    runs, stocks, step = (4, 4, 15) if name == "change_point" else (20, 10, 1)
+    runs, stocks, step = (FEWEST_RUNS, 4, 15) if name == "change_point" else (22, 10, 1)
     universes = (Universe.of_bars(*simulate_universe(dates, stocks, s, 0.0)) for s in range(runs))
     skill, beaten = claims(verdict(target, universe, 300, step) for universe in universes)
     assert set(UNBEATABLE[name][0]) <= set(beaten.index)
@@ -162,8 +165,8 @@ def test_stocks_that_share_only_a_market_factor_earn_no_verdict_of_skill(name):
 @pytest.mark.parametrize("name", [*options("target"), "rank target.delay=0"])
 def test_closes_that_lag_the_market_earn_no_verdict_of_skill(name, kind):
     target = target_of(*f"target={name}".split())
-    runs, count, step = (2, 4, 15) if name == "change_point" else (8, 12, 1)
-    runs = 100 if name.startswith("rank") and kind == "repeated closes" else runs
+    count, step = (4, 15) if name == "change_point" else (12, 1)
+    runs = 100 if name.startswith("rank") and kind == "repeated closes" else FEWEST_RUNS
     skill, _ = claims(verdict(target, stocks(kind, s, count), 300, step) for s in range(runs))
     assert skill <= LEVEL
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,10 @@ def pettitt(values: np.ndarray) -> Change:
     n = len(values)
     if n < 2:
         return Change(0, 1.0)
-    u = np.abs(2 * rankdata(values).cumsum() - np.arange(1, n + 1) * (n + 1))[:-1]
+    # scipy's rankdata takes several times as long on so few values, and a run needs thousands.
+    ordered = np.sort(values)
+    ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
+    u = np.abs(2 * ranks.cumsum() - np.arange(1, n + 1) * (n + 1))[:-1]
     return Change(int(u.argmax()) + 1, min(1.0, 2 * np.exp(-6 * u.max() ** 2 / (n**3 + n**2))))
 
 
