@@ -1,6 +1,6 @@
 """The quick checks for look-ahead that every run makes of its own inputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -158,7 +158,7 @@ def _early_lengths(fitted: Forecaster, bars: int) -> range:
     return range(max(stop - EARLY_CUTS, 1), stop)
 
 
-def _any_differs(shorter: list[Callable[[], pd.DataFrame]], whole: pd.DataFrame) -> bool:
+def _any_differs(shorter: Sequence[Callable[[], pd.DataFrame]], whole: pd.DataFrame) -> bool:
     """Whether a table that one of `shorter` computes differs from the first rows of `whole`."""
     for compute in shorter:
         try:
