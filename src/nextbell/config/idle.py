@@ -108,7 +108,8 @@ def note_unread_keys(cfg: DictConfig, settings: Settings, own_text: Callable[[],
 
 def note_sweep_keys(cfg: DictConfig, settings: Settings) -> None:
     """Name the keys of a sweep that a single run was given."""
-    for key in map(key_of, OmegaConf.to_container(cfg.hydra.overrides.hydra) or ()):
+    lines: Any = OmegaConf.to_container(cfg.hydra.overrides.hydra)
+    for key in map(key_of, lines):
         if is_within(key, OF_A_SWEEP):
             settings.typed.append(key)
             settings.idle[key] = "only a sweep reads it, and a sweep needs -m"

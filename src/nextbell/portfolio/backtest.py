@@ -131,7 +131,7 @@ class Backtest(Storable):
 
     def idle_on(self, universe: Universe) -> dict[str, str]:
         """The settings that have no effect on this data, each with the reason as a clause."""
-        idle = {}
+        idle: dict[str, str] = {}
         if universe.single:
             idle |= dict.fromkeys(OF_MANY_STOCKS, "it is for many stocks, and this data has one")
         if not self.capital:
