@@ -12,7 +12,6 @@ also: [date_error, path_mape]
 random_walk: [dataset.start=2000-01-03, dataset.end=2019-12-31]
 arms:
   full: {title: DAE-LSTM, published: [5, 7, 4, 7]}
-  dae_no_denoiser: {title: without the autoencoder}
 readings:
   text:
     title: as the paper describes it (one seed)
