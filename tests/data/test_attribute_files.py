@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
+from nextbell.readers.attributes import read_attributes
 from nextbell.readers.members import read_members
 from nextbell.readers.table import Reading
 from nextbell.sources.simulated import simulate
@@ -238,3 +239,41 @@ def test_listings_are_spells_of_membership(header, tmp_path):
 def test_a_months_list_of_members_holds_from_its_last_day(tmp_path):
     spells = members("date,ticker\n2022-03,AAA\n2022-03,BBB\n2022-05,AAA\n", tmp_path)
     assert spells == [("AAA", "2022-03-31", ""), ("BBB", "2022-03-31", "2022-05-30")]
+
+
+def test_a_span_that_is_described_is_known_after_its_end(load):
+    text = "ticker,start,end,x\nAAA,2022-01-01,2022-03-31,1\nAAA,2022-04-01,2022-06-30,2\n"
+    assert changes(load(text), "x") == {"04-01": 1, "07-01": 2}
+    named = load(text, attributes_columns={"start": "start"})
+    assert changes(named, "x") == {"01-03": 1, "04-01": 2, "07-01": None}
+    fiscal = "ticker,start,end,fiscal_period,x\nAAA,2022-01-01,2022-03-31,Q1,1\n"
+    assert changes(load(fiscal), "x") == {"04-01": 1}
+
+
+def test_only_a_word_for_before_the_close_makes_a_value_known_that_day(load):
+    rows = "AAA,2022-03-01,amc,1\nAAA,2022-06-01,bmo,2\nAAA,2022-09-01,,3\n"
+    assert changes(load("ticker,date,time,x\n" + rows), "x") == {"03-02": 1, "06-01": 2, "09-02": 3}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warned"),
+    [("2022-03-31", "2022-06-30", True), ("2022Q1", "2022Q2", True),
+     ("2022-01-31", "2022-04-30", True), ("2022-03-31", "2022-04-30", False)],
+)  # fmt: skip
+def test_figures_dated_at_quarter_ends_are_warned_of(first, second, warned):
+    frame = pd.DataFrame({"ticker": "AAA", "date": [first, second], "eps": [1.5, 2.5]})
+    warnings = read_attributes(frame, Reading("dataset.attributes_")).warnings
+    assert any("weeks later" in warning for warning in warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ticker,start,bis\nAAA,2022-03-01,\nBBB,2022-03-01,2022-09-01\n", "'bis' has later dates"),
+        ("index_code,ticker,from,thru\nX,AAA,2022-03-01,\nY,BBB,2022-03-01,\n", "several indices"),
+    ],
+)
+def test_members_with_unread_ends_or_two_indices_are_refused(text, words, tmp_path):
+    (tmp_path / "members.csv").write_text(text)
+    with pytest.raises(UserError, match=words):
+        read_members(tmp_path / "members.csv", Reading("dataset.members_"))

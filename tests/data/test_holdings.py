@@ -86,6 +86,20 @@ STATEMENTS = {
         'CASH & CASH FUND (EUR),,,,EUR,"900,50","900,50"\nCASH & CASH FUND (USD),,,,USD,110,100\n'
         'ALDER,AAA,300,"2,00",USD,600,550\nBIRCH,BBB,-120,"2,00",EUR,-240,-240\n'
     ),
+    "sides in Japanese": "銘柄コード,売/買建,数量\nAAA,買建,300\nBBB,売建,120\nCASH,,1000.5\n",
+    "closed lots": (
+        "Symbol,Qty,Close Date,State\nAAA,300,,\nAAA,50,2022-02-01,\nCCC,7,,Closed\nBBB,-120,,\n"
+        "CASH,1000.5,,\n"
+    ),
+    "a bond with a stock's ticker": (
+        "Symbol,Name,Qty\nAAA,,300\nAAA,ALDER 4.5% 03/11/2044,10000\nBBB,,-120\nCash,,1000.5\n"
+    ),
+    "balances as a title": "余额:1000.50 可用:900\n代码\t股数\nAAA\t300\nBBB\t-120\n",
+    "thousands": "Symbol,Qty,Price,Value ($000)\nAAA,300,10,3\nBBB,-120,,\nCash,,,1.0005\n",
+    "units of ten thousand": "代码,持仓(万股),市值(万元)\nAAA,0.03,1\nBBB,-0.012,\n现金,,0.10005\n",
+    "a price paid, and no debt": (
+        "Symbol,Qty,Trade Price,Mark\nAAA,300,1,2\nBBB,-120,1,2\nCash,1000.5,,\nMargin loan,0,,\n"
+    ),
     "free and pledged shares": (
         ",Cash balance,1000.5\n\n,Symbol,Quantity Available,Quantity Long Term,"
         "Quantity Pledged (Margin)\n,AAA,200,50,100\n,BBB,-120,0,0\n"
@@ -108,7 +122,7 @@ STATEMENTS = {
 @pytest.mark.parametrize("name", STATEMENTS)
 def test_a_statement_gives_its_book(name, read):
     held = read(STATEMENTS[name])
-    assert (held.shares, held.cash) == (BOOK, 1000.5)
+    assert (held.shares, held.cash) == (BOOK, pytest.approx(1000.5))
 
 
 def test_workbooks_and_frames_are_read_by_the_same_rules(tmp_path):
@@ -193,12 +207,57 @@ def test_columns_are_named_or_numbered(read):
         ("ticker,shares\nA,5\nCash,1000\nCash balance,900\n", "could each be the cash"),
         ("ticker,shares\nA,5\nCash,1000\nMMFXX,1000\n", "could be the same money"),
         ("ticker,shares\nA,5\nCASH,\n", "row 3 is cash"),
+        ("ticker,shares,Art\nA,5,Kauf\nB,5,Verkauf\n", "column 'Art'"),
+        ("ticker,shares,x\nA,5,L\nB,5,S\n", "column 'x'"),
+        ("ticker,shares,trade price\nA,5,20\n", "lists trades or orders"),
+        ("ticker,shares,date sold\nA,5,2022-03-08\n", "lists trades or orders"),
+        ("ticker,shares,price,value\nA,5,2,10\nB,1000,101,1010\n", "row 3 does not add up"),
+        ("ticker,shares\nA,5\nCash,0\nMargin Balance,-8000\n", "row 4 may be a debt"),
+        ("代码,股数\nA,5\n资金余额,500\n融资负债,2000\n", "row 4 may be a debt"),
+        ("Amounts in thousands\nticker,shares\nA,5\nCash,250\n", "larger unit"),
+        ("代码,股数\nA,5\n现金(万元),50\n", "larger unit"),
+        ("ticker,shares,,Value in EUR\nA,5,USD,50\nCash,,EUR,900\n", "cash in EUR"),
     ],
 )
 def test_what_could_be_read_two_ways_is_refused(text, words, read):
     with pytest.raises(UserError) as error:
         read(text)
     assert words in str(error.value)
+
+
+def test_an_unread_column_of_two_words_is_named(read):
+    assert "'Puoli'" in read("ticker,shares,Puoli\nA,5,osto\nB,5,myynti\n").warnings[0]
+    assert not read("ticker,shares,Sector\nA,5,Banks\nB,5,Energy\n").warnings
+
+
+def test_named_shares_settle_that_a_trade_price_is_a_cost(read):
+    held = read("Symbol,Qty,Trade Price\nAAA,300,1\nBBB,-120,1\n", columns={"shares": "Qty"})
+    assert held.shares == BOOK
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("BBB,100,75,,USD", "Row 3 .* at 75 a share"),
+        ("BBB,100,,500,USD", "Row 3 .* at 5 a share"),
+        ("AAA,70,101,,USD\nBBB,9,50,,USD", "Row 3 .* at 101 a share"),
+        ("BBB,100,52,,CAD", "row 3 .* in CAD, beside USD"),
+        ("ZZZ,100,52,,CAD\nCash,,,900,CAD", "row 2 .* in USD, beside CAD"),
+    ],
+)
+def test_a_row_must_agree_with_the_quote_of_its_ticker(rows, words, read):
+    text = "Symbol,Qty,Price,Value,Currency\nAAA,10,20.5,205,USD\n"
+    quotes = {"AAA": 20, "BBB": 50}
+    read(text + "ZZZ,5,900,,CAD\n").checked_against(quotes)
+    with pytest.raises(UserError, match=words):
+        read(text + rows).checked_against(quotes)
+
+
+def test_an_old_statements_prices_may_all_be_further_off(read):
+    held = read("Symbol,Qty,Price\nAAA,10,40\n")
+    assert "check the file's date" in held.checked_against({"AAA": 68}).warnings[0]
+    with pytest.raises(UserError, match="at 40 a share"):
+        held.checked_against({"AAA": 10})
 
 
 def cluttered(rng):

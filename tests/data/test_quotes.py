@@ -68,6 +68,9 @@ def test_a_qlib_folders_factor_gives_the_quotes(volume_adjusted, tmp_path):
 FORMS = {
     "adjusted close": lambda bars, f: bars.assign(adj_close=bars["close"] * f),
     "factor to apply": lambda bars, f: bars.assign(adj_factor=f),
+    "noisy factor": lambda bars, f: bars.assign(
+        adj_factor=f * np.random.default_rng(0).normal(1, 1e-7, len(f))
+    ),
     "factor applied": lambda bars, f: adjusted(bars, f).assign(factor=f),
     "factor applied, rounded": lambda bars, f: adjusted(bars, f).round(2).assign(adj_factor=f),
     "quoted close": lambda bars, f: adjusted(bars, f).assign(quoted_close=bars["close"]),

@@ -71,7 +71,7 @@ def test_what_was_read_is_shown_and_a_stock_that_ended_long_ago_is_no_money(next
     data = "dataset=universe", "dataset.path=stocks.csv", "split.test_fraction=0.3", "report=false"
     package.train(*CHAIN.split(), *data).save(tmp_path / "run")
     (tmp_path / "held.csv").write_text(
-        "Was,Wieviel,Price,Value\nKLB,50,,\nX,70,,\nY,10,,\nA,1,9000,9000\nCash,1000,,\nTotal,131,,\n"
+        "Was,Wieviel,Price,Value\nKLB,50,,\nX,70,,\nY,10,,\nA,1,,\nCash,1000,,\nTotal,131,,\n"
     )
     predict = "predict", "run", "--prices", "stocks.csv", "--holdings", "held.csv"
     predict += "--holdings-columns", "ticker=Was,shares=Wieviel"
@@ -81,11 +81,16 @@ def test_what_was_read_is_shown_and_a_stock_that_ended_long_ago_is_no_money(next
     worth = sum(shares * bars[ticker]["close"].iloc[-1] for ticker, shares in held.items())
     assert answer["wealth"] == pytest.approx(1000 + worth)
     assert "X" not in [order["ticker"] for order in answer["orders"]]
-    for words in (f"long ago: 'X ({dates[149]:%Y-%m-%d})", "after it: 'Y (", "'A at 9,000 against"):
+    for words in (f"long ago: 'X ({dates[149]:%Y-%m-%d})", "after it: 'Y ("):
         assert any(words in warning for warning in answer["warnings"])
     shown = nextbell(*predict)[1]
     places = [shown.index(words) for words in ("1,000.00 in cash", "'Total 131'", "sends no order")]
     assert places == sorted(places)
+    bond = pd.DataFrame({"Was": ["A"], "Wieviel": [1], "Price": [9000]})
+    with pytest.raises(package.UserError, match="'A' at 9,000 a share"):
+        package.load("run").orders(
+            bond, 0, "stocks.csv", columns={"ticker": "Was", "shares": "Wieviel"}
+        )
 
 
 def test_the_option_that_a_message_names_settles_a_file_of_holdings(nextbell, tmp_path):

@@ -354,3 +354,15 @@ def test_a_forecast_whose_fill_is_the_last_close_is_not_traded():
     many = Backtest().run(universe, ranks(universe, {1: [2, 1]}), 1, 1)
     one = Backtest().run(single([1, 2, 3]), calls(1, [1]), 1)
     assert many.returns.to_numpy().tolist() == one.returns.to_numpy().tolist() == [[0, 0, 0]]
+
+
+def test_the_tickers_order_does_not_decide_who_gets_the_last_lot():
+    bought = []
+    for names in ("abc", "cba"):
+        prices = dict(zip(names, (30.0, 31.0, 42.0), strict=True))
+        universe = stocks(**{name: [price] * 5 for name, price in prices.items()})
+        venue = Backtest(**FREE, capital=1e4, lot=100, impact=0).venue(universe, 0, in_lots=True)
+        quotes = venue.quotes(2)
+        orders = venue.affordable(2, np.full(3, 100.0), np.zeros(3), 1e4, quotes, None)
+        bought.append(dict(zip(quotes, orders, strict=True)))
+    assert bought[0] == bought[1] == {30: 100, 31: 100, 42: 0}

@@ -111,6 +111,7 @@ class Run(Result):
         cash: float | None = None,
         prices: "pd.DataFrame | pd.Series | Folder | None" = None,
         as_of: str | None = None,
+        columns: dict[str, str] | None = None,
     ) -> pd.DataFrame:
         """The orders that take these holdings to the leading policy's weights, a row an order.
 
@@ -119,9 +120,10 @@ class Run(Result):
             cash: The money beside them. The default is their row with the ticker `CASH`.
             prices: As for `predict`.
             as_of: As for `predict`.
+            columns: The holdings' own names for `ticker`, `shares`, `side`, `price` or `value`.
         """
         source = Path(holdings) if isinstance(holdings, PathLike) else holdings
-        orders = self._issued(prices, as_of, Holdings.read(source, cash)).orders
+        orders = self._issued(prices, as_of, Holdings.read(source, cash, columns=columns)).orders
         if not orders:
             raise UserError("Give holdings, or cash to start from nothing.")
         return orders.table

@@ -17,8 +17,6 @@ from nextbell.readers.holdings import Holdings
 from nextbell.store.bundle import Bundle
 from nextbell.targets.base import Target
 
-FAR_APART = 1.8  # A factor between two prices of a stock that few moves and any split of two give.
-
 
 def orders(
     bundle: Bundle,
@@ -47,24 +45,10 @@ def orders(
     holdings.require_words(tickers)
     _require_quotes(universe, holdings, backtest.delist_after)
     placed = orders_for(backtest, universe, views, span, holdings.shares, holdings.cash)
-    remarks = *holdings.warnings, *_other_prices(holdings, placed), *placed.remarks
-    return replace(placed, remarks=remarks)
-
-
-def _other_prices(holdings: Holdings, placed: Orders) -> list[str]:
-    """A warning on stocks that the broker prices far from the run, as after a split."""
-    ours = placed.positions.set_index("ticker")["price"]
-    apart = [
-        f"{ticker} at {holdings.prices[name]:,.6g} against {ours[ticker]:,.6g}"
-        for name, ticker in matches(holdings.prices, ours.index).items()
-        if not 1 / FAR_APART < holdings.prices[name] / ours[ticker] < FAR_APART
-    ]
-    if not apart:
-        return []
-    return [
-        f"The holdings' own prices are far from the run's: {listing(sorted(apart), 5)}. The orders "
-        "use the run's, so check for a split, another currency or another stock."
-    ]
+    quotes = placed.positions.set_index("ticker")["price"]
+    symbols = dict(zip(tickers, universe.symbols, strict=True))
+    holdings = holdings.checked_against(quotes.rename(symbols).to_dict() | quotes.to_dict())
+    return replace(placed, remarks=(*holdings.warnings, *placed.remarks))
 
 
 def _tested(bundle: Bundle, universe: Universe) -> pd.DataFrame | None:

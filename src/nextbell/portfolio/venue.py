@@ -107,8 +107,10 @@ class Venue:
         bought = self._whole(longs * share)
         if self.lots:
             # What rounding down has left goes to the orders that it cut most, a lot each.
+            # Orders of as many lots are cut alike. The cheaper then goes first, whatever its name.
             more = np.minimum(np.maximum(bought + self.lots.step, self.lots.least), longs)
-            most_cut = np.argsort((bought - longs * share) / self.lots.step, kind="stable")
+            cut = ((bought - longs * share) / self.lots.step).round(9)
+            most_cut = np.lexsort((prices * self.lots.step, cut))
             spent = outlay(bought)
             raised = most_cut[(outlay(more) - spent)[most_cut].cumsum() <= room - spent.sum()]
             bought[raised] = more[raised]

@@ -8,7 +8,15 @@ from enum import IntEnum
 
 from nextbell.core.quoting import quoted
 from nextbell.readers.names import plain
-from nextbell.readers.statement import CURRENCIES, Row, Section, Statement, currency_in, is_number
+from nextbell.readers.statement import (
+    CURRENCIES,
+    UNIT,
+    Row,
+    Section,
+    Statement,
+    currency_in,
+    is_number,
+)
 
 
 class Kind(IntEnum):
@@ -19,6 +27,7 @@ class Kind(IntEnum):
     AVAILABLE = 2  # A part of a balance.
     WITHDRAWABLE = 3  # A part of what is available.
     BESIDE = 4  # Money beside the balance, such as a money fund or trades that have yet to settle.
+    DEBT = 5  # Brokers give it either sign, and some have taken it off the balance already.
 
 
 _FILLER = re.compile(
@@ -34,6 +43,9 @@ _LABELS = {
     Kind.WITHDRAWABLE: r"(cash)?availablewithdraw(al)?|withdrawable(cash)?|可取(资金|金额|余额)?",
     Kind.BESIDE: r"pending(activity|cash)|unsettled(cash|funds|activity)|(cash|bank)?sweep.*"
     r"|moneymarket(funds?)?|settlementfund",
+    Kind.DEBT: r"(total|net)?(margin(balance|loan|debt|debit|used)|(cash)?debit|overdraft"
+    r"|borrowed(cash|funds)|loan(?=.)|liabilities)(balance|amount|outstanding|s)?"
+    r"|.{0,4}(负债|負債|欠款).{0,3}|融[资資](余额|餘額|金额)|借入金",
 }
 _PAIR = re.compile(r"([^\W\d][^\d:：]*?)\s*[:：]\s*[$€£¥]?(-?\d(?:[,.]?\d)*)")
 _PLAIN_AMOUNT = re.compile(r"-?(\d{1,3}(,\d{3})*(\.\d\d?)?|\d{4,}(\.\d+)?)")
@@ -64,7 +76,7 @@ class Amount:
 
 def kind_of(label: str) -> Kind | None:
     """What kind of money a row of this label holds; None if it is no word for cash."""
-    words = plain(_FILLER.sub("", label))
+    words = plain(_FILLER.sub("", UNIT.sub("", label)))
     if not words:
         return Kind.BALANCE if currency_in(label) else None
     return next((kind for kind, names in _LABELS.items() if re.fullmatch(names, words)), None)
@@ -131,6 +143,8 @@ def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[
     Raises:
         UserError: If the file leaves it open how much cash there is.
     """
+    _require_plain(statement, amounts)
+    amounts = [amount for amount in amounts if amount.kind != Kind.DEBT]
     amounts = _in_currency(statement, amounts, currency)
     accounts = defaultdict(list)
     named = all(amount.account for amount in amounts)
@@ -142,6 +156,22 @@ def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[
         first, second, *_ = currencies.values()
         raise _unclear(statement, first, second, "are in two currencies")
     return chosen
+
+
+def _require_plain(statement: Statement, amounts: list[Amount]) -> None:
+    """Refuse a debt, and a unit of money that stands elsewhere than in a column's name."""
+    if debts := [amount for amount in amounts if amount.kind == Kind.DEBT and amount.amount != 0]:
+        raise statement.table.error(
+            f"{quoted(debts[0].label)} in row {debts[0].row.number} may be a debt. Give the cash "
+            "less any debt with --cash, as in --cash=-5000."
+        )
+    notes = [row for own in statement.sections for row in own.rows if len(row.filled) <= 2]
+    for row in [*statement.titles, *notes, *(own.row for own in amounts)] if amounts else ():
+        if any(map(UNIT.search, row.filled)):
+            raise statement.table.error(
+                f"row {row.number}, {quoted(row.text)}, gives money in a larger unit. Give the "
+                "cash in full with --cash."
+            )
 
 
 def _in_currency(statement: Statement, amounts: list[Amount], currency: str) -> list[Amount]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from nextbell.readers.position_tables import (
     position_rows,
     says_positions,
     tables_of_positions,
+    unread_sides,
 )
 from nextbell.readers.positions import Entry, Level, distinct, same_count, shares_of
 from nextbell.readers.statement import (
@@ -33,6 +34,9 @@ from nextbell.readers.statement_rows import PositionRow, is_near
 from nextbell.readers.table import Reading
 
 FAR = 5.0  # A row is misread if its shares times its price miss its value by this factor.
+FAR_APART = 1.4  # A factor between two prices of a stock that few moves and most splits give.
+FAR_APART_IF_OLD = 3.0  # The same where no price agrees, as in a statement of some months ago.
+IN_CENTS = ("GBP", "GBX", "ZAR", "ZAC", "ILS", "ILA")  # Their stocks are priced in hundredths.
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,18 @@ class Holdings:
         cash: The money beside them.
         left_out: The file's other rows, but for its headers.
         warnings: On rows that may be money and are not counted, and on those that do not add up.
-        prices: The file's own price of a share, for the tickers whose value bears it out.
+        entries: The rows that give the shares.
         words: Labels such as CASH that were taken for words and could be tickers, with their rows.
+        currency: That of the cash, or empty if the file does not say.
     """
 
     shares: dict[str, float]
     cash: float
     left_out: tuple[LeftOut, ...] = ()
     warnings: tuple[str, ...] = ()
-    prices: dict[str, float] = field(default_factory=dict)
+    entries: tuple[Entry, ...] = ()
     words: dict[str, int] = field(default_factory=dict)
+    currency: str = ""
 
     @staticmethod
     def read(
@@ -89,6 +95,40 @@ class Holdings:
                 "total, or the stock of that ticker. For the stock, add a column of prices. "
                 "Otherwise call the row `Cash balance` or `Total`."
             )
+
+    def checked_against(self, quotes: Mapping[str, float]) -> "Holdings":
+        """These holdings, with a warning if all their prices are of another day than `quotes`.
+
+        Raises:
+            UserError: If a row has a ticker of `quotes`, but not that stock's price or currency.
+        """
+        tickers = matches(self.shares, quotes)
+        entries = [entry for entry in self.entries if entry.ticker in tickers]
+        currency = self.currency or next((own.currency for own in entries if own.currency), "")
+        if foreign := [entry for entry in entries if entry.currency not in ("", currency)]:
+            raise UserError(
+                f"No orders: row {foreign[0].row.number} of the holdings is in "
+                f"{foreign[0].currency}, beside {currency}. Remove the rows of other exchanges' "
+                "stocks, and give the cash in the prices' currency with --cash."
+            )
+        priced = [(own, own.price, quotes[tickers[own.ticker]]) for own in entries if own.price]
+        current = any(is_near(price / quote, 1) for _, price, quote in priced)
+        limit = FAR_APART if current else FAR_APART_IF_OLD
+        warnings = []
+        for entry, price, quote in priced:
+            apart = max(abs(price / quote), abs(quote / price))
+            fault = (
+                f"Row {entry.row.number} of the holdings has {quoted(entry.ticker)} at "
+                f"{price:,.6g} a share, and the run has it at {quote:,.6g}."
+            )
+            if apart > limit:
+                raise UserError(
+                    f"{fault} Remove the row if it is another security, and give newer prices "
+                    "after a split. If its shares are right, clear its price and its value."
+                )
+            if apart > FAR_APART:
+                warnings.append(f"{fault} No row has the run's price, so check the file's date.")
+        return replace(self, warnings=(*self.warnings, *warnings[:1]))
 
 
 def read_holdings(
@@ -125,8 +165,9 @@ class _Ledger:
         self.statement = statement
         self.table = statement.table
         self.entries: list[Entry] = []
-        self.amounts: list[Amount] = []
-        self.left_out = {row.number: _left_out([row], "a title") for row in statement.titles}
+        self.amounts = [own for row in statement.titles for own in money.amounts_in_line(row)]
+        titles = (row for row in statement.titles if not money.amounts_in_line(row))
+        self.left_out = {row.number: _left_out([row], "a title") for row in titles}
         self.warnings: list[str] = []
         self.words: dict[str, int] = {}
         self.last_note = 0
@@ -165,13 +206,15 @@ class _Ledger:
         lines = position_rows(self.statement, section)
         stocks = (n.row.number for n in lines if n.shares and not (n.says_total or n.as_cash()))
         last_stock = max(stocks, default=0)
+        self.warnings += unread_sides(self.statement, lines)
+        in_units = any(line.adds_up for line in lines)
         for line in lines:
             if not self._has_shares(line, last_stock):
                 continue
             if line.ticker:
                 self._explain(unnamed)
                 unnamed = []
-                self._check_cells(line)
+                self._check_cells(line, in_units)
                 self.entries.append(replace(line.as_entry(), after=self.last_note))
             elif self.entries and line.is_lot_of(self.entries[-1]):
                 self.entries.append(replace(line.as_entry(), ticker=self.entries[-1].ticker))
@@ -184,27 +227,30 @@ class _Ledger:
         by_ticker = defaultdict(list)
         for entry in self.entries:
             by_ticker[label(entry.ticker)].append(entry)
-        shares = {}
+        shares, counted = {}, []
         for entries in by_ticker.values():
             kept = distinct(entries, self.table)
             shares[entries[0].ticker] = shares_of(kept)
+            counted += [replace(entry, ticker=entries[0].ticker) for entry in kept]
             rows = {entry.row.number for entry in kept}
             for entry in entries:
                 if entry.row.number not in rows:
                     self._leave(entry.row, f"already counted in row {kept[0].row.number}")
         if len(accounts := {entry.account for entry in self.entries} - {""}) > 1:
             self.warnings.append(f"The accounts {listing(sorted(accounts))} are added up.")
-        cash = self._cash(cash)
+        amounts = self._cash(cash)
         return Holdings(
             {ticker: count for ticker, count in shares.items() if count},
-            cash,
+            money.total(amounts) if cash is None else cash,
             tuple(self.left_out[number] for number in sorted(self.left_out)),
             tuple(self.warnings),
-            {entry.ticker: entry.price for entry in self.entries if entry.price},
+            tuple(counted),
             self.words,
+            next((own.currency for own in amounts if own.currency and own.amount), ""),
         )
 
-    def _cash(self, given: float | None) -> float:
+    def _cash(self, given: float | None) -> list[Amount]:
+        """The amounts that add up to the cash; none if it is `given`."""
         currencies = {entry.currency for entry in self.entries}
         currency = currencies.pop() if len(currencies) == 1 else ""
         kept = [] if given is not None else money.counted(self.statement, self.amounts, currency)
@@ -218,7 +264,7 @@ class _Ledger:
                 self._leave(amount.row, f"cash in {amount.currency}", warn=bool(amount.amount))
             else:
                 self._leave(amount.row, "cash that is already counted, or a part of it")
-        return money.total(kept) if given is None else given
+        return kept
 
     def _leave(self, row: Row, reason: str, warn: bool = False) -> None:
         self.left_out.setdefault(row.number, _left_out([row], reason))
@@ -237,6 +283,8 @@ class _Ledger:
                 self.words[line.ticker] = row.number
         elif line.says_total and self._is_total(line, last_stock):
             self._leave(row, "a total")
+        elif line.shares is not None and line.is_closed:
+            self._leave(row, "a closed position")
         elif line.shares is not None and line.is_contract:
             self._leave(row, "an option, a bond or another contract", warn=bool(line.shares))
         elif line.has_ticker and line.shares is None:
@@ -267,8 +315,11 @@ class _Ledger:
         positions = [entry for entry in entries if entry.level != Level.LOT and not entry.opened]
         return any(same_count(line.shares or 0, shares_of(own)) for own in (entries, positions))
 
-    def _check_cells(self, line: PositionRow) -> None:
-        """Refuse a row whose cells have slipped, and warn of one that does not quite add up."""
+    def _check_cells(self, line: PositionRow, in_units: bool) -> None:
+        """Refuse a row whose cells have slipped, and warn of one that does not quite add up.
+
+        Where other rows are priced `in_units` of money, a price in hundredths may be a bond's.
+        """
         row, header, columns = line.row, line.section.header, line.section.columns
         named = max((p for p, name in enumerate(header.cells) if name), default=len(row.cells))
         if any(row.cells[named + 1 :]):
@@ -281,11 +332,13 @@ class _Ledger:
         if line.ratio is None or line.adds_up:
             return
         ratio = abs(line.ratio)
-        if currency_in(header.cell(columns["value"])) or is_near(ratio, 0.01):
+        hundredths = is_near(ratio, 0.01)
+        in_pence = hundredths and (not in_units or line.section.currency_of(row) in IN_CENTS)
+        if in_pence or (currency_in(header.cell(columns["value"])) and not hundredths):
             return  # The value is in another currency, or the price in pence.
         fault = f"its shares times its price are {1 / ratio:.3g} times its value"
         excused = columns["currency"] or "shares" in (self.table.reading.columns or {})
-        if not (1 / FAR < ratio < FAR or (excused and not is_near(ratio, 100))):
+        if not (1 / FAR < ratio < FAR or (excused and not hundredths and not is_near(ratio, 100))):
             raise self.table.error(
                 f"row {row.number} does not add up: {fault}. Remove it if it is a contract, or "
                 f"name the columns, as in {self.table.key('columns')} shares=NAME,value=NAME."

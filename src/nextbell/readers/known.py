@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from nextbell.core.quoting import listing
-from nextbell.readers.names import EVENTS, columns_for, plain, role_name, translations
+from nextbell.readers.names import EVENTS, WEIGHT, columns_for, plain, role_name, translations
 from nextbell.readers.periods import last_day, last_days, read_latest, with_title_date
 from nextbell.readers.spells import ends_in
 from nextbell.readers.stamps import DATE_LIKE, DAY, Stamps
@@ -26,6 +26,10 @@ _MEANINGS = {
 }
 _DATE_WORDS = re.compile(r"dat|dt|day|time|at$|on$|period|quarter|month|^y+m+$|日|期|年月")
 _CLOCK = r"\d\d?:\d\d"
+_SESSIONS = re.compile(r"time|timing|when|hour|session|时[间段]")
+_BEFORE_CLOSE = r"(?i)(time\W)?(bmo|bto|dmh|am|(before|pre|during).*|盘[前中])"
+_AFTER_CLOSE = r"(?i)(time\W)?(amc|ah|pm|(after|post).*|盘后)"
+_FISCAL = re.compile(r"fiscal.*|f[pqy]|(report(ing)?)?period(type)?|quarter|qtr|报告期|季度")
 _YEARS = re.compile(r"(fiscal|calendar|f)?year|fy|年[份度]?")
 _WHOLE = re.compile(r"quarter|qtr|year(month|quarter)|y+m+|季度|年月")
 _PARTS = {"Q": re.compile(r"(fiscal|f)?(quarter|qtr)|period|季度"), "M": re.compile(r"month|月份?")}
@@ -66,6 +70,10 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         for position in roles[role]
     }
     times = {p: _known_from(*stamps[p], p in roles["announced"] + roles["revised"]) for p in stamps}
+    late = _maybe_after_close(table)
+    for position in roles["date"] + roles["start"]:
+        own, is_period = stamps[position]
+        times[position] = _known_from(own, is_period | (late & ~own.timed), announced=False)
     # A report without its announcement's date cannot take its period's.
     needed = roles["announced"] or roles["start"] or roles["date"]
     first = _latest([times[position] for position in needed]).wall
@@ -79,8 +87,13 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         times[position] = replace(time, wall=time.wall.where(days.dt.is_month_end, days + DAY))
     # In a file of reports, an `end date` is that of the period described.
     reports = roles["announced"] and not roles["start"]
-    if roles["end"] and (reports or 2 * (end < first.dt.normalize()).sum() > end.count()):
-        times[roles["end"][0]] = Stamps(end, end - pd.NaT)
+    # An index's weights are known on their day, unlike a report's figures.
+    weights = any(WEIGHT.fullmatch(plain(name)) for name in table.header)
+    unstated = not (roles["announced"] or given.keys() & {"date", "start"} or weights)
+    spans = unstated and _are_periods(table, first, end)
+    ended = 2 * (end < first.dt.normalize()).sum() > end.count()
+    if roles["end"] and (reports or spans or ended):
+        times[roles["end"][0]] = Stamps(end + DAY if spans else end, end - pd.NaT)
         periods.append(end)
         end = first.where(first.isna())
     if roles["announced"]:
@@ -93,6 +106,13 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
     later = [p for p in roles["unknown"] if (times[p].wall.dt.normalize() > sure.wall).any()]
     known = _latest([sure, *(_known_from(*stamps[position], True) for position in later)])
     warnings = _doubts(table, roles, later, first)
+    if unstated and not later and (spans or _are_quarter_ends(stamps[needed[0]][0].wall)):
+        warnings.append(
+            f"{table.name} is dated by periods, and its values count as known when those end. "
+            "Reports come out weeks later, so that may look ahead: add a column `announced`. If "
+            f"they were known from a column's dates, name it in {table.key('columns')}, as in "
+            "{start: NAME}."
+        )
     kept = first.notna()
     return Dated(
         table.rows(kept),
@@ -108,6 +128,34 @@ def _known_from(stamps: Stamps, is_period: pd.Series, announced: bool) -> Stamps
     """A period must be over, and an announcement without a time may have come after the close."""
     next_day = is_period | ~stamps.timed if announced else is_period
     return replace(stamps, wall=stamps.wall.mask(next_day, stamps.wall + DAY))
+
+
+def _maybe_after_close(table: Table) -> pd.Series:
+    """The rows that a column of words such as `bmo` and `amc` does not put before the close."""
+    for position, name in enumerate(table.header):
+        if _SESSIONS.search(plain(name)) and table.cells[position].dtype.kind not in "fiM":
+            words = table.text(position)
+            early = words.str.fullmatch(_BEFORE_CLOSE)
+            if early.any() or words.str.fullmatch(_AFTER_CLOSE).any():
+                return ~early
+    return pd.Series(False, table.cells.index)
+
+
+def _are_periods(table: Table, starts: pd.Series, ends: pd.Series) -> bool:
+    """Whether the rows' spans are months, quarters or years described, and no spells that hold."""
+    if ends[starts.notna()].isna().any():
+        return False
+    months = ((ends - starts).dt.days.dropna() + 1) / 30.4
+    whole = months.round().isin([1, 3, 6, 9, 12]) & ((months - months.round()).abs() < 0.25)
+    fiscal = any(_FISCAL.fullmatch(plain(name)) for name in table.header)
+    return fiscal or bool(len(whole) > 1 and whole.mean() > 0.8)
+
+
+def _are_quarter_ends(dates: pd.Series) -> bool:
+    """Whether there are several, and all are the ends of calendar or of fiscal quarters."""
+    days = pd.DatetimeIndex(dates.dropna().unique()).sort_values()
+    apart = days.is_month_end.all() and (days[1:] - days[:-1] > 80 * DAY).all()
+    return len(days) > 1 and bool(days.is_quarter_end.all() or apart)
 
 
 def _latest(columns: list[Stamps]) -> Stamps:

@@ -43,6 +43,7 @@ _NAMES = {
     r"|(退市|终止上市|摘牌)(日期?|时间)",
     "class": r"assetclass",
 }
+_WHOLE_DAY = rf"(?![\d.]+$)(?:{DATE_LIKE})$|(19|20)\d\d[01]\d[0-3]\d$|\d+\.\d+\.\d+$"
 Lists = dict[pd.Timestamp, set[str]]
 
 
@@ -74,6 +75,8 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
     days = read_latest(table, date)[0].wall.dt.normalize()
     table, days = table.rows(days.notna()), days.dropna()
     changes = _changes(table, columns)
+    if not changes and "ticker" in columns and "date" not in (table.reading.columns or {}):
+        _refuse_unread_ends(table, {date, columns["ticker"]}, date, days)
     lists = _replayed(table, days, *changes) if changes else _lists(table, columns, date, days)
     if not any(lists.values()):
         raise table.error(
@@ -108,7 +111,10 @@ def require_one_index(table: Table) -> None:
     """Refuse a table that lists the members or the weights of several indices."""
     for position in _named(table, "index"):
         kinds = [kind for kind in table.text(position).unique() if kind]
-        if 1 < len(kinds) <= 0.7 * len(table.cells):  # With more, it only numbers the rows.
+        # pandas saves its rows' numbers, dates or tickers under the name `index`.
+        labels = plain(table.header[position]) == "index" and len(kinds) > 0.7 * len(table.cells)
+        named = columns_for("ticker", table.header) and any(kind[0].isalpha() for kind in kinds)
+        if len(kinds) > 1 and (named or not labels):
             raise table.error(
                 f"it lists the members of several indices ({listing(kinds, 6)}). Choose with "
                 f"{table.key('where')}, as in {{{table.header[position]}: {kinds[0]}}}."
@@ -163,6 +169,21 @@ def _columns(table: Table) -> dict[str, int]:
             )
     columns = {role: positions[0] for role, positions in found.items() if positions}
     return columns | {role: table.find(name, f"columns.{role}") for role, name in given.items()}
+
+
+def _refuse_unread_ends(table: Table, read: set[int], date: int, days: pd.Series) -> None:
+    """Refuse an unread column with dates after its rows' `days`, since they could end spells."""
+    for position in (p for p in table.cells if p not in read):
+        cells = table.text(position)
+        cells = cells[~cells.str.fullmatch(STILL)]
+        if cells.empty or not cells.drop_duplicates().str.match(_WHOLE_DAY).all():
+            continue
+        if (days_in(table, cells) > days[cells.index]).any():
+            raise table.error(
+                f"column {table.title(position)} has later dates, which could be those on which "
+                f"the stocks left. Say so with {table.key('columns')}, as in {{start: {date + 1}, "
+                f"end: {position + 1}}}, or that these are whole lists with {{date: {date + 1}}}."
+            )
 
 
 def _spells(table: Table, ticker: int, start: int, end: int) -> pd.DataFrame:

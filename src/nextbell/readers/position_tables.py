@@ -6,10 +6,17 @@ from nextbell.core.quoting import listing, quoted
 from nextbell.readers.names import plain
 from nextbell.readers.periods import DAY_IN_TEXT
 from nextbell.readers.statement import ACTIVITY, CONTRACTS, STOCKS, Section, Statement, is_number
-from nextbell.readers.statement_rows import PositionRow
+from nextbell.readers.statement_rows import SHORT, PositionRow
 from nextbell.readers.table import Reading
 
-_TRADED = re.compile(r"(you)?(buy|bought|sell|sold).*|bot|sld|b|reinvest.*|.*(买入|卖出)")
+_TRADED = re.compile(
+    r"(you)?(buy|bought|sell|sold).*|bot|sld|b|reinvest.*|.*(买入|卖出)|[買売][付却]?"
+)
+# Columns whose two words are no sides, although a holding period is long or short too.
+_NO_SIDE = re.compile(
+    r"term|period|sector|industry|exchange|market|country|currency|status|name|rating|level"
+    r"|discriminator|市场|行业"
+)
 
 
 def tables_of_positions(statement: Statement) -> list[Section]:
@@ -61,7 +68,11 @@ def lists_trades(section: Section, reading: Reading) -> bool:
     if "side" in (reading.columns or {}) and section.columns["side"]:
         return False
     sides = (side for row in section.rows for side in section.sides_of(row))
-    return bool(section.columns["fill"]) or any(map(_TRADED.fullmatch, sides))
+    columns = section.columns
+    paid = columns["paid"] and not columns["price"] and "shares" not in (reading.columns or {})
+    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
+    sold = stocks and all(re.search(DAY_IN_TEXT, row.cell(columns["closed"])) for row in stocks)
+    return bool(columns["fill"] or paid or sold) or any(map(_TRADED.fullmatch, sides))
 
 
 def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
@@ -100,17 +111,39 @@ def _check_columns(statement: Statement, section: Section) -> None:
             raise table.error(
                 f"it has more than one {role}, as in rows {first} and {second}. Keep one's rows."
             )
-    for position, name in enumerate(() if "side" in given else section.header.cells):
-        # A lot's holding period is long or short too.
-        read = any(position in columns[role] for role in ("side", "type", "ticker"))
-        if read or re.search("term|period", plain(name)):
+
+
+def unread_sides(statement: Statement, lines: list[PositionRow]) -> list[str]:
+    """Warnings on the unread columns that part the stocks in two, as one of sides would.
+
+    Raises:
+        UserError: If an unread column has a word for a short position.
+    """
+    table = statement.table
+    stocks = [line.row for line in lines if line.shares and not line.is_closed]
+    if not stocks or "side" in (table.reading.columns or {}):
+        return []
+    section, warnings = lines[0].section, []
+    read = {position for positions in section.columns.values() for position in positions}
+    sides = {*section.columns["side"], *section.columns["type"], *section.columns["ticker"]}
+    for position, name in enumerate(section.header.cells):
+        if position in sides or _NO_SIDE.search(plain(name)):
             continue
-        if short := [row for row in stocks if plain(row.cells[position]) in ("short", "空头")]:
-            raise table.error(
-                f"column {quoted(name)} says {quoted(short[0].cells[position])} in row "
-                f"{short[0].number}. If that is the position's side, set {key} "
-                f"side={position + 1}. Otherwise remove the column."
+        words = {row.cells[position]: row.number for row in stocks if row.cells[position]}
+        remedy = f"If that is the position's side, set {table.key('columns')} side={position + 1}."
+        unknown = position not in read and len(words) <= 2
+        for word, number in words.items():
+            if SHORT.fullmatch(plain(word)) and (unknown or len(word) > 1):
+                raise table.error(
+                    f"column {quoted(name)} says {quoted(word)} in row {number}. {remedy} "
+                    "Otherwise remove the column."
+                )
+        coded = all(re.fullmatch(r"[^\W\d]{1,12}|[-+]?[01]?", word) for word in words)
+        if name and unknown and coded and len(words) == 2 and not section.columns["side"]:
+            warnings.append(
+                f"The holdings' column {quoted(name)}, with {listing(words)}, is not read. {remedy}"
             )
+    return warnings
 
 
 def position_rows(statement: Statement, section: Section) -> list[PositionRow]:

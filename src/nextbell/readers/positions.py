@@ -26,7 +26,7 @@ class Entry:
         row: Where it stands.
         ticker: As the file writes it.
         shares: Negative for a short position.
-        price: A share's price, if the row's value bears it out.
+        price: A share's price by the row itself, if it gives one.
         currency: The code of that price's currency, or empty.
         account: Whose shares they are, or empty.
         section: The number of its table's header.

@@ -14,6 +14,9 @@ from nextbell.readers.names import STATED, plain
 from nextbell.readers.rows import PriceRows, previous, rounding
 
 NEAR_TOTAL_LOSS = 1e-4  # What is left of a price that is lost whole, since a return needs one.
+NOISE = (
+    1e-3  # A factor that is the ratio of two rounded prices may move this much without an event.
+)
 
 
 def stated(rows: PriceRows, role: str) -> tuple[str, np.ndarray] | None:
@@ -33,10 +36,15 @@ def by_factor(rows: PriceRows, notes: Notes) -> PriceRows | None:
         return None
     name, logs = found[0], pd.Series(np.log(np.where(found[1] > 0, found[1], np.nan)))
     events = logs.fillna(0) != 0
-    each_event = not (events & (logs == logs.shift())).any()
+    # A cumulative factor stays as it is between events, but for the noise of its computation.
+    large = logs.abs() > NOISE
+    steady = 2 * (large & (logs.diff().abs() < NOISE)).sum() > large.sum()
+    each_event = not (steady or (events & (logs == logs.shift())).any())
     steps = (logs if each_event else logs.ffill().diff()).fillna(0).to_numpy(copy=True)
     steps[0], moves = 0, np.nan_to_num(np.log(rows["close"] / previous(rows["close"])))
-    if (np.abs(steps) > 1e-3).mean() > 0.5:  # It is a signal that goes by such a name.
+    steps[np.abs(steps) < 1e-6] = 0  # The rounding of single precision.
+    if (np.abs(steps) > NOISE).mean() > 0.5:  # It is a signal that goes by such a name.
+        notes.add(f"Column {quoted(name)} changes on most days, so it adjusts nothing.")
         return None
     if not (size := steps @ steps):
         return rows

@@ -34,12 +34,14 @@ _NAMES = {
         locked quantity, frozen quantity, 冻结数量, 冻结股份""",
     "short": "short quantity, short, is short",
     "price": """last price, current price, market price, close price, closing price, mark price,
-        share price, last, ltp, close, closing, previous closing price, price, kurs, schlusskurs,
-        slotkoers, 现价, 当前价, 最新价, 市价, 参考市价, 市價, 現價, 現在値""",
+        share price, mark, last, ltp, close, closing, previous closing price, price, kurs,
+        schlusskurs, slotkoers, 现价, 当前价, 最新价, 市价, 参考市价, 市價, 現價, 現在値""",
     "value": """market value, mkt val, current value, cur val, present value, position value,
-        total value, value, wert, kurswert, waarde, valeur, valor, valore, 市值, 最新市值, 参考市值,
-        股票市值, 证券市值, 持仓市值, 評価額, current total, amount, balance, total, 金额""",
-    "side": "side, long short, l s, direction, position side, 方向, 持仓方向, 多空",
+        mark value, total value, value, wert, kurswert, waarde, valeur, valor, valore, 市值,
+        最新市值, 参考市值, 股票市值, 证券市值, 持仓市值, 評価額, current total, amount,
+        balance, total, 金额""",
+    "side": """side, long short, l s, direction, position side, 方向, 持仓方向, 多空, 売買, 売買建,
+        売買区分, 建区分""",
     # These may hold a side too, or a trade's, among other things.
     "type": """position type, buy sell, action, transaction type, trans code, type, position, 买卖,
         买卖标志, 操作""",
@@ -54,6 +56,9 @@ _NAMES = {
         account name, account name number, portfolio, broker, depot, 资金账号, 账户""",
     "lot": """lot, lot id, open, opened, open date, open date time, acquired, date acquired,
         acquisition date, purchase date, buy date, trade date, 买入日期, 建仓日期""",
+    "closed": """close date, closed date, date closed, closed, closed on, closed at, date sold,
+        sold, sold date, sold on, sell date, sale date, exit date, disposal date, 卖出日期,
+        平仓日期, 清仓日期""",
     "cost": "cost basis, cost, cost price, price paid, purchase price, cost share, 成本价",
     "currency": "currency, currency primary, ccy, währung, devise, 币种",
     "date": "date, as of, as of date, report date, 日期",
@@ -61,13 +66,23 @@ _NAMES = {
     # A table of positions may have one of these, but a table of trades nearly always does.
     "trade": """trade date, date time, run date, action, commission, ex date, pay date, order id,
         order type, status, date sold, closed date""",
+    # Beside a current price, this is what a position cost. Alone, it is a trade's.
+    "paid": "trade price",
     # And these stand only in a table of trades or orders.
-    "fill": """settlement date, settle date, proceeds, net amount, t price, trade price,
-        limit price, 成交日期, 成交时间, 成交数量, 成交价格, 成交编号, 委托数量, 委托价格""",
+    "fill": """settlement date, settle date, proceeds, net amount, t price, limit price, 成交日期,
+        成交时间, 成交数量, 成交价格, 成交编号, 委托数量, 委托价格""",
 }
 NAMES = {role: [plain(name) for name in names.split(",")] for role, names in _NAMES.items()}
 SETTABLE = ("ticker", "shares", "side", "price", "value")
 CURRENCIES = "usd|eur|gbp|cny|cnh|rmb|jpy|hkd|chf|cad|aud|nzd|inr|krw|twd|sgd|sek|nok|dkk|pln|brl"
+_IN_MONEY = rf"([$€£¥]|\b({CURRENCIES}|in)) ?"
+_UNITS = {
+    1e8: r"[亿億][元股円)）]|\d[亿億]",
+    1e6: rf"百万[元股円)）]|\bmillions\b|{_IN_MONEY}(m|mm|mn|mio)\b(?![ &-]\w)",
+    1e4: r"[万萬][元股円)）]|\d[万萬]",
+    1e3: rf"[千仟][元股円)）]|\bthousands\b|{_IN_MONEY}(k|000s?)\b|(?<!\d)[('’]000s?\b",
+}
+UNIT = re.compile("|".join(_UNITS.values()), re.IGNORECASE)
 # The titles of tables that hold no positions, and of those that hold no stocks.
 ACTIVITY = re.compile(
     r"(recent|open|todays|pending|closed|account|当日|历史)?(trades?|transactions?|orders?|activity"
@@ -147,7 +162,11 @@ class Section:
         )
 
     def currency_of(self, row: Row) -> str:
-        """The code in the row's column of currencies, or the empty string."""
+        """The code in the row's column of currencies, or else in any cell; empty for none."""
+        if not self.columns["currency"]:
+            cells = (cell for p, cell in enumerate(row.cells) if p not in self.columns["ticker"])
+            codes = (currency_in(cell) for cell in cells if len(cell) <= 3 or is_number(cell))
+            return next(filter(None, codes), "")
         cell = row.cell(self.columns["currency"])
         return currency_in(cell) or (cell if re.fullmatch("[A-Z]{3}", cell) else "")
 
@@ -178,15 +197,17 @@ class Statement:
         self._begin("", Row(0, ("",) * len(self.table.header)))
         for row in _rows(self.table):
             self._add(row)
+        self._headers = {row.number: own.header for own in self.sections for row in own.rows}
 
     def number(self, row: Row, positions: list[int]) -> float | None:
-        """The number in the first of the columns at `positions`; None if there is none."""
+        """The number in the first of the columns at `positions`, times its header's unit."""
         if not any(map(str.isdigit, row.cell(positions))):
             return None
         if positions[0] not in self._numbers:
             self._numbers[positions[0]] = read_numbers(self.table, positions[0]).values
         value = self._numbers[positions[0]][row.number]
-        return None if pd.isna(value) else float(value)
+        unit = _unit_in(self._headers[row.number].cell(positions))
+        return None if pd.isna(value) else float(value) * unit
 
     def _begin(self, title: str, header: Row) -> None:
         columns = _columns(header.cells, self.table.reading.columns or {})
@@ -244,6 +265,12 @@ def currency_in(text: str) -> str:
         text = text.replace(word, f" {code} ")
     match = re.search(rf"(?i)(?<![a-z])({CURRENCIES})(?![a-z])", text)
     return match[1].upper().replace("RMB", "CNY") if match else ""
+
+
+@lru_cache(maxsize=4096)
+def _unit_in(name: str) -> float:
+    """What a 1 stands for in a column of this name, such as 1,000 in `Value ($000)`."""
+    return next((unit for unit, words in _UNITS.items() if re.search(f"(?i){words}", name)), 1.0)
 
 
 def _opened(source: Path | str | pd.DataFrame, reading: Reading) -> Table:

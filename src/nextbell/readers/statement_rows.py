@@ -14,8 +14,13 @@ from nextbell.readers.stamps import DATE_LIKE
 from nextbell.readers.statement import CONTRACTS, Row, Section, Statement, currency_in, is_number
 
 NEAR = 1.05  # Shares times price may miss the value by this factor, as prices move.
-_SHORT = re.compile(r"(sell|sold)?short(sale|sell|position)?|s|sell|sold|空[头仓]?|卖出?|融券")
-_LONG = re.compile(r"|long(position)?|l|b|buy|bought|多[头仓]?|买入?")
+SHORT = re.compile(
+    r"(sell|sold)?short(sale|sell|position)?|s|sell|sold|空[头頭仓倉]?|[卖賣]出?|[卖賣]空|融券(卖出)?"
+    r"|(信用)?売り?(建玉?)?|leer(verkauf)?|verkauf|vente|vendeur|venta|venda|vendita|cort[oa]|kort|"
+    + plain("매도")
+)
+_LONG = re.compile(r"|long(position)?|l|b|buy|bought|多[头頭仓倉]?|买入?|(信用)?買い?(建玉?)?|現物")
+_CLOSED = re.compile(r"(fully)?closed(out)?|exited|liquidated|cancell?ed|已(平仓|清仓|卖出)|決済済")
 _YES = ("y", "yes", "true", "x", "1", "是")
 _TOTAL = re.compile(
     r"(?i).*\b((sub|grand)?totals?|summe|gesamt\w*|net (assets?|liquidation|worth)|buying power"
@@ -30,6 +35,8 @@ _OPTION = re.compile(
     r"(?i).*\d{6} ?[CP] ?\d[\d.]*|\S+ .*\d.* \$?\d[\d.]* (C|P|call|put)|.*\d(CE|PE|FUT)"
     r"|(?=.*\b(call|put)\b).*(\bexp\b|\d/\d|\$\d).*"
 )
+# A bond's description has its coupon and its maturity.
+_BOND = re.compile(r"(?i)\d ?%.*(\d/\d|\b20\d\d\b|\b(due|notes?|bonds?)\b)")
 _MONEY_FUND = re.compile(r"(?i)money (market|fund)|sweep|deposit|\bcash\b")
 _MONEY = re.compile(r"(?i)cash|money|balance|dollar|euro|pound|yen|yuan|rupee|franc|现金|余额")
 _TICKER = re.compile(r"\S+( [A-Z]{1,3}){0,2}( Equity)?")
@@ -148,9 +155,27 @@ class PositionRow:
         return (
             any(CONTRACTS.fullmatch(plain(kind)) for kind in kinds)
             or any(_OPTION.fullmatch(self.text(role)[:100]) for role in ("ticker", "description"))
+            or bool(_BOND.search(self.text("description")[:100]) and not self.adds_up)
             or any(self.row.cell([position]).strip("0.") for position in columns["contract"])
             or self.figure("multiplier") not in (None, 0, 1)
         )
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it has a date of sale, or a status that says it is held no more."""
+        columns = self.section.columns
+        named = {*columns["ticker"], *columns["description"], *columns["side"], *columns["type"]}
+        words = (plain(cell) for p, cell in enumerate(self.row.cells) if p not in named)
+        closed = self.text("closed")
+        dated = _is_date(closed) or re.fullmatch(r"20\d{6}", closed) or plain(closed) in _YES
+        return bool(dated) or any(word == "sold" or _CLOSED.fullmatch(word) for word in words)
+
+    @property
+    def price(self) -> float | None:
+        """What it says that a share is worth: its price, or else its value over its shares."""
+        value = self.figure("value")
+        by_value = abs(value / self.shares) if value and self.shares else None
+        return self.figure("price") or by_value
 
     def is_lot_of(self, above: Entry) -> bool:
         """Whether this row, which has no ticker, is a lot of the stock in the row above."""
@@ -210,7 +235,7 @@ class PositionRow:
 
     def _is_short(self, sides: list[str]) -> bool:
         """Whether its side, its table's title or its value says that it is short."""
-        said = any(map(_SHORT.fullmatch, sides)) or plain(self.section.title).startswith("short")
+        said = any(map(SHORT.fullmatch, sides)) or plain(self.section.title).startswith("short")
         if said or self._is_flagged or (self.ratio and is_near(self.ratio, -1)):
             return True
         table, side = self.statement.table, self.text("side")
@@ -237,7 +262,7 @@ class PositionRow:
             self.row,
             ticker,
             -abs(self.shares) if self._is_short(sides) else self.shares,
-            price=self.figure("price") if self.adds_up else None,
+            price=self.price,
             currency=self.section.currency_of(self.row),
             account=self.section.account_of(self.row),
             section=self.section.header.number,
