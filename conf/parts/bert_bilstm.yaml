@@ -4,5 +4,9 @@ defaults:
   - override /denoiser: none
   - override /features: [ohlcv, text]
   - override /feature_selector: none
+  - override /row_filter: none
+  - override /target: direction
+target:
+  horizon: 1
 window: 30
 refit_on_validation: false  # The paper describes no such step.

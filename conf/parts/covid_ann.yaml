@@ -4,7 +4,10 @@ defaults:
   - override /denoiser: none
   - override /features: [ohlcv, covid30, cases]
   - override /feature_selector: hybrid
+  - override /row_filter: none
   - override /target: price
+target:
+  horizon: 1
 scaler:
   clip: 1.5
 window: 10

@@ -3,6 +3,7 @@
 import pytest
 
 from nextbell.config.compose import compose, settle
+from nextbell.core.errors import UserError
 
 ARMS = {
     "tablstm": "tablstm_vs_knn",
@@ -58,3 +59,22 @@ def test_a_runs_first_line_names_the_stages_that_took_part(nextbell):
     for typed, chain in chains.items():
         _, out, _ = nextbell("train", *typed.split(), *small)
         assert out.splitlines()[0] == f"Chain: {chain}"
+
+
+def test_one_papers_name_does_not_forecast_anothers_target():
+    for experiment, name in (("tablstm", "covid_ann"), ("covid_ann", "tablstm")):
+        ours = method(f"experiment={experiment}", f"model={name}")
+        assert ours["target"] == method(f"model={name}")["target"]
+
+
+def test_an_arm_may_name_a_whole_method(tmp_path):
+    (tmp_path / "arm").mkdir()
+    (tmp_path / "arm" / "rival.yaml").write_text("model: tablstm\n")
+    ours = settle(compose(["experiment=bert_bilstm", "denoiser=ssa", "arm=rival"], tmp_path))
+    theirs = method("model=tablstm")
+    assert all(ours[key] == theirs[key] for key in ("denoiser", "features", "feature_selector"))
+
+
+def test_a_whole_method_is_no_member_of_an_ensemble():
+    with pytest.raises(UserError, match="cannot be a part of another model"):
+        compose(["model=ensemble", "model@model.members.a=tablstm"])

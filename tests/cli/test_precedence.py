@@ -33,7 +33,7 @@ def own(tmp_path):
 
 
 def sweep(nextbell, *overrides):
-    small = "split.refit_every=null", "hydra.sweep.dir=study"
+    small = "split.refit_every=null", "window=1", "hydra.sweep.dir=study"
     status, out, err = nextbell("train", "-m", *overrides, *small)
     assert status == 0, err
     return pd.read_csv("study/leaderboard.csv").fillna({"warnings": ""}), out

@@ -135,3 +135,16 @@ def test_a_model_that_forecasts_cannot_ask_for_later_bars():
     peeking = Gives(lambda samples: samples.histories("close", 1, ahead=1))
     with pytest.raises(ValueError, match="Only training samples"):
         nextbell.run(PRICES, Forecaster(Price(), peeking, Returns()))
+
+
+def test_both_classes_probabilities_are_as_good_as_the_seconds_alone():
+    def chance(samples):
+        return 0.5 + 0.4 * np.tanh(samples.last()[:, :1].astype(float))
+
+    def forecasts(outputs):
+        return nextbell.run(
+            PRICES, Forecaster(Direction(), Gives(outputs), [Returns()])
+        ).predictions
+
+    both = forecasts(lambda samples: np.hstack([1 - chance(samples), chance(samples)]))
+    pd.testing.assert_frame_equal(both, forecasts(chance))

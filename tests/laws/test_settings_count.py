@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.linear_model import Ridge
 
 import nextbell
 from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.core.errors import UserError
+from nextbell.sources.simulated import simulate
 
 STAGE_GROUPS = [
     "denoiser", "decomposition", "features", "cross_section", "scaler", "feature_selector",
@@ -127,6 +129,7 @@ def test_another_option_of_any_group_counts_or_is_named_or_refused(chain, group)
         (["backtest.top_k=3"], "backtest.top_k did nothing"),
         (["backtest.impact=1"], "without backtest.capital"),
         (["target=volatility", "backtest.cost_bps=1"], "are not traded"),
+        (["window=9"], "window did nothing: RidgeClassifier reads no window"),
         (["levels=true"], "levels did nothing"),
         (["budget.epochs=5"], "budget.epochs did nothing"),
         (["seed=3"], "seed did nothing"),
@@ -138,13 +141,14 @@ def test_another_option_of_any_group_counts_or_is_named_or_refused(chain, group)
     ],
 )
 def test_a_setting_that_cannot_count_is_named_with_its_reason(cheap, overrides, named):
-    run = nextbell.train(*cheap(*overrides), "bundle=false", "split.refit_every=null")
+    run = nextbell.train(*cheap("window=1", *overrides), "bundle=false", "split.refit_every=null")
     (warning,) = [text for text in run.warnings if "did nothing" in text]
     assert named in warning
 
 
 def test_settings_that_count_are_not_named(cheap):
-    run = nextbell.train(*cheap("denoiser=wavelet", "features=ta40", "feature_selector=pca"))
+    stages = "denoiser=wavelet", "features=ta40", "feature_selector=pca", "model.flatten=true"
+    run = nextbell.train(*cheap(*stages), "bundle=false")
     assert run.idle == {}
 
 
@@ -152,3 +156,21 @@ def test_settings_that_count_are_not_named(cheap):
 def test_a_key_that_nothing_reads_is_refused(typed):
     with pytest.raises(UserError, match=r"would do nothing.*Did you mean (window|model)\?"):
         compose([typed])
+
+
+def test_a_denoiser_that_gives_the_model_nothing_is_named():
+    class Centred(nextbell.TrailingFilter):
+        window = 9
+
+        def filter(self, windows):
+            return pd.DataFrame(windows.T).rolling(5, center=True).mean().to_numpy().T
+
+    prices = simulate(pd.bdate_range("2015-01-05", periods=400), 0)
+    stages = {"features": [nextbell.Returns()], "denoiser": Centred()}
+    run = nextbell.run(prices, nextbell.Forecaster(nextbell.Price(), Ridge(), **stages))
+    assert list(run.idle) == ["denoiser"]
+
+
+def test_a_search_whose_trials_all_tie_says_so(cheap):
+    search = "tuner=grid", "tuner.space={window:[5,10]}", "bundle=false"
+    assert "All trials tied, so window" in " ".join(nextbell.train(*cheap(*search)).warnings)

@@ -164,3 +164,8 @@ def test_a_stage_that_ignores_the_market_is_not_among_those_that_passed(setup_of
     found = audit(with_column(setup, lambda close: smooth.reindex(close.index)))
     assert "features.mine" not in found.passed
     assert found.notes[0].startswith("Not checked for look-ahead: suspect (in mine)")
+
+
+def test_first_rows_that_are_filled_in_backwards_are_a_leak(setup_of):
+    leaky = with_column(setup_of(), lambda close: close.rolling(60).mean().bfill() / close)
+    assert audit(leaky).leaks

@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from nextbell.config.hydra_internals import File, Loader, apply_override, record_overrides
 from nextbell.config.overrides import OPERATIONAL
 from nextbell.config.settings import Settings, is_within, place_of
+from nextbell.core.errors import UserError
 
 BUILT_IN = "config"  # The name of conf/config.yaml.
 NOT_THE_METHOD = (*OPERATIONAL, "hydra")  # Of these, the command line's value wins over an arm's.
@@ -27,12 +28,21 @@ class Arm:
     """What an arm changes.
 
     Attributes:
-        groups: The groups whose option it replaces.
-        values: The keys that it sets, as one table for each of its files.
+        files: Its own file, and those that it lays over the run, in the order of their merging.
     """
 
-    groups: Sequence[str] = ()
-    values: Sequence[dict[str, Any]] = ()
+    files: Sequence[File] = ()
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups whose option it replaces."""
+        groups = [group for file in self.files for group in file.overrides]
+        return [group for group in groups if not is_within(group, NOT_THE_METHOD)]
+
+    @property
+    def values(self) -> list[dict[str, Any]]:
+        """The keys that it sets, as one table for each of its files."""
+        return [_laid(file) for file in self.files]
 
     @property
     def keys(self) -> list[str]:
@@ -70,6 +80,7 @@ class LayeredLoader(Loader):
         single = [one for one in parsed if not one.is_sweep_override()]
         choices = [one for one in single if one.is_hydra_override() or self._chooses(one)]
         keys = [one for one in single if one not in choices]
+        self._refuse_method_as_part(choices)
         typed_choices = choices
         method = self._typed_method(name, choices)
         choices = [*self._options_of(method, choices), *choices]
@@ -77,6 +88,7 @@ class LayeredLoader(Loader):
         as_typed = self.files(name, _lines(choices))
         arm = self._arm(as_typed)
         kept = [one for one in choices if not is_within(_key(one), arm.groups)]
+        kept += self._options_of(arm.files, kept)
         cfg = super().load_configuration(name, _lines(kept), run_mode)
         files = self.files(name, _lines(kept))
         # What each table held before the command line or the arm replaced its option.
@@ -91,7 +103,7 @@ class LayeredLoader(Loader):
 
         typed = [_key(one) for one in parsed if not one.is_hydra_override()]
         settings = Settings(typed, _written(files), [*arm.groups, *arm.keys], files=_digests(files))
-        Arm(values=[_laid(one) for one in method]).impose(cfg, skipped=NOT_THE_METHOD)
+        Arm(method).impose(cfg, skipped=NOT_THE_METHOD)
         _apply(keys, cfg, settings)
         _drop_keys_of_replaced_options(cfg, settings, files, earlier)
         arm.impose(cfg, skipped=NOT_THE_METHOD)
@@ -129,10 +141,17 @@ class LayeredLoader(Loader):
         name = next((one.option for one in files if one.group == "arm"), "")
         if not name:
             return Arm()
-        own = _layers(self.files(BUILT_IN, [f"arm={name}"]))
-        groups = [group for one in own for group in one.overrides]
-        groups = [group for group in groups if not is_within(group, NOT_THE_METHOD)]
-        return Arm(groups, [_laid(one) for one in own])
+        return Arm(_layers(self.files(BUILT_IN, [f"arm={name}"])))
+
+    def _refuse_method_as_part(self, choices: Sequence[Override]) -> None:
+        """A whole method would set the stages of the run that holds it."""
+        for one in choices:
+            is_part = one.key_or_group == "model" and one.package and not one.is_delete()
+            if is_part and _layers(self.files(BUILT_IN, [f"model={one.value()}"])):
+                raise UserError(
+                    f"{one.input_line}: {one.value()} chooses a run's other stages too, so it "
+                    "cannot be a part of another model. Name a plain model, such as lstm."
+                )
 
     def _keep_method(
         self, cfg: DictConfig, name: str, choices: Sequence[Override], arm: Arm

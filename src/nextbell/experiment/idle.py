@@ -94,9 +94,11 @@ def _unread_inputs(fitted: Forecaster, setup: Setup) -> Reasons:
     if model.wants(RAW) and not inputs.scaler_.given_:
         return dict.fromkeys(INPUT_STAGES, f"the model {model.name} reads only the prices")
     unread = {}
+    kept_blocks = {inputs.scaler_.given_[column][0] for column in inputs.scaler_.kept_}
     if not model.wants(DENOISED):
         unread["denoiser"] = f"model.reads leaves out its block, {DENOISED}"
-    kept_blocks = {inputs.scaler_.given_[column][0] for column in inputs.scaler_.kept_}
+    elif DENOISED not in kept_blocks:
+        unread["denoiser"] = "its output is missing or constant on the training rows"
     market = max(setup.universe.markets.values(), key=lambda one: one.bars.shape[1])
     for name, feature_set in named(fitted.features).items():
         if not model.wants(name):
@@ -115,6 +117,10 @@ def _unread_inputs(fitted: Forecaster, setup: Setup) -> Reasons:
 def _unused_in_training(result: Result, setup: Setup) -> Reasons:
     assert result.fitted
     fitted, unused = result.fitted, {}
+    if fitted.window > 1 and not (model := as_model(fitted.model)).reads_window:
+        unused["window"] = (
+            f"{model.name} reads no window, so it only delays the first training date"
+        )
     if fitted.target.task.classes:
         for key in ("calibration.coverage", "calibration.adaptive"):
             unused[key] = "forecasts of classes have no intervals"

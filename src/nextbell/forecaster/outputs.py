@@ -13,6 +13,10 @@ def checked_outputs(model: Model, samples: Samples) -> np.ndarray:
     """`model.predict(samples)` as (samples, outputs)."""
     task = samples.task
     outputs, shape = np.asarray(model.predict(samples), dtype=float), (len(samples), task.outputs)
+    if task.classes == 2 and outputs.shape == (len(samples), 2):
+        if not np.allclose(outputs.sum(axis=1), 1, atol=1e-4):
+            raise UserError(f"The model {model.name} gave two probabilities that do not sum to 1.")
+        outputs = outputs[:, 1:]
     if outputs.shape != shape and (*outputs.shape, 1) != shape:
         raise UserError(
             f"The model {model.name} gave outputs of the shape {outputs.shape}, and its target "

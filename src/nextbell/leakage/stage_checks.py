@@ -25,8 +25,10 @@ def truncated(market: Market, fitted: Forecaster, block: str, output: Output) ->
     count = USER_CUTS if is_plug_in(stage) else OWN_CUTS
     first = min(fitted.warmup + 50, len(market) // 2)
     spread = np.random.default_rng(0).integers(first, len(market) - 1, count // 10)
+    # A value that is filled in backwards shows only in the first rows.
+    early = range(fitted.warmup, first, 10) if is_plug_in(stage) else ()
     whole = output(market).reset_index(drop=True)
-    for cut in [*np.sort(spread)[::-1], *range(first, min(first + count, len(market) - 1))]:
+    for cut in [*np.sort(spread)[::-1], *early, *range(first, min(first + count, len(market) - 1))]:
         try:
             past = output(market.known_at(market.issues[cut])).reset_index(drop=True)
         except UserError:

@@ -46,6 +46,11 @@ class Model(Stage):
         """Whether it has an `update`, which `split.update_every` needs."""
         return type(self).update is not Model.update
 
+    @property
+    def reads_window(self) -> bool:
+        """Whether it reads earlier bars' inputs, and not only those of each sample's own bar."""
+        return True
+
     def wants(self, block: str) -> bool:
         """Whether the model reads this block."""
         return block != RAW if self.reads is None else block in self.reads

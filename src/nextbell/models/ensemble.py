@@ -58,6 +58,10 @@ class Ensemble(Model):
     def can_update(self) -> bool:
         return any(member.can_update for member in self._members())
 
+    @property
+    def reads_window(self) -> bool:
+        return any(member.reads_window for member in self._members())
+
     def wants(self, block: str) -> bool:
         return any(member.wants(block) for member in self._members())
 

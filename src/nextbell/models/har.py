@@ -37,6 +37,10 @@ class Har(Model):
     def warmup(self) -> int:
         return max(SPANS)
 
+    @property
+    def reads_window(self) -> bool:
+        return False
+
     def wants(self, block: str) -> bool:
         return block == RAW
 

@@ -34,6 +34,10 @@ class Passthrough(Model):
     def size(self) -> int:
         return 0
 
+    @property
+    def reads_window(self) -> bool:
+        return False
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         return self
 

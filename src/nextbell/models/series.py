@@ -31,6 +31,10 @@ class SeriesModel(Model):
     def memory(self) -> int:
         return self.history
 
+    @property
+    def reads_window(self) -> bool:
+        return False
+
     def wants(self, block: str) -> bool:
         return block == RAW
 

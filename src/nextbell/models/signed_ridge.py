@@ -34,6 +34,10 @@ class SignedRidge(Model):
     def cannot_learn(self, task: Task) -> str:
         return "" if task.classes == 2 else "it tells two classes apart. Use model=ridge"
 
+    @property
+    def reads_window(self) -> bool:
+        return False
+
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         sizes = np.concatenate([self._sizes(part, task) for part in train.in_parts(HISTORY)])
         x, y = train.last().astype(float), (2 * train.labels[:, 0] - 1) * sizes

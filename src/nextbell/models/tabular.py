@@ -76,6 +76,10 @@ class Tabular(Model):
         return type(self.estimator).__name__
 
     @property
+    def reads_window(self) -> bool:
+        return self.flatten
+
+    @property
     def can_update(self) -> bool:
         return self._library in CONTINUED
 

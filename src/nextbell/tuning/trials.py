@@ -107,11 +107,15 @@ class Trials:
         )
 
     def warnings(self) -> list[str]:
-        """That part of the space was not searched: trials failed, or a grid was cut short."""
+        """That trials failed or all tied, or that a grid was cut short."""
         warnings = []
         if errors := [trial.error for trial in self.rows if trial.state == FAILED]:
             count = f"{len(errors):,} of the search's {len(self.rows):,} trials failed."
             warnings.append(f"{count} The last said: {errors[-1]}")
+        complete = [trial for trial in self.rows if trial.state == COMPLETE]
+        tried = {as_overrides(trial.values) for trial in complete}
+        if len(tried) > 1 and len({trial.validation_loss for trial in complete}) == 1:
+            warnings.append(f"All trials tied, so {', '.join(self.space)} made no difference.")
         if len(self.rows) < self.points:
             warnings.append(
                 f"The search tried {len(self.rows):,} of its grid's {self.points:,} points, since "
