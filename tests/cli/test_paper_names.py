@@ -70,7 +70,9 @@ def test_one_papers_name_does_not_forecast_anothers_target():
 def test_an_arm_may_name_a_whole_method(tmp_path):
     (tmp_path / "arm").mkdir()
     (tmp_path / "arm" / "rival.yaml").write_text("model: tablstm\n")
-    ours = settle(compose(["experiment=bert_bilstm", "denoiser=ssa", "arm=rival"], tmp_path))
+    ours = settle(
+        compose(["experiment=csi300", "dataset=ftse", "denoiser=ssa", "arm=rival"], tmp_path)
+    )
     theirs = method("model=tablstm")
     assert all(ours[key] == theirs[key] for key in ("denoiser", "features", "feature_selector"))
 

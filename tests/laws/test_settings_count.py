@@ -172,5 +172,5 @@ def test_a_denoiser_that_gives_the_model_nothing_is_named():
 
 
 def test_a_search_whose_trials_all_tie_says_so(cheap):
-    search = "tuner=grid", "tuner.space={window:[5,10]}", "bundle=false"
+    search = "tuner=grid", "tuner.space={window:[5,10]}", "window=20", "bundle=false"
     assert "All trials tied, so window" in " ".join(nextbell.train(*cheap(*search)).warnings)

@@ -54,6 +54,7 @@ def narrow_search(cfg: DictConfig, settings: Settings) -> None:
     if is_own:
         for key in set(kept) & set(settings.typed):
             settings.idle[key] = "tuner.space searches it"
+        settings.written += [key for key in kept if key not in settings.written]
     else:
         kept = {key: values for key, values in kept.items() if key not in settings.typed}
     if kept == searched:
