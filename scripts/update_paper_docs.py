@@ -90,7 +90,8 @@ def overview_row(reproduction: Reproduction) -> dict[str, str]:
     """A paper's row in the table of all five: means over its markets."""
 
     def mean(reading: str, column: str = "ours") -> str:
-        return page.number(reproduction.of(reading, METHOD)[column].mean())
+        cells = reproduction.of(reading, METHOD)
+        return page.mean_of(cells) if column == "ours" else page.number(cells[column].mean())
 
     paper, best = reproduction.paper, reproduction.best() or TEXT
     return {

@@ -151,9 +151,9 @@ def gather(paper: Paper, sweeps: Sequence[Sweep], folder: Path, seeds: int) -> R
 
 
 def _fit_score(run: Result, part: str, measure: str) -> float:
-    """The last fit's score on its `training` or its `validation` rows."""
+    """The last fit's score on its `training` or its `validation` rows; NaN if it has none."""
     (table,) = (figure.table for figure in run.stages if figure.title == FIT_SCORES)
-    return float(table[run.target.explain(measure).title][part])
+    return float(table.loc[part].get(run.target.explain(measure).title, np.nan))
 
 
 def _finished_arms(sweep: Sweep, folder: Path, seeds: int) -> Iterator[tuple[str, list[Result]]]:

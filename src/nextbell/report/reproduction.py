@@ -16,6 +16,7 @@ from nextbell.store.folder import replacing
 
 MARK = "[LOOK-AHEAD]"
 WARNING = "Rows marked LOOK-AHEAD use what nobody could have known on the day."
+CONSTANT = "†"  # After a figure that rests on forecasts which are all but constant.
 STEPS = "From the published figure to the causal one"
 
 
@@ -100,7 +101,8 @@ def legend(reproduction: Reproduction) -> list[str]:
         "The causal run is the same method, using only what was known on the day of each forecast.",
         "A figure is the mean over the seeds. The brackets hold its 95% interval or, for a single "
         "forecast, the seeds' extremes. A reading reaches a published figure when that range "
-        "holds it, or is better, and no run's forecasts are all but constant.",
+        f"holds it, or is better, and it has no {CONSTANT}.",
+        f"{CONSTANT} marks a figure for which some run's forecasts are all but constant.",
         "The distance is the mean absolute difference from every published figure, those of the "
         "paper's other models too. The closest reading has the least, whatever its own score.",
         "A random walk cannot be forecast, so a good score on one is not skill. Its figure stands "
@@ -116,22 +118,23 @@ def tables(reproduction: Reproduction) -> list[Exhibit]:
     titles = {key: title(reproduction, key) for key in paper.readings}
     columns = [arm.title for arm in paper.arms.values()]
     for position, market in enumerate(paper.markets):
-        rows = {"published": [paper.published(arm, position) for arm in paper.arms]}
+        rows = {"published": [number(paper.published(arm, position)) for arm in paper.arms]}
         for key, name in titles.items():
-            rows[name] = [reproduction.of(key, arm)["ours"][market] for arm in paper.arms]
-        table = pd.DataFrame.from_dict(rows, "index", columns=columns).dropna(axis=1, how="all")
+            rows[name] = [mean_of(reproduction.of(key, arm).loc[[market]]) for arm in paper.arms]
+        table = pd.DataFrame.from_dict(rows, "index", columns=columns)
+        table = table.loc[:, (table != text.UNDEFINED).any()]
         if table.shape[1] > 1:
             caption = f"{measure_name(reproduction)} of each model, on {market}"
-            exhibits.append(Exhibit(caption, table.map(number).rename_axis("run")))
+            exhibits.append(Exhibit(caption, table.rename_axis("run")))
     for measure in paper.also:
-        rows = {name: reproduction.of(key, METHOD, measure)["ours"] for key, name in titles.items()}
-        rows[_naive(reproduction)] = reproduction.of(CAUSAL, METHOD, measure)["naive"]
-        table = pd.DataFrame(rows).T.map(number).rename_axis("run")
+        ours = {name: reproduction.of(key, METHOD, measure)["ours"] for key, name in titles.items()}
+        ours[_naive(reproduction)] = reproduction.of(CAUSAL, METHOD, measure)["naive"]
+        table = pd.DataFrame(ours).T.map(number).rename_axis("run")
         exhibits.append(Exhibit(f"{measure_name(reproduction, measure)}, by market", table))
     for part, published in paper.fit_scores.items():
-        rows = {"published": pd.Series(published, list(paper.markets))}
-        rows |= {name: reproduction.of(key, METHOD, part)["ours"] for key, name in titles.items()}
-        table = pd.DataFrame(rows).T.dropna(how="all").map(number).rename_axis("run")
+        both = {"published": pd.Series(published, list(paper.markets))}
+        both |= {name: reproduction.of(key, METHOD, part)["ours"] for key, name in titles.items()}
+        table = pd.DataFrame(both).T.dropna(how="all").map(number).rename_axis("run")
         exhibits.append(Exhibit(f"{measure_name(reproduction)} on the {part} rows", table))
     return exhibits
 
@@ -153,6 +156,7 @@ def findings(reproduction: Reproduction) -> list[str]:
         constant, runs = finished[["constant_seeds", "seeds"]].sum()
         if constant:
             outcome += f"; the forecasts are all but constant in {constant:.0f} of {runs:.0f} runs"
+            outcome += f" ({CONSTANT})"
         sentences.append(f"{_capitalised(title(reproduction, key))}: {outcome}.")
     if best := reproduction.best():
         sentences.append(f"Closest to the paper's whole table: {title(reproduction, best)}.")
@@ -205,6 +209,11 @@ def number(value: float) -> str:
     return f"{value:.3f}" if 0 < value < 1 else f"{value:.3g}"
 
 
+def mean_of(cells: pd.DataFrame) -> str:
+    """The mean of our figures in these cells, marked if any rests on a constant forecast."""
+    return number(cells["ours"].mean()) + CONSTANT * bool(cells["constant_seeds"].sum())
+
+
 def _naive(reproduction: Reproduction) -> str:
     return (reproduction.paper.baseline or "naive baseline").replace("_", " ")
 
@@ -217,7 +226,8 @@ def _has_lookahead(reproduction: Reproduction, reading: str) -> bool:
 def _with_interval(cell: pd.Series) -> str:
     if pd.isna(cell.ours):
         return text.UNDEFINED
-    return f"{number(cell.ours)} ({number(cell.low)} to {number(cell.high)})"
+    mark = CONSTANT if cell.constant_seeds > 0 else ""
+    return f"{number(cell.ours)}{mark} ({number(cell.low)} to {number(cell.high)})"
 
 
 def _capitalised(words: str) -> str:

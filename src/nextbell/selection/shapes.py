@@ -50,4 +50,4 @@ def smooth_test(x: np.ndarray, y: np.ndarray, degree: int) -> tuple[np.ndarray, 
 
 def _polynomials(ranks: np.ndarray, degree: int) -> np.ndarray:
     by_degree = np.moveaxis(legvander(2 * ranks - 1, degree), -1, 0)
-    return np.hstack(by_degree[1:], dtype=np.float32)
+    return np.hstack(list(by_degree[1:]), dtype=np.float32)

@@ -49,19 +49,16 @@ class SelectingTabNet(TabNetModule):
     Args:
         noise: Its standard deviation. The inputs have 1, and a mask sums to 1.
         even_samples: How many samples it trains on before a mask may move.
-        n_features: As for `TabNetModule`.
-        sizes: As for `TabNetModule`.
-        columns: As for `TabNetModule`.
+        sizes: All the arguments of `TabNetModule`.
     """
 
-    def __init__(
-        self, noise: float, even_samples: int, n_features: int, *sizes: Any, columns: int = 1
-    ) -> None:
-        super().__init__(n_features, *sizes, columns=columns)
+    def __init__(self, noise: float, even_samples: int, *sizes: Any) -> None:
+        super().__init__(*sizes)
         self.even_samples = even_samples
         self.samples_seen = 0
         encoder = self.net.tabnet.encoder
-        if columns > 1:  # Shapes come standardised, and a learned gain would outgrow the noise.
+        if encoder.input_dim > self.n_features:
+            # Shapes come standardised, and a learned gain would outgrow the noise.
             encoder.initial_bn = nn.Identity()
         encoder.initial_splitter.shared.glu_layers[0].fc.weight.data *= 0.01
         for attention in encoder.att_transformers:
@@ -177,7 +174,7 @@ class TabNetRanker(Ranker):
         if self.noise is not None:
             even_samples = min(EVEN_SAMPLES, len(train) * trainer.epochs // 8)
             module = partial(SelectingTabNet, self.noise, even_samples)
-        build = partial(module, *sizes, self.gamma, self.sparsity, columns=self.degree or 1)
+        build = partial(module, *sizes, self.gamma, self.sparsity, self.degree or 1)
         x = torch.tensor(train.windows(slice(None, None, len(train) // (4 * CHUNK) + 1))).double()
         shares, step_masks = [], []
         for network in range(self.networks):

@@ -23,22 +23,22 @@ readings:
   # The paper's learning rate of 0.14 rules out the next four.
   slower:
     title: 'slower: standardised, at a learning rate of 0.003'
-    run: [experiment=covid_ann_published, scaler=standard, model=mlp_covid]
+    run: [experiment=covid_ann_published, scaler=standard, model.trainer.lr=0.003]
     next: causal
     from_paper: false
   two_years:
     title: slower; on all of 2019 and 2020
-    run: [experiment=covid_ann_published, scaler=standard, model=mlp_covid, dataset.start=2019-01-01, dataset.end=2020-12-31]
+    run: [experiment=covid_ann_published, scaler=standard, model.trainer.lr=0.003, dataset.start=2019-01-01, dataset.end=2020-12-31]
     next: slower
     from_paper: false
   same_day:
     title: slower; label is the same day's close
-    run: [experiment=covid_ann_published, scaler=standard, model=mlp_covid, "lookahead=[release_dates,scaler,feature_selector,same_day]"]
+    run: [experiment=covid_ann_published, scaler=standard, model.trainer.lr=0.003, "lookahead=[release_dates,scaler,feature_selector,same_day]"]
     next: slower
     from_paper: false
   shuffle:
     title: slower; test rows drawn at random
-    run: [experiment=covid_ann_published, scaler=standard, model=mlp_covid, "lookahead=[release_dates,scaler,feature_selector,shuffle]"]
+    run: [experiment=covid_ann_published, scaler=standard, model.trainer.lr=0.003, "lookahead=[release_dates,scaler,feature_selector,shuffle]"]
     next: slower
     from_paper: false
   causal:
