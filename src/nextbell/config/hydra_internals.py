@@ -80,6 +80,7 @@ class Loader(ConfigLoaderImpl):
         search_path.get_path().append(schema)
         super().__init__(search_path)
         self._kept: dict[object, bytes] = {}
+        self._listed: dict[str, Any] = {}
 
     def files(self, name: str, overrides: list[str], without: str = "") -> list[File]:
         """The files that these choices of options compose, in the order in which they are merged.
@@ -97,6 +98,7 @@ class Loader(ConfigLoaderImpl):
 
     def _list_files(self, name: str, lines: list[str]) -> list[File]:
         parsed, repo = self._parse_overrides_and_create_caching_repo(name, lines)
+        repo.cache = self._listed  # Listing changes no file, so all listings can share them.
         defaults, _ = _create_defaults_list(repo, name, Overrides(repo, parsed), True, True)
         return [
             self._once(("file", one.config_path, one.package), partial(self._described, one, repo))
@@ -105,7 +107,7 @@ class Loader(ConfigLoaderImpl):
         ]
 
     def _described(self, default: Any, repo: Any) -> File:
-        loaded = self._load_single_config(default, repo)
+        loaded = repo.load_config(default.config_path)
         entries = [one for one in loaded.defaults_list or [] if isinstance(one, GroupDefault)]
         groups = {
             str(one.group).lstrip("/") + (f"@{one.package}" if one.package else ""): one.value
@@ -114,8 +116,9 @@ class Loader(ConfigLoaderImpl):
         }
         values: Any = OmegaConf.to_container(loaded.config)
         is_users = loaded.provider == "command-line"
-        written = repo.load_config(default.config_path).config
-        text = repr((written, [(one.group, one.value) for one in entries])) if is_users else ""
+        text = repr((values, [(one.group, one.value) for one in entries])) if is_users else ""
+        for name in reversed(default.package.split(".") if default.package else []):
+            values = {name: values}
         return File(default.config_path, values, not default.package, groups, is_users, text)
 
     def _parse_overrides_and_create_caching_repo(self, *args: Any, **kwargs: Any) -> Any:

@@ -91,9 +91,10 @@ class LayeredLoader(Loader):
         kept += self._options_of(arm.files, kept)
         cfg = super().load_configuration(name, _lines(kept), run_mode)
         files = self.files(name, _lines(kept))
-        # What each table held before the command line or the arm replaced its option.
-        whole_run = [one for one in choices if _chooses_layer(one, as_typed)]
-        earlier = self.files(name, _lines(whole_run), without="arm")
+        earlier = []  # What each table held before the command line or the arm replaced its option.
+        if _layers(as_typed):
+            whole_run = [one for one in choices if _chooses_layer(one, as_typed)]
+            earlier += self.files(name, _lines(whole_run), without="arm")
         if arm.groups:
             before_arm = self.files(name, _lines(choices), without="arm")
             earlier += before_arm
