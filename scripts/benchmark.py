@@ -24,9 +24,9 @@ import psutil
 from benchmark_peers import formulas, optimiser, screening, walk_forward
 
 import nextbell
-from nextbell.config.compose import options
-from nextbell.sources.datasets import default_data_dir
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.base import default_data_dir
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import options
 
 Row = tuple[str, str]
 

@@ -15,8 +15,8 @@ from nextbell.decomposition.ceemdan import Ceemdan
 from nextbell.decomposition.ssa import Ssa
 from nextbell.decomposition.vmd import Vmd
 from nextbell.denoise import reference
-from nextbell.kernels import sifting
 from nextbell.models.peephole import PeepholeLstm
+from nextbell.numerics.kernels import sifting
 
 WINDOW, TRIALS, SIFTS, NOISE_WIDTH, WINDOWS = 256, 100, 10, 0.05, 256
 BARS = 4000

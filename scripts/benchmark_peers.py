@@ -20,12 +20,12 @@ import pandas as pd
 from benchmark_qlib import ONE_THREAD, cost
 
 import nextbell
-from nextbell.config.compose import compose, settle
-from nextbell.config.datasets import load_universe
+from nextbell.data.datasets.base import default_data_dir
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.datasets import load_universe
 from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.feature_table import block
-from nextbell.sources.datasets import default_data_dir
-from nextbell.sources.simulated import simulate
 
 Row = tuple[str, str]
 JOBS = Path(__file__).resolve().with_name("peer_jobs.py")

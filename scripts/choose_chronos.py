@@ -9,9 +9,9 @@ import time
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, settle
 from nextbell.core.paths import LEVELS, Paths
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, settle
 from nextbell.models.chronos import Chronos
 
 MARKETS = "sp500", "ftse", "sse", "nifty"

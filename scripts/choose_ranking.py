@@ -4,7 +4,7 @@ It needs the extra `all`, and the universes in the data folder. It takes about 2
 """
 
 import nextbell
-from nextbell.sources.datasets import default_data_dir
+from nextbell.data.datasets.base import default_data_dir
 
 EARLY = "dataset.end=2016-12-31 bundle=false portfolio=simple"
 CSI = "split.test_start=2013-01-01 split.train_bars=1215"

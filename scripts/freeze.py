@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.cli.main import main
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 
 SMALL = "budget=smoke workers=1 split.refit_every=100"
 CHEAP = f"{SMALL} denoiser=none features=returns feature_selector=none model=ridge window=1"

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, settle
-from nextbell.stats.bootstrap import interval, resamples
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.run import evaluate
+from nextbell.numerics.stats.bootstrap import interval, resamples
 
 HORIZON = 30
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from sklearn.metrics import roc_auc_score
 
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, settle
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.loop import step
 from nextbell.features.columns import Columns
 

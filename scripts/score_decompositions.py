@@ -5,10 +5,10 @@ It needs the four markets' prices in the data folder, and takes about 5 minutes 
 
 import numpy as np
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, settle
-from nextbell.evaluation.verdict import Scores
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.evaluation.verdict import Scores
+from nextbell.experiment.run import evaluate
 
 MARKETS = "sp500", "ftse", "sse", "nifty"
 METHODS = "ceemdan", "vmd", "ssa"

@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import nextbell
-from nextbell.evaluation.verdict import Scores
+from nextbell.experiment.evaluation.verdict import Scores
 
 MARKETS = {"sp500": "S&P 500", "ftse": "FTSE 100", "sse": "Shanghai", "nifty": "Nifty 50"}
 MODELS = "lstm", "dlinear", "tcn", "transformer", "patchtst", "arima", "garch", "chronos"

@@ -14,11 +14,11 @@ from pathlib import Path
 import pandas as pd
 
 from nextbell.api.reproduction import run_sweep
-from nextbell.config.compose import compose, settle
-from nextbell.config.instantiate import build
-from nextbell.papers.paper import CAUSAL, METHOD, NOISE, TEXT, Paper, Sweep, load_paper
-from nextbell.papers.reproduction import COLUMNS, Reproduction, gather
-from nextbell.report import reproduction as page
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.instantiate import build
+from nextbell.runs.papers.paper import CAUSAL, METHOD, NOISE, TEXT, Paper, Sweep, load_paper
+from nextbell.runs.papers.reproduction import COLUMNS, Reproduction, gather
+from nextbell.runs.report import reproduction as page
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 PAPERS = ("plstm_tal", "tablstm", "covid_ann", "dae_lstm", "bert_bilstm")

@@ -9,11 +9,11 @@ from hydra._internal.config_repository import ConfigRepository
 
 from nextbell.api import frames
 from nextbell.cli.main import main
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, conf_dir, settle
 from nextbell.core import progress
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, conf_dir, settle
 from nextbell.features.encoder import embed
 from nextbell.models.chronos import Chronos
 

@@ -18,10 +18,10 @@ import yaml
 from arch.data import sp500
 
 from nextbell import __version__, load
-from nextbell.config.compose import compose, conf_dir, settle
-from nextbell.config.datasets import load_universe
 from nextbell.core.own_code import find_own_code
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, conf_dir, settle
+from nextbell.experiment.config.datasets import load_universe
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

@@ -18,12 +18,12 @@ import requests
 import yfinance
 
 from nextbell.core.errors import UserError
-from nextbell.sources import stocknet
-from nextbell.sources.fred_md import FredMd
-from nextbell.sources.posts import Posts
-from nextbell.sources.publishers import AKSHARE_TABLES
-from nextbell.sources.series import SideSeries
-from nextbell.sources.simulated import simulate
+from nextbell.data import stocknet
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.fred_md import FredMd
+from nextbell.data.posts import Posts
+from nextbell.data.publishers import AKSHARE_TABLES
+from nextbell.data.series import SideSeries
 
 DAYS = pd.bdate_range("2018-01-01", "2020-12-31")
 MONTHS = pd.date_range("2016-01-01", "2020-12-01", freq="MS")
@@ -245,7 +245,7 @@ def test_a_refresh_of_fred_md_fetches_only_new_editions_and_survives_a_failure(w
 
 
 def test_without_akshare_the_message_names_the_extra(monkeypatch, tmp_path):
-    from nextbell.sources.publishers import Shibor
+    from nextbell.data.publishers import Shibor
 
     monkeypatch.setitem(sys.modules, "akshare", None)
     with pytest.raises(UserError, match=r"needs AKShare: pip install"):

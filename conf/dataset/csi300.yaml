@@ -1,5 +1,5 @@
 # The CSI 300's members by date, in DATA_DIR/universes/csi300. Downloaded from Baostock when absent.
-_target_: nextbell.sources.universes.csi300.Csi300
+_target_: nextbell.data.datasets.csi300.Csi300
 name: csi300
 tickers: null
 draw: null

@@ -1,5 +1,5 @@
 # Your own price file: CSV, TSV, Excel or Parquet (docs/data.md).
-_target_: nextbell.sources.datasets.File
+_target_: nextbell.data.datasets.own.File
 path: ???
 name: null
 ticker: null

@@ -1,5 +1,5 @@
 # The Dow Jones Composite, on the dates of the TabLSTM paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: dja
 ticker: ^DJA
 calendar: XNYS

@@ -1,5 +1,5 @@
 # The FTSE 100, on the dates of the PLSTM-TAL paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: ftse
 ticker: ^FTSE
 calendar: XLON

@@ -1,5 +1,5 @@
 # HDFC Bank, on the dates of the BERT-BiLSTM paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: hdfcbank
 ticker: HDFCBANK.NS
 calendar: XBOM

@@ -1,5 +1,5 @@
 # The Nifty 50, on the dates of the PLSTM-TAL paper. Bombay's calendar stands in for the NSE's.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: nifty
 ticker: ^NSEI
 calendar: XBOM

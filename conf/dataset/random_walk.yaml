@@ -1,5 +1,5 @@
 # Simulated prices that nothing can forecast. An end date takes the place of rows.
-_target_: nextbell.sources.datasets.Simulated
+_target_: nextbell.data.datasets.fixed.Simulated
 name: random_walk
 rows: 4000
 seed: 0

@@ -1,5 +1,5 @@
 # The Russell 2000, on the dates of the DAE-LSTM paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: russell2000
 ticker: ^RUT
 calendar: XNYS

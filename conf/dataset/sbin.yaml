@@ -1,5 +1,5 @@
 # State Bank of India, on the dates of the BERT-BiLSTM paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: sbin
 ticker: SBIN.NS
 calendar: XBOM

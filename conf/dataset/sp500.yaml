@@ -1,5 +1,5 @@
 # The S&P 500, on the dates of the PLSTM-TAL paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: sp500
 ticker: ^GSPC
 calendar: XNYS

@@ -1,5 +1,5 @@
 # The Shanghai Composite, on the dates of the PLSTM-TAL paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: sse
 ticker: 000001.SS
 calendar: XSHG

@@ -1,5 +1,5 @@
 # One stock of StockNet (Xu and Cohen, 2018), for the two years that its tweets cover.
-_target_: nextbell.sources.datasets.StockNet
+_target_: nextbell.data.datasets.fixed.StockNet
 ticker: JPM
 calendar: XNYS
 region: us

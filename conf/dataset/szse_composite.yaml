@@ -1,5 +1,5 @@
 # The Shenzhen Composite, on the dates of the TabLSTM paper.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: szse_composite
 ticker: 399106.SZ
 calendar: XSHG

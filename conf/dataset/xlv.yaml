@@ -1,5 +1,5 @@
 # The health care sector fund, a stand-in for that sector of the Russell 2000.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: xlv
 ticker: XLV
 calendar: XNYS

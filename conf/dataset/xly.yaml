@@ -1,5 +1,5 @@
 # The consumer discretionary sector fund, a stand-in for that sector of the Russell 2000.
-_target_: nextbell.sources.datasets.Yahoo
+_target_: nextbell.data.datasets.yahoo.Yahoo
 name: xly
 ticker: XLY
 calendar: XNYS

@@ -1,6 +1,6 @@
 # Each bar's VWAP, turnover, sector and extreme moves, as far as the data has them.
 activity:
-  _target_: nextbell.features.formulas.Formulas
+  _target_: nextbell.features.formulas.feature_set.Formulas
   optional: [open, high, low, volume, vwap, float_shares, sector]
   expressions:
     close_against_vwap: Log($close / $vwap)
@@ -9,7 +9,7 @@ activity:
     return_against_sector: Delta(Log($close), 1) - GroupMean(Delta(Log($close), 1), sector)
 # Large moves and locked bars, which ranks hide. They are 0 on most days, so nothing clips them.
 extremes:
-  _target_: nextbell.features.formulas.Formulas
+  _target_: nextbell.features.formulas.feature_set.Formulas
   optional: [open, high, low]
   compared: false
   expressions:

@@ -1,6 +1,6 @@
 # A stock's size, turnover and sector over weeks and months, as far as the data has them.
 context:
-  _target_: nextbell.features.formulas.Formulas
+  _target_: nextbell.features.formulas.feature_set.Formulas
   optional: [volume, vwap, float_shares, float_value, sector]
   expressions:
     size: Log($float_value)

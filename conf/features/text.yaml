@@ -6,7 +6,7 @@ text:
   keep_empty_days: true
   device: ${device}
   posts:
-    _target_: nextbell.sources.posts.Posts
+    _target_: nextbell.data.posts.Posts
     file: ${oc.select:dataset.about.posts,null}
     ticker: null
     timezone: null

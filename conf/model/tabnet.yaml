@@ -3,7 +3,7 @@ defaults:
   - /parts/network@_here_
   - _self_
 network:
-  _target_: nextbell.training.tabnet.TabNetModule
+  _target_: nextbell.numerics.training.tabnet.TabNetModule
   units: 8
   steps: 3
   gamma: 1.3

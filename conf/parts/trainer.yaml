@@ -1,5 +1,5 @@
 # The torch trainer, which every network and autoencoder includes.
-_target_: nextbell.training.trainer.Trainer
+_target_: nextbell.numerics.training.trainer.Trainer
 optimizer: adamax
 lr: 2e-3
 batch_size: auto  # 64 for one stock, and up to 512 for many.

@@ -11,12 +11,12 @@ from nextbell.cli.main import COMMANDS
 
 # The pages of the Python reference, each with the packages whose public names it holds.
 TOPICS = {
-    "Running": ("api", "report"),
-    "Data": ("data", "sources", "readers"),
+    "Running": ("api", "runs"),
+    "Data": ("data",),
     "Targets": ("targets",),
     "Inputs": ("denoise", "decomposition", "features", "selection"),
-    "Models": ("models", "training"),
-    "Forecasters and tests": ("forecaster", "tuning", "evaluation", "experiment"),
+    "Models": ("models", "numerics"),
+    "Forecasters and tests": ("forecaster", "tuning", "experiment"),
     "Shared types": ("core",),
     "Portfolios": ("portfolio",),
 }

@@ -14,7 +14,7 @@ import docstrings
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from nextbell.config.compose import Composer, conf_dir, options
+from nextbell.experiment.config.compose import Composer, conf_dir, options
 
 INDEX = docstrings.ROOT / "docs" / "options.md"
 GROUPS = {

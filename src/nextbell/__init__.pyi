@@ -17,20 +17,24 @@ from .core.errors import UserError as UserError
 from .core.paths import Paths as Paths
 from .core.samples import Samples as Samples
 from .core.samples import Task as Task
+from .data.datasets.base import Dataset as Dataset
+from .data.datasets.universes import UniverseDataset as UniverseDataset
 from .data.market import Market as Market
+from .data.readers.prices.one_ticker import PriceFile as PriceFile
 from .data.rows import Rows as Rows
+from .data.series import SideSeries as SideSeries
 from .data.side import Side as Side
 from .data.side import Source as Source
 from .data.universe import Universe as Universe
 from .denoise.base import Denoiser as Denoiser
 from .denoise.base import TrailingFilter as TrailingFilter
 from .denoise.eemd import Eemd as Eemd
-from .evaluation.splits import Origins as Origins
-from .evaluation.splits import WalkForward as WalkForward
+from .experiment.evaluation.splits import Origins as Origins
+from .experiment.evaluation.splits import WalkForward as WalkForward
 from .experiment.result import Result as Result
 from .features.base import FeatureSet as FeatureSet
 from .features.columns import Columns as Columns
-from .features.formulas import Formulas as Formulas
+from .features.formulas.feature_set import Formulas as Formulas
 from .features.prices import Ohlcv as Ohlcv
 from .features.prices import Returns as Returns
 from .features.side import SideFeatures as SideFeatures
@@ -46,18 +50,15 @@ from .models.plstm_tal import PlstmTal as PlstmTal
 from .models.recurrent import Recurrent as Recurrent
 from .models.series import SeriesModel as SeriesModel
 from .models.tabular import Tabular as Tabular
+from .numerics.training.trainer import Trainer as Trainer
 from .portfolio.backtest import Backtest as Backtest
 from .portfolio.optimized import Optimized as Optimized
 from .portfolio.policy import Known as Known
 from .portfolio.policy import Policy as Policy
-from .readers.prices import PriceFile as PriceFile
-from .report.run_page import write_run_page as write_run_page
+from .runs.report.run_page import write_run_page as write_run_page
 from .selection.base import Ranker as Ranker
 from .selection.base import Selector as Selector
 from .selection.cae import Cae as Cae
-from .sources.datasets import Dataset as Dataset
-from .sources.series import SideSeries as SideSeries
-from .sources.universes.base import UniverseDataset as UniverseDataset
 from .targets.base import Target as Target
 from .targets.calibration import Calibrator as Calibrator
 from .targets.change_point import ChangePoint as ChangePoint
@@ -73,7 +74,6 @@ from .targets.rank import Rank as Rank
 from .targets.training import Training as Training
 from .targets.trend import Trend as Trend
 from .targets.volatility import Volatility as Volatility
-from .training.trainer import Trainer as Trainer
 from .tuning.search import Search as Search
 
 __version__: str

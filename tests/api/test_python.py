@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import nextbell as nb
 from nextbell.api.runs import LOG
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 
 CHAIN = "denoiser=none", "features=returns", "feature_selector=none", "split=holdout", "workers=1"
 NEWER = simulate(pd.bdate_range("2015-01-05", periods=620), 0)

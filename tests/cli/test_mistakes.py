@@ -5,9 +5,9 @@ import random
 import pytest
 
 from nextbell import UserError, train
-from nextbell.config.checks import leaves
-from nextbell.config.compose import compose, settle
-from nextbell.config.instantiate import build
+from nextbell.experiment.config.checks import leaves
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.instantiate import build
 
 VALUES = [
     "-1", "0", "0.5", "200000", "9" * 20, "1e300", "nan", "inf", "abc", "", "null", "true", "[]",

@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nextbell.config import overrides
-from nextbell.config.compose import compose, settle
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config import overrides
+from nextbell.experiment.config.compose import compose, settle
 
 FILES = [
     "AAPL (1).csv", "S&P 500 Historical Data.csv", "SP_SPX, 1D.csv", "Börse.csv", "삼성전자.csv",

@@ -2,8 +2,8 @@
 
 import pytest
 
-from nextbell.config.compose import compose, settle
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import compose, settle
 
 ARMS = {
     "tablstm": "tablstm_vs_knn",

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nextbell.config.compose import compose, settle
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import compose, settle
 
 SMOOTHER = """
 from nextbell import TrailingFilter

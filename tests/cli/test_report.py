@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell.cli.main import main
-from nextbell.report.summary import update_report
+from nextbell.runs.report.summary import update_report
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from nextbell.api import reproduction
-from nextbell.config.compose import compose, settle
-from nextbell.papers.paper import CAUSAL, Arm, Paper, Reading, load_paper, paper_names
-from nextbell.papers.reproduction import Reproduction
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.runs.papers.paper import CAUSAL, Arm, Paper, Reading, load_paper, paper_names
+from nextbell.runs.papers.reproduction import Reproduction
 
 
 @pytest.mark.parametrize("name", paper_names())

@@ -6,8 +6,8 @@ import pytest
 
 from nextbell.api.job import Job
 from nextbell.api.sweep_job import SweepJob
-from nextbell.config.compose import compose, options, settle
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, options, settle
 
 TIMES = ["train_seconds", "total_seconds"]
 

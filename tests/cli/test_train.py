@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from nextbell.api.job import Job
-from nextbell.sources.simulated import simulate
-from nextbell.training.trainer import Trainer
+from nextbell.data.datasets.simulation import simulate
+from nextbell.numerics.training.trainer import Trainer
 
 TRAIN = Path(__file__).parents[2] / "train.py"
 

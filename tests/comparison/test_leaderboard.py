@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nextbell.api.evaluating import evaluate
-from nextbell.comparison.leaderboard import standings
 from nextbell.experiment.result import Origin
-from nextbell.report import boards
+from nextbell.experiment.run import evaluate
+from nextbell.runs.comparison.leaderboard import standings
+from nextbell.runs.report import boards
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 
 MARKET = ["dataset=random_walk", "dataset.rows=600"]
 CLOSE = simulate(pd.bdate_range("2005-01-03", periods=600), seed=0)["close"]
@@ -19,7 +19,7 @@ def metrics(folder):
 def no_figures(request, monkeypatch):
     """Drawing a page takes most of the time, so only the leaderboard's test does it."""
     if "leaderboard" not in request.node.name:
-        monkeypatch.setattr("nextbell.report.run_page.write_run_page", lambda *_: None)
+        monkeypatch.setattr("nextbell.runs.report.run_page.write_run_page", lambda *_: None)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from nextbell import Cae, Eemd, TrailingFilter, UserError
-from nextbell.api.evaluating import evaluate
 from nextbell.core.cache import Cache
 from nextbell.core.fingerprint import fingerprint
+from nextbell.experiment.run import evaluate
 
 
 def test_parallel_writers_compute_a_result_once(tmp_path):

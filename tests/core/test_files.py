@@ -12,7 +12,7 @@ from nextbell.core.cache import Cache
 from nextbell.core.files import atomic, write_text
 from nextbell.core.fingerprint import fingerprint
 from nextbell.forecaster import on_disk
-from nextbell.store.tables import write_csv
+from nextbell.runs.store.tables import write_csv
 
 KILLED = {
     "file": "with atomic(folder / 'a.csv') as scratch: scratch.write_text('half'); os._exit(1)",

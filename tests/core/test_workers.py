@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from nextbell.api.evaluating import evaluate
 from nextbell.core import workers as module
 from nextbell.core.workers import WorkerDied, Workers, free_workers, side_by_side
+from nextbell.experiment.run import evaluate
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 

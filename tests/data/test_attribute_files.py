@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.readers.attributes import read_attributes
-from nextbell.readers.members import read_members
-from nextbell.readers.table import Reading
-from nextbell.sources.simulated import simulate
-from nextbell.sources.universes.own import UniverseFiles
+from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.readers.attributes import read_attributes
+from nextbell.data.readers.members import read_members
+from nextbell.data.readers.table import Reading
 
 DATES = pd.bdate_range("2022-01-03", "2022-12-30")
 

@@ -8,14 +8,14 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.data.attributes import continued
-from nextbell.data.labels import matches
+from nextbell.data.datasets.csi300 import Csi300
+from nextbell.data.datasets.own import File
+from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.simulation import another_future, simulate
+from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.experiment.digests import data_digest
-from nextbell.sources.datasets import File
-from nextbell.sources.simulated import another_future, simulate
-from nextbell.sources.universes.csi300 import Csi300
-from nextbell.sources.universes.own import UniverseFiles
-from nextbell.store import markets
+from nextbell.runs.store import markets
 
 DATES = pd.bdate_range("2021-03-01", periods=30)
 SECTORS = """ticker,start,sector_code,value

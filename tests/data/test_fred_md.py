@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
 from nextbell.core.errors import UserError
+from nextbell.data.fred_md import FredMd
+from nextbell.experiment.run import evaluate
 from nextbell.features.side import SideFeatures
-from nextbell.sources.fred_md import FredMd
 
 GROWTH = {"growth": {"column": "X", "transform": "pct_change"}}
 

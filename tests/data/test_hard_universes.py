@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import nextbell
-from nextbell.config.compose import compose, settle
-from nextbell.config.datasets import load_universe
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.datasets import load_universe
 
 
 @pytest.fixture

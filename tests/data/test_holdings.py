@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.readers.holdings import read_holdings
+from nextbell.data.readers.holdings.book import read_holdings
 
 BOOK = {"AAA": 300, "BBB": -120}
 

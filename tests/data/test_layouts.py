@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.readers import limits
-from nextbell.readers.formats import open_table, read_table
-from nextbell.readers.prices import read_prices
-from nextbell.readers.table import Reading
-from nextbell.readers.tickers import read_all_prices, tickers_in
+from nextbell.data.readers import limits
+from nextbell.data.readers.formats import open_table, read_table
+from nextbell.data.readers.prices.one_ticker import read_prices
+from nextbell.data.readers.prices.tickers import read_all_prices, tickers_in
+from nextbell.data.readers.table import Reading
 
 DAYS = pd.bdate_range("2023-05-02", periods=20, name="date", unit="ns")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.sources.posts import Posts
+from nextbell.data.posts import Posts
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.readers import formats, limits
-from nextbell.readers.prices import read_prices
+from nextbell.data.readers import formats, limits
+from nextbell.data.readers.prices.one_ticker import read_prices
 
 OHLCV = "Date,Open,High,Low,Close,Volume\n"
 

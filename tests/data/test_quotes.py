@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import nextbell
-from nextbell.features.formulas import Formulas
+from nextbell.data.datasets.own import InMemory
+from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.datasets.yahoo import Yahoo
+from nextbell.data.readers.prices.one_ticker import read_prices
+from nextbell.features.formulas.feature_set import Formulas
 from nextbell.forecaster.feature_table import block
-from nextbell.readers.prices import read_prices
-from nextbell.sources.datasets import InMemory, Yahoo
-from nextbell.sources.simulated import simulate
-from nextbell.sources.universes.own import UniverseFiles
 
 DATES = pd.bdate_range("2023-01-02", periods=260)
 PRICES = ["open", "high", "low", "close"]

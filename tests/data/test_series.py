@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.sources import fetch
-from nextbell.sources.series import SideSeries
-from nextbell.sources.transforms import TRANSFORMS
+from nextbell.data import downloads
+from nextbell.data.series import SideSeries
+from nextbell.data.transforms import TRANSFORMS
 
 DAILY = "date,x\n2024-01-15,1\n2024-01-16,2\n"
 
@@ -207,7 +207,7 @@ def test_a_bad_download_is_not_kept(publisher, tmp_path, fault):
 
 
 def test_an_oversized_download_is_refused(publisher, tmp_path, monkeypatch):
-    monkeypatch.setattr(fetch, "MAX_DOWNLOAD_BYTES", 10)
+    monkeypatch.setattr(downloads, "MAX_DOWNLOAD_BYTES", 10)
     with pytest.raises(UserError, match="over 10 bytes"):
         SideSeries("x.csv", ["x"], lag=0, url=publisher.url).load(tmp_path)
 

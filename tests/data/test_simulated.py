@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.data.datasets.planted import PlantedUniverse
+from nextbell.data.datasets.simulation import another_future, simulate
 from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
-from nextbell.sources.simulated import another_future, simulate
-from nextbell.sources.universes.planted import PlantedUniverse
 
 DATES = pd.bdate_range("2005-01-03", periods=4000)
 RELEASED = [120.1877695972, 120.405125772, 118.4182947744, 119.2279534882, 843136.0]

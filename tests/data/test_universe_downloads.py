@@ -11,11 +11,10 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.sources import download
-from nextbell.sources.simulated import simulate
-from nextbell.sources.universes import baostock, csi300
-from nextbell.sources.universes.csi300 import Csi300
-from nextbell.sources.universes.yahoo import YahooUniverse
+from nextbell.data.datasets import baostock, csi300, yahoo_download
+from nextbell.data.datasets.csi300 import Csi300
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.datasets.yahoo_universe import YahooUniverse
 
 DATES = pd.bdate_range("2020-07-27", "2020-09-30", name="date", unit="ns")
 CODES = ["sh.600000", "sz.000001", "sz.000002"]
@@ -207,7 +206,7 @@ def yahoo(monkeypatch):
     monkeypatch.setattr(
         yfinance, "Ticker", lambda t: SimpleNamespace(history=lambda **_: history(t))
     )
-    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=state.waits.append))
+    monkeypatch.setattr(yahoo_download, "time", SimpleNamespace(sleep=state.waits.append))
     return state
 
 
@@ -255,7 +254,7 @@ def test_yahoo_refusing_any_request_stops_training_and_predict_which_go_on(yahoo
 
 def test_a_rate_limit_that_lifts_costs_only_a_pause(yahoo, tmp_path, monkeypatch):
     yahoo.allowed = 2
-    monkeypatch.setattr(download.time, "sleep", lambda _: setattr(yahoo, "allowed", 2))
+    monkeypatch.setattr(yahoo_download.time, "sleep", lambda _: setattr(yahoo, "allowed", 2))
     assert YahooUniverse(tickers=list(yahoo.bars)).load(tmp_path).tickers == list(yahoo.bars)
 
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
+from nextbell.data.datasets.csi300 import Csi300
+from nextbell.data.datasets.own_universe import InMemoryUniverse, UniverseFiles
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.readers import formats
+from nextbell.data.readers.prices.tickers import read_all_prices
 from nextbell.data.universe import NO_MEMBERSHIP
-from nextbell.readers import formats
-from nextbell.readers.tickers import read_all_prices
-from nextbell.sources.simulated import simulate
-from nextbell.sources.universes.csi300 import Csi300
-from nextbell.sources.universes.own import InMemoryUniverse, UniverseFiles
 
 DATES = pd.bdate_range("2020-01-06", periods=60, name="date", unit="ns")
 TICKERS = ["000001", "BRK.B", "C", "NA"]

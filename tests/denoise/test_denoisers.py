@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from nextbell.config.compose import compose, options, settle
-from nextbell.config.instantiate import build
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.experiment.config.instantiate import build
 
 CLOSE = pd.Series(100 + np.random.default_rng(0).normal(size=100).cumsum())
 DENOISERS = [name for name in options("denoiser") if name != "none" and "published" not in name]

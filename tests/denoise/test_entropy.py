@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nextbell.denoise import reference
-from nextbell.kernels.entropy import sample_entropy
+from nextbell.numerics.kernels.entropy import sample_entropy
 
 
 def test_entropy_equals_antropy():

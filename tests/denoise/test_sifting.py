@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PyEMD import EMD
 
 from nextbell.denoise import reference
-from nextbell.kernels.sifting import eemd, emd, end_of_first_imf
+from nextbell.numerics.kernels.sifting import eemd, emd, end_of_first_imf
 
 
 def walk(n, seed=0):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nextbell.evaluation import comparison
-from nextbell.stats.seeds import SeededLoss
+from nextbell.experiment.evaluation import comparison
+from nextbell.numerics.stats.seeds import SeededLoss
 
 
 def skill_p_values(gains, lags):

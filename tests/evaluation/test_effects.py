@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from nextbell.evaluation.effects import against_reference, factor_effects
-from nextbell.stats.seeds import SeededLoss
+from nextbell.experiment.evaluation.effects import against_reference, factor_effects
+from nextbell.numerics.stats.seeds import SeededLoss
 
 ROWS = 600
 

@@ -5,9 +5,9 @@ from scipy.signal import lfilter
 
 import nextbell
 from nextbell.core.frame import Frame
+from nextbell.data.datasets.simulation import another_future, simulate_universe
 from nextbell.data.rows import Rows
-from nextbell.evaluation.screening import screen
-from nextbell.sources.simulated import another_future, simulate_universe
+from nextbell.experiment.evaluation.screening import screen
 
 MOVE = "Ref(Delta($close, 1) / Ref($close, 1), {})"
 PLANTED = f"{MOVE.format(1)} - 2 * {MOVE.format(2)} + {MOVE.format(3)}"

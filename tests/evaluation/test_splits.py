@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell import Market, Origins, WalkForward
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 
 MARKET = Market.of(simulate(pd.bdate_range("2020-01-06", periods=1000), 0))
 

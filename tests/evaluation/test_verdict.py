@@ -6,8 +6,8 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from nextbell import FeatureSet, Model, Rank
-from nextbell.api.evaluating import evaluate
-from nextbell.evaluation.verdict import judge
+from nextbell.experiment.evaluation.verdict import judge
+from nextbell.experiment.run import evaluate
 
 
 def with_stages(setup, **stages):

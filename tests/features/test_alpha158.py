@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.market import Market
 from nextbell.features.alpha158 import Alpha158
-from nextbell.sources.simulated import simulate
 
 # The tick size makes ties, which ranks, counts and the places of extremes must get right.
 MARKET = Market.of(simulate(pd.bdate_range("2015-01-05", periods=130), 0, tick_size=0.25))

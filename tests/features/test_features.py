@@ -6,14 +6,14 @@ import pytest
 import talib
 
 from nextbell import Market, Ta40
-from nextbell.api.evaluating import evaluate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.series import SideSeries
+from nextbell.data.world import OtherMarket
+from nextbell.experiment.run import evaluate
 from nextbell.features.covid30 import Covid30
 from nextbell.features.side import SideFeatures
 from nextbell.features.ta72 import Ta72
 from nextbell.features.world import World
-from nextbell.sources.series import SideSeries
-from nextbell.sources.simulated import simulate
-from nextbell.sources.world import OtherMarket
 
 MARKET = Market.of(simulate(pd.bdate_range("2010-01-04", periods=2000), 0), calendar="XNYS")
 SETS = [Ta40(), Ta72(), Covid30()]

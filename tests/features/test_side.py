@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.market import Market
+from nextbell.data.series import SideSeries
 from nextbell.data.universe import Universe
 from nextbell.features.side import SideFeatures
-from nextbell.sources.series import SideSeries
-from nextbell.sources.simulated import simulate
 
 DATES = pd.bdate_range("2024-03-04", "2024-03-15")
 MARKET = Market.of(simulate(DATES, 0), calendar="XNYS")

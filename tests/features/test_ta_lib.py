@@ -4,10 +4,10 @@ import pytest
 import talib
 from talib import abstract
 
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.market import Market
 from nextbell.features.ta40 import Ta40
 from nextbell.features.ta72 import Ta72
-from nextbell.sources.simulated import simulate
 
 MARKET = Market.of(simulate(pd.bdate_range("2020-01-01", periods=200), seed=0))
 

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.posts import Posts
 from nextbell.data.universe import Universe
+from nextbell.experiment.run import evaluate
 from nextbell.features import text
-from nextbell.sources.posts import Posts
-from nextbell.sources.simulated import simulate
 
 POSTS = "features.text.posts.file"
 

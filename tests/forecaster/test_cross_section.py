@@ -4,9 +4,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import nextbell
+from nextbell.data.datasets.simulation import simulate_universe
 from nextbell.forecaster import reliance
 from nextbell.models.passthrough import Passthrough
-from nextbell.sources.simulated import simulate_universe
 
 SIGNAL = "Ref(Delta($close, 1) / Ref($close, 1), {})"
 PLANTED = f"{SIGNAL.format(1)} - 2 * {SIGNAL.format(2)} + {SIGNAL.format(3)}"

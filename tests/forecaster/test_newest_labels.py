@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.universe import Universe
 from nextbell.experiment.loop import step
+from nextbell.experiment.run import evaluate
 from nextbell.forecaster.reliance import TITLE
-from nextbell.sources.simulated import simulate
 
 STOPS = "model.stop_early=true +model.estimator.early_stopping_round"
 BOOSTERS = [f"lightgbm {STOPS}=5", f"xgboost {STOPS}s=5", f"catboost {STOPS}s=5"]

@@ -6,9 +6,9 @@ from torch import nn
 
 import nextbell
 from nextbell import Denoiser, Direction, Forecaster, Model, Price, Returns, Target, UserError
+from nextbell.data.datasets.simulation import simulate
 from nextbell.decomposition.base import Decomposition
 from nextbell.features.components import Components
-from nextbell.sources.simulated import simulate
 
 PRICES = simulate(pd.bdate_range("2015-01-05", periods=400), 0)
 

@@ -6,13 +6,13 @@ from sklearn.linear_model import Ridge
 
 import nextbell
 from nextbell import Direction, Forecaster, Rank, Returns, Universe, UserError
-from nextbell.api.evaluating import evaluate
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.histories import Histories
 from nextbell.data.rows import Rows
+from nextbell.experiment.leakage.audit import audit
+from nextbell.experiment.run import evaluate
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
-from nextbell.leakage.audit import audit
-from nextbell.report.answer import next_forecast
-from nextbell.sources.simulated import simulate
+from nextbell.runs.report.answer import next_forecast
 from nextbell.targets.pooled import labels_of, truth_of
 
 MANY = "dataset=planted_universe", "dataset.stocks=12", "dataset.rows=450"

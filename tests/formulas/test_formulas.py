@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from nextbell import Formulas, Universe, UserError
+from nextbell.data.datasets.simulation import another_future, simulate_universe
+from nextbell.features.formulas.operators import OPERATORS
+from nextbell.features.formulas.parser import DEEPEST, LONGEST, parse
 from nextbell.forecaster import feature_table, on_disk
-from nextbell.formulas.operators import OPERATORS
-from nextbell.formulas.parser import DEEPEST, LONGEST, parse
-from nextbell.sources.simulated import another_future, simulate_universe
 
 DATES = pd.bdate_range("2010-01-04", periods=420)
 N = 7

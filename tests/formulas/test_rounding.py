@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from nextbell import Formulas, Universe
+from nextbell.data.datasets.simulation import simulate
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
-from nextbell.sources.simulated import simulate
 
 DATES = pd.bdate_range("2010-01-04", periods=60)
 TWO_BARS = "Corr($close, $volume, 2)"

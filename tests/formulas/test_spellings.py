@@ -9,10 +9,10 @@ import pytest
 
 import nextbell
 from nextbell import Formulas, Universe, UserError
+from nextbell.data.datasets.simulation import simulate
+from nextbell.features.formulas.parser import parse
+from nextbell.features.formulas.spellings import NAMES
 from nextbell.forecaster import feature_table
-from nextbell.formulas.parser import parse
-from nextbell.formulas.spellings import NAMES
-from nextbell.sources.simulated import simulate
 
 DATES = pd.bdate_range("2010-01-04", periods=90)
 SECTORS = {f"S{number}": "ab"[number % 2] for number in range(8)}

@@ -9,10 +9,10 @@ from lightgbm import LGBMRegressor
 from sklearn.linear_model import Ridge
 
 from nextbell import FeatureSet, Forecaster, Price, Returns, Universe
-from nextbell.config.compose import compose, settle
-from nextbell.config.instantiate import build
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.instantiate import build
 from nextbell.features.candles import Candles
-from nextbell.sources.simulated import simulate
 from nextbell.targets.pooled import truth_of
 from nextbell.targets.volatility import Volatility
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import nextbell
-from nextbell.config.build import build, build_setup
-from nextbell.config.compose import compose, options, settle
-from nextbell.features.formulas import Formulas
+from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.simulation import simulate_universe
+from nextbell.experiment.config.build import build, build_setup
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.features.formulas.feature_set import Formulas
+from nextbell.features.formulas.operators import OPERATORS
 from nextbell.forecaster.feature_table import block
-from nextbell.formulas.operators import OPERATORS
-from nextbell.sources.simulated import simulate_universe
-from nextbell.sources.universes.own import UniverseFiles
 
 DATES = pd.bdate_range("2019-06-03", periods=330)
 PRICES = ["open", "high", "low", "close"]

@@ -13,10 +13,10 @@ import pytest
 import yfinance
 
 import nextbell
-from nextbell.config.compose import compose, options, settle
-from nextbell.live.predict import predict
-from nextbell.sources.download import calendar_of
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.data.datasets.yahoo_download import calendar_of
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.runs.live.predict import predict
 
 from ..test_fresh_machine import web  # noqa: F401  (stand-ins for the publishers of side data)
 

@@ -8,14 +8,14 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from nextbell.api.evaluating import evaluate
-from nextbell.comparison.leaderboard import standings
-from nextbell.comparison.paper_table import TableOptions
-from nextbell.evaluation.comparison import confidence_set, skill_p_values
-from nextbell.evaluation.effects import against_reference, factor_effects
+from nextbell.experiment.evaluation.comparison import confidence_set, skill_p_values
+from nextbell.experiment.evaluation.effects import against_reference, factor_effects
 from nextbell.experiment.result import Origin
-from nextbell.report.paper_formats import as_markdown
-from nextbell.stats.seeds import Difference, SeededLoss, pooled
+from nextbell.experiment.run import evaluate
+from nextbell.numerics.stats.seeds import Difference, SeededLoss, pooled
+from nextbell.runs.comparison.leaderboard import standings
+from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.report.paper_formats import as_markdown
 
 DATES, SWEEPS = 300, 200
 

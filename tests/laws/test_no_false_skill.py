@@ -11,21 +11,21 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Market, Returns, WalkForward
-from nextbell.api.evaluating import evaluate
-from nextbell.comparison.leaderboard import standings
-from nextbell.config.compose import compose, options, settle
-from nextbell.config.instantiate import build
+from nextbell.data.datasets.simulation import simulate, simulate_universe
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.evaluation.verdict import LEVEL, judge
 from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.conclusion import identify
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.experiment.config.instantiate import build
+from nextbell.experiment.evaluation.verdict import LEVEL, judge
 from nextbell.experiment.loop import walk
+from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
 from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.rows import divide
-from nextbell.sources.simulated import simulate, simulate_universe
-from nextbell.stats.comparison import diebold_mariano
+from nextbell.numerics.stats.comparison import diebold_mariano
+from nextbell.runs.comparison.leaderboard import standings
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.pooled import truth_of
 from nextbell.targets.tables import columns_of

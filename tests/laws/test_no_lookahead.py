@@ -8,17 +8,18 @@ import pytest
 from sklearn.base import clone
 
 from nextbell import FeatureSet
-from nextbell.config.build import build, build_setup
-from nextbell.config.compose import compose, conf_dir, options, settle
+from nextbell.data.datasets.csi300 import Csi300
+from nextbell.data.datasets.fixed import StockNet
+from nextbell.data.datasets.simulation import another_future, simulate
+from nextbell.data.datasets.yahoo import Yahoo
 from nextbell.data.rows import Rows
-from nextbell.evaluation.verdict import Provenance
+from nextbell.experiment.config.build import build, build_setup
+from nextbell.experiment.config.compose import compose, conf_dir, options, settle
+from nextbell.experiment.evaluation.verdict import Provenance
+from nextbell.experiment.leakage import batch_check
+from nextbell.experiment.leakage.switches import rewrite
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
-from nextbell.leakage import batch_check
-from nextbell.leakage.switches import rewrite
-from nextbell.sources.datasets import StockNet, Yahoo
-from nextbell.sources.simulated import another_future, simulate
-from nextbell.sources.universes.csi300 import Csi300
 from nextbell.targets.pooled import labels_of
 
 NOT_STAGES = {"hydra", "parts", "tracker", "budget"}

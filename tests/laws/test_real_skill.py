@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, options, settle
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.experiment.run import evaluate
 
 ONCE = "split=holdout", "split.test_fraction=0.25", "budget=full"
 

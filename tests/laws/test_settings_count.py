@@ -7,9 +7,9 @@ import yaml
 from sklearn.linear_model import Ridge
 
 import nextbell
-from nextbell.config.compose import compose, conf_dir, options, settle
 from nextbell.core.errors import UserError
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, conf_dir, options, settle
 
 STAGE_GROUPS = [
     "denoiser", "decomposition", "features", "cross_section", "scaler", "feature_selector",

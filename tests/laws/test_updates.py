@@ -8,11 +8,11 @@ import pytest
 
 import nextbell
 from nextbell import Universe
-from nextbell.api.evaluating import evaluate
+from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.loop import step
-from nextbell.live.predict import predict
+from nextbell.experiment.run import evaluate
 from nextbell.models.ensemble import Ensemble
-from nextbell.sources.simulated import simulate
+from nextbell.runs.live.predict import predict
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import savgol_filter
 
 from nextbell import Denoiser, Direction, FeatureSet, Model
-from nextbell.leakage.audit import audit
+from nextbell.experiment.leakage.audit import audit
 
 
 def returns(close):

@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression
 
 import nextbell
 from nextbell import Direction, Forecaster, Returns, WalkForward
-from nextbell.api.evaluating import evaluate
+from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
 from nextbell.models.network import Network
-from nextbell.training.trainer import Trainer
+from nextbell.numerics.training.trainer import Trainer
 
 
 class FromLastReturns(nextbell.Model):

@@ -8,15 +8,15 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import nextbell
 from nextbell import Direction, Forecaster, Returns, Universe, WalkForward
-from nextbell.api.evaluating import evaluate
 from nextbell.core.cache import Cache
+from nextbell.data.datasets.simulation import simulate
 from nextbell.decomposition.base import Decomposition
+from nextbell.experiment.leakage.audit import audit
+from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
 from nextbell.features.components import Components
-from nextbell.leakage.audit import audit
 from nextbell.models.ensemble import Ensemble
 from nextbell.models.per_component import PerComponent
-from nextbell.sources.simulated import simulate
 
 DATES = pd.bdate_range("2010-01-04", periods=450)
 SMOOTHERS = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 
 # The runs end on the Thursday before Good Friday, and the bars go on to the end of June.
 END = "2019-04-18"

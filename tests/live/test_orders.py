@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nextbell as package
-from nextbell.sources.simulated import simulate, simulate_universe
+from nextbell.data.datasets.simulation import simulate, simulate_universe
 
 CAPITAL = 1e6
 CHAIN = "target=rank denoiser=none features=returns feature_selector=none model=ridge window=1"

@@ -5,17 +5,17 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.live.predict import forecast, predict
-from nextbell.sources.simulated import simulate
-from nextbell.store import bundle
-from nextbell.store.data_folders import folder_for
+from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.live.predict import forecast, predict
+from nextbell.runs.store import bundle
+from nextbell.runs.store.data_folders import folder_for
 
 from .live_data import BARS, DAYS, END, after_split, close_to, evening, utc, write, write_rate
 
 OTHER = simulate(DAYS, seed=4, first_price=30).rename_axis("date")
 SIDE = (
     "+features.own={_target_:nextbell.features.side.SideFeatures,series:{rate:{_target_:"
-    "nextbell.sources.series.SideSeries,file:rate.csv,columns:[rate],lag:0,max_age:5days}}}"
+    "nextbell.data.series.SideSeries,file:rate.csv,columns:[rate],lag:0,max_age:5days}}}"
 )
 
 
@@ -238,7 +238,7 @@ def test_a_holiday_past_the_calendars_end_stops_no_forecast(train_on, yahoo, tmp
     days = pd.bdate_range(end=end + pd.offsets.BDay(20), periods=400)
     bars = simulate(days, seed=1).rename_axis("date")
     write(bars, tmp_path / "data" / "prices" / "sse.csv")
-    other = "{_target_:nextbell.sources.world.OtherMarket,name:sse,ticker:000001.SS,calendar:XSHG}"
+    other = "{_target_:nextbell.data.world.OtherMarket,name:sse,ticker:000001.SS,calendar:XSHG}"
     world = f"+features.world={{_target_:nextbell.features.world.World,markets:{{sse:{other}}}}}"
     run = train_on(bars[:-30], "dataset.calendar=XSHG", world, f"data_dir={tmp_path / 'data'}")
     write(bars, tmp_path / "prices.csv")
@@ -252,7 +252,7 @@ def test_a_strangers_bundle_does_not_choose_where_downloads_go(
 ):
     theirs, ours = tmp_path / "theirs", tmp_path / "ours"
     write(BARS, theirs / "prices" / "dax.csv")
-    other = "{_target_:nextbell.sources.world.OtherMarket,name:dax,ticker:DAX,calendar:XNYS}"
+    other = "{_target_:nextbell.data.world.OtherMarket,name:dax,ticker:DAX,calendar:XNYS}"
     world = f"+features.world={{_target_:nextbell.features.world.World,markets:{{dax:{other}}}}}"
     run = train_on(BARS[:END], world, f"data_dir={theirs}")
     config = bundle.load(run, ["DAX"]).config

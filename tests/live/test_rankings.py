@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from nextbell.cli.main import main
-from nextbell.live.predict import predict
-from nextbell.live.situation import situation
-from nextbell.sources.simulated import simulate
-from nextbell.store import bundle
-from nextbell.store.folder import replacing
-from nextbell.store.tables import read_csv
+from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.live.predict import predict
+from nextbell.runs.live.situation import situation
+from nextbell.runs.store import bundle
+from nextbell.runs.store.folder import replacing
+from nextbell.runs.store.tables import read_csv
 
 DAYS = pd.bdate_range("2018-01-02", periods=330, name="date")
 TICKERS = [f"{number:06}" for number in range(3, 33, 3)]

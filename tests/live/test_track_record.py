@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.live.predict import predict
-from nextbell.live.track_record import track_record
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.live.predict import predict
+from nextbell.runs.live.track_record import track_record
 
 from ..store.conftest import format_1, format_1_runs  # noqa: F401
 from .live_data import BARS, DAYS, END, LATER, after_split, evening, log_of, utc, write

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
+from nextbell.experiment.run import evaluate
 
 from ..laws.test_no_lookahead import holds
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import nextbell
-from nextbell.store import bundle
-from nextbell.training import trainer
+from nextbell.numerics.training import trainer
+from nextbell.runs.store import bundle
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

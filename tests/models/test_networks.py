@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from nextbell import PlstmTal, UserError
-from nextbell.api.evaluating import evaluate
-from nextbell.config.compose import compose
+from nextbell.experiment.config.compose import compose
+from nextbell.experiment.run import evaluate
 from nextbell.models.mixer import Mixer
 from nextbell.models.mlp import widths
 

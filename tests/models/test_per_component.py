@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
-from nextbell.api.evaluating import evaluate
 from nextbell.core.errors import UserError
 from nextbell.decomposition.base import Decomposition
 from nextbell.decomposition.ssa import Ssa
+from nextbell.experiment.run import evaluate
 from nextbell.models.per_component import PerComponent
 from nextbell.models.tabular import Tabular
 

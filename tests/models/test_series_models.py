@@ -6,13 +6,13 @@ from scipy.stats import norm
 from statsmodels.tsa.arima.model import ARIMA
 
 from nextbell import Direction, Forecaster, Market, Price, PricePath, Volatility
-from nextbell.api.evaluating import evaluate
 from nextbell.core.paths import LEVELS, Paths
+from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.run import evaluate
 from nextbell.models.arima import Arima
 from nextbell.models.chronos import Chronos
 from nextbell.models.garch import Garch
 from nextbell.models.series import SeriesModel
-from nextbell.sources.simulated import simulate
 
 DATES = pd.bdate_range("2010-01-04", periods=900)
 MARKET = Market.of(simulate(DATES, seed=3, coefficient=0.3, clustering=0.5))

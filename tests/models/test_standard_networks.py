@@ -4,10 +4,10 @@ import pytest
 import torch
 from scipy.special import ndtr
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.compose import compose, settle
-from nextbell.config.instantiate import build
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.instantiate import build
+from nextbell.experiment.run import evaluate
 from nextbell.models.dlinear import DLinear
 
 each_network = pytest.mark.parametrize("name", ["dlinear", "tcn", "transformer", "patchtst"])

@@ -7,16 +7,16 @@ import torch
 from scipy.stats import pearsonr
 from torch import nn
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.compose import compose, settle
 from nextbell.core import progress
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.run import evaluate
 from nextbell.models.network import Network
-from nextbell.training import batching
-from nextbell.training.batching import Examples
-from nextbell.training.losses import correlation, pairwise
-from nextbell.training.optimizers import OPTIMIZERS
-from nextbell.training.trainer import Trainer
+from nextbell.numerics.training import batching
+from nextbell.numerics.training.batching import Examples
+from nextbell.numerics.training.losses import correlation, pairwise
+from nextbell.numerics.training.optimizers import OPTIMIZERS
+from nextbell.numerics.training.trainer import Trainer
 
 from ..laws.test_no_lookahead import holds
 

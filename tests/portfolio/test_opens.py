@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.data.readers.prices.one_ticker import read_prices
 from nextbell.portfolio.opens import real_opens
-from nextbell.readers.prices import read_prices
 
 
 def real(opens, closes):

@@ -8,9 +8,9 @@ import pytest
 from scipy.optimize import minimize
 
 from nextbell import Backtest, Optimized, Policy, Rows, Universe, UserError
+from nextbell.data.datasets.simulation import another_future, simulate, simulate_universe
 from nextbell.portfolio.programme import Programme
 from nextbell.portfolio.risk import Risk
-from nextbell.sources.simulated import another_future, simulate, simulate_universe
 
 DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.data.datasets.own import InMemory
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.portfolio.backtest import Backtest
-from nextbell.sources.datasets import InMemory
 
 
 def bought_after(rise, ticker, date, calendar="XSHG", freq="B", **settings):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
 
-from nextbell.api.evaluating import evaluate
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.report.diagnostics import draw
-from nextbell.report.run_page import run_figures
+from nextbell.experiment.run import evaluate
+from nextbell.runs.report.diagnostics import draw
+from nextbell.runs.report.run_page import run_figures
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.compose import options
+from nextbell.experiment.config.compose import options
+from nextbell.experiment.run import evaluate
 from nextbell.features.titles import readable
-from nextbell.report import text
-from nextbell.report.run_page import run_figures, write_run_page
-from nextbell.store import records
+from nextbell.runs.report import text
+from nextbell.runs.report.run_page import run_figures, write_run_page
+from nextbell.runs.store import records
 from nextbell.targets.base import Target
 from nextbell.targets.metrics import BASELINES, METRICS
 

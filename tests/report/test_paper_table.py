@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
-from nextbell.comparison.leaderboard import standings
-from nextbell.comparison.paper_table import TableOptions
 from nextbell.experiment.result import Origin
-from nextbell.report import text
-from nextbell.report.paper_formats import as_csv, as_latex, as_markdown
-from nextbell.store.records import Unfinished
+from nextbell.experiment.run import evaluate
+from nextbell.runs.comparison.leaderboard import standings
+from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.report import text
+from nextbell.runs.report.paper_formats import as_csv, as_latex, as_markdown
+from nextbell.runs.store.records import Unfinished
 from nextbell.targets.direction import Direction
 
 # Each model's errors on the markets x and y with seed 0. Seed 1 makes two more.

@@ -6,14 +6,14 @@ import pytest
 from markdown_it import MarkdownIt
 from pylatexenc.latex2text import LatexNodes2Text
 
-from nextbell.api.evaluating import evaluate
-from nextbell.comparison.leaderboard import standings
-from nextbell.comparison.paper_table import TableOptions
 from nextbell.experiment.result import Origin
-from nextbell.report.latex import escape
-from nextbell.report.run_page import write_run_page
-from nextbell.report.sweep_page import write_sweep
-from nextbell.store.records import Unfinished
+from nextbell.experiment.run import evaluate
+from nextbell.runs.comparison.leaderboard import standings
+from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.report.latex import escape
+from nextbell.runs.report.run_page import write_run_page
+from nextbell.runs.report.sweep_page import write_sweep
+from nextbell.runs.store.records import Unfinished
 
 NAME = r"=S&P_500 <script>$5 #1 {50%} \stop ^GSPC 上证 ../é"
 VALUES = ["@SUM(A1)", "+1+1", "-1+1", "[a]*", "*a|b", "-0.5"]

@@ -4,10 +4,10 @@ import pytest
 import torch
 from scipy.signal import lfilter
 
-from nextbell.config.build import build
-from nextbell.config.compose import compose, settle
 from nextbell.core.frame import Frame
 from nextbell.core.samples import Samples, Task
+from nextbell.experiment.config.build import build
+from nextbell.experiment.config.compose import compose, settle
 from nextbell.selection.cae import ContractiveAutoencoder
 from nextbell.selection.shapes import smooth_test
 

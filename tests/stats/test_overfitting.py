@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from nextbell.stats.overfitting import (
+from nextbell.numerics.stats.overfitting import (
     deflated_sharpes,
     luckiest_sharpe,
     overfitting_probability,

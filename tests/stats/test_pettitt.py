@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pyhomogeneity import pettitt_test
 
-from nextbell.stats.pettitt import all_changes, pettitt, rightward
+from nextbell.numerics.stats.pettitt import all_changes, pettitt, rightward
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -92,9 +92,8 @@ def make(name):
 
 def write_options():
     """Every built-in option as a configuration, with whatever a bundle would hold of it."""
-    from nextbell.experiment.config import compose, options, settle
-
     from nextbell.core.errors import UserError
+    from nextbell.experiment.config import compose, options, settle
 
     nodes = {}
     for group in GROUPS.split():

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, options, settle
 from nextbell.core.errors import UserError
-from nextbell.store import bundle, records
-from nextbell.store.identity import Identity
-from nextbell.store.state import State
-from nextbell.store.trust import Untrusted
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.experiment.run import evaluate
+from nextbell.runs.store import bundle, records
+from nextbell.runs.store.identity import Identity
+from nextbell.runs.store.state import State
+from nextbell.runs.store.trust import Untrusted
 
 NEEDS = {
     "model=arima": ["target=price"],
@@ -212,7 +212,8 @@ def test_a_parameter_that_was_added_since_takes_its_default(save_fold, tmp_path,
 def test_a_logistic_regression_is_saved_and_loaded_without_torch_or_skops(save_fold, tmp_path):
     save_fold("model=logistic")
     script = (
-        "import sys, pathlib; from nextbell.store import bundle; run = pathlib.Path(sys.argv[1]); "
+        "import sys, pathlib; from nextbell.runs.store import bundle; "
+        "run = pathlib.Path(sys.argv[1]); "
         "bundle.save(bundle.load(run), run); print({'torch', 'skops'} & set(sys.modules))"
     )
     ran = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
@@ -253,7 +254,7 @@ def test_a_bundle_that_cannot_be_read_gives_one_message(save_fold, tmp_path):
 
 
 def test_a_sweep_makes_again_only_a_bundle_that_is_missing(nextbell, cheap, tmp_path, monkeypatch):
-    monkeypatch.setattr("nextbell.report.sweep_page.write_sweep", lambda *_: None)
+    monkeypatch.setattr("nextbell.runs.report.sweep_page.write_sweep", lambda *_: None)
     sweep = ["train", "-m", *cheap("seed=0,1"), "hydra.sweep.dir=sweep", "bundle=true"]
     assert nextbell(*sweep)[0] == 0
     first, _ = sorted(tmp_path.glob("sweep/*/bundle"))

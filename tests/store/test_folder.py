@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.sources.simulated import simulate
-from nextbell.store import bundle, records
-from nextbell.store.folder import COMMITTED, reading, replacing, require_free
+from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.store import bundle, records
+from nextbell.runs.store.folder import COMMITTED, reading, replacing, require_free
 
 LOG, WATCHERS = "forecast_log.csv", []
 

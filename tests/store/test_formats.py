@@ -13,12 +13,13 @@ import sklearn
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from nextbell.config.instantiate import build
+from nextbell.core import class_names
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.rows import Rows
-from nextbell.live.issue import _learned
-from nextbell.live.predict import predict
-from nextbell.sources.simulated import simulate
-from nextbell.store import bundle, keys, records, trust
+from nextbell.experiment.config.instantiate import build
+from nextbell.runs.live.issue import _learned
+from nextbell.runs.live.predict import predict
+from nextbell.runs.store import bundle, records, trust
 
 # Training a network magnifies rounding, which differs between processors. Other fits do not.
 EXACT = [
@@ -154,7 +155,7 @@ def test_every_option_that_was_shipped_is_still_trusted_and_built(runs, request)
     assert {"features=factors", "features=cases", "dataset=csv", "model=har"} <= set(shipped)
     for option, node in shipped.items():
         group = option.partition("=")[0]
-        config = keys.with_paths(keys.with_keys({group: node}))
+        config = class_names.with_paths(class_names.with_keys({group: node}))
         trust.check_config(config, [])
         assert (build(config, group) is None) == (not node), option
 

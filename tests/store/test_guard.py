@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import nextbell as nb
-from nextbell.sources.simulated import simulate
-from nextbell.store.folder import WRITTEN, replacing
+from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.store.folder import WRITTEN, replacing
 
 TUNED = "tuner=grid", "tuner.space={window:[1,2]}"
 SEARCH = "-m", "hydra/sweeper=optuna", "window=1,2"

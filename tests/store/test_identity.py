@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from nextbell.config.compose import compose, settle
-from nextbell.live.track_record import track_record
-from nextbell.store import bundle
-from nextbell.store.identity import Identity
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.runs.live.track_record import track_record
+from nextbell.runs.store import bundle
+from nextbell.runs.store.identity import Identity
 
 FORMULAS = "features=formulas", "features.formulas.expressions.path=$close"
 UNIVERSE = "dataset=universe", "dataset.path=stocks.csv"

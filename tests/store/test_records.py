@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from nextbell.api.evaluating import evaluate
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, settle
 from nextbell.core.errors import UserError
+from nextbell.data.datasets.simulation import simulate
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
-from nextbell.evaluation.verdict import Scores
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin
-from nextbell.sources.simulated import simulate
-from nextbell.store import bundle, markets, records
+from nextbell.experiment.run import evaluate
+from nextbell.runs.store import bundle, markets, records
 from nextbell.targets.tables import columns_of
 
 TICKERS = ["000001", "NA", "=1+1", "'t Hooft", "null", "1e5"]

@@ -13,17 +13,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nextbell
-from nextbell.config.build import build_setup
-from nextbell.config.compose import compose, conf_dir, options, settle
+from nextbell.core import class_names
+from nextbell.data.series import SideSeries
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, conf_dir, options, settle
 from nextbell.features.text import Text
-from nextbell.sources.series import SideSeries
-from nextbell.store import bundle, keys, trust
-from nextbell.store.identity import Identity
-from nextbell.store.state import State
+from nextbell.runs.store import bundle, trust
+from nextbell.runs.store.identity import Identity
+from nextbell.runs.store.state import State
 
 SERIES = {"_target_": "nextbell.data.series.SideSeries", "file": "a.csv"}
 CATBOOST = {"_target_": "catboost.CatBoostClassifier", "allow_writing_files": False}
-OTHER = {"_target_": "nextbell.sources.world.OtherMarket", "name": "ftse"}
+OTHER = {"_target_": "nextbell.data.world.OtherMarket", "name": "ftse"}
 
 
 @pytest.fixture
@@ -152,10 +153,10 @@ def test_state_cannot_replace_the_parameters(folder):
 def test_every_class_of_a_shipped_option_has_a_key_and_declares_what_it_reaches():
     outside = {"path", "file", "url", "encoder", "pretrained"}
     files = [path for path in conf_dir().glob("*/*.yaml") if path.parent.name != "tracker"]
-    for node in keys.nodes([yaml.safe_load(path.read_text("utf-8")) for path in files]):
+    for node in class_names.nodes([yaml.safe_load(path.read_text("utf-8")) for path in files]):
         name = node.get("_target_", "")
         if name.startswith("nextbell."):
-            assert keys.key_of(name).startswith("nextbell:"), name
+            assert class_names.key_of(name).startswith("nextbell:"), name
             trust.check_config({"_target_": name}, [])
             declared = {reach.parameter for reach in trust.reaches_of(name)}
             # The mixer's `encoder` is a kind of layer.
@@ -167,9 +168,15 @@ def test_every_class_that_a_bundle_may_name_is_declared_in_its_module():
     for module in (import_module(one.name) for one in found if one.name != "nextbell.__main__"):
         for name, kind in vars(module).items():
             path = f"{module.__name__}.{name}"
-            if isinstance(kind, type) and keys.class_path(kind) == path and trust._allowed(path):
-                key = keys.key_of(path)
-                assert key != path and keys.path_of(key) == path, f"Add {path} to classes.yaml."
+            if (
+                isinstance(kind, type)
+                and class_names.class_path(kind) == path
+                and trust._allowed(path)
+            ):
+                key = class_names.key_of(path)
+                assert key != path and class_names.path_of(key) == path, (
+                    f"Add {path} to classes.yaml."
+                )
 
 
 def test_the_shipped_feature_sets_need_no_trust():

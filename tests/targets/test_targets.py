@@ -17,8 +17,8 @@ from nextbell import (
     Trend,
     Volatility,
 )
-from nextbell.api.evaluating import evaluate
 from nextbell.data.rows import Rows
+from nextbell.experiment.run import evaluate
 from nextbell.targets.class_metrics import many_class_metrics, two_class_metrics
 
 

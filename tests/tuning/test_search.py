@@ -2,8 +2,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Returns, UserError
-from nextbell.api.evaluating import evaluate
-from nextbell.config.compose import options
+from nextbell.experiment.config.compose import options
+from nextbell.experiment.run import evaluate
 from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
 from nextbell.tuning.keys import leaves

@@ -10,7 +10,7 @@ import yaml
 
 import nextbell as nb
 from nextbell.api.search_job import TrialJob
-from nextbell.sources.simulated import simulate
+from nextbell.data.datasets.simulation import simulate
 from nextbell.tuning.trial import Problem
 
 QUIET = "report=false", "bundle=false"

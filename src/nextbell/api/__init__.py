@@ -4,14 +4,6 @@ This file is the lazy boundary of `cli`, `api` and `config`. A mistake in an ove
 refused at once, so the modules that compose and check import no numerical library. They name the
 rest as attributes of this package, as in `api.job.Job`. `__init__.pyi` lists those modules, and
 each is imported on its first use.
-
-Public names:
-
-- `evaluating.evaluate`: a whole run, from its objects to its result.
-- `training.train`, `objects.run`: one run, from overrides or from objects.
-- `runs.Run`, `runs.load`: its result, and a saved one.
-- `sweeps.sweep`, `reproduction.reproduce`: many runs.
-- `comparing.compare`, `auditing.audit`, `scoring.score`: judging them.
 """
 
 import lazy_loader

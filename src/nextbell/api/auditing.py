@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from nextbell.api.display import block
-from nextbell.api.evaluating import evaluate
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.core.errors import UserError
-from nextbell.leakage import audit as checks
-from nextbell.leakage.audit import Leak
+from nextbell.experiment.leakage import audit as checks
+from nextbell.experiment.leakage.audit import Leak
+from nextbell.experiment.run import evaluate
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nextbell.config.compose import conf_dir, options
-from nextbell.papers.paper import paper_names
+from nextbell.experiment.config.compose import conf_dir, options
+from nextbell.runs.papers.paper import paper_names
 
 __all__ = ["groups", "paper_names"]
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from nextbell.api.display import block
 from nextbell.api.request import Folder
-from nextbell.comparison.leaderboard import Standing, standings
-from nextbell.comparison.periods import by_period
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
-from nextbell.report import boards
-from nextbell.report.sweep_page import write_sweep
-from nextbell.store import records
-from nextbell.store.folder import LEADERBOARD_FILES, require_free
+from nextbell.runs.comparison.leaderboard import Standing, standings
+from nextbell.runs.comparison.periods import by_period
+from nextbell.runs.report import boards
+from nextbell.runs.report.sweep_page import write_sweep
+from nextbell.runs.store import records
+from nextbell.runs.store.folder import LEADERBOARD_FILES, require_free
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,9 +5,9 @@ from html import escape
 
 import pandas as pd
 
-from nextbell.evaluation.verdict import lookahead_warning
+from nextbell.experiment.evaluation.verdict import lookahead_warning
 from nextbell.experiment.result import Result
-from nextbell.report.answer import answer
+from nextbell.runs.report.answer import answer
 
 
 def warnings_of(result: Result) -> list[str]:

@@ -7,9 +7,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from nextbell.api import repeating
 from nextbell.api.request import Request
-from nextbell.config.checks import leaves
-from nextbell.config.compose import Composer, Config
-from nextbell.store.folder import (
+from nextbell.experiment.config.checks import leaves
+from nextbell.experiment.config.compose import Composer, Config
+from nextbell.runs.store.folder import (
     EVERY_RUN,
     LEADERBOARD_FILES,
     SEARCH_FILES,
@@ -17,7 +17,7 @@ from nextbell.store.folder import (
     replacing,
     require_free,
 )
-from nextbell.store.records import LOSSES, STATUS
+from nextbell.runs.store.records import LOSSES, STATUS
 
 SWEEP_DIR = "hydra.sweep.dir"
 

@@ -6,19 +6,19 @@ from typing import Any
 import pandas as pd
 from hydra.core.config_store import ConfigStore
 
-from nextbell.config.compose import Config
-from nextbell.config.datasets import data_dir, load_universe
-from nextbell.config.instantiate import build
-from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.data.attributes import EVERYONE
+from nextbell.data.datasets.base import Dataset
+from nextbell.data.datasets.universes import UniverseDataset
+from nextbell.data.readers.formats import open_table
+from nextbell.data.readers.prices.tickers import tickers_in
+from nextbell.data.readers.table import Reading
 from nextbell.data.universe import Universe
+from nextbell.experiment.config.compose import Config
+from nextbell.experiment.config.datasets import data_dir, load_universe
+from nextbell.experiment.config.instantiate import build
+from nextbell.experiment.config.overrides import key_of
 from nextbell.portfolio import benchmark
-from nextbell.readers.formats import open_table
-from nextbell.readers.table import Reading
-from nextbell.readers.tickers import tickers_in
-from nextbell.sources.datasets import Dataset
-from nextbell.sources.universes.base import UniverseDataset
 
 OPTION = "frame"
 SHARED: dict[str, Any] = {
@@ -27,12 +27,12 @@ SHARED: dict[str, Any] = {
 }
 SHARED |= {"columns": None, "where": None, "adjusted": False, "volume_unit": None}
 INSTRUMENT: dict[str, Any] = {
-    "_target_": "nextbell.sources.datasets.InMemory",
+    "_target_": "nextbell.data.datasets.own.InMemory",
     **SHARED,
     "ticker": None,
 }
 UNIVERSE: dict[str, Any] = {
-    "_target_": "nextbell.sources.universes.own.InMemoryUniverse",
+    "_target_": "nextbell.data.datasets.own_universe.InMemoryUniverse",
     **SHARED,
     **dict.fromkeys(["members", "members_columns", "tickers", "draw", "draw_date", "price_limit"]),
     "members_only": False,

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from nextbell.api.evaluating import evaluate
 from nextbell.api.folders import require_run_folder
 from nextbell.api.request import Request
 from nextbell.api.runs import Run, tested
-from nextbell.config.build import build_setup, origin_of
-from nextbell.config.compose import Config
-from nextbell.config.instantiate import build
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.data.universe import Universe
+from nextbell.experiment.config.build import build_setup, origin_of
+from nextbell.experiment.config.compose import Config
+from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.digests import code_digest, data_digest, source_digests
 from nextbell.experiment.result import Origin, Result
+from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
 

@@ -13,13 +13,13 @@ from hydra.types import HydraContext, TaskFunction
 from joblib import effective_n_jobs
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from nextbell.config.instantiate import build
-from nextbell.config.messages import as_user_errors
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.core.own_code import safe_start
 from nextbell.core.workers import Workers
-from nextbell.store.folder import SWEEP, replacing
+from nextbell.experiment.config.instantiate import build
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.runs.store.folder import SWEEP, replacing
 
 NumberedJob = tuple[int, Sequence[str]]
 

@@ -4,17 +4,17 @@ import pandas as pd
 
 from nextbell.api.frames import INSTRUMENT, UNIVERSE, as_frame, dataset_node
 from nextbell.api.runs import Run, tested
-from nextbell.config.instantiate import build
 from nextbell.core.cache import Cache
+from nextbell.data.datasets.base import default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
-from nextbell.evaluation.splits import WalkForward
+from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.digests import data_digest, source_digests
+from nextbell.experiment.evaluation.splits import WalkForward
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.portfolio.backtest import Backtest
-from nextbell.sources.datasets import default_data_dir
 from nextbell.tuning.tuner import Tuner
 
 OPTIONAL_STAGES = ("features", "denoiser", "cross_section", "scaler", "feature_selector")

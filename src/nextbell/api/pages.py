@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
-from nextbell.live.track_record import track_record
-from nextbell.report import canvas
-from nextbell.report.pdf import write_run_figures
-from nextbell.report.run_page import run_figures, write_run_page
-from nextbell.store import records
-from nextbell.store.folder import PAGE, reading, replacing
+from nextbell.runs.live.track_record import track_record
+from nextbell.runs.report import canvas
+from nextbell.runs.report.pdf import write_run_figures
+from nextbell.runs.report.run_page import run_figures, write_run_page
+from nextbell.runs.store import records
+from nextbell.runs.store.folder import PAGE, reading, replacing
 
 __all__ = ["choose_figure", "figures_of", "rebuild_page", "write_run_figures", "write_run_page"]
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.config.checks import leaves
-from nextbell.config.compose import Composer, conf_dir
-from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import key_of
-from nextbell.config.primary import Primary
+from nextbell.core.class_names import with_keys, with_paths
 from nextbell.core.errors import UserError
-from nextbell.core.sources import users_files
-from nextbell.store.keys import with_keys, with_paths
+from nextbell.core.source_code import users_files
+from nextbell.experiment.config.checks import leaves
+from nextbell.experiment.config.compose import Composer, conf_dir
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.config.primary import Primary
 
 SOURCE = "source"  # The folder of the user's own files, in a run's or a sweep's.
 COMMAND = f"{SOURCE}/command.txt"

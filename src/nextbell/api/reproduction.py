@@ -7,15 +7,15 @@ from pathlib import Path
 from nextbell.api.comparing import compare
 from nextbell.api.request import Folder, composer_for
 from nextbell.api.sweeps import launch
-from nextbell.config.compose import settle
-from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
-from nextbell.papers.paper import NOISE, Sweep, load_paper
-from nextbell.papers.reproduction import Reproduction, gather
-from nextbell.report.reproduction import write_reproduction
-from nextbell.store.folder import LEADERBOARD_FILES, REPRODUCTION_FILES, require_free
-from nextbell.store.records import Unfinished
+from nextbell.experiment.config.compose import settle
+from nextbell.experiment.config.overrides import key_of
+from nextbell.runs.papers.paper import NOISE, Sweep, load_paper
+from nextbell.runs.papers.reproduction import Reproduction, gather
+from nextbell.runs.report.reproduction import write_reproduction
+from nextbell.runs.store.folder import LEADERBOARD_FILES, REPRODUCTION_FILES, require_free
+from nextbell.runs.store.records import Unfinished
 
 OWN_KEYS = ("experiment", "dataset", "arm", "seed", "lookahead", "hydra.sweep.dir")
 

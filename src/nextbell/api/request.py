@@ -11,9 +11,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from nextbell import api
 from nextbell.api import repeating
-from nextbell.config.compose import Composer, Config, settle
 from nextbell.core.errors import UserError
 from nextbell.core.own_code import find_own_code
+from nextbell.experiment.config.compose import Composer, Config, settle
 
 if TYPE_CHECKING:
     import pandas as pd

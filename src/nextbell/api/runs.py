@@ -11,7 +11,6 @@ import pandas as pd
 
 from nextbell import api
 from nextbell.api.display import run_html
-from nextbell.api.evaluating import evaluate
 from nextbell.api.frames import as_frame
 from nextbell.api.repeating import SOURCE
 from nextbell.api.request import Folder
@@ -19,18 +18,19 @@ from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic
 from nextbell.core.progress import notice
+from nextbell.data.readers.holdings.book import Holdings
 from nextbell.experiment.idle import with_idle_settings
 from nextbell.experiment.result import Origin, Result
+from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
-from nextbell.live.forecast import Forecast
-from nextbell.live.forecast_log import NAME as LOG
-from nextbell.live.predict import forecast, predict
-from nextbell.live.track_record import NAME as TRACK_RECORD
-from nextbell.live.track_record import track_record
-from nextbell.readers.holdings import Holdings
-from nextbell.store import bundle as bundles
-from nextbell.store import records
-from nextbell.store.folder import METRICS, PAGE, reading, replacing, require_free
+from nextbell.runs.live.forecast import Forecast
+from nextbell.runs.live.forecast_log import NAME as LOG
+from nextbell.runs.live.predict import forecast, predict
+from nextbell.runs.live.track_record import NAME as TRACK_RECORD
+from nextbell.runs.live.track_record import track_record
+from nextbell.runs.store import bundle as bundles
+from nextbell.runs.store import records
+from nextbell.runs.store.folder import METRICS, PAGE, reading, replacing, require_free
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

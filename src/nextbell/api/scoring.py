@@ -8,15 +8,15 @@ import pandas as pd
 from nextbell.api.folders import inputs_of
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.api.runs import Run
-from nextbell.comparison import external_forecasts
-from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
-from nextbell.readers.table import Reading
-from nextbell.store import records
-from nextbell.store.folder import require_free
+from nextbell.data.readers.table import Reading
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import key_of
+from nextbell.runs.comparison import external_forecasts
+from nextbell.runs.store import records
+from nextbell.runs.store.folder import require_free
 
 # The forecasts are made already, so the stand-in chain is one that imports nothing heavy.
 STAND_IN = ("denoiser=none", "features=returns", "feature_selector=none", "model=ridge")

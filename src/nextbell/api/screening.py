@@ -10,17 +10,17 @@ import pandas as pd
 from nextbell.api.display import block
 from nextbell.api.folders import inputs_of
 from nextbell.api.request import Folder, Request, composer_for
-from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.core.quoting import listing
-from nextbell.evaluation.screening import Screen, screen
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.evaluation.screening import Screen, screen
+from nextbell.experiment.leakage import levels, spot_checks
 from nextbell.experiment.setup import Setup
-from nextbell.leakage import levels, spot_checks
-from nextbell.report import text
-from nextbell.report.factors_page import brief, write_factors_page
-from nextbell.store.folder import FACTORS_FILES, PAGE, replacing, require_free
+from nextbell.runs.report import text
+from nextbell.runs.report.factors_page import brief, write_factors_page
+from nextbell.runs.store.folder import FACTORS_FILES, PAGE, replacing, require_free
 
 # No model is fitted, so the stand-in is one that reads every block and imports nothing heavy.
 STAND_IN = ("denoiser=none", "feature_selector=none", "model=ridge", "window=1")

@@ -20,13 +20,13 @@ from nextbell.api.request import Request
 from nextbell.api.runs import Run
 from nextbell.api.searches import SearchCommand
 from nextbell.api.sweep_job import JobFailed, LauncherTask
-from nextbell.config.hydra_internals import error_of
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
-from nextbell.leakage.switches import rewrite
-from nextbell.store import bundle, records, searches
-from nextbell.store.documents import read_json, write_json
-from nextbell.store.folder import SEARCH_FILES, replacing
+from nextbell.experiment.config.hydra_internals import error_of
+from nextbell.experiment.leakage.switches import rewrite
+from nextbell.runs.store import bundle, records, searches
+from nextbell.runs.store.documents import read_json, write_json
+from nextbell.runs.store.folder import SEARCH_FILES, replacing
 from nextbell.tuning.search import Search
 from nextbell.tuning.summary import TITLE, summarise
 from nextbell.tuning.trial import Attempt, Outcome, Problem

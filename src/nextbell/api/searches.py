@@ -13,12 +13,12 @@ from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.api.request import Request
-from nextbell.config import idle
-from nextbell.config.compose import Composer
-from nextbell.config.messages import as_user_errors, unknown_key
-from nextbell.config.sweeper_keys import check_sweeper_key
-from nextbell.config.variants import paths_in
 from nextbell.core.errors import UserError
+from nextbell.experiment.config import idle
+from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.messages import as_user_errors, unknown_key
+from nextbell.experiment.config.sweeper_keys import check_sweeper_key
+from nextbell.experiment.config.variants import paths_in
 from nextbell.tuning.keys import PLAIN, label
 
 TUNER_KEYS = {

@@ -14,14 +14,14 @@ from omegaconf import DictConfig, open_dict
 from nextbell.api.folders import SWEEP_DIR, require_run_folder
 from nextbell.api.job import Job
 from nextbell.api.request import Request
-from nextbell.config.compose import Composer
-from nextbell.config.overrides import typed
 from nextbell.core.errors import UserError
 from nextbell.core.own_code import find_own_code
 from nextbell.core.progress import notice, show_log
+from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.overrides import typed
 from nextbell.experiment.result import Result
-from nextbell.store import bundle, records
-from nextbell.store.folder import PAGE
+from nextbell.runs.store import bundle, records
+from nextbell.runs.store.folder import PAGE
 
 TRACEBACK = "traceback.txt"
 

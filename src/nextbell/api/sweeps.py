@@ -14,12 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 from nextbell import api
 from nextbell.api.request import Folder, Request, composer_for
 from nextbell.api.searches import SearchCommand, check_grid_size, in_sweepers_words
-from nextbell.config.compose import Composer
-from nextbell.config.hydra_internals import combinations, context_of, error_of
-from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import in_quotes, key_of, quoted, typed
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
+from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.hydra_internals import combinations, context_of, error_of
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import in_quotes, key_of, quoted, typed
 
 if TYPE_CHECKING:
     from nextbell.api.comparing import Comparison

@@ -10,11 +10,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.api.request import Folder, Request, composer_for
-from nextbell.config.checks import shown
-from nextbell.config.hydra_internals import context_of, error_of
-from nextbell.config.messages import as_user_errors
-from nextbell.config.overrides import key_of
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.checks import shown
+from nextbell.experiment.config.hydra_internals import context_of, error_of
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import key_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,13 +2,6 @@
 
 A command is a function in `arguments`, which adds its arguments, and a module whose `run` gives the
 exit status. `train` names the slow modules as attributes of this package, as `api` explains.
-
-Public names:
-
-- `main.main`, `main.console`: the entry points.
-- `train`, `predict`, `report`, `reproduce`, `audit`, `score`, `factors`, `inspect`, `cache`: a
-  module a command.
-- `terminal.show_table`, `terminal.show_result`: results on stdout.
 """
 
 import lazy_loader

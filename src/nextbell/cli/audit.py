@@ -4,7 +4,7 @@ import argparse
 
 from nextbell import api, cli
 from nextbell.api.request import composer_for
-from nextbell.config.compose import settle
+from nextbell.experiment.config.compose import settle
 
 
 def run(args: argparse.Namespace) -> int:

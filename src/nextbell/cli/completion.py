@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hydra.errors import HydraException
 
-from nextbell.config.compose import Composer
-from nextbell.config.hydra_internals import completions
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.hydra_internals import completions
 
 # The shell appends some words to the command, which `true` swallows.
 BASH = "complete -o nospace -o default -C 'nextbell train -sc query={}; true' nextbell"

@@ -4,7 +4,7 @@ import argparse
 
 from nextbell.api.screening import factors
 from nextbell.cli.terminal import show_table, show_text
-from nextbell.report.factors_page import SHOWN, brief
+from nextbell.runs.report.factors_page import SHOWN, brief
 
 
 def run(args: argparse.Namespace) -> int:

@@ -13,15 +13,15 @@ from nextbell.cli.arguments import pairs
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.data import calendars
-from nextbell.readers.cleaning import PriceReading
-from nextbell.readers.formats import open_table
-from nextbell.readers.members import lists_members, read_members
-from nextbell.readers.prices import PriceFile, prices_in
-from nextbell.readers.stamps import time_zone
-from nextbell.readers.tickers import all_prices_in, read_all_prices, tickers_in
-from nextbell.sources.datasets import parse_date
-from nextbell.sources.hindsight import scaled_with_hindsight
-from nextbell.sources.universes.own import UniverseFiles
+from nextbell.data.datasets.base import parse_date
+from nextbell.data.datasets.hindsight import scaled_with_hindsight
+from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.readers.formats import open_table
+from nextbell.data.readers.members import lists_members, read_members
+from nextbell.data.readers.prices.cleaning import PriceReading
+from nextbell.data.readers.prices.one_ticker import PriceFile, prices_in
+from nextbell.data.readers.prices.tickers import all_prices_in, read_all_prices, tickers_in
+from nextbell.data.readers.stamps import time_zone
 
 SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted", "volume_unit"
 Report = dict[str, Any]

@@ -10,14 +10,14 @@ from nextbell.cli.terminal import show_table, show_text
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.core.quoting import quoted
+from nextbell.data.readers.holdings.book import Holdings
 from nextbell.features.titles import readable
-from nextbell.live.forecast import Forecast
-from nextbell.live.predict import predict
-from nextbell.live.track_record import TrackRecord, track_record
 from nextbell.portfolio.orders import Orders
-from nextbell.readers.holdings import Holdings
-from nextbell.store.folder import replacing, require_free
-from nextbell.store.tables import write_csv
+from nextbell.runs.live.forecast import Forecast
+from nextbell.runs.live.predict import predict
+from nextbell.runs.live.track_record import TrackRecord, track_record
+from nextbell.runs.store.folder import replacing, require_free
+from nextbell.runs.store.tables import write_csv
 from nextbell.targets.base import Target
 
 ORDERS = "orders.csv"

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from nextbell import api
 from nextbell.cli.terminal import show_result, show_table, show_text
-from nextbell.comparison.paper_table import TableOptions
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.core.progress import notice
-from nextbell.live.track_record import track_record
-from nextbell.report import text
-from nextbell.report.summary import Summary, has_runs, update_report, write_report
-from nextbell.store.folder import PAGE, replacing, require_free
-from nextbell.store.records import METRICS, Unfinished, load
+from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.live.track_record import track_record
+from nextbell.runs.report import text
+from nextbell.runs.report.summary import Summary, has_runs, update_report, write_report
+from nextbell.runs.store.folder import PAGE, replacing, require_free
+from nextbell.runs.store.records import METRICS, Unfinished, load
 
 
 def run(args: argparse.Namespace) -> int:

@@ -5,8 +5,8 @@ import argparse
 from nextbell.api.reproduction import reproduce
 from nextbell.cli.terminal import show_table
 from nextbell.core.progress import notice
-from nextbell.report import reproduction as page
-from nextbell.report.sweep_page import cause, job_name
+from nextbell.runs.report import reproduction as page
+from nextbell.runs.report.sweep_page import cause, job_name
 
 
 def run(args: argparse.Namespace) -> int:

@@ -11,8 +11,15 @@ from rich.table import Column, Table
 
 from nextbell.api.display import warnings_of
 from nextbell.experiment.result import Result
-from nextbell.report import text
-from nextbell.report.answer import chain, chosen, margin, next_forecast, question, tested_losses
+from nextbell.runs.report import text
+from nextbell.runs.report.answer import (
+    chain,
+    chosen,
+    margin,
+    next_forecast,
+    question,
+    tested_losses,
+)
 
 CLASS_METRICS = ("accuracy", "roc_auc", "mcc", "log_loss")  # The few that fit a terminal.
 

@@ -6,11 +6,11 @@ from nextbell import cli
 from nextbell.api.request import Request, composer_for
 from nextbell.api.sweeps import launch
 from nextbell.api.training import configuration, run_of
-from nextbell.config.compose import Composer
-from nextbell.config.hydra_internals import show_info
-from nextbell.config.overrides import quoted
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
+from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.hydra_internals import show_info
+from nextbell.experiment.config.overrides import quoted
 
 
 def run(args: argparse.Namespace) -> int:

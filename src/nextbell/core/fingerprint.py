@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextbell.core.sources import is_users, library_versions, source_digest
+from nextbell.core.source_code import is_users, library_versions, source_digest
 
 __all__ = [
     "code_fingerprint", "code_parts", "fingerprint", "library_versions", "repeatable",

@@ -19,7 +19,7 @@ from nextbell.core.import_path import is_working_folder
 # The modules that import what a user has named, or what the user's code has pickled.
 IMPORT_BY_NAME = (
     "hydra._internal.utils", "pydoc", "logging.config", "nextbell.core.cache",
-    "nextbell.core.sources", "nextbell.core.workers", "nextbell.store.state",
+    "nextbell.core.source_code", "nextbell.core.workers", "nextbell.runs.store.state",
 )  # fmt: skip
 # Optional libraries that nextbell's options name, and that any bundle may name without trust.
 BOOSTERS = ("catboost", "lightgbm", "xgboost")

@@ -12,7 +12,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
 from nextbell.core.storable import Storable
-from nextbell.data.labels import label, same_label
+from nextbell.data.tickers import label, same_label
 
 TICKER = "ticker"
 DISTANT_PAST = pd.Timestamp("1900-01-01", tz="UTC")

@@ -5,7 +5,7 @@ import numpy as np
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.decomposition.base import Decomposition
-from nextbell.kernels.sifting import mean_imfs
+from nextbell.numerics.kernels.sifting import mean_imfs
 
 
 class Ceemdan(Decomposition):

@@ -6,7 +6,7 @@ from scipy.fft import dct, idct
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.decomposition.base import Decomposition
-from nextbell.kernels.variational import mode_spectra
+from nextbell.numerics.kernels.variational import mode_spectra
 
 
 class Vmd(Decomposition):

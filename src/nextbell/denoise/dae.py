@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.denoise.base import Denoiser
-from nextbell.training.autoencoder import fit_autoencoder, loss_curves
-from nextbell.training.batching import in_order
-from nextbell.training.trainer import Trainer, outputs, restore
+from nextbell.numerics.training.autoencoder import fit_autoencoder, loss_curves
+from nextbell.numerics.training.batching import in_order
+from nextbell.numerics.training.trainer import Trainer, outputs, restore
 
 
 class LstmAutoencoder(nn.Module):

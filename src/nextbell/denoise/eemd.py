@@ -11,7 +11,7 @@ from nextbell.core.errors import UserError, choose
 from nextbell.core.threads import allotted
 from nextbell.denoise import reference
 from nextbell.denoise.base import TrailingFilter
-from nextbell.kernels import entropy, sifting
+from nextbell.numerics.kernels import entropy, sifting
 
 ENGINES = {
     "fast": (sifting.eemd, entropy.sample_entropy),

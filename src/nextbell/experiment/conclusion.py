@@ -9,8 +9,8 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.data.rows import Rows
-from nextbell.evaluation.regimes import regimes
-from nextbell.evaluation.verdict import Provenance, judge
+from nextbell.experiment.evaluation.regimes import regimes
+from nextbell.experiment.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.portfolio.statement import Trading

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from nextbell.core.progress import track
 from nextbell.core.workers import side_by_side
-from nextbell.evaluation.splits import Fold
 from nextbell.experiment.baselines import naive_forecasts
+from nextbell.experiment.evaluation.splits import Fold
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 

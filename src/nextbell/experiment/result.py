@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.evaluation.verdict import Scores
+from nextbell.experiment.evaluation.verdict import Scores
 from nextbell.forecaster.chain import Forecaster
 from nextbell.portfolio.statement import Leader
 from nextbell.targets.base import Target

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextbell.core.errors import UserError, choose
 from nextbell.data.universe import Universe
-from nextbell.evaluation.splits import Fold, WalkForward
+from nextbell.experiment.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest

@@ -1,6 +1,6 @@
 """Alpha158, the price and volume features of Qlib's benchmarks (Yang et al., 2020)."""
 
-from nextbell.features.formulas import FixedFormulas
+from nextbell.features.formulas.feature_set import FixedFormulas
 
 WINDOWS = (5, 10, 20, 30, 60)
 TINY = "1e-12"  # Added to a divisor that may be zero, so that nothing over nothing is zero.

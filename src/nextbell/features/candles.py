@@ -4,7 +4,7 @@ No feature uses the level of a price or of volume. Vendors adjust both for later
 would tell the model which stocks are going to split, and those are the ones that rose.
 """
 
-from nextbell.features.formulas import FixedFormulas
+from nextbell.features.formulas.feature_set import FixedFormulas
 
 _OPEN, _HIGH, _LOW, _CLOSE, _VOLUME = (
     f"Log(${name})" for name in ("open", "high", "low", "close", "volume")

@@ -6,8 +6,8 @@ import pandas as pd
 from nextbell.data import calendars
 from nextbell.data.market import Market
 from nextbell.data.side import Source
+from nextbell.data.world import OtherMarket
 from nextbell.features.base import FeatureSet
-from nextbell.sources.world import OtherMarket
 
 
 class World(FeatureSet):

@@ -63,7 +63,7 @@ class CrossSectionalRank(CrossSection):
     """The rank within the day, scaled to lie between -1 and 1. Equal values share their rank."""
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        from nextbell.kernels.ranks import row_ranks  # numba is slow to import.
+        from nextbell.numerics.kernels.ranks import row_ranks  # numba is slow to import.
 
         counts = np.isfinite(values).sum(axis=0).clip(1)
         ranks = row_ranks(values.T, tolerance=float(self.tolerance)).T

@@ -9,11 +9,11 @@ from nextbell.core.errors import UserError
 from nextbell.core.rounding import TOLERANCE
 from nextbell.data.rows import Rows
 from nextbell.features.base import FeatureSet
-from nextbell.features.formulas import Formulas
+from nextbell.features.formulas.feature_set import Formulas
+from nextbell.features.formulas.panel import spelt
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSection, places_by_day
-from nextbell.formulas.panel import spelt
-from nextbell.stats.neutral import residuals
+from nextbell.numerics.stats.neutral import residuals
 
 
 class Neutral(CrossSection):

@@ -12,8 +12,8 @@ from nextbell.core.fingerprint import fingerprint
 from nextbell.core.paths import LEVELS, Paths
 from nextbell.core.progress import track
 from nextbell.core.storable import Pretrained
+from nextbell.data.datasets.base import parse_date
 from nextbell.models.series import SeriesModel
-from nextbell.sources.datasets import parse_date
 
 BATCH = 64
 # When each family was published. Its training data ends before that.
@@ -88,7 +88,7 @@ class Chronos(SeriesModel):
     def _quantiles(self, histories: list[np.ndarray], steps: int) -> np.ndarray:
         import torch
 
-        from nextbell.training.devices import one_thread, resolve_device
+        from nextbell.numerics.training.devices import one_thread, resolve_device
 
         pipeline = _pipeline(self.pretrained, str(resolve_device(self.device)))
         with one_thread():

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nextbell.kernels import gru_kernel, peephole_kernel
-from nextbell.kernels.simd import REVISION
+from nextbell.numerics.kernels import gru, peephole
+from nextbell.numerics.kernels.simd import REVISION
 
 _BLOCK = 128
 """Rows given to the kernel at once, so that a large batch still works within the CPU's cache."""
@@ -30,10 +30,10 @@ def takes(*tensors: Tensor) -> bool:
 
 def hidden_states(x: Tensor, activation: str, *weights: Tensor) -> Tensor:
     """(batch, steps, features) -> (batch, steps, units), with the weights of a `PeepholeLstm`."""
-    code = peephole_kernel.ACTIVATIONS.index(activation)
-    forward = partial(peephole_kernel.forward, code)
-    backward = partial(peephole_kernel.backward, code)
-    return _in_blocks(_Passes(forward, backward, peephole_kernel.SCRATCH), x, *weights)
+    code = peephole.ACTIVATIONS.index(activation)
+    forward = partial(peephole.forward, code)
+    backward = partial(peephole.backward, code)
+    return _in_blocks(_Passes(forward, backward, peephole.SCRATCH), x, *weights)
 
 
 def hidden_states_of(rnn: nn.RNNBase, x: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def hidden_states_of(rnn: nn.RNNBase, x: Tensor) -> Tensor:
     from_x, from_h, bias_x, bias_h = (one.unflatten(0, (-1, units)) for one in rnn.parameters())
     if isinstance(rnn, nn.GRU):
         bias = torch.cat([bias_x[:2] + bias_h[:2], bias_x[2:], bias_h[2:]])
-        passes = _Passes(gru_kernel.forward, gru_kernel.backward, gru_kernel.SCRATCH)
+        passes = _Passes(gru.forward, gru.backward, gru.SCRATCH)
         return _in_blocks(passes, x, from_x.mT, from_h.mT, bias)
     from_x, from_h, bias = (one[_GATES_IN_TORCH] for one in (from_x, from_h, bias_x + bias_h))
     return hidden_states(x, "tanh", from_x.mT, from_h.mT, x.new_empty(0, units, units), bias)

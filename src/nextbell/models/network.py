@@ -16,12 +16,12 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
-from nextbell.training.autoencoder import loss_curves
-from nextbell.training.batching import Examples, in_order, inputs_of
-from nextbell.training.devices import one_thread, seeded
-from nextbell.training.losses import Loss
-from nextbell.training.supervised import batch_loss, fit_supervised, probabilities
-from nextbell.training.trainer import Trainer, outputs, restore
+from nextbell.numerics.training.autoencoder import loss_curves
+from nextbell.numerics.training.batching import Examples, in_order, inputs_of
+from nextbell.numerics.training.devices import one_thread, seeded
+from nextbell.numerics.training.losses import Loss
+from nextbell.numerics.training.supervised import batch_loss, fit_supervised, probabilities
+from nextbell.numerics.training.trainer import Trainer, outputs, restore
 
 LEAST_CORRELATION = 0.01  # Outputs keep their order, even if validation does not bear it out.
 WIDE = 64  # Samples a date, from which a batch of one date wastes little time.

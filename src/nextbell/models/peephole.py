@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from nextbell.core.errors import UserError
-from nextbell.kernels import peephole_kernel as kernel
 from nextbell.models import compiled_cells
+from nextbell.numerics.kernels import peephole as kernel
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,

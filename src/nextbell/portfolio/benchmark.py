@@ -8,10 +8,10 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.labels import label, matches
+from nextbell.data.readers.prices.one_ticker import read_prices
+from nextbell.data.tickers import label, matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.tape import Tape, earlier, filled_forward
-from nextbell.readers.prices import read_prices
 
 AUTO = "auto"
 PRICES, WITH_DIVIDENDS = "benchmark", "benchmark_with_dividends"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from nextbell.numerics.stats.comparison import standard_error
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.tape import Tape
-from nextbell.stats.comparison import standard_error
 
 CLIP = 3  # Scores and outcomes count for at most so many standard deviations.
 FEW = 10  # Outcomes that do not overlap, before anything is expected.

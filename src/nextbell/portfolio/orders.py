@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.quoting import listing
-from nextbell.data.labels import matches
+from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.backtest import Backtest
 from nextbell.portfolio.performance import label

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
+from nextbell.numerics.stats.bootstrap import interval, resamples
 from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.engine import Ledger
-from nextbell.stats.bootstrap import interval, resamples
 
 TITLE = "Backtest"  # Each title begins so.
 LEAD, RATIO, TURNOVER = "lead % a year", "information ratio", "turnover a year"

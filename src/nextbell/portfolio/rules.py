@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import choose
-from nextbell.data.labels import is_chinese, is_chinese_fund
+from nextbell.data.tickers import is_chinese, is_chinese_fund
 from nextbell.data.universe import Universe
 from nextbell.portfolio.tape import Tape
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.samples import Samples, Task
+from nextbell.numerics.training.autoencoder import fit_autoencoder, loss_curves
+from nextbell.numerics.training.trainer import Trainer
 from nextbell.selection.base import Selector
-from nextbell.training.autoencoder import fit_autoencoder, loss_curves
-from nextbell.training.trainer import Trainer
 
 
 class ContractiveAutoencoder(nn.Module):

@@ -15,15 +15,15 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame, drawn
 from nextbell.core.samples import Samples, Task
+from nextbell.numerics.training.autoencoder import loss_curves
+from nextbell.numerics.training.batching import CHUNK
+from nextbell.numerics.training.devices import seeded
+from nextbell.numerics.training.losses import Loss
+from nextbell.numerics.training.supervised import fit_supervised
+from nextbell.numerics.training.tabnet import TabNetModule
+from nextbell.numerics.training.trainer import Trainer, restore
 from nextbell.selection.base import Ranker
 from nextbell.selection.shapes import fit_shapes, smooth_test
-from nextbell.training.autoencoder import loss_curves
-from nextbell.training.batching import CHUNK
-from nextbell.training.devices import seeded
-from nextbell.training.losses import Loss
-from nextbell.training.supervised import fit_supervised
-from nextbell.training.tabnet import TabNetModule
-from nextbell.training.trainer import Trainer, restore
 
 EVEN_SAMPLES = 2000  # The masks stay even for so many, or for an eighth of the training.
 PACE = 4  # How many even shares a mask moves when its logit moves by 1.

@@ -11,7 +11,7 @@ from nextbell.data import calendars
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.stats.pettitt import Change, all_changes, rightward
+from nextbell.numerics.stats.pettitt import Change, all_changes, rightward
 from nextbell.targets import figures
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.naive import log_returns

@@ -11,7 +11,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.samples import Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
-from nextbell.stats.comparison import pesaran_timmermann
+from nextbell.numerics.stats.comparison import pesaran_timmermann
 from nextbell.targets import figures
 from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator

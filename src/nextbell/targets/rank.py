@@ -14,12 +14,12 @@ from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.stats.bootstrap import interval, resamples
+from nextbell.numerics.stats.bootstrap import interval, resamples
 from nextbell.targets import figures
 from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator
+from nextbell.targets.exposures import leanings, styles
 from nextbell.targets.lagged import clues_by_rule, least_squares
-from nextbell.targets.leanings import leanings, styles
 from nextbell.targets.naive import log_returns
 from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns, by_day, columns_of, rank_scores, standard_scores

@@ -37,7 +37,7 @@ def standard_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
 
 def rank_scores(values: np.ndarray, days: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
     """The `standard_scores` of the ranks within each day. Ties are as for `row_ranks`."""
-    from nextbell.kernels.ranks import row_ranks  # numba is slow to import.
+    from nextbell.numerics.kernels.ranks import row_ranks  # numba is slow to import.
 
     order, counts = np.argsort(days, kind="stable"), np.bincount(days)
     # A row a day sorts several times as fast as the whole by day and value.

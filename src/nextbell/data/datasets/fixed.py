@@ -1,0 +1,97 @@
+"""Datasets that never gain a bar: published samples, and simulated markets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data import calendars, stocknet
+from nextbell.data.datasets.base import Dataset
+from nextbell.data.readers.prices.one_ticker import PriceFile, read_prices
+
+
+@dataclass(kw_only=True)
+class StockNet(Dataset):
+    """One stock of the StockNet data set, kept in DATA_DIR/text/stocknet and fetched if absent."""
+
+    live: ClassVar[bool] = False
+
+    def read(self, data_dir: Path) -> PriceFile:
+        return self.read_frame(stocknet.price_file(data_dir, str(self.ticker)))
+
+
+@dataclass(kw_only=True)
+class Sample(Dataset):
+    """The S&P 500 from 1999 to 2018, as the `arch` package ships it."""
+
+    live: ClassVar[bool] = False
+
+    def read(self, data_dir: Path) -> PriceFile:
+        from arch.data import sp500
+
+        start, end = self.span()
+        return read_prices(sp500.load(), start=start, end=end)
+
+
+@dataclass(kw_only=True)
+class Simulated(Dataset):
+    """A market whose log return is `drift + coefficient * return[t - lag] + noise`.
+
+    Attributes:
+        rows: How many weekdays to simulate from `start`. An `end` takes its place.
+        seed: Picks the noise.
+        drift: The mean log return of a bar.
+        volatility: The standard deviation of the noise.
+        coefficient: The strength of the planted signal; 0 gives a random walk.
+        lag: How many bars back the signal lies.
+        clustering: The standard deviation of log volatility, which moves slowly.
+    """
+
+    live: ClassVar[bool] = False
+    simulated: ClassVar[bool] = True
+
+    rows: int = 4000
+    seed: int = 0
+    drift: float = 0.0
+    volatility: float = 0.01
+    coefficient: float = 0.0
+    lag: int = 1
+    clustering: float = 0.0
+
+    def read(self, data_dir: Path) -> PriceFile:
+        from nextbell.data.datasets.simulation import simulate
+
+        dates = simulated_dates(self, self.rows)
+        if self.seed < 0 or not 1 <= self.lag < len(dates):
+            raise UserError(
+                "A simulated market needs a dataset.seed of 0 or more, and a dataset.lag from 1 to "
+                "its number of rows."
+            )
+        shape = self.drift, self.volatility, self.coefficient, self.lag, self.clustering
+        with np.errstate(all="ignore"):
+            bars = simulate(dates, self.seed, *shape)
+        if not bars["close"].between(1e-30, 1e30).all():
+            raise UserError(
+                "The simulated prices explode. Lower dataset.drift, volatility, coefficient or "
+                "clustering."
+            )
+        return PriceFile(bars, ("These prices are simulated.",))
+
+
+def simulated_dates(dataset: Dataset, rows: int) -> pd.DatetimeIndex:
+    """The weekdays of a simulation: from the dataset's start to its end, or else `rows` of them."""
+    start, end = dataset.span()
+    start = start or pd.Timestamp("2005-01-03")
+    most = int(np.busday_count(start.date(), f"{calendars.LAST_YEAR + 1}-01-01"))
+    if end is None and rows > most:
+        raise UserError(
+            f"dataset.rows={rows} is too many: dates end with the year {calendars.LAST_YEAR}, "
+            f"which is {most:,} weekdays from dataset.start={start:%Y-%m-%d}."
+        )
+    dates = pd.bdate_range(start, end) if end else pd.bdate_range(start, periods=max(rows, 0))
+    if len(dates) < 2:
+        raise UserError("A simulated market needs dataset.rows above 1, and start before end.")
+    return dates

@@ -1,0 +1,86 @@
+"""A user's own prices, in a file or in a DataFrame."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.core.storable import OwnFile
+from nextbell.data.datasets.base import Dataset
+from nextbell.data.readers.prices.one_ticker import PriceFile
+
+
+@dataclass(kw_only=True)
+class OwnPrices(Dataset):
+    """The settings for a user's prices, of one instrument or many.
+
+    Attributes:
+        date_format: The form of the dates, such as `%d/%m/%Y`, where they could be read two ways.
+        decimal: The decimal mark, where the numbers could be read two ways.
+        columns: The file's name for each role, such as `{close: Kurs}`.
+        where: The rows to keep, such as `{SERIES: EQ}`.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file.
+        adjusted: Says that the prices are adjusted, so that every jump is a real move.
+        volume_unit: The shares in one unit of volume, such as 100, where the file does not show it.
+    """
+
+    date_format: str | None = None
+    decimal: str | None = None
+    columns: dict[str, str] | None = None
+    where: dict[str, Any] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    adjusted: bool = False
+    volume_unit: float | None = None
+
+    def reading(self) -> dict[str, Any]:
+        keys = "date_format", "decimal", "columns", "where", "sheet", "encoding", "adjusted"
+        return super().reading() | {key: getattr(self, key) for key in (*keys, "volume_unit")}
+
+
+@dataclass(kw_only=True)
+class File(OwnPrices):
+    """A user's price file, which `predict` reads again for its newer bars.
+
+    Attributes:
+        path: A CSV, TSV, Excel or Parquet file.
+    """
+
+    reaches = (*Dataset.reaches, OwnFile("path"))
+
+    path: str
+
+    def __post_init__(self) -> None:
+        self.name = self.name or Path(str(self.path)).stem
+
+    def read(self, data_dir: Path) -> PriceFile:
+        return self.read_frame(str(self.path))
+
+
+@dataclass(kw_only=True)
+class InMemory(OwnPrices):
+    """A user's DataFrame, which is read by the same rules as a price file.
+
+    Attributes:
+        frame: The prices, with dates in the index or in a column. A saved run names this dataset
+            without it: the bundle holds the bars, and `predict` is given the newer ones.
+    """
+
+    live: ClassVar[bool] = False
+
+    frame: pd.DataFrame | None = field(default=None, repr=False, compare=False)
+
+    def read(self, data_dir: Path) -> PriceFile:
+        return self.read_frame(self.table())
+
+    def table(self) -> pd.DataFrame:
+        """`frame`, which a saved run lacks."""
+        if self.frame is None:
+            raise UserError(
+                "This run's prices came from a DataFrame. Pass it again as prices=, or give a file "
+                "in dataset.path, with dataset=csv for one instrument or dataset=universe for many."
+            )
+        return self.frame

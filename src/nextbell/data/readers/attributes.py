@@ -1,0 +1,312 @@
+"""Reads a file of attributes: a row holds a ticker, a date, and values that are known from then."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.quoting import listing, quoted
+from nextbell.data.attributes import EVERYONE, RESERVED, reserved_name
+from nextbell.data.readers import known
+from nextbell.data.readers.formats import open_table
+from nextbell.data.readers.members import require_one_index
+from nextbell.data.readers.names import EVENTS, WEIGHT, columns_for, plain, translations
+from nextbell.data.readers.prices.values import own_numbers
+from nextbell.data.readers.stamps import Stamps
+from nextbell.data.readers.table import Reading, Table, as_text
+from nextbell.data.tickers import label, matches
+
+ROLES = ("ticker", *known.ROLES, "item", "value", *RESERVED)
+# Columns that hold codes, although those are written as numbers.
+_CLASS = re.compile(
+    r".*(code|sector|industry|group|class|行业|代码)(id|\d)?|(gics|sic|naics|icb).{0,3}|hsiccd|gind"
+)
+_MISSING = r"(?i)|[-–—]+|null|none|nan|#?n/a|<na>"
+_IDENTIFIER = re.compile(r".*(ticker|symbol|isin|cusip|sedol|company|security|constituent|股票).*")
+_ITEM = re.compile(
+    r"(line|data)?item(name|code)?|type|field(name)?|metric|variable|indicator|tag|concept|measure"
+    r"|attribute|factor(name)?|key|account|科目|指标(名称)?|项目"
+)
+_VALUE = re.compile(r"(data|item|field)?val(ue)?|amount|[数指]?标?值")
+WHOLE_LIST = 2 / 3  # A date's weights are a new list if they sum to this much of the last list's.
+
+Values: TypeAlias = np.ndarray | pd.Categorical
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows of attributes, as arrays with an entry for each. Of two, the later known counts.
+
+    Attributes:
+        tickers: Whose row it is; `EVERYONE` in a file without tickers.
+        known: When its values became known. A bare date means by that day's close.
+        ends: The last day on which they hold; NaT if they do until the ticker's next row.
+        values: Each attribute's floats, or its classes as a `pd.Categorical`.
+        listed: Which rows are part of a whole list, after which a ticker that is not on it has no
+            value. None if no row is.
+    """
+
+    tickers: pd.Categorical
+    known: Stamps
+    ends: np.ndarray
+    values: dict[str, Values]
+    listed: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows at these positions."""
+        known = Stamps(self.known.wall.iloc[rows], self.known.offset.iloc[rows])
+        values = {name: own[rows] for name, own in self.values.items()}
+        return type(self)(self.tickers[rows], known, self.ends[rows], values)
+
+
+@dataclass(frozen=True)
+class AttributeFile:
+    """What a file of attributes holds.
+
+    Attributes:
+        parts: Its attributes, in groups that have the same rows.
+        warnings: On rows that were left out, and on dates whose meaning was not clear.
+        settled: The keys of the reading's `columns` and `where` that this file has a column for.
+    """
+
+    parts: list[Records]
+    warnings: list[str]
+    settled: set[str]
+
+
+def read_attributes(
+    source: Path | pd.DataFrame, reading: Reading, tickers: Collection[str] = ()
+) -> AttributeFile:
+    """The records of a text, Excel or Parquet file.
+
+    Args:
+        source: The file.
+        reading: The user's options. They serve several files, so this one may lack their columns.
+        tickers: Those of the prices, by which their column is found whatever it is called.
+    """
+    table, given, settled = _opened(source, reading)
+    dated = known.dated(table, given)
+    table = dated.table
+    named = [p for p in columns_for("ticker", table.header) if p not in given.values()]
+    others = [p for p in table.cells if p not in {*dated.columns, *named, *given.values()}]
+    whose = given["ticker"] if "ticker" in given else _ticker_column(table, named, others, tickers)
+    names = _names(table, given, taken={*dated.columns, *named, whose})
+    values = {
+        name: own for name, p in names.items() if (own := _values(table, p, name)) is not None
+    }
+    if not values:
+        raise table.error("it has no column of values beside its tickers and dates.")
+    records = Records(_owners(table, whose), dated.known, dated.end.to_numpy(), values)
+
+    parts = []
+    lasting = dated.end.isna().all()
+    for rows, own in _by_item(records, given):
+        period = None if dated.period is None else dated.period.to_numpy()[rows]
+        part = _one_at_a_time(own, period, table, tickers)
+        parts += _with_lists(part, table) if whose is not None and lasting else [part]
+    return AttributeFile(parts, dated.warnings, settled)
+
+
+def _opened(
+    source: Path | pd.DataFrame, reading: Reading
+) -> tuple[Table, dict[str, int], set[str]]:
+    """The rows that `where` keeps, the columns that `columns` names, and the keys that applied."""
+    where = reading.where if isinstance(reading.where, Mapping) else None
+    unfiltered = replace(reading, where=None) if where else reading
+    table = open_table(source, unfiltered, [*EVENTS, *(where or ())])
+    header = {plain(name) for name in table.header}
+    given, settled = {}, set()
+    for role, name in (reading.columns or {}).items():
+        if role not in ROLES:
+            raise table.error(
+                f"{table.key('columns')} has the key {quoted(role)}. Its keys are "
+                f"{', '.join(ROLES)}."
+            )
+        if plain(name) in header or str(name).isdecimal():
+            given[role] = table.find(name, f"columns.{role}")
+            settled.add(f"columns.{role}")
+    for name, value in (where or {}).items():
+        if plain(name) in header:
+            table = table.where(table.find(name, "where"), value, f"where.{name}")
+            settled.add(f"where.{name}")
+    return table, given, settled
+
+
+def _ticker_column(
+    table: Table, named: list[int], others: list[int], tickers: Collection[str]
+) -> int | None:
+    """The column that has the prices' tickers, or else one that is named as if it had."""
+
+    def cells_of(position: int) -> list[str]:
+        return [cell for cell in as_text(table.cells[position].drop_duplicates()) if cell.strip()]
+
+    for position in named:
+        if matches(cells_of(position), tickers):
+            return position
+    found = {}
+    for position in (p for p in others if table.cells[p].dtype.kind not in "fbM"):
+        cells = cells_of(position)
+        # Without its zeros, the code 000001 is any column's 1.
+        codes = [cell for cell in cells[:20_000] if not cell.isdecimal() or len(cell) > 3]
+        count = len(set(matches(codes, tickers).values()))
+        numbers = all(cell.isdecimal() and cell[0] != "0" for cell in codes)
+        if count and 2 * count >= (len(cells) if numbers else min(len(cells), len(tickers))):
+            found[position] = count
+    if found or named:
+        return max(found, key=found.__getitem__) if found else named[0]
+    for position in others:
+        identifier = _IDENTIFIER.fullmatch(plain(table.header[position]))
+        if identifier and len(cells_of(position)) > 1 and not own_numbers(table, position):
+            raise table.error(
+                f"column {table.title(position)} tells stocks apart, but has no ticker of the "
+                f"prices. Add the tickers, or name them in {table.key('columns')}, as in "
+                "{ticker: NAME}."
+            )
+    return None
+
+
+def _owners(table: Table, position: int | None) -> pd.Categorical:
+    if position is None:
+        return _as_classes(pd.Series(EVERYONE, table.cells.index))
+    owners = _as_classes(table.cells[position])
+    if EVERYONE in owners.categories:
+        row = table.cells.index[np.asarray(owners == EVERYONE)][0]
+        raise table.error(f"row {row} has a date but no ticker. Fill it in.")
+    return owners
+
+
+def _names(table: Table, given: Mapping[str, int], taken: set[int | None]) -> dict[str, int]:
+    """Each attribute's column. One that nextbell itself reads gets its usual name."""
+    renamed = {position: role for role, position in given.items()}
+    names: dict[str, int] = {}
+    for position, title in enumerate(table.header):
+        name = renamed.get(position) or reserved_name(title)
+        if name in given and position not in renamed:  # Another column is named in its place.
+            continue
+        if name and position not in taken and names.setdefault(name, position) != position:
+            raise table.error(f"it has two columns named {quoted(name)}. Rename one.")
+    return names
+
+
+def _by_item(records: Records, given: Collection[str]) -> list[tuple[np.ndarray | slice, Records]]:
+    """The records with their rows. Where a row has an item and its value, each item's are apart."""
+    values = records.values
+    amounts = [name for name in values if _VALUE.fullmatch(plain(name))]
+    for name in sorted(values, key=lambda name: name != "item") if amounts else ():
+        items = values[name]
+        if not _ITEM.fullmatch(plain(name)) or not isinstance(items, pd.Categorical):
+            continue
+        # A type that each stock has just one of is its class, and no item.
+        most = pd.Series(items.codes).groupby(records.tickers.codes).nunique().max()
+        if most > 1 or "item" in given:
+            column = values["value" if "value" in given else amounts[0]]
+            groups = pd.Series(items).groupby(items, observed=True).indices
+            return [
+                (rows, replace(records, values={reserved_name(k): column}).take(rows))
+                for k, rows in groups.items()
+            ]
+    return [(slice(None), records)]
+
+
+def _one_at_a_time(
+    records: Records, period: np.ndarray | None, table: Table, tickers: Collection[str]
+) -> Records:
+    """With one row for each ticker and time, and none that is of an older period than the last."""
+    labels = [label(name) for name in records.tickers.categories]
+    _, first, same = np.unique(labels, return_index=True, return_inverse=True)
+    owners = first[same][records.tickers.codes]  # All spellings of a ticker are its first.
+    keys = pd.DataFrame({"ticker": owners, "known": records.known.wall.to_numpy()})
+    if period is not None:
+        ordered = keys.assign(period=period).sort_values(["known", "period"], na_position="first")
+        newest = ordered.groupby("ticker")["period"].cummax()
+        ordered = ordered[~(ordered["period"] < newest)]
+        # A year's report often comes out on the same day as the next quarter's.
+        newest = ordered.groupby(["ticker", "known"])["period"].transform("max")
+        keys = keys.loc[ordered.index[~(ordered["period"] < newest)]].sort_index()
+    # A row that a vendor flags as updated has later figures under the first one's date.
+    if isinstance(flag := records.values.get("update_flag"), np.ndarray):
+        flags = pd.Series(flag[keys.index], keys.index)
+        keys = keys[~(flags > flags.groupby([keys["ticker"], keys["known"]]).transform("min"))]
+    repeated = keys[keys.duplicated(keep=False)]
+    if len(repeated):
+        records = _merged(records, repeated, table, tickers)
+        keys = keys.drop_duplicates()
+    return records if len(keys) == len(records.ends) else records.take(keys.index.to_numpy())
+
+
+def _merged(
+    records: Records, repeated: pd.DataFrame, table: Table, tickers: Collection[str]
+) -> Records:
+    """With the rows of one ticker and time filled in from each other. They must not differ."""
+    rows, names = repeated.index.to_numpy(), records.tickers.categories
+    own = pd.DataFrame({name: values[rows] for name, values in records.values.items()}, rows)
+    groups = own.groupby([repeated["ticker"], repeated["known"]])
+    differs = groups.transform("nunique") > 1
+    if tickers and len(names) > 1:  # The rows of other instruments are never used.
+        differs = differs[names.isin(list(matches(names, tickers)))[repeated["ticker"]]]
+    if differs.any(axis=None):
+        first = differs.any(axis="columns").idxmax()
+        same = (repeated == repeated.loc[first]).all(axis="columns")
+        numbers = records.known.wall.index[rows[same]]
+        columns = differs.columns[differs.loc[first]]
+        raise _conflict(table, names[repeated["ticker"][first]], numbers, columns)
+    merged = {name: values.copy() for name, values in records.values.items()}
+    for name, filled in groups.transform("first").items():
+        merged[name][rows] = filled.to_numpy()
+    return replace(records, values=merged)
+
+
+def _conflict(table: Table, ticker: str, rows: pd.Index, columns: Collection[str]) -> Exception:
+    key = table.key("columns")
+    subject = f"{quoted(ticker)} on one date" if ticker else "of one date"
+    remedy = (
+        f"Keep one, choose with {table.key('where')}, as in {{COLUMN: VALUE}}, or say in {key} "
+        "what tells them apart: an `item` with its `value`, a `period`, or when it was `announced`."
+        if ticker
+        else f"If they are of several stocks, name their column in {key}, as in {{ticker: NAME}}."
+    )
+    return table.error(
+        f"rows {rows[0]} and {rows[1]} are both {subject}, and differ in {listing(columns, 4)}. "
+        + remedy
+    )
+
+
+def _with_lists(records: Records, table: Table) -> list[Records]:
+    """With each column of weights apart, since a stock that is off the next list has none."""
+    parts, rest = [], dict(records.values)
+    for name, values in records.values.items():
+        weight = any(WEIGHT.fullmatch(plain(own)) for own in translations(name))
+        if weight and isinstance(values, np.ndarray):
+            require_one_index(table)
+            times = records.known.wall
+            lists, last = [], 0.0
+            for time, total in pd.Series(np.abs(values), times.index).groupby(times).sum().items():
+                if total > WHOLE_LIST * last:
+                    lists.append(time)
+                    last = total
+            listed = times.isin(lists).to_numpy()
+            parts.append(replace(records, values={name: rest.pop(name)}, listed=listed))
+    return [replace(records, values=rest), *parts] if rest else parts
+
+
+def _values(table: Table, position: int, name: str) -> Values | None:
+    cells = table.cells[position]
+    if cells.dtype.kind in "Mm":
+        return None
+    if not _CLASS.fullmatch(plain(name)) and (numbers := own_numbers(table, position)):
+        return numbers.values.to_numpy(np.float32 if cells.dtype == np.float32 else float)
+    classes = _as_classes(cells)
+    classes = classes.remove_categories(
+        [c for c in classes.categories if re.fullmatch(_MISSING, c)]
+    )
+    return classes if len(classes.categories) else None
+
+
+def _as_classes(cells: pd.Series) -> pd.Categorical:
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    merged, names = pd.factorize(as_text(pd.Series(distinct)).str.strip())
+    return pd.Categorical.from_codes(merged[codes], names)

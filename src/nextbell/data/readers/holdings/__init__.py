@@ -1,0 +1,1 @@
+"""Reading a broker's statement into positions and cash."""

@@ -1,0 +1,1 @@
+"""Reading files of prices into clean bars."""

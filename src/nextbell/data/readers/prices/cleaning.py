@@ -1,0 +1,272 @@
+"""Turns one ticker's rows into bars: in order, without impossible values, and adjusted."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.data.readers import checks
+from nextbell.data.readers.checks import Notes, some, when
+from nextbell.data.readers.names import plain
+from nextbell.data.readers.prices import stated
+from nextbell.data.readers.prices.filled import SUNDAY, drop_filled
+from nextbell.data.readers.prices.jumps import repair_jumps
+from nextbell.data.readers.prices.localtime import ascending
+from nextbell.data.readers.prices.quotes import checked_by_amount, stated_quotes, with_adjusted_vwap
+from nextbell.data.readers.prices.rows import PRICES, PriceRows, last_where, previous
+from nextbell.data.readers.table import Reading, Table
+
+
+@dataclass(frozen=True)
+class PriceReading(Reading):
+    """The options for reading prices, beside those for any file.
+
+    Attributes:
+        timezone: The exchange's, to which stamps with an offset are converted.
+        start: The first time to read. Earlier rows cannot block the file.
+        end: The last day to read. Later rows cannot block the file.
+        adjusted: Whether every jump is a real move, and nothing is undone.
+        splits_adjusted: Whether no jump is a split. A change of unit is still undone.
+        qlib_volumes: For a Qlib folder, whether its volumes are `adjusted` or as `traded`.
+        volume_unit: The shares in one unit of volume. None goes by the file.
+        skip_bad_rows: Leave out rows with a close at or below zero, and rows that share a date
+            but differ, instead of refusing the file.
+    """
+
+    prefix: str = "dataset."
+    timezone: str | None = None
+    start: pd.Timestamp | None = None
+    end: pd.Timestamp | None = None
+    adjusted: bool = False
+    splits_adjusted: bool = False
+    qlib_volumes: str | None = None
+    volume_unit: float | None = None
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        unit = self.volume_unit
+        if unit is not None and not (type(unit) in (int, float) and 0 < unit < np.inf):
+            raise UserError(f"dataset.volume_unit={unit} must be a number of shares, such as 100.")
+
+
+@dataclass(frozen=True)
+class PriceFile:
+    """One ticker's bars, and what was noticed while reading them.
+
+    Attributes:
+        bars: Indexed by local days or wall times, which are naive and always rise. It has a
+            `close` that is never NaN, those of `open`, `high`, `low` and `volume` that the file
+            has, and then the file's other numeric columns as they are written. An open that
+            equals the previous close in the file does so here too, however prices were adjusted.
+        findings: How the file was read.
+        plain_close: The close as written, before any adjustment or repair.
+        warnings: Those findings that bear on a result.
+        quotes: What was traded on each day, as `Market.quotes` has it.
+        saved: When the file was last written, in UTC.
+        ticker: The one that a table of a single instrument names, if it names any.
+    """
+
+    bars: pd.DataFrame
+    findings: tuple[str, ...]
+    plain_close: pd.Series | None = None
+    warnings: tuple[str, ...] = ()
+    quotes: pd.DataFrame | None = None
+    saved: pd.Timestamp | None = None
+    ticker: str | None = None
+
+
+def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) -> PriceFile:
+    """Make bars of one ticker's rows."""
+    rows = _oldest_first(rows, notes)
+    delisting = stated.delisting(rows)
+    rows = _with_a_close(_signs_settled(rows, table, notes), table, notes, reading.skip_bad_rows)
+    rows = _once_each(rows, table, notes, reading.skip_bad_rows)
+    if not len(rows):
+        raise table.error("no row has a usable close. Check the file and its columns.")
+    rows = _blank_impossible(drop_filled(_merge_live_row(rows, notes), notes), notes)
+    if "adjusted" in rows.values:
+        rows = _from_first_adjusted(rows, table, notes)
+    checks.note_gaps(rows, notes)
+    checks.note_stale_opens(rows, notes)
+    checks.note_ranges(rows, notes)
+    written, rows = rows, _adjust(rows, notes)
+    rows = _keep_stale_opens(_with_real_moves(rows, notes, reading), written)
+    rows = with_adjusted_vwap(rows, written)
+    quotes = stated_quotes(rows, written, reading.qlib_volumes, notes)
+    quotes = checked_by_amount(quotes, rows, table.header, reading.volume_unit, notes)
+    rows = rows.with_values(volume=rows["volume"] * quotes.volume_unit)
+    if delisting:
+        rows = stated.with_last_price(rows, *delisting, notes)
+        written = stated.with_last_price(written, *delisting, Notes())
+
+    index = ascending(rows.wall)
+    moved = rows.wall[index.to_numpy() != rows.wall]
+    notes.about(moved, "Clocks went back: {} are stamped just after the bar before.")
+    bars = pd.DataFrame({**rows.values, **rows.own}, index)
+    plain_close = pd.Series(written["close"], index, name="close")
+    findings, warnings = tuple(notes.findings), tuple(notes.warnings)
+    return PriceFile(bars, findings, plain_close, warnings, quotes.table(bars), table.saved)
+
+
+def _with_real_moves(rows: PriceRows, notes: Notes, reading: PriceReading) -> PriceRows:
+    """Without splits and changes of unit: as the user or the file says, and else as they seem."""
+    if reading.adjusted:
+        return repair_jumps(replace(rows, adjusted=True), notes, splits=False, units=False)
+    if rows.adjusted or reading.splits_adjusted:
+        return repair_jumps(rows, notes, splits=False, units=True)
+    factored = stated.by_factor(rows, notes)
+    if returned := stated.by_returns(factored or rows, rows["close"], notes):
+        return repair_jumps(returned, notes, splits=False, units=False)
+    return repair_jumps(factored or rows, notes, splits=not factored, units=True)
+
+
+def _signs_settled(rows: PriceRows, table: Table, notes: Notes) -> PriceRows:
+    """Negative closes mark midpoints of bid and ask, if their sizes continue the prices."""
+    if not (negative := rows["close"] < 0).any():
+        return rows
+    close = rows["close"][np.abs(rows["close"]) > 0]
+    moves, turns = np.abs(np.diff(np.log(np.abs(close)))), np.diff(close < 0)
+    if len(close) > 8 and turns.mean() > 0.25 and np.median(moves) > 0.3:
+        raise table.error(
+            "its values change sign all the time, so they are returns, not prices. Give prices, "
+            "such as the cumulative product of 1 + return."
+        )
+    by_name = any(re.fullmatch("(dly|mth|alt)?prc", plain(name)) for name in table.header)
+    smooth = negative.sum() > 2 and turns.any() and np.median(moves[turns]) < 0.15
+    if not (by_name or smooth):
+        return rows
+    notes.changed(
+        rows, negative, "A negative close marks a bid-ask midpoint in {}: read as positive."
+    )
+    return rows.with_values(**{name: np.abs(rows[name]) for name in PRICES})
+
+
+def _oldest_first(rows: PriceRows, notes: Notes) -> PriceRows:
+    steps = rows.days_apart()
+    if (steps >= 0).all():
+        return rows
+    was = "newest first" if (steps <= 0).all() else "out of order"
+    notes.add(f"Rows were {was}, and are now oldest first.")
+    return rows.take(np.argsort(rows.order, kind="stable"))
+
+
+def _with_a_close(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bool) -> PriceRows:
+    """Leave out rows without a close and halted days, and refuse a close at or below zero."""
+    missing = np.isnan(rows["close"])
+    notes.changed(rows, missing, "Left out {} without a close.")
+    halted = ~missing & (len(rows.values) > 1)
+    for column in rows.values.values():
+        halted &= ~(column > 0) & (("volume" in rows.values) | ~(column < -0.01))
+    notes.changed(rows, halted, "Left out {} without a price or a volume, as in a halt.")
+    unusable = missing | halted
+    for name, title in (("close", "close"), ("adjusted", "adjusted close")):
+        wrong = (rows[name] <= 0) & ~unusable
+        if wrong.any() and not skip_bad_rows:
+            raise table.error(
+                f"the {title} is at or below zero in {some(pd.Index(rows.wall[wrong]))}. Returns "
+                "need positive prices: correct or remove those rows, or leave them outside "
+                "dataset.start and dataset.end."
+            )
+        notes.changed(rows, wrong, f"Left out {{}} with the {title} at or below zero.")
+        unusable |= wrong
+    rows = rows.take(~unusable)
+    for name in rows.values.keys() - {"close", "adjusted", "volume"}:
+        rows.values[name] = np.where(rows[name] <= 0, np.nan, rows[name])
+    return rows
+
+
+def _once_each(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bool) -> PriceRows:
+    """One row for each time. Own columns play no part, since they must not block a file."""
+    repeated = np.concatenate([[False], rows.days_apart() == 0])
+    if not repeated.any():
+        return rows
+    values = np.nan_to_num(np.stack(list(rows.values.values())))
+    conflict = repeated & (values != np.roll(values, 1, axis=1)).any(axis=0)
+    if conflict.any() and not skip_bad_rows:
+        at = int(conflict.argmax())
+        clocks = " If clocks went back then, set dataset.calendar." if rows.intraday else ""
+        raise table.error(
+            f"rows {rows.number[at - 1]} and {rows.number[at]} are both dated "
+            f"{when(pd.Timestamp(rows.wall[at]))} but hold different values. Remove the wrong "
+            f"one.{clocks}"
+        )
+    disputed = np.isin(rows.order, rows.order[conflict])
+    notes.changed(rows, disputed, "Left out {} that share a date but differ.")
+    notes.changed(rows, repeated & ~disputed, "Left out {} as duplicates.")
+    return rows.take(~repeated & ~disputed)
+
+
+def _merge_live_row(rows: PriceRows, notes: Notes) -> PriceRows:
+    """Join a last row to the weekly or monthly bar that it falls in. Sources append today so."""
+    gaps = rows.days_apart()[-13:-1]
+    if len(gaps) < 2 or gaps.min() < 3 or np.median(gaps) < 7:
+        return rows
+    week = "W-SAT" if rows.weekdays()[-2] == SUNDAY else "W-SUN"
+    period = week if np.median(gaps) < 25 else "M" if np.median(gaps) < 80 else "Q"
+    periods = pd.DatetimeIndex(rows.wall[-len(gaps) - 2 :]).to_period(period)
+    if periods[-1] != periods[-2] or not periods[:-1].is_unique:
+        return rows
+    merged = rows.take(np.arange(len(rows) - 1))
+    combine: dict[str, np.ufunc] = {"high": np.fmax, "low": np.fmin, "volume": np.add}
+    for name in merged.values.keys() - {"open"}:
+        both = rows[name][-2:]
+        merged[name][-1] = combine[name](*both) if name in combine else both[-1]
+    live, bar = (when(pd.Timestamp(day)) for day in rows.wall[[-1, -2]])
+    notes.add(f"The last row, of {live}, is a live quote within the bar of {bar}, and joins it.")
+    return merged
+
+
+def _blank_impossible(rows: PriceRows, notes: Notes) -> PriceRows:
+    """Cells that cannot be right become NaN."""
+    for name, column in rows.values.items():
+        notes.about(rows.wall[np.isnan(column)], f"No usable {name} in {{}}.")
+    idle, crossed = rows["volume"] <= 0, rows["high"] < rows["low"]
+    notes.changed(rows, idle, "Zero or negative volume in {}: treated as missing.")
+    notes.changed(rows, crossed, "High below low in {}: both treated as missing.")
+    return rows.with_values(
+        volume=np.where(idle, np.nan, rows["volume"]),
+        high=np.where(crossed, np.nan, rows["high"]),
+        low=np.where(crossed, np.nan, rows["low"]),
+    )
+
+
+def _from_first_adjusted(rows: PriceRows, table: Table, notes: Notes) -> PriceRows:
+    begun = np.logical_or.accumulate(~np.isnan(rows["adjusted"]))
+    if not begun.any():
+        raise table.error(
+            "no row has both a close and an adjusted close. Choose one with dataset.columns, "
+            "as in {close: NAME}."
+        )
+    notes.changed(rows, ~begun, "Left out {} before the first adjusted close.")
+    return rows.take(begun)
+
+
+def _adjust(rows: PriceRows, notes: Notes) -> PriceRows:
+    """Scale each bar's prices by its adjusted close over its close."""
+    if "adjusted" not in rows.values:
+        return rows
+    adjusted = rows["adjusted"]
+    factor = (adjusted / rows["close"])[last_where(~np.isnan(adjusted))]
+    if (factor != 1).any():
+        notes.add(
+            "Open, high, low and close are scaled by the adjusted close over the close. "
+            "Volume is as in the file."
+        )
+    scaled = {name: rows[name] * factor for name in PRICES}
+    scaled["close"] = np.where(np.isnan(adjusted), scaled["close"], adjusted)
+    kept = {name: column for name, column in rows.values.items() if name != "adjusted"}
+    return replace(rows, values=kept).with_values(**scaled)
+
+
+def _keep_stale_opens(rows: PriceRows, written: PriceRows) -> PriceRows:
+    """An open that copied the close before still does. Else it would pass for a traded price."""
+    stale = written.stale_opens()
+    opens = np.where(stale, previous(rows["close"]), rows["open"])
+    inside = stale & (written["low"] <= written["open"]) & (written["open"] <= written["high"])
+    return rows.with_values(
+        open=opens,
+        high=np.where(inside, np.maximum(rows["high"], opens), rows["high"]),
+        low=np.where(inside, np.minimum(rows["low"], opens), rows["low"]),
+    )

@@ -1,0 +1,152 @@
+"""What a price file says of the prices and the volumes that were traded on each day."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.quoting import quoted
+from nextbell.data.quotes import is_volume_adjusted, on_tick
+from nextbell.data.readers.checks import Notes
+from nextbell.data.readers.names import plain
+from nextbell.data.readers.prices.rows import PriceRows
+from nextbell.data.readers.prices.stated import stated
+
+# The money traded over volume times price, and the shares in a unit of volume that this shows. The
+# money may be in thousands, or in tens of thousands.
+UNIT_BY_AMOUNT = {1: 1, 1e-3: 1, 1e-4: 1, 100: 100, 0.1: 100, 1000: 1000}
+# Columns that together mark a vendor who counts lots of 100: Tushare, East Money, Wind.
+IN_LOTS = ({"tscode", "vol"}, {"成交量", "振幅"}, {"成交量手"}, {"sdqvolume"})
+LAST_BARS = 5  # Prices that are adjusted up to their last bar are still quotes on most of these.
+
+
+@dataclass(frozen=True)
+class Quotes:
+    """One ticker's quotes. Each array is (bars,).
+
+    Attributes:
+        ratios: The quoted prices over the adjusted ones.
+        known: Where that ratio is known. Elsewhere it is the nearest known one, or 1.
+        volumes: As traded, in the file's unit.
+        volume_unit: The shares in that unit.
+        by_column: Whether a column gives them. If not, they are the closes as written.
+    """
+
+    ratios: np.ndarray
+    known: np.ndarray
+    volumes: np.ndarray
+    volume_unit: float = 1.0
+    by_column: bool = False
+
+    def table(self, bars: pd.DataFrame) -> pd.DataFrame | None:
+        """As `Market.quotes` has them. A last bar that a delisting added takes the last ratio."""
+        added = (0, len(bars) - len(self.ratios))
+        volumes = np.pad(self.volumes * self.volume_unit, added, constant_values=np.nan)
+        same_volumes = "volume" not in bars or np.array_equal(volumes, bars["volume"], True)
+        if self.known.all() and (self.ratios == 1).all() and same_volumes:
+            return None
+        columns = {"close": bars["close"].to_numpy() * np.pad(self.ratios, added, "edge")}
+        if "volume" in bars:
+            columns["volume"] = volumes
+        return pd.DataFrame(columns | {"known": np.pad(self.known, added, "edge")}, bars.index)
+
+
+def stated_quotes(
+    rows: PriceRows, written: PriceRows, qlib_volumes: str | None, notes: Notes
+) -> Quotes:
+    """The quotes by a raw close beside the adjusted one, or by a factor.
+
+    Args:
+        rows: The adjusted bars. Their `adjusted` says that the file's closes were so already.
+        written: The same bars, as the file has them.
+        qlib_volumes: `adjusted` or `traded` for a Qlib folder, whose factor divides the prices.
+        notes: For the findings.
+    """
+    everywhere = np.ones(len(rows), dtype=bool)
+    found = _stated_closes(rows, written, qlib=bool(qlib_volumes))
+    if found is None:
+        is_raw = "adjusted" in written.values or not rows.adjusted
+        return Quotes(written["close"] / rows["close"], everywhere & is_raw, written["volume"])
+    source, closes = found
+    notes.add(f"The quoted prices come from column {quoted(source)}.")
+    known = closes > 0
+    ratios = pd.Series(np.where(known, closes / rows["close"], np.nan)).ffill().bfill().to_numpy()
+    over_written = ratios * rows["close"] / written["close"]
+    if qlib_volumes:
+        volume_adjusted = qlib_volumes == "adjusted"
+    else:
+        volume_adjusted = is_volume_adjusted(written["volume"], over_written)
+    volumes = written["volume"] / over_written if volume_adjusted else written["volume"]
+    return Quotes(ratios, known, volumes, by_column=True)
+
+
+def _stated_closes(
+    rows: PriceRows, written: PriceRows, qlib: bool
+) -> tuple[str, np.ndarray] | None:
+    """The name of the column that gives the quoted closes, and those closes."""
+    if (column := stated(written, "quote")) and (column[1] > 0).any():
+        return column
+    if "adjusted" in written.values or not (column := stated(written, "factor")):
+        return None
+    name, factors = column
+    if not (given := factors > 0).any():
+        return None
+    closes = written["close"] / np.where(given, factors, np.nan)
+    if qlib:
+        return name, closes
+    # Elsewhere a factor may go either way, so it must lead from adjusted prices to whole cents.
+    applied = rows.adjusted or on_tick(written["close"]).mean() < 0.5
+    slack = 1e-6 * closes + np.minimum(0.005 / np.where(given, factors, np.nan), 0.002)
+    in_cents = np.abs(closes - closes.round(2)) <= slack
+    fits = (factors[given] != 1).any() and in_cents[given].mean() > 0.9
+    return (name, closes) if applied and fits else None
+
+
+def checked_by_amount(
+    quotes: Quotes, rows: PriceRows, header: tuple[str, ...], unit: float | None, notes: Notes
+) -> Quotes:
+    """`quotes` with their volume's unit: `unit` if it is given, and else as the file shows it.
+
+    The money traded over the shares traded lies between a bar's low and high. That shows the unit,
+    and also prices that were adjusted without a word.
+    """
+    names = set(map(plain, header))
+    by_name = 100 if any(marks <= names for marks in IN_LOTS) else None
+    fits = _fits_by_multiple(quotes.volumes, quotes.ratios, rows)
+    shown = next((multiple for multiple, fit in fits.items() if _is_borne_out(fit)), None)
+    if unit is None:
+        unit = UNIT_BY_AMOUNT[shown] if shown else by_name or 1
+    if unit != 1 and "volume" in rows.values:
+        notes.add(f"The volume is in lots of {unit:g} shares. dataset.volume_unit sets that.")
+    quotes = replace(quotes, volume_unit=unit)
+    if not fits or quotes.by_column or not (shown or by_name):
+        return quotes
+    if shown and fits[shown].mean() > 0.9:
+        return replace(quotes, known=np.ones(len(rows), dtype=bool))
+    notes.add("The prices are adjusted: the money traded does not fit them and the volume.")
+    fitting = np.logical_and.accumulate(fits[shown][::-1]).sum() if shown else 0
+    return replace(quotes, known=np.arange(len(rows)) >= len(rows) - min(fitting, LAST_BARS))
+
+
+def _fits_by_multiple(
+    volumes: np.ndarray, ratios: np.ndarray, rows: PriceRows
+) -> dict[float, np.ndarray]:
+    """For each multiple, whether it puts a bar's mean price in its range, where there is one."""
+    _, amounts = stated(rows, "amount") or ("", np.full(len(rows), np.nan))
+    if not (traded := (amounts > 0) & (volumes > 0)).any():
+        return {}
+    means = amounts[traded] / volumes[traded] / ratios[traded]
+    low = np.where(np.isnan(rows["low"]), 0.9 * rows["close"], 0.995 * rows["low"])[traded]
+    high = np.where(np.isnan(rows["high"]), 1.1 * rows["close"], 1.005 * rows["high"])[traded]
+    return {k: (low <= means / k) & (means / k <= high) for k in UNIT_BY_AMOUNT}
+
+
+def _is_borne_out(fit: np.ndarray) -> bool:
+    return bool(fit.mean() > 0.5 or fit[-LAST_BARS:].mean() > 0.5)
+
+
+def with_adjusted_vwap(rows: PriceRows, written: PriceRows) -> PriceRows:
+    """`rows`, with a column of VWAPs adjusted as their prices were."""
+    scale = rows["close"] / written["close"]
+    own = {k: v * scale if plain(k) == "vwap" else v for k, v in rows.own.items()}
+    return replace(rows, own=own)

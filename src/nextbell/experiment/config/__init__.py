@@ -1,0 +1,1 @@
+"""From Hydra's configuration to the objects of a run."""

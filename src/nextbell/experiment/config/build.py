@@ -1,0 +1,88 @@
+"""From a settled configuration to the objects of a run."""
+
+from dataclasses import replace
+from typing import Any
+
+from omegaconf import DictConfig
+
+from nextbell.core.cache import Cache
+from nextbell.data.universe import Universe
+from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES
+from nextbell.experiment.config.compose import Config, arm_of
+from nextbell.experiment.config.datasets import data_dir, load_universe
+from nextbell.experiment.config.instantiate import build, check_kinds
+from nextbell.experiment.config.overrides import typed
+from nextbell.experiment.config.settings import Settings
+from nextbell.experiment.result import Origin
+from nextbell.experiment.setup import Setup, switches
+from nextbell.forecaster.chain import Forecaster
+from nextbell.forecaster.sources import supplied
+from nextbell.tuning.tuner import Tuner
+
+
+def build_setup(config: Config, universe: Universe | None = None) -> Setup:
+    """The objects of a run, from its settled configuration.
+
+    Args:
+        config: The settled configuration.
+        universe: The bars to use; by default the dataset's. Side data that it lacks is loaded too.
+    """
+    universe = load_universe(config) if universe is None else universe
+    lookahead = switches(config["lookahead"])
+    keys = {key: config[key] for key in CHAIN_KEYS}
+    check_kinds({"_target_": "nextbell.forecaster.chain.Forecaster", **keys}, "")
+    target, model = build(config, "target"), build(config, "model")
+    Forecaster(target, model).check_model_suits_target()  # Before the other stages' slow imports.
+    others = {key: build(config, key) for key in CHAIN_STAGES}
+    forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
+    tuner = _tuner(config)
+    sets = [one for chain in tuner.candidates(forecaster) for one in chain.readers()]
+    universe = supplied(universe, sets, data_dir(config), "revisions" in lookahead)
+    backtest = replace(build(config, "backtest"), policy=build(config, "portfolio"))
+    return Setup(universe, forecaster, build(config, "split"), tuner, backtest, lookahead)
+
+
+def _tuner(config: Config) -> Tuner:
+    node = dict(config["tuner"])
+    variants = node.pop("variants", None)
+    tuner = build({"tuner": node}, "tuner")
+    if "space" in tuner.get_params() and not tuner.space:
+        tuner.space = config["model"].get("space")
+    if variants:
+        tuner.variants = [one | {"stages": _stages(one["stages"])} for one in variants]
+    return tuner
+
+
+def _stages(nodes: Config) -> dict[str, Any]:
+    return {key: nodes[key] if key in CHAIN_KEYS else build(nodes, key) for key in nodes}
+
+
+def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Origin:
+    """The record of the configuration behind a run, which is stored with its result.
+
+    Args:
+        cfg: The configuration as Hydra composed it.
+        hydra_node: Hydra's own node, which holds the overrides and each group's option.
+        config: The settled configuration.
+        job: The job's digest.
+    """
+    settings = Settings.of(cfg)
+    idle = {key: why for key, why in settings.idle.items() if key in settings.asked}
+    reference = config["reference"] or {}
+    if not isinstance(reference, dict):
+        reference = {"arm": reference}
+    choices = {k: str(v) for k, v in hydra_node.runtime.choices.items() if v and "hydra" not in k}
+    searched = [key for one in config["tuner"].get("variants", [])[:1] for key in one["options"]]
+    choices |= {"features": "+".join(config.get("features") or {})}
+    return Origin(
+        job=job,
+        arm=arm_of(cfg),
+        seed=config["seed"],
+        overrides=typed(hydra_node.overrides.task),
+        choices=choices | dict.fromkeys(searched, "searched"),
+        reference={key: str(value) for key, value in reference.items()},
+        config=config,
+        asked=settings.asked,
+        idle=dict.fromkeys(settings.lacking, "the chosen options lack it") | idle,
+        sources=settings.files,
+    )

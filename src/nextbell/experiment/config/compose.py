@@ -1,0 +1,226 @@
+"""Composing a run's configuration from conf/, the user's own options and the overrides."""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from nextbell.core.class_names import with_keys, with_paths
+from nextbell.core.errors import UserError
+from nextbell.experiment.config import idle
+from nextbell.experiment.config.checks import check_choices, check_config
+from nextbell.experiment.config.messages import as_user_errors
+from nextbell.experiment.config.overrides import OPERATIONAL, job_folder, key_of, quoted
+from nextbell.experiment.config.precedence import LayeredLoader
+from nextbell.experiment.config.primary import Primary
+from nextbell.experiment.config.settings import Settings
+from nextbell.experiment.config.sweeper_keys import check_sweeper_overrides
+from nextbell.experiment.config.variants import composed_variants, settled
+
+Config = dict[str, Any]
+
+
+def conf_dir() -> Path:
+    """The built-in options: inside an installed package, and otherwise in the checkout."""
+    package = Path(__file__).resolve().parents[2]
+    packaged = package / "conf"
+    return packaged if (packaged / "config.yaml").is_file() else package.parents[1] / "conf"
+
+
+def groups() -> list[str]:
+    """The names of the built-in groups."""
+    return [path.name for path in conf_dir().iterdir() if path.is_dir()]
+
+
+def options(group: str) -> list[str]:
+    """The names of a group's built-in options."""
+    return sorted(path.stem for path in (conf_dir() / group).glob("*.yaml"))
+
+
+class Composer:
+    """Composes the configurations of one command.
+
+    Args:
+        config_dir: A folder of the user's own options.
+        primary: A configuration to start from, in place of `conf/config.yaml`.
+
+    Attributes:
+        name: What Hydra calls the primary configuration.
+        loader: Hydra's loader of the built-in options and of those.
+    """
+
+    def __init__(self, config_dir: Path | None = None, primary: Primary | None = None) -> None:
+        if config_dir:
+            _refuse_shadows(config_dir)
+        self.config_dir = config_dir and config_dir.resolve()
+        self.primary, self.name = primary, primary.stored() if primary else "config"
+        folders = [conf_dir(), self.config_dir, primary.file.parent if primary else None]
+        self.loader = LayeredLoader(list(filter(None, folders)))
+        OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
+
+    def compose(self, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
+        """The configuration of one run, with Hydra's own node under `hydra`.
+
+        Args:
+            overrides: As on the command line. File names and tickers need no quotes of Hydra's.
+            sweep: Whether an override may give several values. A group then has its first option,
+                and another key its default.
+        """
+        mode = RunMode.MULTIRUN if sweep else RunMode.RUN
+        with as_user_errors():
+            lines = [quoted(override) for override in overrides]
+            check_sweeper_overrides(lines)
+            check_choices(lines, groups())
+            # A key such as model.estimator.C is there only once one of the swept options is.
+            firsts = [self._first_option(line) for line in lines] if sweep else lines
+            cfg = self.loader.load_configuration(self.name, firsts, mode)
+            cfg.hydra.mode = cfg.hydra.mode or mode
+            as_typed = dict(zip(firsts, lines, strict=True))
+            cfg.hydra.overrides.task = [as_typed[line] for line in _tasks(cfg)]
+        if not sweep:
+            self.complete(cfg)
+            idle.refuse_lacking([cfg])
+            settings = Settings.of(cfg)
+            idle.note_sweep_keys(cfg, settings)
+            settings.store(cfg)
+            if self.primary:
+                self.primary.restore_labels(cfg)
+        return cfg
+
+    def jobs(self, sweep: DictConfig, overrides: Sequence[list[str]]) -> list[DictConfig]:
+        """The configuration of each job of a grid, from the sweep's own and each job's overrides.
+
+        A typed key applies to the jobs that have it, and is refused if none has. Jobs that then
+        have the same overrides are one job.
+        """
+        with as_user_errors():
+            configs = [self.loader.load_sweep_config(sweep, lines) for lines in overrides]
+        for cfg in configs:
+            if Settings.of(cfg).lacking and "space" in (cfg.get("tuner") or ()):
+                self.complete(cfg)  # An option that its tuner tries may have the key.
+        idle.refuse_lacking(configs)
+        unplaced = [set(Settings.of(cfg).unplaced) for cfg in configs]
+        new_everywhere = set.intersection(*unplaced)
+        jobs = {}
+        for cfg, own in zip(configs, unplaced, strict=True):
+            job = self.without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
+            jobs[tuple(_tasks(job))] = job
+        return list(jobs.values())
+
+    def without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
+        """The configuration of a sweep's job, less its overrides of these keys."""
+        if not keys:
+            return cfg
+        lines = [line for line in _tasks(cfg) if key_of(line) not in keys]
+        with as_user_errors():
+            return self.loader.load_sweep_config(sweep, lines)
+
+    def complete(self, cfg: DictConfig) -> None:
+        """Do to a run's configuration what Hydra cannot: compose variants, and find idle keys."""
+        settings = Settings.of(cfg)
+        with as_user_errors():
+            idle.drop_keys_of_absent_stages(cfg, settings)
+            if OmegaConf.is_dict(cfg.get("tuner")) and "variants" not in cfg.tuner:
+                idle.narrow_search(cfg, settings)
+                self._add_variants(cfg, settings)
+            idle.note_unread_keys(cfg, settings, self._own_text)
+        settings.store(cfg)
+
+    def own_options(self) -> list[Path]:
+        """The YAML files in the user's folder that are options of nextbell's groups."""
+        if not self.config_dir:
+            return []
+        return [path for group in groups() for path in self.config_dir.glob(f"{group}/**/*.yaml")]
+
+    def _own_text(self) -> str:
+        return "".join(path.read_text("utf-8") for path in self.own_options())
+
+    def _add_variants(self, cfg: DictConfig, settings: Settings) -> None:
+        """Compose each combination of the options that the tuner searches."""
+
+        def variant(choices: list[str]) -> Config:
+            one = self.loader.load_sweep_config(cfg, [*_tasks(cfg), *choices])
+            own = Settings.of(one)
+            idle.drop_keys_of_absent_stages(one, own)
+            settings.lacking = [key for key in settings.lacking if key in own.lacking]
+            settings.files |= own.files
+            return _plain(one)
+
+        space: Any = cfg.tuner.get("space")
+        space = OmegaConf.to_container(space, resolve=True) if OmegaConf.is_dict(space) else {}
+        if variants := composed_variants(space, self.is_group, variant):
+            with open_dict(cfg):
+                for key, node in variants[0]["config"].items():  # No other option need be built.
+                    cfg[key] = node
+                cfg.tuner.variants = variants
+
+    def is_group(self, key: str) -> bool:
+        """Whether an override of `key` chooses an option."""
+        return bool(self.loader.get_group_options(key.partition("@")[0]))
+
+    def _first_option(self, line: str) -> str:
+        (override,) = OverridesParser.create(self.loader).parse_overrides([line])
+        swept = override.is_choice_sweep() and not override.is_hydra_override()
+        if swept and self.is_group(override.key_or_group):
+            for option in override.sweep_string_iterator():
+                return f"{override.get_key_element()}={option}"
+        return line
+
+
+def compose(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
+    """`Composer.compose`, for a single run."""
+    return Composer(config_dir).compose(overrides)
+
+
+def settle(cfg: DictConfig) -> Config:
+    """A composed configuration as plain, checked values, without Hydra's node."""
+    hydra_config: Any = HydraConfig.instance()
+    outer = hydra_config.cfg
+    try:
+        with as_user_errors():
+            if "hydra" in cfg:
+                # This is what ${hydra:...} reads in an option.
+                hydra_config.cfg = cfg
+            return settled(_plain(cfg), _resolved, check_config)
+    finally:
+        hydra_config.cfg = outer
+
+
+def arm_of(cfg: DictConfig) -> str:
+    """A digest of the unresolved configuration less its seed, which stages read by reference."""
+    kept = {key: value for key, value in _plain(cfg).items() if key not in (*OPERATIONAL, "seed")}
+    return hashlib.sha256(json.dumps(kept, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _plain(cfg: DictConfig) -> Config:
+    """Without Hydra's node, and with the references as they are."""
+    own = (item for item in cfg.items_ex(resolve=False) if item[0] != "hydra")
+    return {str(k): OmegaConf.to_container(v) if OmegaConf.is_config(v) else v for k, v in own}
+
+
+def _resolved(plain: Config) -> Any:
+    resolved = OmegaConf.to_container(OmegaConf.create(plain), resolve=True, throw_on_missing=True)
+    # A user's copy of a built-in option may name a class where an earlier release had it.
+    return with_paths(with_keys(resolved))
+
+
+def _tasks(cfg: DictConfig) -> Any:
+    return OmegaConf.to_container(cfg.hydra.overrides.task)
+
+
+def _refuse_shadows(config_dir: Path) -> None:
+    """Hydra would silently use the built-in file of the same name."""
+    if not config_dir.is_dir():
+        raise UserError(f"--config-dir {config_dir} is not a folder.")
+    for path in sorted(config_dir.glob("*/**/*.yaml")):
+        built_in = conf_dir() / path.relative_to(config_dir)
+        if built_in.exists() and not built_in.samefile(path):
+            raise UserError(
+                f"{path} has the name of a built-in option, which would win. Rename it."
+            )

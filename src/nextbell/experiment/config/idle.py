@@ -1,0 +1,141 @@
+"""Settings that a composed configuration does not read: each is given its reason, or refused."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from nextbell.core.errors import UserError
+from nextbell.experiment.config.checks import OPTIONAL_STAGES, SETTINGS, STAGES
+from nextbell.experiment.config.messages import unknown_key
+from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.config.precedence import leaves_of, value_at
+from nextbell.experiment.config.settings import Settings, is_within, refers_to
+from nextbell.tuning.keys import leaves
+
+NO_TUNER = "nextbell.tuning.tuner.Tuner"
+READ_BY_NAME = (*SETTINGS, *STAGES, *OPTIONAL_STAGES, "features", "hydra")
+READ_BY_REFERENCE = ("decomposition", "budget")
+OF_A_SWEEP = ("hydra.sweep", "hydra.sweeper", "hydra.launcher")
+
+
+def drop_keys_of_absent_stages(cfg: DictConfig, settings: Settings) -> None:
+    """An experiment or an arm may set keys of a stage that is `none`."""
+    for group in (*OPTIONAL_STAGES, "tuner"):
+        if cfg.hydra.runtime.choices.get(group) != "none" or not OmegaConf.is_dict(cfg.get(group)):
+            continue
+        target = cfg[group].get("_target_")
+        if target not in (None, NO_TUNER):
+            continue
+        if not target and any(key.startswith(f"{group}.") for key in settings.unplaced):
+            continue  # The command line describes a stage without its class, which is refused.
+        cfg[group] = {"_target_": target} if target else {}
+        for key in settings.asked:
+            if key.startswith(f"{group}.") and key not in settings.lacking:
+                settings.idle[key] = f"the run has {group}=none"
+
+
+def narrow_search(cfg: DictConfig, settings: Settings) -> None:
+    """Take out of a tuner's space what wins over it.
+
+    The arm wins over any space. The command line also wins over the one that a model brings.
+    """
+    tuner = cfg.get("tuner")
+    if not OmegaConf.is_dict(tuner) or "space" not in tuner:
+        return
+    is_own = bool(value_at(cfg, "tuner.space"))
+    holder = tuner if is_own else cfg.get("model")
+    if not OmegaConf.is_dict(holder) or not OmegaConf.is_dict(holder.get("space")):
+        return
+    space: Any = OmegaConf.to_container(holder.space)
+    searched = dict(leaves(space))
+    kept = {key: values for key, values in searched.items() if not _set_by_arm(key, cfg, settings)}
+    if is_own:
+        for key in set(kept) & set(settings.typed):
+            settings.idle[key] = "tuner.space searches it"
+        settings.written += [key for key in kept if key not in settings.written]
+    else:
+        kept = {key: values for key, values in kept.items() if key not in settings.typed}
+    if kept == searched:
+        return
+    fixed = ", ".join(key for key in searched if key not in kept)
+    is_sweeper = cfg.hydra.runtime.choices.get("tuner") == "none"
+    if is_sweeper and (is_own or not kept):
+        raise UserError(f"{fixed} cannot be searched, since the arm or the command line sets it.")
+    with open_dict(cfg):
+        holder.space = kept
+        if not kept:
+            cfg.tuner = {"_target_": NO_TUNER}
+            settings.idle["tuner"] = f"all that it would search is set ({fixed})"
+
+
+def _set_by_arm(key: str, cfg: DictConfig, settings: Settings) -> bool:
+    """Whether the arm sets this key or group, or chooses an option that lacks the key."""
+    if key in settings.by_arm:
+        return True
+    absent = object()
+    return is_within(key, settings.by_arm) and value_at(cfg, key, absent) is absent
+
+
+def note_unread_keys(cfg: DictConfig, settings: Settings, own_text: Callable[[], str]) -> None:
+    """Name the keys that count only through a reference such as `${decomposition}`, and have none.
+
+    Args:
+        cfg: A composed configuration.
+        settings: Its record, which gets the reasons.
+        own_text: Gives the text of all the user's options, whether `cfg` has chosen them or not.
+
+    Raises:
+        UserError: For a top-level key that neither nextbell nor any of those options knows.
+    """
+    plain: Any = OmegaConf.to_container(cfg)
+    text = str(plain)
+    for name in plain:
+        if name in (*READ_BY_NAME, *READ_BY_REFERENCE) or refers_to(text, str(name)):
+            continue
+        key = next(leaves_of({name: plain[name]}))
+        if not refers_to(own_text(), str(name)):
+            raise UserError(_unknown_top_level_key(str(name), key))
+        settings.idle[str(name)] = "no chosen option reads it"
+    for key in settings.asked:
+        if key != "budget" and is_within(key, READ_BY_REFERENCE) and not refers_to(text, key):
+            settings.idle[key] = "no chosen option reads it"
+        elif key.startswith("model.space") and value_at(cfg, "tuner.space", "none") is not None:
+            settings.idle[key] = "no tuner searches the model's space"
+    if "levels" in settings.asked and not (plain.get("denoiser") or refers_to(text, "levels")):
+        settings.idle["levels"] = "no chosen option reads it"
+
+
+def note_sweep_keys(cfg: DictConfig, settings: Settings) -> None:
+    """Name the keys of a sweep that a single run was given."""
+    lines: Any = OmegaConf.to_container(cfg.hydra.overrides.hydra)
+    for key in map(key_of, lines):
+        if is_within(key, OF_A_SWEEP):
+            settings.typed.append(key)
+            settings.idle[key] = "only a sweep reads it, and a sweep needs -m"
+
+
+def refuse_lacking(configs: Iterable[DictConfig]) -> None:
+    """Refuse a typed key that none of these configurations has."""
+    first, *others = configs
+    for key in Settings.of(first).lacking:
+        if all(key in Settings.of(other).lacking for other in others):
+            known = leaves_of(OmegaConf.to_container(first))  # type: ignore[arg-type]
+            raise UserError(unknown_key(key, _options(key, [first, *others]), known))
+
+
+def _options(key: str, configs: list[DictConfig]) -> list[str]:
+    """The options in which `key` was looked for, such as `model=svm`."""
+    group = key.partition(".")[0]
+    chosen = [cfg.hydra.runtime.choices.get(group) for cfg in configs]
+    return [f"{group}={option}" for option in dict.fromkeys(chosen) if option and group != key]
+
+
+def _unknown_top_level_key(name: str, key: str) -> str:
+    close = difflib.get_close_matches(name, [*READ_BY_NAME, *READ_BY_REFERENCE], n=1)
+    advice = f"Did you mean {close[0]}?" if close else "Remove it, or check its spelling."
+    return (
+        f"{key} would do nothing: {name} is not a key of nextbell's, and no option reads "
+        f"${{{name}}}. {advice}"
+    )

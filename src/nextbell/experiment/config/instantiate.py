@@ -1,0 +1,65 @@
+"""From one node of a configuration to its object."""
+
+from pydoc import locate
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+
+from nextbell.core.errors import UserError
+from nextbell.experiment.config.compose import Config
+from nextbell.experiment.config.kinds import check_kinds
+from nextbell.experiment.config.messages import as_user_errors
+
+EXTRAS = ("lightgbm", "xgboost", "catboost", "wandb", "transformers")
+
+
+def build(config: Config, key: str) -> Any:
+    """The object that `config[key]` describes; None for a group's option `none`."""
+    node = config[key]
+    check_kinds(node, key)
+    with as_user_errors():
+        try:
+            return instantiate(_arguments(node, key), _convert_="all") if node else None
+        except InstantiationException as error:
+            raise _explained(error, key) from error
+
+
+def _explained(error: InstantiationException, key: str) -> UserError:
+    cause: BaseException = error
+    while cause.__cause__ and not isinstance(cause, UserError):
+        cause = cause.__cause__
+    if isinstance(cause, UserError):
+        return UserError(str(cause))
+    if isinstance(cause, ModuleNotFoundError) and cause.name in EXTRAS:
+        remedy = 'Install the extra: pip install ".[all]" in nextbell\'s folder.'
+        return UserError(f"This {key} needs {cause.name}. {remedy}")
+    if "libomp" in str(cause):
+        return UserError(
+            f"This {key} needs the OpenMP library, which macOS does not bring. Install it with: "
+            "brew install libomp"
+        )
+    reason = " ".join(str(cause).split())
+    return UserError(f"The {key} cannot be built: {type(cause).__name__}: {reason}")
+
+
+def _arguments(node: Any, key: str) -> Any:
+    """Without the keys that describe an option instead of configuring it."""
+    if not isinstance(node, dict):
+        return node
+    notes = ("about",) if key == "tuner" else ("about", "space")
+    ours = str(node.get("_target_")).startswith("nextbell.")
+    return {
+        name: _deferred(name, _arguments(value, key)) if ours else _arguments(value, key)
+        for name, value in node.items()
+        if not ("_target_" in node and name in notes)
+    }
+
+
+def _deferred(name: str, node: Any) -> Any:
+    """The trainer calls an optimizer, a schedule or a loss function, so none needs `_partial_`."""
+    if name not in ("optimizer", "schedule", "loss") or not isinstance(node, dict):
+        return node
+    if name == "loss" and isinstance(locate(str(node.get("_target_"))), type):
+        return node  # Its instance is the function.
+    return {"_partial_": True} | node if "_target_" in node else node

@@ -1,0 +1,1 @@
+"""Which rows are tested, and whether their forecasts show skill."""

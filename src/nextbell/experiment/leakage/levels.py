@@ -1,0 +1,74 @@
+"""Whether features read the level of prices, where that level may hold the future."""
+
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from nextbell.core.quoting import listing
+from nextbell.data.datasets.hindsight import LEVELS_HOLD_FUTURE
+from nextbell.data.datasets.splice import Scale
+from nextbell.data.market import Market
+from nextbell.data.quotes import HOW_TO_GIVE
+from nextbell.data.rows import Rows
+from nextbell.data.universe import Universe
+from nextbell.experiment.evaluation.verdict import Provenance
+from nextbell.forecaster.chain import Forecaster
+
+CHECKED = 5000  # Samples.
+FEW_UNQUOTED = 0.01  # The share of samples that may lack a quote.
+FACTORS = (4.0, 0.5, 16.0)  # Powers of 2 round nothing.
+
+
+def provenance(fitted: Forecaster, past: Universe) -> Provenance:
+    """No verdict, if the levels hold the future and rescaling each stock changes an input."""
+    names = level_readers(fitted, past, fitted.learn_rows_)
+    return Provenance(withheld=in_words(names, past) if names else "")
+
+
+def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) -> list[str]:
+    """The inputs of `samples` that read a level which was not known on its day.
+
+    That is so of prices that were scaled by their whole history, and of many stocks' adjusted
+    prices without their quotes: a low level there foretells a split.
+    """
+    by_history = LEVELS_HOLD_FUTURE in universe.warnings
+    if not (by_history or _unquoted(universe)):
+        return []
+    factors = cycle(FACTORS)
+
+    def rescaled(market: Market) -> Market:
+        factor = next(factors)
+        scale = Scale(factor, 1.0 if by_history else 1 / factor)
+        return replace(market, bars=scale.applied_to(market.bars))
+
+    rows = np.sort(samples)[-CHECKED:]
+    as_given = replace(universe, quoted_levels=False)
+    ours, theirs = (
+        chain.inputs_.unscaled(data, universe.sample_days[rows[0]])(rows)
+        for data in (as_given, as_given.with_markets(rescaled))
+    )
+    same = np.isclose(ours.values, theirs.values, rtol=1e-3, atol=1e-5, equal_nan=True).mean(axis=0)
+    return [name for name, share in zip(ours.names, same, strict=True) if share < 0.97]
+
+
+def in_words(names: list[str], universe: Universe) -> str:
+    """Why the inputs `names` get no verdict, as a clause."""
+    readers = ", ".join(names[:5])
+    if not (tickers := _unquoted(universe)):
+        return f"the prices' levels hold the future, and are read by {readers}"
+    return (
+        f"the prices of {listing(tickers, 3)} are adjusted for later splits, so their levels hold "
+        f"the future, and are read by {readers}. {HOW_TO_GIVE.removesuffix('.')}"
+    )
+
+
+def _unquoted(universe: Universe) -> list[str]:
+    """Of many stocks, those that have samples before their first quote, unless these are few."""
+    if len(universe.markets) == 1 or universe.is_as_quoted:
+        return []
+    rows = Rows.on(universe)
+    lacking = ~rows.pick(np.logical_or.accumulate(universe.has_quote))
+    if lacking.mean() <= FEW_UNQUOTED:
+        return []
+    return [universe.tickers[i] for i in np.unique(rows.instruments[lacking])]

@@ -1,0 +1,1 @@
+"""Numerical tools that know nothing of markets: statistics, compiled kernels and the trainer."""

@@ -1,0 +1,1 @@
+"""The one torch trainer, which fits every network and autoencoder."""

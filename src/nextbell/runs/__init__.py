@@ -1,0 +1,1 @@
+"""What is done with a finished run: storing, predicting, comparing and reporting."""

@@ -1,0 +1,1 @@
+"""Comparing runs with each other, and judging forecasts that another tool made."""

@@ -1,0 +1,1 @@
+"""Forecasts from a trained run: current data, the forecast, its log and its track record."""

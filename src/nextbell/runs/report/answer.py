@@ -1,0 +1,120 @@
+"""A run's result in plain words, for the top of its page, the terminal and a notebook."""
+
+import pandas as pd
+
+from nextbell.experiment.evaluation.verdict import LEVEL
+from nextbell.experiment.result import Result
+from nextbell.targets.tables import columns_of
+
+SHOWN = 5  # Tickers at each end of a ranking.
+
+
+def answer(result: Result) -> list[str]:
+    """What was forecast, how it did against the naive rules, and the next forecast."""
+    lines = [question(result), *chosen(result), margin(result), next_forecast(result)]
+    return list(filter(None, lines))
+
+
+def chain(result: Result) -> str:
+    """The option of each stage that took part, as one would type it. Empty without options."""
+    options, fitted = result.options, result.fitted
+    if "model" not in options or fitted is None:
+        return ""
+    inputs = fitted.inputs_
+    names = list(inputs.feature_sets)
+    options["features"] = names[0] if len(names) == 1 else f"[{','.join(names)}]"
+    took_part = {
+        "denoiser": inputs.denoiser_,
+        "features": names,
+        "cross_section": inputs.cross_section,
+        "scaler": inputs.scaler_.given_,
+        "feature_selector": inputs.selector_,
+        "row_filter": fitted.row_filter,
+        "model": True,
+        "tuner": result.searches,
+        "target": True,
+    }
+    stages = [f"{key}={options[key]}" for key in took_part if took_part[key] and key in options]
+    return f"Chain: {' '.join(stages)}"
+
+
+def headline(result: Result) -> str:
+    """The verdict in a few words."""
+    if result.lookahead:
+        return "No verdict: this run looks ahead"
+    if result.withheld:
+        return "No verdict: this result cannot be trusted"
+    if result.scores.skill:
+        return "The model beat every naive rule"
+    return "The model did not beat every naive rule"
+
+
+def question(result: Result) -> str:
+    """What was forecast, on which data, and over which dates."""
+    dates, table = result.predictions["date"], result.predictions
+    stocks = f" ({table['ticker'].nunique():,} stocks)" if "ticker" in table else ""
+    return (
+        f"The model forecasts {result.target.question}. It was tested on {result.dataset}{stocks}, "
+        f"with {len(table):,} forecasts from {day(dates.iloc[0])} to {day(dates.iloc[-1])}."
+    )
+
+
+def tested_losses(result: Result) -> str:
+    """For a target with several losses, a sentence on what beating a rule takes; else nothing."""
+    dates = result.predictions["date"]
+    first_day = result.predictions[dates == dates.iloc[0]]  # Enough to learn the losses' names.
+    losses = result.target.daily_losses(columns_of(first_day))
+    names = " and in ".join(name.replace("_", " ") for name in losses)
+    return f"A rule must be beaten in {names}, and p is the largest." if len(losses) > 1 else ""
+
+
+def chosen(result: Result) -> list[str]:
+    """A sentence on what the run's search chose, if it had one."""
+    return [search.sentence() for search in result.searches[-1:]]
+
+
+def margin(result: Result) -> str:
+    """The headline metric beside the best naive rule's."""
+    scores, key = result.scores, result.target.headline
+    values = pd.Series({name: metrics[key] for name, metrics in scores.baselines.items()})
+    best = values.idxmax() if result.target.higher_is_better else values.idxmin()
+    metric, ours = result.target.explain(key), scores.model[key]
+    low, high = scores.intervals.get(key, (ours, ours))
+    lead = ours - values[best] if result.target.higher_is_better else values[best] - ours
+    standing = (
+        f"{'ahead' if lead > 0 else 'behind'} by {abs(lead):.2g}" if lead else "level with it"
+    )
+    if lead > 0 and not scores.skill and scores.p_value >= LEVEL:
+        standing += ", which could be chance"
+    return (
+        f"{metric.title}: {ours:.4g} (95% interval {low:.3g} to {high:.3g}). The best naive rule "
+        "by that measure, "
+        f"{best.replace('_', ' ')}, has {values[best]:.4g}, so the model is {standing}."
+    )
+
+
+def next_forecast(result: Result) -> str:
+    """The latest forecast whose outcome is still open; for a universe, both ends of its order."""
+    pending = result.pending
+    if (
+        pending.empty
+        or result.lookahead
+        or pending["date"].max() < result.predictions["date"].max()
+    ):
+        return ""
+    latest = pending[pending["date"] == pending["date"].max()]
+    first = latest.iloc[0]
+    opening = f"After {day(first['date'])}, the forecast for {day(first['target_date'])}"
+    if "ticker" not in latest:
+        return f"{opening} is {result.target.in_words(first.to_dict())}."
+    order = latest.sort_values("rank")["ticker"]
+    count = min(SHOWN, max(1, len(order) // 2))
+    return (
+        f"{opening} is highest for {', '.join(order[:count])}, and lowest for "
+        f"{', '.join(order[::-1][:count])}, of {len(order):,} stocks."
+    )
+
+
+def day(stamp: pd.Timestamp) -> str:
+    """A date, with its time only where it has one."""
+    return f"{stamp:%Y-%m-%d %H:%M}".removesuffix(" 00:00")

@@ -1,0 +1,259 @@
+"""The paper's table as LaTeX, Markdown and CSV."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import pandas as pd
+
+from nextbell.runs.comparison.leaderboard import Standing
+from nextbell.runs.comparison.paper_table import (
+    BETTER,
+    FEWER_SEEDS,
+    SKILL,
+    WORSE,
+    Block,
+    PaperTable,
+    TableOptions,
+    paper_tables,
+)
+from nextbell.runs.report import boards, latex, text
+from nextbell.runs.report.boards import Lost
+
+ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
+TEX_MARKS = str.maketrans(
+    {SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger ", FEWER_SEEDS: r"\S "}
+)
+# What fits the text of LaTeX's article class, in digits and in lines.
+LINE, NAME, RANK_WIDTH, LINES = 80, 22, 6, 54
+HEADER_EMS = 21  # The width that the markets' names share.
+RANK = "Mean rank"
+
+
+@dataclass(frozen=True)
+class _Cell:
+    mean: str
+    spread: str = ""
+    best: bool = False
+    marks: str = ""
+
+
+_Row = tuple[Block, str, list[_Cell], str]  # Its block, name, cells and mean rank.
+
+
+def as_latex(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
+    """Tables to `\\input` into a paper with booktabs. One too large for a page is continued."""
+    lines, labels = [r"% Needs \usepackage{booktabs}."], 0
+    for table in paper_tables(standings, options):
+        rows = list(_rows(table, options))
+        warnings = boards.warnings(table.standings, lost)
+        caption = _caption(table, options)
+        above = sum(map(len, [*warnings, caption]))
+        for columns in _fitting_columns(table, rows):
+            for part in _fitting_rows(rows, len(table.blocks[0].means), above):
+                labels += 1
+                label = options.label if labels == 1 else f"{options.label}-{labels}"
+                lines += latex.table(_tabular(table, part, columns), caption, warnings, label)
+                caption = f"{_caption(table, options).partition('. ')[0]}, continued."
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
+    """The same tables in GitHub's Markdown, each under its warnings and caption."""
+    parts = []
+    for table in paper_tables(standings, options):
+        parts += [f"**{_markdown(warning)}**" for warning in boards.warnings(table.standings, lost)]
+        header = [*_column_names(table), *([RANK] if len(table.columns) > 1 else [])]
+        lines = [[*map(_markdown, ["metric", table.heading, *header])]]
+        lines.append([":--", ":--", *["--:"] * len(header)])
+        for block, name, cells, rank in _rows(table, options):
+            title = block.title + ARROWS[block.better] if name == block.means.index[0] else ""
+            written = [*map(_markdown_cell, cells), rank][: len(header)]
+            lines.append([_markdown(title), _markdown(name), *written])
+        parts.append(_markdown(_caption(table, options)))
+        parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    return "\n\n".join(parts) + "\n"
+
+
+def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
+    """The same tables as unrounded numbers. Each column is followed by its spread and its marks."""
+    frames = []
+    for table in paper_tables(standings, options):
+        for block in table.blocks:
+            columns: dict[str, object] = {
+                "lookahead": "+".join(table.standings[0].panel.first.lookahead),
+                "warnings": " ".join(boards.warnings(table.standings, lost)),
+                "target": table.target,
+                "metric": block.title,
+                "model": block.means.index,
+                "mean_rank": block.mean_rank,
+            }
+            for i, name in enumerate(", ".join(column) for column in table.columns):
+                columns[name] = block.means[i]
+                columns[f"{name}: std"] = block.spreads[i]
+                columns[f"{name}: best"] = block.best[i]
+                columns[f"{name}: marks"] = block.marks[i]
+            frames.append(pd.DataFrame(columns))
+    return text.csv(pd.concat(frames) if frames else pd.DataFrame(columns=["model"]))
+
+
+def _caption(table: PaperTable, options: TableOptions) -> str:
+    """What the numbers are and how to read the marks. It draws no conclusion."""
+    horizons = {horizon for _, horizon in table.columns}
+    ahead = f", {min(horizons)} ahead" if len(horizons) == 1 else ", by horizon"
+    sentences = [options.caption or f"Out-of-sample results for {table.target}{ahead}."]
+    seeds = pd.concat([standing.table["seeds"] for standing in table.standings])
+    if seeds.max() > 1:
+        count = seeds.max() if seeds.min() == seeds.max() else f"{seeds.min()} to {seeds.max()}"
+        sentences.append(f"Mean ± standard deviation over {count} seeds.")
+    sentences.append("The best of each column is in bold, and naive baselines follow the models.")
+    if seeds.min() < seeds.max():
+        sentences.append(
+            f"{FEWER_SEEDS} marks fewer than {seeds.max()} seeds, with which a random method is "
+            "not ranked."
+        )
+    loss = table.standings[0].loss.replace("_", " ")
+    if len(table.blocks[0].means) - table.baselines > 1:
+        sentences.append(
+            f"{WORSE} marks a higher and {BETTER} a lower {loss} than that of {table.reference} "
+            "(two-sided test at 5% over dates and seeds, with Holm's correction within the column)."
+        )
+        arms = [arm for standing in table.standings for arm in standing.panel.arms.values()]
+        if any(arm.lone_seed for arm in arms):
+            sentences.append(
+                "With one seed of a random method a difference cannot be told from luck, so it "
+                "has neither mark."
+            )
+    if not table.standings[0].panel.first.lookahead:
+        sentences.append(
+            f"{SKILL} marks a lower {loss} than every baseline's (at 5%, corrected for all "
+            "configurations and columns)."
+        )
+    return " ".join(sentences)
+
+
+def _rows(table: PaperTable, options: TableOptions) -> Iterator[_Row]:
+    for block in table.blocks:
+        formats = _number_formats(block.means, options.decimals)
+        for name, rank in block.mean_rank.items():
+            cells = [
+                _Cell(
+                    _number(block.means.at[name, i], spec) or text.UNDEFINED,
+                    _number(block.spreads.at[name, i], spec),
+                    block.best.at[name, i],
+                    block.marks.at[name, i],
+                )
+                for i, spec in enumerate(formats)
+            ]
+            yield block, str(name), cells, _number(rank, ".1f") or text.UNDEFINED
+
+
+def _number_formats(means: pd.DataFrame, decimals: int | None) -> list[str]:
+    """For each column. The largest value has three digits, as has each column on another scale.
+
+    A column gets more where its rows would otherwise look alike.
+    """
+    if decimals is not None:
+        return [f".{decimals}f"] * means.shape[1]
+    tops = means.abs().replace(math.inf, math.nan).max()
+    tops = tops.where(tops < tops.max() / 10, tops.max())
+    digits = [2 - math.floor(math.log10(top)) if top > 0 else 3 for top in tops]
+    formats = [(max(count, 0), "f") if -4 < count < 7 else (2, "e") for count in digits]
+    return [text.telling(means[i], *plain) for i, plain in zip(means, formats, strict=True)]
+
+
+def _number(value: float, spec: str) -> str:
+    return "" if math.isnan(value) else format(value, f"z{spec}")
+
+
+def _column_names(table: PaperTable) -> list[str]:
+    one_horizon = len({horizon for _, horizon in table.columns}) == 1
+    return [market if one_horizon else f"{market}, {horizon}" for market, horizon in table.columns]
+
+
+def _markdown(words: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", " ".join(words.split()))
+
+
+def _markdown_cell(cell: _Cell) -> str:
+    mean = f"**{cell.mean}**" if cell.best else cell.mean
+    return " ".join(filter(None, [mean, cell.spread and f"± {cell.spread}", _markdown(cell.marks)]))
+
+
+def _fitting_columns(table: PaperTable, rows: list[_Row]) -> list[range]:
+    """The columns in parts of about equal size, each narrow enough and of whole markets."""
+    name = min(max(len(name) for _, name, _, _ in rows), NAME)
+    cell = max(len(cell.mean) for _, _, cells, _ in rows for cell in cells)
+    fitting = (LINE - name - RANK_WIDTH) // (max(cell, 5) + 2)
+    count, horizons = len(table.columns), len({horizon for _, horizon in table.columns})
+    step = horizons if horizons <= fitting < count else 1
+    parts = math.ceil(count / max(fitting - fitting % step, 1))
+    size = step * math.ceil(count / parts / step)
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _fitting_rows(rows: list[_Row], block_rows: int, above: int) -> list[list[_Row]]:
+    """The rows in parts that fit a page under `above` characters; whole blocks where they fit."""
+    block_lines = 2 + sum(1 + _has_spread(cells) for _, _, cells, _ in rows[:block_rows])
+    room = max(LINES - above // 55, 10)
+    size = block_rows * (room // block_lines) or room // 2
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _has_spread(cells: list[_Cell]) -> bool:
+    return any(cell.spread for cell in cells)
+
+
+def _tabular(table: PaperTable, rows: list[_Row], columns: range) -> list[str]:
+    ranked = len(table.columns) > 1 and columns.stop == len(table.columns)
+    width = 1 + len(columns) + ranked
+    wraps = max(len(table.heading), *(len(name) for _, name, _, _ in rows)) > NAME
+    first = r"p{0.26\linewidth}" if wraps else "l"
+    lines = [rf"\begin{{tabular}}{{@{{}}{first}{'c' * (width - 1)}@{{}}}}", r"\toprule"]
+    lines += _header(table, columns, ranked, wraps)
+    for _, members in groupby(rows, key=lambda row: id(row[0])):
+        block_rows = list(members)
+        block = block_rows[0][0]
+        title = latex.escape(block.title + ARROWS[block.better])
+        lines += [r"\midrule", rf"\multicolumn{{{width}}}{{@{{}}l}}{{\emph{{{title}}}}} \\"]
+        for _, name, cells, rank in block_rows:
+            if name == block.means.index[-table.baselines]:
+                lines.append(r"\addlinespace")
+            shown = [cells[i] for i in columns]
+            ends = [latex.escape(rank)] if ranked else []
+            lines.append(latex.row([latex.name(name, wraps), *map(_latex_mean, shown), *ends]))
+            if _has_spread(shown):
+                spreads = [cell.spread and rf"{{\tiny$\pm${cell.spread}}}" for cell in shown]
+                lines[-1] += "[-3pt]"
+                lines.append(latex.row(["", *spreads, *[""] * ranked]))
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
+
+
+def _header(table: PaperTable, columns: range, ranked: bool, wraps: bool) -> list[str]:
+    markets, rules, start = [], [], 2
+    for market, group in groupby(table.columns[i][0] for i in columns):
+        span = len(list(group))
+        name, ems = latex.escape(market), span * HEADER_EMS / len(columns)
+        if len(market) > 2 * ems:
+            name = rf"\parbox[b]{{{ems:.1f}em}}{{\centering {latex.breakable(market)}}}"
+        markets.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
+        rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
+        start += span
+    heading = latex.name(table.heading[:1].upper() + table.heading[1:], wraps)
+    if len({horizon for _, horizon in table.columns}) == 1:
+        return [latex.row([heading, *markets, *[r"\shortstack{Mean\\rank}"] * ranked])]
+    horizons = [latex.escape(table.columns[i][1]) for i in columns]
+    return [
+        latex.row(["", *markets, *["Mean"] * ranked]),
+        "".join(rules),
+        latex.row([heading, *horizons, *["rank"] * ranked]),
+    ]
+
+
+def _latex_mean(cell: _Cell) -> str:
+    mean = latex.number(cell.mean)
+    mean = rf"\textbf{{{mean}}}" if cell.best else mean
+    # Marks take no width, so that the digits of a column line up.
+    return rf"{mean}\rlap{{$^{{{cell.marks.translate(TEX_MARKS)}}}$}}" if cell.marks else mean

@@ -1,0 +1,142 @@
+"""The page of one run."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import yaml
+from matplotlib.figure import Figure
+
+from nextbell.experiment.evaluation.verdict import LEVEL, lookahead_warning
+from nextbell.experiment.result import Result
+from nextbell.runs.report import answer, text
+from nextbell.runs.report.canvas import Exhibit, stamp
+from nextbell.runs.report.diagnostics import draw
+from nextbell.runs.report.forecasts import families, forecast_figures
+from nextbell.runs.report.page import write_page
+from nextbell.targets.metrics import BASELINES
+
+if TYPE_CHECKING:
+    from nextbell.runs.live.track_record import TrackRecord
+
+CHAIN = (
+    "denoiser", "features", "cross_section", "scaler", "feature_selector", "model", "tuner",
+    "split", "portfolio",
+)  # fmt: skip
+PENDING = 30  # The most rows shown.
+
+
+def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None" = None) -> None:
+    """Write a run's report as one HTML file that needs no other.
+
+    Args:
+        result: The run.
+        path: The file to write.
+        record: How the run's live forecasts have done, if any were logged.
+    """
+    options, scores = result.options, result.scores
+    model = options.get("model") or result.origin.overrides.get("model")
+    alarms = [lookahead_warning(result.lookahead)] if result.lookahead else []
+    if not result.checked:
+        alarms.append(f"{text.NOT_CHECKED}. The verdict says why.")
+    write_page(
+        "run.html",
+        Path(path),
+        title=f"{model} on {result.dataset}" if model else result.dataset,
+        mark=text.mark(result.lookahead, result.checked),
+        warning=" ".join(alarms),
+        warnings=result.warnings,
+        result=result,
+        headline=answer.headline(result),
+        question=answer.question(result),
+        chosen=answer.chosen(result),
+        margin=answer.margin(result),
+        next_forecast=answer.next_forecast(result),
+        record=record,
+        record_scores=_record_scores(result, record) if record and record.counted else None,
+        chain={key: options[key] for key in CHAIN if options.get(key, "none") != "none"},
+        rules=_rules(result),
+        tested_losses=answer.tested_losses(result),
+        metrics=_metrics(result),
+        side_test=None
+        if scores.pesaran_timmermann is None
+        else text.p_value(scores.pesaran_timmermann),
+        sections=_sections(result),
+        pending=_pending(result),
+        seconds=pd.DataFrame([result.seconds], index=["seconds"]).map("{:,.1f}".format),
+        config=yaml.dump(result.config, sort_keys=False, allow_unicode=True),
+    )
+
+
+def run_figures(result: Result) -> dict[str, Figure]:
+    """The page's figures by title. A title that repeats gets a number."""
+    seen: Counter[str] = Counter()
+    figures = {}
+    for section in _sections(result).values():
+        for exhibit in section:
+            if isinstance(exhibit.body, Figure):
+                seen[exhibit.title] += 1
+                number = f" ({seen[exhibit.title]})" if seen[exhibit.title] > 1 else ""
+                figures[exhibit.title + number] = exhibit.body
+    return figures
+
+
+def _sections(result: Result) -> dict[str, list[Exhibit]]:
+    sections = {
+        "The forecasts in figures": forecast_figures(result),
+        "Trading and outcomes": [draw(figure, families(result)) for figure in result.outcomes],
+        "Inside the last fit": [draw(diagnostic) for diagnostic in result.stages],
+    }
+    for section in sections.values():
+        stamp(section, text.mark(result.lookahead, result.checked))
+    return sections
+
+
+def _rules(result: Result) -> list[dict[str, object]]:
+    """Each naive rule with its headline metric, and whether the model beats it."""
+    scores, key = result.scores, result.target.headline
+    values = text.column([metrics[key] for metrics in scores.baselines.values()], tiny=False)
+    return [
+        {
+            "name": name.replace("_", " "),
+            "meaning": BASELINES.get(name, ""),
+            "value": value,
+            "p": text.p_value(scores.comparisons[name]),
+            "beaten": scores.comparisons[name] < LEVEL,
+        }
+        for name, value in zip(scores.baselines, values, strict=True)
+    ]
+
+
+def _metrics(result: Result) -> list[dict[str, object]]:
+    """Each metric in words, with the model's value, its interval and the best naive rule's."""
+    scores, rows = result.scores, []
+    for key in dict.fromkeys([result.target.headline, *scores.model]):
+        metric = result.target.explain(key)
+        rivals = pd.Series([metrics.get(key) for metrics in scores.baselines.values()], dtype=float)
+        best = {"higher": rivals.max(), "lower": rivals.min(), None: float("nan")}[metric.better]
+        ends = scores.intervals.get(key, (float("nan"), float("nan")))
+        value, low, high, naive = text.column([scores.model[key], *ends, best], tiny=False)
+        rows.append({"metric": metric, "value": value, "low": low, "high": high, "naive": naive})
+    return rows
+
+
+def _record_scores(result: Result, record: "TrackRecord") -> pd.DataFrame:
+    table = record.scores.iloc[:, :4].rename(index=lambda name: name.replace("_", " "))
+    return table.rename(columns=lambda key: result.target.explain(key).title)
+
+
+def _pending(result: Result) -> pd.DataFrame | None:
+    """The latest open forecasts, in words; of a universe, the top of its last day."""
+    pending = result.pending[result.pending["date"] > result.predictions["date"].max()]
+    if pending.empty:
+        return None
+    order = {"date": False} | ({"rank": True} if "rank" in pending else {})
+    pending = pending.sort_values(list(order), ascending=list(order.values()))
+    pending = pending.head(PENDING)
+    words = [result.target.in_words(row) for row in pending.to_dict("records")]
+    table = pending.filter(["date", "rank", "ticker", "target_date"]).assign(forecast=words)
+    return table.rename(columns={"date": "made after", "target_date": "for"}).set_index(
+        "made after"
+    )
