@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.run import evaluate
-from nextbell.numerics.stats.bootstrap import interval, resamples
+from nextbell.numerics.stats.comparison import interval, resamples
 
 HORIZON = 30
 

@@ -14,7 +14,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, conf_dir, settle
-from nextbell.features.encoder import embed
+from nextbell.features.text import embed
 from nextbell.models.chronos import Chronos
 
 # A chain that costs almost nothing, for a test to replace one part of.

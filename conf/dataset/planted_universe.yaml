@@ -1,5 +1,5 @@
 # Simulated stocks with a signal that ranks them. With coefficient=0 they share only a market factor.
-_target_: nextbell.data.datasets.planted.PlantedUniverse
+_target_: nextbell.data.datasets.fixed.PlantedUniverse
 name: planted_universe
 stocks: 100
 rows: 1500

@@ -1,5 +1,5 @@
 # Your own stocks: a long or wide table, a folder of files, or a Qlib folder (docs/universes.md).
-_target_: nextbell.data.datasets.own_universe.UniverseFiles
+_target_: nextbell.data.datasets.own.UniverseFiles
 path: ???
 name: null
 members: null

@@ -1,5 +1,5 @@
 # Many tickers of Yahoo Finance: those in `tickers`, or else all that `members` lists.
-_target_: nextbell.data.datasets.yahoo_universe.YahooUniverse
+_target_: nextbell.data.datasets.yahoo.YahooUniverse
 name: yahoo_universe
 tickers: null
 members: null

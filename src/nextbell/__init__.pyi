@@ -20,7 +20,7 @@ from .core.samples import Task as Task
 from .data.datasets.base import Dataset as Dataset
 from .data.datasets.universes import UniverseDataset as UniverseDataset
 from .data.market import Market as Market
-from .data.readers.prices.one_ticker import PriceFile as PriceFile
+from .data.readers.prices.tickers import PriceFile as PriceFile
 from .data.rows import Rows as Rows
 from .data.series import SideSeries as SideSeries
 from .data.side import Side as Side

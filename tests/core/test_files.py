@@ -11,7 +11,7 @@ from nextbell import UserError
 from nextbell.core.cache import Cache
 from nextbell.core.files import atomic, write_text
 from nextbell.core.fingerprint import fingerprint
-from nextbell.forecaster import on_disk
+from nextbell.forecaster import feature_table
 from nextbell.runs.store.tables import write_csv
 
 KILLED = {
@@ -53,10 +53,10 @@ def test_a_failed_write_names_its_file_and_leaves_nothing(write, content, small_
 
 
 def test_a_full_temporary_disk_is_one_message(small_disk, monkeypatch):
-    monkeypatch.setattr(on_disk, "IN_MEMORY", 10)
-    assert np.isnan(on_disk.blank(1000, 7)).all()
+    monkeypatch.setattr(feature_table, "IN_MEMORY", 10)
+    assert np.isnan(feature_table.blank(1000, 7)).all()
     with pytest.raises(UserError, match="set TMPDIR"):
-        small_disk(on_disk.blank, 1000, 7)
+        small_disk(feature_table.blank, 1000, 7)
 
 
 @pytest.mark.parametrize("kind", KILLED)

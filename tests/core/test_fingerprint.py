@@ -9,7 +9,7 @@ import pytest
 
 from nextbell.core.fingerprint import fingerprint, repeatable
 from nextbell.data.universe import Universe
-from nextbell.experiment.digests import code_digest, data_digest
+from nextbell.experiment.run import code_digest, data_digest
 
 NOTEBOOK = """
 import functools, logging, re

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.own import UniverseFiles
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.readers.attributes import read_attributes
 from nextbell.data.readers.members import read_members

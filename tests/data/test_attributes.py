@@ -9,12 +9,11 @@ import pytest
 from nextbell.core.errors import UserError
 from nextbell.data.attributes import continued
 from nextbell.data.datasets.csi300 import Csi300
-from nextbell.data.datasets.own import File
-from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.own import File, UniverseFiles
 from nextbell.data.datasets.simulation import another_future, simulate
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
-from nextbell.experiment.digests import data_digest
+from nextbell.experiment.run import data_digest
 from nextbell.runs.store import markets
 
 DATES = pd.bdate_range("2021-03-01", periods=30)

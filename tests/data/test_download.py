@@ -6,8 +6,8 @@ import pytest
 import yfinance
 
 from nextbell.core.errors import UserError
-from nextbell.data.datasets.yahoo_download import download_prices, price_file
-from nextbell.data.readers.prices.one_ticker import read_prices
+from nextbell.data.datasets.yahoo import download_prices, price_file
+from nextbell.data.readers.prices.tickers import read_prices
 
 
 @pytest.fixture

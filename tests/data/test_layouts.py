@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.readers import limits
+from nextbell.data.readers import table
 from nextbell.data.readers.formats import open_table, read_table
-from nextbell.data.readers.prices.one_ticker import read_prices
-from nextbell.data.readers.prices.tickers import read_all_prices, tickers_in
+from nextbell.data.readers.prices.tickers import read_all_prices, read_prices, tickers_in
 from nextbell.data.readers.table import Reading
 
 DAYS = pd.bdate_range("2023-05-02", periods=20, name="date", unit="ns")
@@ -181,7 +180,7 @@ def test_compressed_files_are_read_within_the_limit(read, monkeypatch, suffix, m
     assert_same(read(packed, name))
     with pytest.raises(UserError, match="cannot be unpacked"):
         read(packed[:-30], name)
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 100_000)
+    monkeypatch.setattr(table, "ALWAYS_UNPACKED", 100_000)
     with pytest.raises(UserError, match="over 100,000 bytes when unpacked"):
         read(module.compress(b"0" * 200_000), name)
 

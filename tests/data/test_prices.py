@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.readers import formats, limits
-from nextbell.data.readers.prices.one_ticker import read_prices
+from nextbell.data.readers import formats, table
+from nextbell.data.readers.prices.tickers import read_prices
 
 OHLCV = "Date,Open,High,Low,Close,Volume\n"
 
@@ -277,7 +277,7 @@ def test_frames_are_read_with_dates_in_the_index_or_a_column(tmp_path):
 
 
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    monkeypatch.setattr(table, "MAX_ROWS", 2)
     with pytest.raises(UserError, match="3 rows, and the limit is 2"):
         read("a\nb\nc\n")
     pd.DataFrame({"close": [1, 2, 3]}).to_parquet(tmp_path / "a.parquet")
@@ -285,7 +285,7 @@ def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, tmp_path, monk
         read_prices(tmp_path / "a.parquet")
     with pytest.raises(UserError, match="columns, and the limit is 20,000"):
         read("Date,Close" + ",x" * 20_000)
-    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr(table, "MAX_BYTES", 1000)
     monkeypatch.setattr(formats, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="1,001 bytes"):
         read(" " * 1001)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.datasets.planted import PlantedUniverse
+from nextbell.data.datasets.fixed import PlantedUniverse
 from nextbell.data.datasets.simulation import another_future, simulate
 from nextbell.data.market import Market
 from nextbell.data.side import Side

@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.datasets import baostock, csi300, yahoo_download
+from nextbell.data.datasets import baostock, csi300
+from nextbell.data.datasets import yahoo as yahoo_download
 from nextbell.data.datasets.csi300 import Csi300
 from nextbell.data.datasets.simulation import simulate
-from nextbell.data.datasets.yahoo_universe import YahooUniverse
+from nextbell.data.datasets.yahoo import YahooUniverse
 
 DATES = pd.bdate_range("2020-07-27", "2020-09-30", name="date", unit="ns")
 CODES = ["sh.600000", "sz.000001", "sz.000002"]

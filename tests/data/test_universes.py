@@ -6,7 +6,7 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.data.datasets.csi300 import Csi300
-from nextbell.data.datasets.own_universe import InMemoryUniverse, UniverseFiles
+from nextbell.data.datasets.own import InMemoryUniverse, UniverseFiles
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.readers import formats
 from nextbell.data.readers.prices.tickers import read_all_prices

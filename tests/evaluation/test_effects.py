@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from nextbell.experiment.evaluation.effects import against_reference, factor_effects
+from nextbell.experiment.evaluation.comparison import against_reference, factor_effects
 from nextbell.numerics.stats.seeds import SeededLoss
 
 ROWS = 600

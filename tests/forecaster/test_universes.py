@@ -7,8 +7,7 @@ from sklearn.linear_model import Ridge
 import nextbell
 from nextbell import Direction, Forecaster, Rank, Returns, Universe, UserError
 from nextbell.data.datasets.simulation import simulate
-from nextbell.data.histories import Histories
-from nextbell.data.rows import Rows
+from nextbell.data.rows import Histories, Rows
 from nextbell.experiment.leakage.audit import audit
 from nextbell.experiment.run import evaluate
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore

@@ -8,7 +8,7 @@ from nextbell import Formulas, Universe, UserError
 from nextbell.data.datasets.simulation import another_future, simulate_universe
 from nextbell.features.formulas.operators import OPERATORS
 from nextbell.features.formulas.parser import DEEPEST, LONGEST, parse
-from nextbell.forecaster import feature_table, on_disk
+from nextbell.forecaster import feature_table
 
 DATES = pd.bdate_range("2010-01-04", periods=420)
 N = 7
@@ -181,7 +181,7 @@ def test_the_last_dates_alone_and_a_table_in_a_file_give_the_same_values(univers
     whole = values(universe, *texts)
     latest = values(universe, *texts, since=400)
     np.testing.assert_allclose(latest, whole[universe.first_sample(400) :], rtol=1e-6)
-    monkeypatch.setattr(on_disk, "IN_MEMORY", 100)
+    monkeypatch.setattr(feature_table, "IN_MEMORY", 100)
     monkeypatch.setattr(feature_table, "SLAB", 1000)
     np.testing.assert_allclose(values(universe, *texts), whole, rtol=1e-6)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nextbell
-from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.own import UniverseFiles
 from nextbell.data.datasets.simulation import simulate_universe
 from nextbell.experiment.config.build import build, build_setup
 from nextbell.experiment.config.compose import compose, options, settle

@@ -14,7 +14,7 @@ import yfinance
 
 import nextbell
 from nextbell.data.datasets.simulation import simulate
-from nextbell.data.datasets.yahoo_download import calendar_of
+from nextbell.data.datasets.yahoo import calendar_of
 from nextbell.experiment.config.compose import compose, options, settle
 from nextbell.runs.live.predict import predict
 

@@ -8,8 +8,12 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from nextbell.experiment.evaluation.comparison import confidence_set, skill_p_values
-from nextbell.experiment.evaluation.effects import against_reference, factor_effects
+from nextbell.experiment.evaluation.comparison import (
+    against_reference,
+    confidence_set,
+    factor_effects,
+    skill_p_values,
+)
 from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.numerics.stats.seeds import Difference, SeededLoss, pooled

@@ -4,10 +4,7 @@ from sklearn.base import clone
 
 from nextbell.core.cache import Cache
 from nextbell.decomposition.ssa import Ssa
-from nextbell.experiment.leakage.whole_decomposition import (
-    WholeDecomposition,
-    with_whole_decompositions,
-)
+from nextbell.experiment.leakage.switches import WholeDecomposition, with_whole_decompositions
 from nextbell.features.components import Components
 
 FIRST, SECOND, UNSEEN = 100 + np.random.default_rng(0).normal(size=(3, 120)).cumsum(axis=1)

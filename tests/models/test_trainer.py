@@ -14,8 +14,8 @@ from nextbell.experiment.run import evaluate
 from nextbell.models.network import Network
 from nextbell.numerics.training import batching
 from nextbell.numerics.training.batching import Examples
-from nextbell.numerics.training.losses import correlation, pairwise
 from nextbell.numerics.training.optimizers import OPTIMIZERS
+from nextbell.numerics.training.supervised import correlation, pairwise
 from nextbell.numerics.training.trainer import Trainer
 
 from ..laws.test_no_lookahead import holds

@@ -9,7 +9,7 @@ from nextbell.core.samples import Samples, Task
 from nextbell.experiment.config.build import build
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.selection.cae import ContractiveAutoencoder
-from nextbell.selection.shapes import smooth_test
+from nextbell.selection.tabnet import smooth_test
 
 INFORMATIVE = [7, 42, 88]
 

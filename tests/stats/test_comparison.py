@@ -4,8 +4,13 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from nextbell.numerics.stats.bootstrap import interval, resamples
-from nextbell.numerics.stats.comparison import diebold_mariano, holm, pesaran_timmermann
+from nextbell.numerics.stats.comparison import (
+    diebold_mariano,
+    holm,
+    interval,
+    pesaran_timmermann,
+    resamples,
+)
 
 RNG = np.random.default_rng(0)
 LOSS, RIVAL = RNG.random(300), RNG.random(300) + 0.03

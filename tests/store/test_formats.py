@@ -17,7 +17,7 @@ from nextbell.core import class_names
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.rows import Rows
 from nextbell.experiment.config.instantiate import build
-from nextbell.runs.live.issue import _learned
+from nextbell.runs.live.forecast import _learned
 from nextbell.runs.live.predict import predict
 from nextbell.runs.store import bundle, records, trust
 

@@ -19,7 +19,7 @@ from nextbell import (
 )
 from nextbell.data.rows import Rows
 from nextbell.experiment.run import evaluate
-from nextbell.targets.class_metrics import many_class_metrics, two_class_metrics
+from nextbell.targets.classes import many_class_metrics, two_class_metrics
 
 
 def market(close, **columns):

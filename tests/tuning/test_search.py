@@ -8,8 +8,7 @@ from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
 from nextbell.tuning.keys import leaves
 from nextbell.tuning.paths import value_at, with_params
-from nextbell.tuning.sampling import Sampler
-from nextbell.tuning.space import distribution
+from nextbell.tuning.sampling import Sampler, distribution
 from nextbell.tuning.trial import Problem
 
 SAMPLERS = [name for name in options("tuner") if name != "none"]

@@ -32,7 +32,7 @@ INSTRUMENT: dict[str, Any] = {
     "ticker": None,
 }
 UNIVERSE: dict[str, Any] = {
-    "_target_": "nextbell.data.datasets.own_universe.InMemoryUniverse",
+    "_target_": "nextbell.data.datasets.own.InMemoryUniverse",
     **SHARED,
     **dict.fromkeys(["members", "members_columns", "tickers", "draw", "draw_date", "price_limit"]),
     "members_only": False,

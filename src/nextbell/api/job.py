@@ -13,9 +13,8 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.config.build import build_setup, origin_of
 from nextbell.experiment.config.compose import Config
 from nextbell.experiment.config.instantiate import build
-from nextbell.experiment.digests import code_digest, data_digest, source_digests
 from nextbell.experiment.result import Origin, Result
-from nextbell.experiment.run import evaluate
+from nextbell.experiment.run import code_digest, data_digest, evaluate, source_digests
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
 

@@ -9,9 +9,9 @@ from nextbell.data.datasets.base import default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.instantiate import build
-from nextbell.experiment.digests import data_digest, source_digests
 from nextbell.experiment.evaluation.splits import WalkForward
 from nextbell.experiment.result import Origin
+from nextbell.experiment.run import data_digest, source_digests
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.portfolio.backtest import Backtest

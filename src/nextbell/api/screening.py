@@ -10,9 +10,8 @@ import pandas as pd
 from nextbell.api.display import block
 from nextbell.api.folders import inputs_of
 from nextbell.api.request import Folder, Request, composer_for
-from nextbell.core.errors import UserError
+from nextbell.core.errors import UserError, listing
 from nextbell.core.files import write_text
-from nextbell.core.quoting import listing
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
 from nextbell.experiment.evaluation.screening import Screen, screen

@@ -17,7 +17,7 @@ from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
 from nextbell.experiment.config.compose import Composer
 from nextbell.experiment.config.messages import as_user_errors, unknown_key
-from nextbell.experiment.config.sweeper_keys import check_sweeper_key
+from nextbell.experiment.config.overrides import check_sweeper_key
 from nextbell.experiment.config.variants import paths_in
 from nextbell.tuning.keys import PLAIN, label
 

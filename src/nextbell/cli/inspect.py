@@ -10,18 +10,22 @@ from typing import Any
 import pandas as pd
 
 from nextbell.cli.arguments import pairs
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
+from nextbell.core.errors import UserError, listing
 from nextbell.data import calendars
 from nextbell.data.datasets.base import parse_date
-from nextbell.data.datasets.hindsight import scaled_with_hindsight
-from nextbell.data.datasets.own_universe import UniverseFiles
+from nextbell.data.datasets.own import UniverseFiles
+from nextbell.data.datasets.quotes import scaled_with_hindsight
+from nextbell.data.readers.dates import time_zone
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.members import lists_members, read_members
 from nextbell.data.readers.prices.cleaning import PriceReading
-from nextbell.data.readers.prices.one_ticker import PriceFile, prices_in
-from nextbell.data.readers.prices.tickers import all_prices_in, read_all_prices, tickers_in
-from nextbell.data.readers.stamps import time_zone
+from nextbell.data.readers.prices.tickers import (
+    PriceFile,
+    all_prices_in,
+    prices_in,
+    read_all_prices,
+    tickers_in,
+)
 
 SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted", "volume_unit"
 Report = dict[str, Any]

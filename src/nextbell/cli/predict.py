@@ -7,9 +7,8 @@ from pathlib import Path
 from nextbell import api
 from nextbell.cli.arguments import pairs
 from nextbell.cli.terminal import show_table, show_text
-from nextbell.core.errors import UserError
+from nextbell.core.errors import UserError, quoted
 from nextbell.core.progress import notice
-from nextbell.core.quoting import quoted
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.features.titles import readable
 from nextbell.portfolio.orders import Orders

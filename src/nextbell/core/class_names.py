@@ -85,8 +85,8 @@ def _home(family: str, name: str) -> tuple[str, str] | None:
 def _homes_by_class() -> dict[str, list[tuple[str, str]]]:
     declared = yaml.safe_load(Path(__file__).with_name("classes.yaml").read_bytes())
     homes = defaultdict(list)
-    for family, modules in declared.items():
-        for module, names in modules.items():
-            for name in names:
-                homes[name].append((family, module))
+    for family, paths in declared.items():
+        for path in paths:
+            module, _, name = path.rpartition(".")
+            homes[name].append((family, module))
     return dict(homes)

@@ -1,6 +1,6 @@
 """The error that commands show as one message, without a traceback."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,3 +25,16 @@ def choose(options: Mapping[str, T], name: str, key: str) -> T:
     if name not in options:
         raise UserError(f"{key}={name} is not known. Use one of: {', '.join(options)}.")
     return options[name]
+
+
+def quoted(value: object) -> str:
+    """A user's text for a message: short, on one line, and with control characters spelt out."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """The first `most` of a user's values for a message, and a count of the rest."""
+    shown = [quoted(value) for value in values]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -12,11 +12,9 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.storable import DataFile, Download
 from nextbell.data.downloads import fetch
-from nextbell.data.published import PublishedFile, locate
-from nextbell.data.publishers import Publisher
+from nextbell.data.publishers import PublishedFile, Publisher, locate
 from nextbell.data.readers.table import Reading
-from nextbell.data.releases import Schedule
-from nextbell.data.series_file import KNOWN, SeriesFile
+from nextbell.data.series_file import KNOWN, Schedule, SeriesFile
 from nextbell.data.side import DISTANT_PAST, TICKER, Side, Source
 from nextbell.data.transforms import Output, input_columns, listed, parse_outputs
 

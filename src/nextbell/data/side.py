@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
+from nextbell.core.errors import UserError, listing
 from nextbell.core.storable import Storable
 from nextbell.data.tickers import label, same_label
 

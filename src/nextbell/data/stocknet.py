@@ -13,7 +13,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data.downloads import brief, fetch
-from nextbell.data.published import saving
+from nextbell.data.publishers import saving
 
 HOME = "https://github.com/yumoxu/stocknet-dataset"
 ARCHIVE = f"{HOME}/archive/refs/heads/master.zip"

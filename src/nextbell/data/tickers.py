@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from nextbell.core.quoting import listing
+from nextbell.core.errors import listing
 
 # What vendors write beside a code for its exchange. A, B and C are classes of shares.
 _MARKS = {

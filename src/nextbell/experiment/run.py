@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from nextbell.core.cache import Cache
-from nextbell.core.fingerprint import fingerprint
+from nextbell.core.fingerprint import code_fingerprint, code_parts, fingerprint, value_fingerprint
 from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
+from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import as_quoted, conclude, identify, ranks
 from nextbell.experiment.evaluation.verdict import Provenance
 from nextbell.experiment.leakage import run_checks
@@ -107,3 +108,31 @@ def _with_final(result: Result, last: Step, setup: Setup, fold: int) -> Result:
         )
         pending = pd.concat([pending, latest.assign(**ranks(result.target, last.forecasts, rows))])
     return replace(result, pending=pending.reset_index(drop=True), final=last.fitted)
+
+
+def data_digest(universe: Universe) -> str:
+    """A digest of the bars, their issue times, the membership, side data and attributes.
+
+    The dataset's name, nextbell's code and the libraries' versions do not enter it.
+    """
+    return value_fingerprint(
+        [] if universe.single else universe.tickers,
+        [instrument.bars for instrument in universe.markets.values()],
+        universe.issues,
+        universe.members,
+        {name: (side.records, side.max_age) for name, side in universe.side.items()},
+        *universe.attributes.items(),
+    )
+
+
+def code_digest(setup: Setup) -> str:
+    """A digest of the code behind a run's forecasts and scores, and of the libraries' versions.
+
+    Parameters and data do not enter it, so runs that differ only in their seed share it.
+    """
+    return code_fingerprint(walk, setup.forecaster, setup.split, setup.tuner, setup.backtest)
+
+
+def source_digests(setup: Setup) -> dict[str, str]:
+    """That code piece by piece, so that runs of different methods can tell if they share it."""
+    return code_parts(walk, setup.forecaster, setup.split, setup.tuner, setup.backtest)

@@ -8,8 +8,8 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.progress import track
 from nextbell.core.stage import Stage
-from nextbell.data.histories import unbroken
 from nextbell.data.market import Market
+from nextbell.data.rows import unbroken
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 

@@ -5,8 +5,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import UserError, listing, quoted
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.features.base import FeatureSet
 

@@ -16,9 +16,8 @@ from nextbell.core.frame import DENOISED, RAW
 from nextbell.core.progress import timed
 from nextbell.core.samples import Samples
 from nextbell.core.stage import Stage
-from nextbell.data.histories import Histories
 from nextbell.data.market import Market
-from nextbell.data.rows import Rows
+from nextbell.data.rows import Histories, Rows
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser

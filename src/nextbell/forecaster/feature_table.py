@@ -1,6 +1,8 @@
 """The features of a universe's samples, as one table for each block."""
 
+import mmap
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +12,55 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.frame import Frame
+from nextbell.core.frame import Frame, chunks
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
-from nextbell.forecaster import on_disk
+
+IN_MEMORY = 2**27  # Numbers of one table.
+
+
+def blank(rows: int, columns: int) -> np.ndarray:
+    """A table of NaN in single precision, in a file if it is large."""
+    if rows * columns <= IN_MEMORY:
+        return np.full((rows, columns), np.nan, np.float32)
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Written before it is mapped: a full disk under a mapped page kills the process.
+            for part in chunks(rows, columns):
+                file.write(np.full((len(range(rows)[part]), columns), np.nan, np.float32).data)
+            file.flush()
+            return np.ndarray((rows, columns), np.float32, mmap.mmap(file.fileno(), 0))
+    except OSError as error:
+        raise UserError(
+            f"The features need a temporary file of {4e-9 * rows * columns:,.1f} GB, which cannot "
+            f"be written in {tempfile.tempdir or 'any temporary folder'} ({error.strerror}). Make "
+            "room there, or set TMPDIR to a folder that has it."
+        ) from error
+
+
+def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]`, without keeping a file's pages in memory."""
+    if _file_of(values) is None:
+        return values[rows]
+    taken = np.empty((len(rows), values.shape[1]), values.dtype)
+    for part in chunks(*taken.shape):
+        taken[part] = values[rows[part]]
+        let_go(values)
+    return taken
+
+
+def let_go(values: np.ndarray) -> None:
+    """Hand a file's pages back to the system. They are read again when they are needed."""
+    if (file := _file_of(values)) is not None and hasattr(mmap, "MADV_DONTNEED"):
+        file.madvise(mmap.MADV_DONTNEED)
+
+
+def _file_of(values: np.ndarray) -> mmap.mmap | None:
+    owner: object = values
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if isinstance(owner, mmap.mmap) else None
+
 
 Features = Mapping[str, FeatureSet] | Sequence[FeatureSet] | FeatureSet | None
 # From a universe and a day, to tables by sample, as `FeatureSet.transform_panel` gives them.
@@ -35,7 +82,7 @@ class FeatureTable:
             raise IndexError("These features were worked out for later samples only.")
         nothing = Frame(np.empty((len(samples), 0), np.float32), (), ())
         rows = samples - self.first
-        parts = (replace(one, values=on_disk.take(one.values, rows)) for one in self.blocks)
+        parts = (replace(one, values=take(one.values, rows)) for one in self.blocks)
         return reduce(Frame.join, parts, nothing)
 
 
@@ -68,7 +115,7 @@ def block(
 ) -> Frame:
     """One block's features, for the samples from day `since` on. What no table gives is NaN."""
     first, places = universe.first_sample(since), dict[tuple[str, int], int]()
-    values = on_disk.blank(len(universe.sample_days) - first, 0)
+    values = blank(len(universe.sample_days) - first, 0)
     header, written = pd.Index([]), 0
     columns: slice | list[int] = slice(0)
     for table in _by_date(parts, universe, since) if lookback else parts(universe, since):
@@ -77,7 +124,7 @@ def block(
                 raise UserError(f"The feature set {name} must give numbers, and {texts[0]} is not.")
             header, columns = table.columns, _columns(table.columns, places)
         if len(places) > values.shape[1]:
-            narrower, values = values, on_disk.blank(len(values), len(places))
+            narrower, values = values, blank(len(values), len(places))
             values[:, : narrower.shape[1]] = narrower
         samples = table.index.to_numpy()
         if samples.dtype.kind not in "iu" or samples.max(initial=0) >= len(universe.sample_days):
@@ -88,7 +135,7 @@ def block(
         rows = samples - first
         values[rows if isinstance(columns, slice) else rows[:, None], columns] = own
         if (written := written + len(rows)) >= SLAB // 2:
-            on_disk.let_go(values)
+            let_go(values)
             written = 0
     return Frame(values, (name,) * len(places), tuple(column for column, _ in places))
 

@@ -19,8 +19,7 @@ from nextbell.models.base import Model
 from nextbell.numerics.training.autoencoder import loss_curves
 from nextbell.numerics.training.batching import Examples, in_order, inputs_of
 from nextbell.numerics.training.devices import one_thread, seeded
-from nextbell.numerics.training.losses import Loss
-from nextbell.numerics.training.supervised import batch_loss, fit_supervised, probabilities
+from nextbell.numerics.training.supervised import Loss, batch_loss, fit_supervised, probabilities
 from nextbell.numerics.training.trainer import Trainer, outputs, restore
 
 LEAST_CORRELATION = 0.01  # Outputs keep their order, even if validation does not bear it out.

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
+from nextbell.core.errors import UserError, listing
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.backtest import Backtest

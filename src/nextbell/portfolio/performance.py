@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.numerics.stats.bootstrap import interval, resamples
+from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.engine import Ledger
 

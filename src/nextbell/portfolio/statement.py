@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.core.quoting import listing
+from nextbell.core.errors import listing
 from nextbell.data.calendars import bars_per_year
 from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.portfolio import attribution, performance

@@ -11,7 +11,7 @@ from nextbell.core.samples import Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
-from nextbell.numerics.stats.bootstrap import interval, resamples_by_day
+from nextbell.numerics.stats.comparison import interval, resamples_by_day
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.presentation import Presentation
 from nextbell.targets.tables import DAY, Columns, by_day

@@ -14,7 +14,7 @@ from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.numerics.stats.bootstrap import interval, resamples
+from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.targets import figures
 from nextbell.targets.base import Target
 from nextbell.targets.calibration import Calibrator

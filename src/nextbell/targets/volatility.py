@@ -12,9 +12,8 @@ from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
 from nextbell.core.paths import Paths
 from nextbell.core.samples import Samples, Task
-from nextbell.data.histories import Histories
 from nextbell.data.market import Market
-from nextbell.data.rows import Rows
+from nextbell.data.rows import Histories, Rows
 from nextbell.models.har import LOG_VARIANCE, Har, range_variance
 from nextbell.targets import figures
 from nextbell.targets.base import Target

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import UserError, listing, quoted
 from nextbell.data import calendars
 from nextbell.data.attributes import DAILY, EVERYONE, table_of
 from nextbell.data.readers.attributes import Records, read_attributes
-from nextbell.data.readers.stamps import time_zone
+from nextbell.data.readers.dates import time_zone
 from nextbell.data.readers.table import Reading
 from nextbell.data.tickers import few_match, matches
 from nextbell.data.universe import Universe

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.progress import notice
 from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data import calendars
 from nextbell.data.datasets.attributes import with_files
-from nextbell.data.datasets.hindsight import scaled_with_hindsight
-from nextbell.data.datasets.quotes import at_first_quotes, checked_by_ticks
+from nextbell.data.datasets.quotes import at_first_quotes, checked_by_ticks, scaled_with_hindsight
 from nextbell.data.market import Market
-from nextbell.data.readers.prices.one_ticker import PriceFile, Prices, read_prices
+from nextbell.data.readers.prices.tickers import PriceFile, Prices, read_prices
 from nextbell.data.readers.table import Reading
 from nextbell.data.universe import Universe
 
@@ -215,3 +215,44 @@ def parse_date(value: Any, key: str) -> pd.Timestamp:
             f"{calendars.LAST_YEAR}."
         )
     return date
+
+
+@dataclass(kw_only=True)
+class Published(Dataset):
+    """Prices that are downloaded once and kept. A subclass writes `kept` and `download`.
+
+    Attributes:
+        delay: How much later than others the publisher has a day's bars.
+        gap: For how long it may answer without a bar, since it lacks some sessions for good.
+    """
+
+    delay: ClassVar[pd.Timedelta] = pd.Timedelta(0)
+    gap: ClassVar[pd.Timedelta] = pd.Timedelta(0)
+
+    def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
+        """The kept copy, if it can stand in for a download at `now`. It fetches nothing."""
+        raise NotImplementedError
+
+    def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
+        """The publisher's members and bars that continue `known`. The kept copy stays as it is."""
+        raise NotImplementedError
+
+    def latest(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
+        """The first that is current of the run's bars, the kept copy and a download."""
+        if not calendars.has_next(known.dates, known.calendar, now):
+            return known
+        unended = self.unended()
+        at_hand = max(known, unended.kept(known, data_dir, now) or known, key=lambda u: u.dates[-1])
+        if not calendars.has_next(at_hand.dates, known.calendar, now):
+            return at_hand
+        try:
+            return unended.download(known, data_dir, now)
+        except UserError as error:
+            if self.due(at_hand) - self.gap <= now:
+                missing = calendars.missing_bar(at_hand.dates, known.calendar)
+                raise UserError(f"{missing} {error}") from error
+            notice(f"Not refreshed: {error}")
+            return at_hand
+
+    def due(self, known: Universe) -> pd.Timestamp:
+        return super().due(known) + self.delay + self.gap

@@ -15,7 +15,7 @@ from nextbell.core.progress import track
 from nextbell.data import calendars
 from nextbell.data.datasets import baostock
 from nextbell.data.datasets.attributes import on_clock
-from nextbell.data.datasets.published import Published
+from nextbell.data.datasets.base import Published
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.readers.attributes import read_attributes
 from nextbell.data.readers.members import read_members

@@ -2,26 +2,171 @@
 
 import hashlib
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
+from nextbell.core.errors import UserError, listing
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
-from nextbell.data.datasets import summary, universe_cleaning
 from nextbell.data.datasets.base import Dataset, parse_date
-from nextbell.data.datasets.hindsight import scaled_with_hindsight
-from nextbell.data.readers.checks import MANY
+from nextbell.data.datasets.quotes import scaled_with_hindsight
+from nextbell.data.market import BAR_COLUMNS
+from nextbell.data.readers.checks import MANY, when
 from nextbell.data.readers.members import read_members
-from nextbell.data.readers.prices.one_ticker import Prices
-from nextbell.data.readers.prices.tickers import AllPrices, read_all_prices
+from nextbell.data.readers.prices.tickers import AllPrices, Prices, read_all_prices
 from nextbell.data.readers.spells import spells_table, within
 from nextbell.data.tickers import label, matches
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
+
+USUAL_DAYS = 20  # The dates before a date that say how many stocks usually trade.
+
+Bars = dict[str, pd.DataFrame]
+
+
+def without_stray_dates(bars: Bars) -> tuple[Bars, pd.DatetimeIndex]:
+    """The bars without their stray dates, and those dates.
+
+    On such a date at most a tenth as many stocks trade as on the dates before. It is a holiday, or
+    a day that the vendor missed. On the clock, it would read as a suspension of all the other
+    stocks. No later date plays a part.
+    """
+    dates = np.concatenate([table.index.to_numpy() for table in bars.values()])
+    counts = pd.Series(dates).value_counts().sort_index()
+    usual = counts.rolling(USUAL_DAYS, min_periods=1).median().shift()
+    stray = pd.DatetimeIndex(counts.index[10 * counts <= usual])
+    if stray.empty:
+        return bars, stray
+    kept = {ticker: table[~table.index.isin(stray)] for ticker, table in bars.items()}
+    return {ticker: table for ticker, table in kept.items() if len(table)}, stray
+
+
+def with_same_columns(bars: Bars) -> Bars:
+    """Give every stock each column that any has, so that all of them have the same features."""
+    seen = dict.fromkeys(name for table in bars.values() for name in table.columns)
+    columns = [*(n for n in BAR_COLUMNS if n in seen), *(n for n in seen if n not in BAR_COLUMNS)]
+    return {
+        ticker: table if list(table.columns) == columns else table.reindex(columns=columns)
+        for ticker, table in bars.items()
+    }
+
+
+EXPLAINED = 3  # So many bad tickers get their reason, and the rest are only named.
+FEW = 3  # So many stocks cannot be ranked.
+EARLY = 20  # Bars that stop so many dates before the last have ended.
+LONG_ABSENCE = 250  # In the universe's dates.
+
+
+def missing_stocks(name: str, prices: AllPrices, wanted: list[str]) -> list[str]:
+    """Warnings that name each bad ticker, and each of `wanted` that has no prices.
+
+    Raises:
+        UserError: If no stock is left.
+    """
+    faults = list(prices.left_out.items())
+    warnings = [f"{ticker}: Left out: {why}" for ticker, why in faults[:EXPLAINED]]
+    if others := [ticker for ticker, _ in faults[EXPLAINED:]]:
+        warnings.append(f"Also left out for want of usable prices: {listing(others, 500)}.")
+    if not prices.files:
+        sought = f" for {listing(wanted, 5)}" if wanted else ""
+        held = f"It has {listing(prices.unread, 5)}. " if prices.unread else ""
+        advice = warnings[0] if warnings else f"{held}Check the tickers' spelling, and the dates."
+        raise UserError(f"{name} has no usable prices{sought}. {advice}")
+    present = matches(wanted, [*prices.files, *prices.left_out])
+    if absent := [ticker for ticker in wanted if ticker not in present]:
+        misspelt = prices.unread and 2 * len(absent) > len(wanted)
+        hint = f" The prices have {listing(prices.unread, 3)}: check the spelling." * bool(misspelt)
+        warnings.insert(
+            0,
+            f"There are no prices for {len(absent):,} of the {len(wanted):,} stocks: "
+            f"{listing(absent, 20)}. If they are missing because they failed, the result is "
+            f"flattered.{hint}",
+        )
+    return warnings
+
+
+def of_stocks(prices: AllPrices, tickers: list[str]) -> tuple[list[str], list[str]]:
+    """The findings and the warnings of the files of `tickers`, in a line of each kind."""
+    files = {ticker: prices.files[ticker] for ticker in tickers}
+    findings = {
+        ticker: [finding for finding in file.findings if finding not in file.warnings]
+        for ticker, file in files.items()
+    }
+    return _by_kind(findings), _by_kind({ticker: file.warnings for ticker, file in files.items()})
+
+
+def _by_kind(sentences: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each ticker's sentences as a line of each kind: one ticker's, and who else has the like."""
+    kinds: dict[str, dict[str, list[str]]] = {}
+    for ticker, own in sentences.items():
+        for sentence in own:
+            kind = re.sub(r"\(.*?\)|\brows?\b|[\W\d]", "", sentence)
+            kinds.setdefault(kind, {}).setdefault(ticker, []).append(sentence)
+    lines = []
+    for by_ticker in kinds.values():
+        first, *others = by_ticker
+        rest = f" Likewise {listing(others, 8)}." if others else ""
+        lines.append(f"{first}: {' '.join(by_ticker[first])}{rest}")
+    return lines
+
+
+def coverage(universe: Universe) -> tuple[list[str], list[str]]:
+    """Findings and warnings on how many stocks there are, and where they are missing."""
+    dates, counts = universe.dates, (universe.grid >= 0).sum(axis=1)
+    if not counts.any():
+        raise UserError(
+            f"No member has a bar from {when(dates[0])} to {when(dates[-1])}. Check the dates in "
+            "dataset.members."
+        )
+    usual = int(np.median(counts[counts > 0]))
+    findings = [
+        f"{len(universe.markets):,} stocks on {len(dates):,} dates from {when(dates[0])} to "
+        f"{when(dates[-1])}. On a usual date, {usual:,} members have a bar."
+    ]
+    warnings = []
+    first = int(np.argmax(counts > 0))
+    if first:
+        findings.append(
+            f"Membership begins on {when(dates[first])}. Earlier bars are only history."
+        )
+    if len(empty := dates[first:][counts[first:] == 0]):
+        warnings.append(
+            f"No member has a bar on {some_dates(empty)}, so nothing is forecast there. "
+            "In dataset.members, leave the end empty for a stock that is still a member."
+        )
+    if (sparse := (counts > 0) & (counts <= FEW) & (10 * counts <= usual)).any():
+        findings.append(f"Only {FEW} members or fewer have a bar on {some_dates(dates[sparse])}.")
+    days = dict(zip(universe.tickers, universe.bar_days, strict=True))
+    if ended := [ticker for ticker, own in days.items() if own[-1] < len(dates) - EARLY]:
+        findings.append(f"The bars of {listing(ended, 5)} end early. Their earlier days all count.")
+    if absent := [ticker for ticker, own in days.items() if (np.diff(own) > LONG_ABSENCE).any()]:
+        findings.append(
+            f"Absent for over {LONG_ABSENCE} dates and then back: {listing(absent, 5)}. A move "
+            "across an absence is never a one-day label."
+        )
+    return findings, warnings
+
+
+def strays(dates: pd.DatetimeIndex) -> list[str]:
+    """The sentence on the dates that were left out for having too few bars, if there are any."""
+    if dates.empty:
+        return []
+    return [
+        f"Left out {some_dates(dates)} on which at most a tenth of the usual stocks have a bar."
+    ]
+
+
+def some_dates(dates: pd.DatetimeIndex) -> str:
+    """A count of dates for a message, with all of them or the first and the last."""
+    if len(dates) == 1:
+        return when(dates[0])
+    shown = [when(date) for date in (dates if len(dates) <= 4 else dates[[0, -1]])]
+    return f"{len(dates):,} dates ({(', ' if len(dates) <= 4 else ', ..., ').join(shown)})"
+
 
 # The labels of indices, of mainland China and as Yahoo writes them, and of China's listed funds.
 NO_STOCK = re.compile(r"\^.*|(\d{1,3}|(5\d|88|99)\d{4})@sh|(399|1[568]\d)\d{3}@sz|899\d{3}@bj")
@@ -141,7 +286,7 @@ class UniverseDataset(Dataset):
         """The stocks of `prices` on one clock, with the membership of `spells`."""
         name, wanted = str(self.name or "universe"), self.wanted(spells) or []
         prices = replace(prices, files=self.usable(prices.files))
-        warnings = summary.missing_stocks(name, prices, wanted)
+        warnings = missing_stocks(name, prices, wanted)
         listed = matches(self.named() or (), wanted)
         if self.draw is None and (idle := [t for t in self.named() or () if t not in listed]):
             warnings.append(f"Left out {listing(idle)}: not a member on any of the run's dates.")
@@ -154,31 +299,29 @@ class UniverseDataset(Dataset):
                 "them, name all that are wanted in dataset.tickers."
             )
         warnings += scaled_with_hindsight(bars.values())
-        bars, stray = universe_cleaning.without_stray_dates(
-            universe_cleaning.with_same_columns(bars)
-        )
+        bars, stray = without_stray_dates(with_same_columns(bars))
         if spells is not None:
             spells = spells.assign(ticker=spells["ticker"].map(matches(wanted, bars)))
         universe = self._with_members(bars, spells, name, issued).with_markets(
             lambda market: replace(market, quotes=prices.files[market.name].quotes)
         )
 
-        findings, gaps = summary.coverage(universe)
+        findings, gaps = coverage(universe)
         if self.draw is not None:
             findings.append(f"Drawn with seed {self.seed} from the list of {self.draw_date}.")
         elif self.tickers is None and prices.unread:
             findings.append(f"Never members, and so not read: {listing(prices.unread)}.")
         if self.tickers is not None and not universe.warnings:
             warnings.insert(0, CHOSEN_BY_NAME)
-        own_findings, own_warnings = summary.of_stocks(prices, universe.tickers)
+        own_findings, own_warnings = of_stocks(prices, universe.tickers)
         warnings = [*universe.warnings, *warnings, *gaps, *prices.warnings, *own_warnings]
-        (warnings if len(stray) > MANY * len(universe) else findings).extend(summary.strays(stray))
+        (warnings if len(stray) > MANY * len(universe) else findings).extend(strays(stray))
         findings = [*dict.fromkeys([*warnings, *findings, *prices.findings, *own_findings])]
         clock = replace(universe.clock, findings=tuple(findings), warnings=tuple(warnings))
         return universe.with_clock(clock)
 
     def _with_members(
-        self, bars: universe_cleaning.Bars, spells: pd.DataFrame | None, name: str, issued: str
+        self, bars: Bars, spells: pd.DataFrame | None, name: str, issued: str
     ) -> Universe:
         if spells is not None:
             return Universe.of_bars(bars, spells, name, self.calendar, issued)

@@ -1,25 +1,167 @@
 """Daily prices from Yahoo Finance."""
 
+import logging
+import re
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 
+from nextbell.core.errors import UserError
+from nextbell.core.files import write_text
+from nextbell.core.progress import notice, track
 from nextbell.core.storable import Ticker
 from nextbell.data import calendars
-from nextbell.data.datasets.published import Published
-from nextbell.data.datasets.splice import extend
-from nextbell.data.datasets.yahoo_download import (
-    calendar_of,
-    download_prices,
-    kept_path,
-    price_file,
-)
+from nextbell.data.datasets.base import Published
+from nextbell.data.datasets.quotes import extend
+from nextbell.data.datasets.universes import UniverseDataset
+from nextbell.data.downloads import brief
 from nextbell.data.quotes import quotes_like
-from nextbell.data.readers.prices.one_ticker import PriceFile, Prices, read_prices
+from nextbell.data.readers.prices.tickers import AllPrices, PriceFile, Prices, read_prices
+from nextbell.data.readers.spells import within
+from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
+
+log = logging.getLogger(__name__)
+
+# Each calendar's ticker suffixes, and its indices. Bombay's stands in for the NSE's.
+EXCHANGES = {
+    "XNYS": "^GSPC ^SPX ^DJI ^DJA ^DJT ^DJU ^IXIC ^NDX ^NYA ^XAX ^RUT ^RUI ^RUA ^OEX ^MID ^SOX "
+    "^SP400 ^SP600 ^SP500TR ^W5000 ^VIX",
+    "XLON": ".L ^FTSE ^FTMC ^FTAS", "XFRA": ".DE .F ^GDAXI ^MDAXI ^STOXX50E ^STOXX",
+    "XPAR": ".PA ^FCHI ^N100", "XAMS": ".AS ^AEX", "XBRU": ".BR ^BFX", "XLIS": ".LS",
+    "XMAD": ".MC ^IBEX", "XMIL": ".MI", "XSWX": ".SW ^SSMI", "XWBO": ".VI ^ATX", "XDUB": ".IR",
+    "XSTO": ".ST ^OMX", "XOSL": ".OL", "XCSE": ".CO", "XHEL": ".HE", "XWAR": ".WA", "XIST": ".IS",
+    "XTKS": ".T ^N225", "XHKG": ".HK ^HSI ^HSCE", "XSHG": ".SS .SZ", "XTAI": ".TW .TWO ^TWII",
+    "XBOM": ".NS .BO ^NSEI ^NSEBANK ^BSESN", "XKRX": ".KS .KQ ^KS11 ^KQ11", "XSES": ".SI ^STI",
+    "XIDX": ".JK ^JKSE", "XKLS": ".KL ^KLSE", "XBKK": ".BK", "XASX": ".AX ^AXJO ^AORD",
+    "XNZE": ".NZ ^NZ50", "XTSE": ".TO .V ^GSPTSE", "BVMF": ".SA ^BVSP", "XMEX": ".MX ^MXX",
+    "XJSE": ".JO",
+}  # fmt: skip
+PAUSES = (2, 8, 30)  # Seconds to wait after each refusal for too many requests.
+# yfinance calls a ticker missing when Yahoo's server fails, too.
+_SERVER_FAULT = re.compile(r"(?i)status_code|internal|unavailable|time.?out|too many")
+
+
+class NoSuchTicker(UserError):
+    """Yahoo Finance has answered that it has no prices for a ticker."""
+
+
+class NoAnswer(UserError):
+    """A download failed for a cause that says nothing of its ticker."""
+
+
+def calendar_of(ticker: str) -> str | None:
+    """The calendar of a Yahoo ticker's exchange; None for a currency, a coin or a future."""
+    ticker = ticker.upper()
+    if re.fullmatch(r"[A-Z]+(-[A-Z]{1,2})?", ticker):  # BRK-B is a class of shares, BTC-USD a pair.
+        return "XNYS"
+    mark = ticker[ticker.rfind(".") :] if "." in ticker else ticker
+    return next((name for name, marks in EXCHANGES.items() if mark in marks.split()), None)
+
+
+def download_prices(ticker: str, *, today: bool = False) -> pd.DataFrame:
+    """A ticker's whole daily history, adjusted, up to the last day that is over at its exchange.
+
+    The index `Date` holds local days; the columns are `Open`, `High`, `Low`, `Close` and `Volume`.
+    `today` keeps today's bar too, which is unfinished until the exchange closes.
+    """
+    history = _history(ticker)
+    if history is None or history.empty or "Close" not in history:
+        raise NoSuchTicker(_failure(ticker, "it sent no rows"))
+    stamps = pd.DatetimeIndex(history.index)
+    days = stamps.tz_localize(None).normalize().rename("Date")
+    current = pd.Timestamp.now(stamps.tz or "Etc/GMT+12").tz_localize(None).normalize()
+    bars = history.set_axis(days).filter(["Open", "High", "Low", "Close", "Volume"])
+    bars = bars[bars["Close"].notna() & (today or days < current)]
+    if bars.empty:
+        raise UserError(_failure(ticker, "it has no finished bar yet"))
+    # Yahoo sometimes adds a live quote to the last day's bar.
+    return bars[~bars.index.duplicated()].sort_index()
+
+
+def _history(ticker: str, pauses: tuple[float, ...] | None = None) -> pd.DataFrame | None:
+    import yfinance
+    from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+
+    pauses = PAUSES if pauses is None else pauses
+    hidden = yfinance.config.debug.hide_exceptions
+    yfinance.config.debug.hide_exceptions = False  # Otherwise a failure is just an empty frame.
+    try:
+        return yfinance.Ticker(ticker).history(
+            period="max", interval="1d", auto_adjust=True, actions=False
+        )
+    except Exception as error:  # yfinance lets through whatever its HTTP client and parsers raise.
+        if not (pauses and isinstance(error, YFRateLimitError)):
+            lacks = isinstance(error, YFTickerMissingError) and not _SERVER_FAULT.search(str(error))
+            raise (NoSuchTicker if lacks else NoAnswer)(_failure(ticker, brief(error))) from error
+    finally:
+        yfinance.config.debug.hide_exceptions = hidden
+    notice(f"Yahoo Finance limits the rate of requests. Asking again in {pauses[0]} s.")
+    time.sleep(pauses[0])
+    return _history(ticker, pauses[1:])
+
+
+def kept_path(data_dir: Path, name: str) -> Path:
+    """Where the prices called `name` are kept: `DATA_DIR/prices/NAME.csv`."""
+    if "/" in name or "\\" in name:
+        raise UserError(f"{name!r} cannot name a price file. Use a name without a slash.")
+    # Windows allows neither these characters in a file's name, nor the name of a device.
+    name = re.sub(r'[<>:"|?*\x00-\x1f]', "_", name)
+    name = re.sub(r"(?i)^(CON|PRN|AUX|NUL|COM\d|LPT\d)(?=\.|$)", r"\1_", name)
+    return Path(data_dir) / "prices" / f"{name}.csv"
+
+
+def price_file(
+    data_dir: Path,
+    name: str,
+    ticker: str,
+    start: pd.Timestamp | None = None,
+    end: pd.Timestamp | None = None,
+    skip_bad_rows: bool = False,
+) -> Path:
+    """The kept file of `ticker`. If it is absent, one job downloads it while the others wait.
+
+    A download is kept whole, provided that its rows from `start` to `end` can be read, with
+    `skip_bad_rows` as the reader takes it.
+    """
+    path = kept_path(data_dir, name)
+    by_hand = (
+        f"Save the daily prices of {ticker} as {path} by hand, or use dataset=sp500_sample, which "
+        "works offline."
+    )
+    try:
+        if path.exists():
+            return path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.stem}.lock")):
+            if not path.exists():
+                log.info("Downloading %s from Yahoo Finance to %s", ticker, path)
+                bars = download_prices(ticker)
+                read_prices(bars, start=start, end=end, skip_bad_rows=skip_bad_rows)
+                write_text(path, bars.to_csv(lineterminator="\n"))
+    except UserError as error:
+        raise type(error)(f"{error} {by_hand}") from error
+    except OSError as error:
+        raise NoAnswer(
+            f"{path} cannot be written ({error.strerror}). Set data_dir to a folder that you can "
+            f"write to. {by_hand}"
+        ) from error
+    return path
+
+
+def _failure(ticker: str, cause: str) -> str:
+    return (
+        f"Yahoo Finance gave no prices for {ticker!r} ({cause}). Check the ticker and the "
+        "connection, or try again later."
+    )
 
 
 @dataclass(kw_only=True)
@@ -85,3 +227,117 @@ class Yahoo(FromYahoo):
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         return self.market(self.current(), known.issued)
+
+
+PATIENCE = 20  # If so many tickers on end are missing, the fault is not theirs.
+ASK_AGAIN = 7 * 24 * 3600  # Seconds for which a missing ticker is taken to be missing still.
+MISSING, ARRIVED = ".missing", ".arrived"  # Folders in the data folder.
+
+
+@dataclass(kw_only=True)
+class YahooUniverse(UniverseDataset, FromYahoo):
+    """Many stocks from Yahoo Finance: the `tickers`, or else all that `members` names.
+
+    Each is kept as DATA_DIR/prices/TICKER.csv, and downloaded if that is absent. Where the tickers
+    share an exchange, that gives the calendar. The parameters are those of `UniverseDataset`.
+    """
+
+    name: str | None = "yahoo_universe"
+
+    def __post_init__(self) -> None:
+        exchanges = {calendar_of(ticker) for ticker in self.named() or ()}
+        if len(exchanges) == 1:
+            self.calendar = self.calendar or exchanges.pop()
+
+    def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
+        def kept(ticker: str) -> PriceFile:
+            if not kept_path(data_dir, ticker).exists():
+                _require_not_missing(data_dir, ticker)
+            return self._read(price_file(data_dir, ticker, ticker, *self.span(), True))
+
+        return _each(tickers, kept, data_dir)
+
+    def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
+        """The files were saved on different days, so they serve only if all reach `now`."""
+        spells = self._spells_since(known, data_dir)
+        wanted = self.wanted(spells) or []
+        present = [ticker for ticker in wanted if kept_path(data_dir, ticker).is_file()]
+        new = [] if spells is None else spells["ticker"][spells["start"] > known.dates[-1]]
+        if {*matches(wanted, known.tickers), *new} - {*present}:
+            return None
+        prices = self.read_all(data_dir, present)
+        ends = [pd.DatetimeIndex(file.bars.index) for file in prices.files.values()]
+        trading = [dates for dates in ends if dates[-1] >= known.dates[-1]]
+        if not trading or any(calendars.has_next(own, known.calendar, now) for own in trading):
+            return None
+        return self.universe(prices, spells, known.issued)
+
+    def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
+        """Each ticker's final bars are set aside until all have arrived, in case of a break."""
+        aside, in_run = Path(data_dir) / ARRIVED, {*known.tickers}
+
+        def fresh(ticker: str) -> PriceFile:
+            if (path := kept_path(aside, ticker)).is_file():
+                dates = pd.DatetimeIndex((prices := self._read(path)).bars.index)
+                if not calendars.has_next(dates, known.calendar, now):
+                    return prices
+            if ticker not in in_run:
+                _require_not_missing(data_dir, ticker)
+            bars = download_prices(ticker, today=True)
+            final = calendars.is_finished(bars.index, known.calendar, now - self.settling)
+            with suppress(OSError, UserError):
+                write_text(path, bars.iloc[: None if final else -1].to_csv(lineterminator="\n"))
+            return self._read(bars)
+
+        spells = self._spells_since(known, data_dir)
+        prices = _each(self.wanted(spells), fresh, data_dir)
+        shutil.rmtree(aside, ignore_errors=True)
+        return self.universe(prices, spells, known.issued)
+
+    def _read(self, prices: Prices) -> PriceFile:
+        return self.read_yahoos(prices, skip_bad_rows=True)
+
+    def _spells_since(self, known: Universe, data_dir: Path) -> pd.DataFrame | None:
+        """Those that left before the run's end need no newer bars."""
+        spells = self.chosen_spells(self.spells(data_dir))
+        return None if spells is None else within(spells, known.dates[-1], None)
+
+
+def _each(tickers: list[str] | None, read: Callable[[str], PriceFile], data_dir: Path) -> AllPrices:
+    """Only a ticker that Yahoo lacks, or whose prices are unusable, is left out."""
+    if tickers is None:
+        raise UserError(
+            "dataset=yahoo_universe needs dataset.tickers, as in [AAPL,MSFT], or dataset.members."
+        )
+    files, left_out, missing, on_end = {}, {}, [], 0
+    try:
+        for number, ticker in enumerate(track(tickers, "Reading prices")):
+            try:
+                files[ticker], on_end = read(ticker), 0
+            except NoAnswer as error:
+                raise UserError(
+                    f"The download stopped after {number:,} of {len(tickers):,} tickers, and the "
+                    f"same command will go on from there. {error}"
+                ) from error
+            except NoSuchTicker as error:
+                left_out[ticker], on_end = str(error), on_end + 1
+                missing.append(ticker)
+                if on_end == PATIENCE:
+                    del missing[-PATIENCE:]
+                    raise UserError(f"{PATIENCE} tickers on end are missing. {error}") from error
+            except UserError as error:
+                left_out[ticker] = str(error)
+    finally:
+        for ticker in missing if files else ():
+            with suppress(OSError, UserError):
+                write_text(kept_path(Path(data_dir) / MISSING, ticker), "")
+    return AllPrices(files, left_out, ())
+
+
+def _require_not_missing(data_dir: Path, ticker: str) -> None:
+    """An old list has hundreds of delisted tickers, which would use up Yahoo's rate limit."""
+    mark = kept_path(Path(data_dir) / MISSING, ticker)
+    if mark.exists() and time.time() - mark.stat().st_mtime < ASK_AGAIN:
+        raise UserError(
+            f"Yahoo Finance had no prices for it this week. To ask again, delete {mark}."
+        )

@@ -9,14 +9,14 @@ from typing import Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import listing, quoted
 from nextbell.data.attributes import EVERYONE, RESERVED, reserved_name
 from nextbell.data.readers import known
+from nextbell.data.readers.dates import Stamps
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.members import require_one_index
 from nextbell.data.readers.names import EVENTS, WEIGHT, columns_for, plain, translations
 from nextbell.data.readers.prices.values import own_numbers
-from nextbell.data.readers.stamps import Stamps
 from nextbell.data.readers.table import Reading, Table, as_text
 from nextbell.data.tickers import label, matches
 

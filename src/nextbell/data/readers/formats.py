@@ -16,11 +16,9 @@ import chardet
 import pandas as pd
 from pyarrow import ArrowException
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
-from nextbell.data.readers import limits
-from nextbell.data.readers.delimited import read_delimited, read_lines
-from nextbell.data.readers.limits import MAX_BYTES, check_limit
+from nextbell.core.errors import UserError, listing
+from nextbell.data.readers import table as limits
+from nextbell.data.readers.find_table import read_delimited, read_lines, read_workbook
 from nextbell.data.readers.names import plain, role_of
 from nextbell.data.readers.parquet import (
     PARQUET,
@@ -30,8 +28,7 @@ from nextbell.data.readers.parquet import (
     read_frame,
     read_partitions,
 )
-from nextbell.data.readers.table import Reading, Table
-from nextbell.data.readers.workbooks import read_workbook
+from nextbell.data.readers.table import MAX_BYTES, Reading, Table, check_limit
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Whatever the file is called.

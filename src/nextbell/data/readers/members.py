@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import listing, quoted
+from nextbell.data.readers.dates import DATE_LIKE, date_columns
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.names import (
     EVENTS,
@@ -23,7 +24,6 @@ from nextbell.data.readers.names import (
 from nextbell.data.readers.periods import read_latest, with_title_date
 from nextbell.data.readers.prices.values import own_numbers
 from nextbell.data.readers.spells import STILL, days_in, spells_of_lists
-from nextbell.data.readers.stamps import DATE_LIKE, date_columns
 from nextbell.data.readers.table import Reading, Table
 from nextbell.data.tickers import label
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import quoted
 from nextbell.data.readers.table import Table, as_text, is_text
 
 _MISSING = r"(?i)|[-–—.?]+|null|none|nan|#?n[/.]?[ad]\.?( n/a)?|<na>"

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from nextbell.core.errors import UserError
-from nextbell.data.readers import limits
+from nextbell.data.readers import table as limits
 from nextbell.data.readers.names import columns_for
 from nextbell.data.tickers import label, matches
 

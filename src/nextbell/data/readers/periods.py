@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nextbell.data.readers.days import month_number
+from nextbell.data.readers.dates import Stamps, month_number, read_stamps
 from nextbell.data.readers.names import plain
-from nextbell.data.readers.stamps import Stamps, read_stamps
 from nextbell.data.readers.table import Table, as_text
 
 _YEAR = r"(?:fy|cy)? ?(?P<year>(?:1[89]|2[01])\d\d)(?:\.0|年度?)?"

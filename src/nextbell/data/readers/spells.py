@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import quoted
 from nextbell.data.readers.periods import read_latest
 from nextbell.data.readers.table import Table
 

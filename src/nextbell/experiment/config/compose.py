@@ -16,11 +16,16 @@ from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
 from nextbell.experiment.config.checks import check_choices, check_config
 from nextbell.experiment.config.messages import as_user_errors
-from nextbell.experiment.config.overrides import OPERATIONAL, job_folder, key_of, quoted
+from nextbell.experiment.config.overrides import (
+    OPERATIONAL,
+    check_sweeper_overrides,
+    job_folder,
+    key_of,
+    quoted,
+)
 from nextbell.experiment.config.precedence import LayeredLoader
 from nextbell.experiment.config.primary import Primary
 from nextbell.experiment.config.settings import Settings
-from nextbell.experiment.config.sweeper_keys import check_sweeper_overrides
 from nextbell.experiment.config.variants import composed_variants, settled
 
 Config = dict[str, Any]

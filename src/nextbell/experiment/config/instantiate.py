@@ -7,8 +7,8 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.checks import check_kinds
 from nextbell.experiment.config.compose import Config
-from nextbell.experiment.config.kinds import check_kinds
 from nextbell.experiment.config.messages import as_user_errors
 
 EXTRAS = ("lightgbm", "xgboost", "catboost", "wandb", "transformers")

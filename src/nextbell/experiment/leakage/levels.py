@@ -5,9 +5,8 @@ from itertools import cycle
 
 import numpy as np
 
-from nextbell.core.quoting import listing
-from nextbell.data.datasets.hindsight import LEVELS_HOLD_FUTURE
-from nextbell.data.datasets.splice import Scale
+from nextbell.core.errors import listing
+from nextbell.data.datasets.quotes import LEVELS_HOLD_FUTURE, Scale
 from nextbell.data.market import Market
 from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.data.rows import Rows

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
+from nextbell.core.errors import UserError, listing
 from nextbell.core.progress import track
-from nextbell.core.quoting import listing
 from nextbell.core.rounding import TOLERANCE
-from nextbell.data.histories import History, unbroken
+from nextbell.data.rows import History, unbroken
 from nextbell.data.universe import Universe
 from nextbell.features.formulas.graph import Graph, Node
-from nextbell.features.formulas.levels import at_quoted_levels
 from nextbell.features.formulas.operators import OPERATORS
-from nextbell.features.formulas.panel import Bars, Fields, Panel, spelt
+from nextbell.features.formulas.panel import Bars, Fields, Panel, at_quoted_levels, spelt
 from nextbell.features.formulas.parser import Formula, Step
 from nextbell.features.formulas.spellings import FIELD_HINTS
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import UserError, listing, quoted
 from nextbell.core.rounding import TOLERANCE
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.data.side import Source

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import UserError, quoted
 from nextbell.features.formulas import spellings
 from nextbell.features.formulas.operators import OPERATORS, Reach, reach
 

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple, Protocol
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import UserError, quoted
 from nextbell.features.formulas.operators import OPERATORS
 
 SIGNS = {

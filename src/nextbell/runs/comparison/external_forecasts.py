@@ -8,10 +8,10 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
+from nextbell.data.readers.dates import read_stamps
 from nextbell.data.readers.formats import read_table
 from nextbell.data.readers.names import columns_for
 from nextbell.data.readers.numbers import read_numbers
-from nextbell.data.readers.stamps import read_stamps
 from nextbell.data.readers.table import Reading, Table, as_text
 from nextbell.data.rows import Rows
 from nextbell.data.tickers import few_match, matches
@@ -22,9 +22,46 @@ from nextbell.experiment.evaluation.verdict import Provenance
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.rows import divide
-from nextbell.runs.comparison.gaps import gaps
 from nextbell.runs.store.records import PENDING
 from nextbell.targets.base import Target
+
+CHANCE = 2.5  # Standard errors.
+WITHHELD = "the stocks without a forecast seem to be chosen by their outcomes"
+
+
+def gaps(rows: Rows, target: Target, name: str) -> tuple[list[str], str]:
+    """A warning if members with a bar lack a forecast on the dates of `rows`, from the file `name`.
+
+    Returns:
+        That warning; and `WITHHELD` if those members then did better or worse than chance allows.
+    """
+    universe, days = rows.universe, np.unique(rows.days)
+    closes = universe.table("close")
+    expected = universe.members[days] & closes.notna().to_numpy()[days]
+    lacking = expected.copy()
+    lacking[days.searchsorted(rows.days), rows.instruments] = False
+    if not lacking.any():
+        return [], ""
+    warning = (
+        f"{lacking.sum():,} of {expected.sum():,} member-days on the dates of {name} lack a "
+        "forecast. If they were dropped for what happened next, the result is flattered."
+    )
+    closes = closes.ffill()
+    for first, last in {(0, 1), (target.delay, target.reach)}:
+        returns = (closes.shift(-last) / closes.shift(-first)).iloc[days].where(expected)
+        if abs(_standing(returns, lacking)) > CHANCE * np.sqrt(last - first):
+            return [
+                f"{warning} They did not fare as the others did, so nothing is traded."
+            ], WITHHELD
+    return [warning], ""
+
+
+def _standing(returns: pd.DataFrame, chosen: np.ndarray) -> float:
+    """How far the `chosen` rank from the middle of their days, in standard errors."""
+    ranks = returns.rank(axis="columns", pct=True)
+    daily = ranks.sub(ranks.mean(axis="columns"), axis="index").where(chosen).mean(axis="columns")
+    return float(daily.sum() / (np.sqrt((daily**2).sum()) or 1))
+
 
 LEARNING = 70  # Dates that the baselines need before the first forecast, at the least.
 SCORES = ("score", "pred", "prediction", "forecast", "signal")  # Other tools' names for y_pred.

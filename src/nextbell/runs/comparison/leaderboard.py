@@ -6,8 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nextbell.experiment.evaluation.comparison import confidence_set, skill_p_values
-from nextbell.experiment.evaluation.effects import against_reference, factor_effects
+from nextbell.experiment.evaluation.comparison import (
+    against_reference,
+    confidence_set,
+    factor_effects,
+    skill_p_values,
+)
 from nextbell.experiment.evaluation.verdict import LEVEL, hurdles, overlap
 from nextbell.experiment.result import Result
 from nextbell.numerics.stats.seeds import SeededLoss, pooled

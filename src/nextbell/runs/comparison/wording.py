@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.experiment.evaluation.verdict import lookahead_warning
-from nextbell.runs.comparison.equals import differ_only_in_trading, equal_groups, why_equal
-from nextbell.runs.comparison.panels import Panel
+from nextbell.runs.comparison.panels import Panel, differ_only_in_trading, equal_groups, why_equal
 
 NAMED = 3  # In a list; the rest are counted.
 

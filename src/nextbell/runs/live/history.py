@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.datasets.splice import Scale, scale_between
+from nextbell.data.datasets.quotes import Scale, scale_between
 from nextbell.data.market import Market
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe

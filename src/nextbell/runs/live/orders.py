@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing
+from nextbell.core.errors import UserError, listing
 from nextbell.data.quotes import HOW_TO_GIVE, QUOTED_CLOSE, on_tick
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.data.rows import Rows

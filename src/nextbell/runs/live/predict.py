@@ -11,11 +11,9 @@ from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.experiment.evaluation.verdict import lookahead_warning
-from nextbell.runs.live import recording, track_record
-from nextbell.runs.live.forecast import Forecast
-from nextbell.runs.live.issue import issue
+from nextbell.runs.live import forecast_log, track_record
+from nextbell.runs.live.forecast import Fit, Forecast, fit_for, issue, with_updates
 from nextbell.runs.live.orders import orders
-from nextbell.runs.live.schedule import Fit, fit_for, with_updates
 from nextbell.runs.live.situation import Prices, Situation, situation
 from nextbell.runs.store import bundle as bundles
 from nextbell.runs.store.bundle import Bundle
@@ -85,7 +83,9 @@ def predict(
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
     target, identity = fit.bundle.fitted.target, bundle.identity
-    recorded = recording.record(run_dir, result.rows, data, target, identity, now, run_format == 1)
+    recorded = forecast_log.record(
+        run_dir, result.rows, data, target, identity, now, run_format == 1
+    )
     result = _with_orders(result, bundle, data, holdings, recorded.lines)
     if recorded.lines.empty:
         return result

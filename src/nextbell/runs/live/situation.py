@@ -15,11 +15,97 @@ from nextbell.data.attributes import continued
 from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.quotes import at_first_quotes
 from nextbell.data.market import Market
+from nextbell.data.side import Side, Source
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.instantiate import build
 from nextbell.runs.live.history import History, absentees, join, without_side
-from nextbell.runs.live.side_data import current_side_data, stored_side_data
 from nextbell.runs.store.bundle import Bundle
+
+ENDED = pd.Timedelta(days=90)  # How long overdue a record is before it is taken never to come.
+
+
+@dataclass(frozen=True)
+class SideData:
+    """The side data of one forecast.
+
+    Attributes:
+        sides: Each source's records by name, as `Universe.with_side` takes them.
+        unanswered: For each source whose publisher had nothing at its last due time, that time.
+        ended: Warnings that name the sources which have ended.
+    """
+
+    sides: dict[str, Side]
+    unanswered: dict[str, pd.Timestamp]
+    ended: list[str]
+
+
+def stored_side_data(bundle: Bundle) -> dict[str, Side]:
+    """The bundle's copy of each source, as `Universe.with_side` takes it."""
+    known = bundle.setup.universe
+    # Without a calendar `with_side` delays each record by a day, which these have had already.
+    undo = 0 * calendars.DAY if known.calendar else -calendars.DAY
+    return {name: side.delayed(undo) for name, side in known.side.items()}
+
+
+def current_side_data(
+    bundle: Bundle, data_dir: Path, issue: pd.Timestamp, now: pd.Timestamp, refresh: bool
+) -> SideData:
+    """Each source's records for the forecast that is issued at `issue`.
+
+    Args:
+        bundle: The run, whose copy of a source serves if it cannot be read here.
+        data_dir: Where the sources keep their files.
+        issue: The forecast's issue time, or `now` if that is earlier.
+        now: The time of the call. What was due in the half hour before may still be on its way.
+        refresh: Whether to ask every publisher. Otherwise only those of stale files are asked.
+
+    Raises:
+        UserError: If a source lacks a record that is due, and has not ended. It has ended if it
+            already lacked one in training, or its publisher has had none for `ENDED`.
+    """
+    sides, unanswered, ended = stored_side_data(bundle), {}, []
+    seen = issue if bundle.setup.universe.calendar else issue - calendars.DAY
+    for name, source in bundle.sources().items():
+        if sides[name].records.empty:  # The model was fitted without it.
+            continue
+        due = source.due(min(seen, now - calendars.SETTLING))
+        side = _loaded(name, source, data_dir, refresh, sides[name])
+        if _is_stale(side, due) and not refresh:
+            side = _loaded(name, source, data_dir, True, sides[name])
+        last = side.times[side.records.notna().any(axis=1)].max()
+        if _is_stale(side, due):
+            in_training = _is_stale(side, source.due(bundle.setup.universe.issues[-1]))
+            given_up = _is_stale(side, due - ENDED) and source.answered_since(data_dir, due)
+            if not (in_training or given_up):
+                raise UserError(
+                    f"The side data {name} is stale: it has nothing after {last:%Y-%m-%d %H:%M} "
+                    "UTC. Bring it up to date, or train with its `ended: true` if it has ended."
+                )
+        if side.max_age and _is_stale(side, seen - side.max_age):
+            ended.append(f"{name} has nothing after {last:%Y-%m-%d}, and counts as missing.")
+        newest = side.known_at(seen).records.tail(1)
+        if len(newest) and newest.isna().all(axis=None):
+            unanswered[name] = newest.index[0]
+        sides[name] = side
+    return SideData(sides, unanswered, ended)
+
+
+def _is_stale(side: Side, due: pd.Timestamp) -> bool:
+    """A record that is missing before a later one was skipped by its publisher, and never comes."""
+    return bool(side.times[-1] < due)
+
+
+def _loaded(name: str, source: Source, data_dir: Path, refresh: bool, stored: Side) -> Side:
+    try:
+        side = source.load(data_dir, refresh)
+    except UserError as error:
+        notice(f"Using the bundle's copy of {name}. {error}")
+        return stored
+    if side.records.empty:
+        notice(f"Using the bundle's copy of {name}. {side.left_out or 'Its file has no records.'}")
+        return stored
+    return side
+
 
 Prices: TypeAlias = Path | str | pd.DataFrame
 

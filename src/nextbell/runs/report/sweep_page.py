@@ -1,6 +1,6 @@
 """The files that a sweep ends with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,49 @@ from nextbell.core.files import write_text
 from nextbell.runs.comparison.leaderboard import Standing
 from nextbell.runs.comparison.paper_table import TableOptions
 from nextbell.runs.report import boards, canvas, text
-from nextbell.runs.report.canvas import Exhibit
-from nextbell.runs.report.curves import curves
+from nextbell.runs.report.canvas import COLOURS, Exhibit
+from nextbell.runs.report.diagnostics import curve
 from nextbell.runs.report.latex import leaderboard_tex
 from nextbell.runs.report.page import write_page
 from nextbell.runs.report.paper_formats import as_csv, as_latex, as_markdown
 from nextbell.runs.report.pdf import write_figures
 from nextbell.runs.store.folder import LEADERBOARD_FILES, replacing
 from nextbell.runs.store.records import Unfinished
+from nextbell.targets.base import Target
 from nextbell.targets.metrics import BASELINES
+
+
+def curves(
+    target: Target, models: Mapping[str, Sequence[pd.DataFrame]], heading: str = ""
+) -> list[Exhibit]:
+    """One figure for each of the target's curves, with a line a model.
+
+    Args:
+        target: Makes the curves. Many targets have none.
+        models: Best first. Each has a table of predictions a seed, on the same rows.
+        heading: The legend's title.
+    """
+    drawn = {name: [target.curves(table) for table in tables] for name, tables in models.items()}
+    drawn = {name: seeds for name, seeds in drawn.items() if all(seeds)}
+    if not drawn:
+        return []
+    notes = []
+    if any(len(seeds) > 1 for seeds in drawn.values()):
+        notes.append("A curve is the mean of its seeds' curves.")
+    if len(drawn) > len(COLOURS):
+        notes.append(
+            f"The best {len(COLOURS)} of {len(drawn):,} are named, and the others are grey."
+        )
+    exhibits = []
+    for i, first in enumerate(next(iter(drawn.values()))[0]):
+        means = [
+            np.mean([seed[i].table["model"] for seed in seeds], axis=0) for seeds in drawn.values()
+        ]
+        table = pd.DataFrame(np.transpose(means), first.table.index, list(drawn))
+        figure = curve(pd.concat([table, first.table["chance"]], axis=1), first.unit, heading)
+        exhibits.append(Exhibit(first.title, figure, " ".join([first.note, *notes])))
+    return exhibits
+
 
 INTERVALS = "Lines are 95% intervals that allow for the luck of dates and of seeds, each alone."
 SHOWN = 2  # Metrics in a panel's table.

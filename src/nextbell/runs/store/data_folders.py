@@ -13,8 +13,7 @@ from platformdirs import user_state_path
 
 from nextbell.core.class_names import TARGET, nodes
 from nextbell.core.progress import notice
-from nextbell.data.datasets.base import default_data_dir
-from nextbell.data.datasets.published import Published
+from nextbell.data.datasets.base import Published, default_data_dir
 from nextbell.data.fred_md import FredMd
 from nextbell.data.posts import Posts
 from nextbell.data.publishers import Publisher

@@ -13,7 +13,7 @@ from nextbell.core.source_code import library_versions
 from nextbell.experiment.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin, Result
 from nextbell.portfolio.statement import Leader
-from nextbell.runs.store import diagnostics, migrations, searches, tables, targets
+from nextbell.runs.store import migrations, searches, tables, targets
 from nextbell.runs.store.documents import FORMAT, finite, from_fields, read_json, write_json
 from nextbell.runs.store.folder import COMMITTED, METRICS, RUN, STAGED, reading, replacing
 from nextbell.runs.store.migrations.stored import StoredRun
@@ -84,8 +84,8 @@ def write(result: Result, folder: Path) -> None:
 
     first: dict[str, Any] = {"lookahead": result.lookahead, "format": FORMAT}
     figures = {
-        "outcomes": [diagnostics.plain(figure) for figure in result.outcomes],
-        "stages": [diagnostics.plain(figure) for figure in result.stages],
+        "outcomes": [tables.plain(figure) for figure in result.outcomes],
+        "stages": [tables.plain(figure) for figure in result.stages],
     }
     write_json(folder / FIGURES, first | figures, indent=None)
     first["warnings"] = result.warnings
@@ -216,8 +216,8 @@ def _result(stored: StoredRun) -> Result:
         "baselines": {name: table for name, table in forecasts.items() if name != MODEL},
         "pending": stored.pending,
         "backtest": stored.backtest,
-        "outcomes": [diagnostics.restored(figure) for figure in stored.figures["outcomes"]],
-        "stages": [diagnostics.restored(figure) for figure in stored.figures["stages"]],
+        "outcomes": [tables.restored(figure) for figure in stored.figures["outcomes"]],
+        "stages": [tables.restored(figure) for figure in stored.figures["stages"]],
         "seconds": metrics["seconds"],
         "origin": from_fields(Origin, about["origin"]),
         "leader": from_fields(Leader, about.get("leader", {})),

@@ -1,14 +1,18 @@
 """A run's tables as CSV files, which give the same values back."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.files import atomic, current
+from nextbell.runs.store.documents import from_fields
 
 MODEL = "model"  # The `source` of the model's own lines.
 SOURCE, LOOKAHEAD = "source", "lookahead"
@@ -130,3 +134,21 @@ def unstacked(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         str(source): part.drop(columns=SOURCE).reset_index(drop=True)
         for source, part in table.groupby(SOURCE, sort=False)
     }
+
+
+def plain(diagnostic: Diagnostic) -> dict[str, Any]:
+    """A diagnostic's fields, with its table as lists."""
+    table = diagnostic.table
+    dated = isinstance(table.index, pd.DatetimeIndex)
+    cells = table.set_axis(table.index.astype(str) if dated else table.index).to_dict("tight")
+    return vars(diagnostic) | {"table": cells, "dated": dated}
+
+
+def restored(stored: dict[str, Any]) -> Diagnostic:
+    """The reverse of `plain`, from what JSON made of it."""
+    cells = stored["table"]
+    data = [[math.nan if cell is None else cell for cell in row] for row in cells["data"]]
+    table = pd.DataFrame.from_dict(cells | {"data": data}, orient="tight")
+    if stored["dated"]:
+        table.index = pd.to_datetime(table.index, format="ISO8601")
+    return from_fields(Diagnostic, stored | {"table": table})

@@ -18,7 +18,7 @@ from nextbell.core.class_names import class_path, key_of, path_of
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
-from nextbell.runs.store import diagnostics
+from nextbell.runs.store import tables as diagnostics
 from nextbell.runs.store.documents import from_fields
 from nextbell.runs.store.state import restored_object
 from nextbell.targets.base import Target

@@ -10,8 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import UserError, listing, quoted
 from nextbell.data.readers.holdings import cash as money
 from nextbell.data.readers.holdings.cash import Amount, Kind
 from nextbell.data.readers.holdings.position_tables import (

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import quoted
 from nextbell.data.readers.holdings.statement import (
     CURRENCIES,
     UNIT,

@@ -2,7 +2,7 @@
 
 import re
 
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import listing, quoted
 from nextbell.data.readers.holdings.statement import (
     ACTIVITY,
     CONTRACTS,

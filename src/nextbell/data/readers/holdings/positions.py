@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import quoted
 from nextbell.data.readers.holdings.statement import Row
 from nextbell.data.readers.table import Table
 

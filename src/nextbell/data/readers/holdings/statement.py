@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import UserError, quoted
 from nextbell.data.readers.formats import read_table, table_from_frame
 from nextbell.data.readers.names import columns_for, plain, role_name
 from nextbell.data.readers.numbers import proven_marks, read_numbers

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import quoted
+from nextbell.core.errors import UserError, quoted
+from nextbell.data.readers.dates import DATE_LIKE
 from nextbell.data.readers.holdings.cash import Amount, Kind, kind_of
 from nextbell.data.readers.holdings.positions import Entry, Level
 from nextbell.data.readers.holdings.statement import (
@@ -18,7 +18,6 @@ from nextbell.data.readers.holdings.statement import (
     is_number,
 )
 from nextbell.data.readers.names import plain
-from nextbell.data.readers.stamps import DATE_LIKE
 
 NEAR = 1.05  # Shares times price may miss the value by this factor, as prices move.
 SHORT = re.compile(

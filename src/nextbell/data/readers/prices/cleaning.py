@@ -1,6 +1,7 @@
 """Turns one ticker's rows into bars: in order, without impossible values, and adjusted."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,148 @@ from nextbell.core.errors import UserError
 from nextbell.data.readers import checks
 from nextbell.data.readers.checks import Notes, some, when
 from nextbell.data.readers.names import plain
-from nextbell.data.readers.prices import stated
-from nextbell.data.readers.prices.filled import SUNDAY, drop_filled
+from nextbell.data.readers.prices import quotes as stated
 from nextbell.data.readers.prices.jumps import repair_jumps
 from nextbell.data.readers.prices.localtime import ascending
 from nextbell.data.readers.prices.quotes import checked_by_amount, stated_quotes, with_adjusted_vwap
-from nextbell.data.readers.prices.rows import PRICES, PriceRows, last_where, previous
+from nextbell.data.readers.prices.rows import (
+    PRICES,
+    PriceRows,
+    following,
+    last_where,
+    previous,
+    rounding,
+)
 from nextbell.data.readers.table import Reading, Table
+
+# Leaves out the rows that a vendor or a user filled in for days without trading.
+#
+# Such rows are easy to forecast, and one that was interpolated or filled backwards holds the next
+# bar's prices. Only to find those two kinds, and long stretches at one price, does a rule here read
+# a later row.
+#
+
+
+MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
+
+
+def drop_filled(rows: PriceRows, notes: Notes) -> PriceRows:
+    """The rows without those that were interpolated, filled backwards or carried forward."""
+    for find, text in (
+        (_before_listing, "Left out {} filled in before the first bar: they hold the future."),
+        (_standing_still, "Left out {} at an unchanged price, as after a delisting or in a halt."),
+        (_interpolated, "Left out {} interpolated for days without trading: they hold the future."),
+        (_filled_backwards, "Left out {} filled in from the next bar: they hold the future."),
+    ):
+        if len(rows) > 3 and not rows.intraday and (filled := find(rows)).any():
+            notes.about(rows.wall[filled], text, warn=True)
+            rows = rows.take(~filled)
+    filled = _carried_forward(rows)
+    text = "Left out {} that only repeat the bar before, as on a weekend or a holiday."
+    notes.changed(rows, filled, text)
+    return rows.take(~filled) if filled.any() else rows
+
+
+def _copies(rows: PriceRows, neighbour: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Rows with the prices of their neighbour, and no trading of their own."""
+    same = ~(rows["volume"] > 0) | (rows["volume"] == neighbour(rows["volume"]))
+    for name in rows.values.keys() & PRICES:
+        same &= (rows[name] == neighbour(rows[name])) | np.isnan(rows[name])
+    return same
+
+
+def _before_listing(rows: PriceRows) -> np.ndarray:
+    """The copies of a stock's first real bar that stand before it."""
+    copies = _copies(rows, following)
+    leading = np.logical_and.accumulate(copies)
+    return leading & _in_long_run(copies, shortest=2) if copies[0] else leading
+
+
+def _standing_still(rows: PriceRows) -> np.ndarray:
+    """In closes without a volume, the repeats of a close that stays for too long to be trading."""
+    if "volume" in rows.values:
+        return np.zeros(len(rows), dtype=bool)
+    return _in_long_run(_copies(rows, previous), shortest=5)
+
+
+def _in_long_run(same: np.ndarray, shortest: int) -> np.ndarray:
+    """Where `same` holds for more rows on end than its rate in the other rows explains."""
+    runs = np.cumsum(~same)
+    lengths = np.bincount(runs, same)
+    long, moves = lengths >= shortest, (~same).sum()
+    rate = (lengths[lengths < 5].sum() + 1) / (lengths[lengths < 5].sum() + moves + 2)
+    # A price that moves in steps, as a cheap stock's or a policy rate does, has many such runs.
+    if (lengths >= 5).sum() > max(2, 0.05 * moves) or moves < 5:
+        return np.zeros(len(same), dtype=bool)
+    return same & (long & (moves * rate**lengths < 1e-2))[runs]
+
+
+def _carried_forward(rows: PriceRows) -> np.ndarray:
+    close, volume = rows["close"], rows["volume"]
+    unchanged, traded = close == previous(close), volume > 0
+    if not unchanged.any():
+        return unchanged
+    others = np.stack([rows["open"], rows["high"], rows["low"]])
+    seen = ~np.isnan(others)
+    flat = ((others == close) | ~seen).all(axis=0)
+    # A week or a month may be dated on a weekend.
+    weekend = (rows.weekdays() >= SATURDAY) & (np.median(rows.days_apart()[:60]) < 4)
+    copied = _copies(rows, previous)
+    # An unchanged close is ordinary, and so is one round lot after another at one price. It takes
+    # a second sign to make a row a filler, such as a volume that repeats where it seldom does.
+    varied = ~unchanged & (volume != previous(volume))
+    volume_varies = np.cumsum(varied) > 0.5 * np.cumsum(~unchanged)
+    repeated = copied & traded & volume_varies & ~(flat & seen.any(axis=0))
+    # Filling leaves many such rows. A vendor's odd one is kept, and named in the findings.
+    repeated &= np.cumsum(repeated) > 0.012 * np.arange(len(rows))
+    if rows.intraday:
+        days = rows.wall.astype("M8[D]")
+        still_all_day = days[last_where(~unchanged)] < days
+        return repeated | (weekend & still_all_day & (copied | (flat & ~traded)))
+    idle = flat & ~traded & (seen.any(axis=0) | np.logical_or.accumulate(traded))
+    return unchanged & (idle | repeated | (copied & (weekend | (seen.all(axis=0) & ~traded))))
+
+
+def _filled_backwards(rows: PriceRows) -> np.ndarray:
+    """Weekends and holidays, in a file whose Sundays are copies of the Monday after."""
+    weekdays, close = rows.weekdays(), rows["close"]
+    sundays = (weekdays == SUNDAY) & (following(weekdays) == MONDAY)
+    copied = _copies(rows, following)
+    from_monday = copied & (close != previous(previous(close)))
+    if sundays.sum() < 2 or copied[sundays].mean() < 0.9 or from_monday[sundays].mean() < 0.5:
+        return np.zeros(len(rows), dtype=bool)
+    # A real Friday can equal its Saturday, where each row was filled from the nearest bar.
+    holiday = copied & ((weekdays < FRIDAY) | (close == following(following(close))))
+    return (weekdays >= SATURDAY) | (holiday & (len(rows.values) > 1))
+
+
+def _interpolated(rows: PriceRows) -> np.ndarray:
+    """Rows on the straight line between their neighbours, where chance does not explain that."""
+    close, volume, weekdays = rows["close"], rows["volume"], rows.weekdays()
+    days = (rows.wall - rows.wall[0]) / np.timedelta64(1, "D")
+    on_line = _on_line(close, days)
+    for name in rows.values.keys() & {"open", "high", "low"}:
+        on_line &= _on_line(rows[name], days) | np.isnan(rows[name])
+    moved = on_line & ~_copies(rows, previous)
+    counts = np.bincount(weekdays[1:-1], minlength=7)
+    lined, moving = (np.bincount(weekdays, flags, 7) / counts.clip(1) for flags in (on_line, moved))
+    shut = (lined > 0.9) & (moving > 0.3) & (np.arange(7) >= FRIDAY)
+    if counts[shut].sum() >= 4 and np.median(lined[:SATURDAY]) < 0.5:
+        # The first and the last row lack a neighbour, so their day of the week decides.
+        edge = np.isnan(previous(close) + following(close))
+        holiday = moved & (_on_line(volume, days) | ~(volume > 0))
+        return np.where(shut[weekdays], on_line | edge, holiday)
+    # With no weekends to go by, a holiday shows only in a volume that is interpolated too.
+    holiday = moved & _on_line(volume, days) & (np.abs(volume - previous(volume)) > 100)
+    return holiday & (holiday.mean() < 0.15) & (len(rows.values) > 3)
+
+
+def _on_line(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Where a value lies between its neighbours, by rows or by days, to within its rounding."""
+    before, rise = previous(values), following(values) - previous(values)
+    by_days = (days - previous(days)) / (following(days) - previous(days))
+    misses = (np.abs(before + share * rise - values) for share in (0.5, by_days))
+    return np.minimum(*misses) <= rounding(values)
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,11 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.progress import track
+from nextbell.data.readers.dates import date_columns
 from nextbell.data.readers.formats import COMPRESSED, SUFFIXES, open_table, table_from_frame
-from nextbell.data.readers.limits import MAX_ROWS, check_limit
 from nextbell.data.readers.names import columns_for, plain, role_name
 from nextbell.data.readers.prices.layout import Layout
-from nextbell.data.readers.stamps import date_columns
-from nextbell.data.readers.table import Reading, Table, labels
+from nextbell.data.readers.table import MAX_ROWS, Reading, Table, check_limit, labels
 from nextbell.data.tickers import label, matches
 
 ENDINGS = (*SUFFIXES, *COMPRESSED)

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from nextbell.data.readers.stamps import DAY, Stamps
+from nextbell.data.readers.dates import DAY, Stamps
 from nextbell.data.readers.table import Table
 
 ON_THE_EVE = (

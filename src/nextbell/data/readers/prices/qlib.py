@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.core.quoting import listing, quoted
+from nextbell.core.errors import UserError, listing, quoted
 from nextbell.data.readers.spells import spells_table
 
 SUFFIX = ".day.bin"
