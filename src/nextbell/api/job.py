@@ -7,6 +7,7 @@ from typing import Self
 from nextbell.api.folders import require_run_folder
 from nextbell.api.request import Request
 from nextbell.api.runs import Run, tested
+from nextbell.core.findings import Code, Finding, Severity
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.data.universe import Universe
@@ -18,9 +19,11 @@ from nextbell.experiment.run import code_digest, data_digest, evaluate, source_d
 from nextbell.experiment.setup import Setup
 from nextbell.experiment.trackers import Wandb
 
-SMOKE = (
+SMOKE = Finding(
     "budget=smoke: every stage ran at a tiny size, to see that the configuration works. "
-    "The scores mean nothing."
+    "The scores mean nothing.",
+    Code.SMOKE_TEST,
+    Severity.VOID,
 )
 
 

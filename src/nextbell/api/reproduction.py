@@ -85,5 +85,5 @@ def run_sweep(sweep: Sweep, out: Path, seeds: int) -> str:
         interrupt.__notes__ = ["Any job that has finished is kept. To go on, repeat the command."]
         raise
     if launched.cut_short:
-        raise UserError(launched.cut_short.partition(" To go on")[0])
+        raise UserError(launched.cut_short)
     return launched.attempt

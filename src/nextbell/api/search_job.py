@@ -21,6 +21,7 @@ from nextbell.api.runs import Run
 from nextbell.api.searches import SearchCommand
 from nextbell.api.sweep_job import JobFailed, LauncherTask
 from nextbell.core.errors import UserError
+from nextbell.core.findings import Code, with_code
 from nextbell.core.progress import notice
 from nextbell.experiment.config.hydra_internals import error_of
 from nextbell.experiment.leakage.switches import rewrite
@@ -185,7 +186,7 @@ def _tested(winner: Request, trials: Trials, folder: Path) -> Run:
 
 def _with_search(run: Run, trials: Trials) -> Run:
     """With the record, the warnings and the figures of this search, in place of a shorter one's."""
-    stale = [text for search in run.searches for text in search.warnings()]
+    stale = with_code(Code.SEARCH, run.warnings)
     figures = [figure for figure in run.stages if not figure.title.startswith(TITLE)]
     return replace(
         run,

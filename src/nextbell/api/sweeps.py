@@ -66,7 +66,7 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Ru
     if launched.winner:
         return launched.winner
     if launched.cut_short:
-        notice(launched.cut_short)
+        notice(f"{launched.cut_short} {to_go_on(launched.folder)}")
     comparison = api.comparing.compare([launched.folder])
     comparison.save(launched.folder)
     return comparison
@@ -99,7 +99,7 @@ def launch(overrides: Sequence[str], composer: Composer) -> Launch:
         return Launch(folder, attempt, _launch(cfg, context, task, waiting) if waiting else "")
     except KeyboardInterrupt as interrupt:
         if folder.is_dir():
-            interrupt.add_note(f"Any job that has finished is kept. {_to_go_on(folder)}")
+            interrupt.add_note(f"Any job that has finished is kept. {to_go_on(folder)}")
         raise
 
 
@@ -159,13 +159,13 @@ def _launch(
         raise
     except Exception as error:  # The jobs record their own errors, so this is the launcher's.
         cause = " ".join(str(error).split())[:400]
-        advice = _to_go_on(Path(cfg.hydra.sweep.dir))
-        return f"The launcher stopped ({type(error).__name__}: {cause}). {advice}"
+        return f"The launcher stopped ({type(error).__name__}: {cause})."
     for (folder, overrides), failure in zip(jobs, map(error_of, returns), strict=True):
         if failure and not isinstance(failure, api.sweep_job.JobFailed):  # Its worker died.
             task.record_failure(failure, typed(overrides), folder)
     return ""
 
 
-def _to_go_on(folder: Path) -> str:
+def to_go_on(folder: Path) -> str:
+    """The advice on how to resume the sweep in `folder`."""
     return f"To go on, repeat the command with hydra.sweep.dir={folder}"

@@ -4,7 +4,7 @@ import argparse
 
 from nextbell import cli
 from nextbell.api.request import Request, composer_for
-from nextbell.api.sweeps import launch
+from nextbell.api.sweeps import launch, to_go_on
 from nextbell.api.training import configuration, run_of
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
@@ -44,5 +44,5 @@ def _sweep(overrides: list[str], composer: Composer) -> int:
         return 0
     unfinished = cli.report.summarise([launched.folder], launched.folder)
     if launched.cut_short:
-        notice(f"Error: {launched.cut_short}")
+        notice(f"Error: {launched.cut_short} {to_go_on(launched.folder)}")
     return int(bool(launched.cut_short) or launched.attempt in [job.attempt for job in unfinished])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from nextbell.core.findings import Code, Finding
 from nextbell.core.frame import DENOISED, RAW
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
@@ -28,14 +29,25 @@ def with_idle_settings(result: AnyResult, setup: Setup) -> AnyResult:
     return replace(result, idle=idle, warnings=(*sentences(idle, origin), *result.warnings))
 
 
-def sentences(idle: Mapping[str, str], origin: Origin) -> list[str]:
-    """One sentence for each reason, such as `denoiser=eemd did nothing: ...`."""
+def sentences(idle: Mapping[str, str], origin: Origin) -> list[Finding]:
+    """One warning for each reason, such as `denoiser=eemd did nothing: ...`."""
     by_reason: dict[str, list[str]] = {}
     for key, reason in idle.items():
-        option = origin.overrides.get(key, origin.choices.get(key))
-        is_group = key in origin.choices or "@" in key
-        by_reason.setdefault(reason, []).append(f"{key}={option}" if is_group else key)
-    return [f"{', '.join(keys)} did nothing: {reason}." for reason, keys in by_reason.items()]
+        by_reason.setdefault(reason, []).append(key)
+    warnings = []
+    for reason, keys in by_reason.items():
+        names = ", ".join(_as_typed(key, origin) for key in keys)
+        warnings.append(
+            Finding(f"{names} did nothing: {reason}.", Code.IDLE_SETTING, settings=keys)
+        )
+    return warnings
+
+
+def _as_typed(key: str, origin: Origin) -> str:
+    """A config group with its chosen option, or any other key alone."""
+    if key not in origin.choices and "@" not in key:
+        return key
+    return f"{key}={origin.overrides.get(key, origin.choices.get(key))}"
 
 
 def _asked_in(place: str, origin: Origin) -> list[str]:

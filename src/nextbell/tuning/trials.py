@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from nextbell.core.findings import Code, Finding
 from nextbell.tuning.keys import label, spelt
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class Trials:
                 f"The search tried {len(self.rows):,} of its grid's {self.points:,} points, since "
                 "the number of trials was set. Set it to null to try them all."
             )
-        return warnings
+        return [Finding(text, Code.SEARCH) for text in warnings]
 
 
 def table_of(searches: Sequence[Trials]) -> pd.DataFrame:

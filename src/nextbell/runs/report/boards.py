@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from nextbell.experiment.idle import sentences
+from nextbell.core.findings import Code, with_code
 from nextbell.experiment.result import Result
 from nextbell.runs.comparison.arms import Arm
 from nextbell.runs.comparison.figures import FIGURES
@@ -148,7 +148,8 @@ def _expected_idle_settings(runs: Sequence[Result]) -> set[str]:
     for run in runs:
         typed = run.origin.overrides
         keys = [key for key in (*run.origin.idle, "seed") if (key, typed.get(key)) in counted]
-        expected |= set(sentences({k: v for k, v in run.idle.items() if k in keys}, run.origin))
+        idle = with_code(Code.IDLE_SETTING, run.warnings)
+        expected |= {warning for warning in idle if set(warning.settings) <= set(keys)}
     return expected
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextbell import __version__
 from nextbell.core.errors import UserError
+from nextbell.core.findings import Code, Finding, Severity
 from nextbell.core.source_code import library_versions
 from nextbell.experiment.evaluation.verdict import Scores
 from nextbell.experiment.result import Origin, Result
@@ -102,6 +103,7 @@ def write(result: Result, folder: Path) -> None:
         "checked": result.checked,
         "random": result.random,
         "findings": result.findings,
+        "codes": _codes([*result.warnings, *result.findings]),
         "idle": result.idle,
         "columns": {source: list(table.columns) for source, table in forecasts.items()},
         "text_columns": sorted(text),
@@ -221,9 +223,23 @@ def _result(stored: StoredRun) -> Result:
         "seconds": metrics["seconds"],
         "origin": from_fields(Origin, about["origin"]),
         "leader": from_fields(Leader, about.get("leader", {})),
+        "findings": _with_codes(about, "findings", Severity.NOTE),
+        "warnings": _with_codes(about, "warnings", Severity.WARNING),
         "searches": tuple(map(Trials.from_plain, about.get("searches", ()))),
     }
     return from_fields(Result, about | parts)
+
+
+def _codes(texts: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The code, the severity and the settings of each finding that has a code, by its text."""
+    return {text: vars(text) for text in texts if Finding.of(text).code != Code.OTHER}
+
+
+def _with_codes(about: dict[str, Any], key: str, severity: Severity) -> tuple[Finding, ...]:
+    """The sentences under `key` in run.json. Those stored without a code get this severity."""
+    codes = about.get("codes", {})
+    plain = {"severity": severity}
+    return tuple(Finding(text, **codes.get(text, plain)) for text in about.get(key, ()))
 
 
 def _numbers(values: dict[str, Any]) -> dict[str, float]:
