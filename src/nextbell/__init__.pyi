@@ -15,13 +15,13 @@ from .api.training import train as train
 from .core.diagnostic import Diagnostic as Diagnostic
 from .core.errors import UserError as UserError
 from .core.paths import Paths as Paths
-from .core.samples import Samples as Samples
-from .core.samples import Task as Task
 from .data.datasets.base import Dataset as Dataset
 from .data.datasets.universes import UniverseDataset as UniverseDataset
 from .data.market import Market as Market
 from .data.readers.prices.tickers import PriceFile as PriceFile
 from .data.rows import Rows as Rows
+from .data.samples import Samples as Samples
+from .data.samples import Task as Task
 from .data.series import SideSeries as SideSeries
 from .data.side import Side as Side
 from .data.side import Source as Source

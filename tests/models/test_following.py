@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nextbell.core.frame import Frame
-from nextbell.core.samples import STANDARD_SCORE, Samples, Task
+from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.following import Following
 from nextbell.models.passthrough import Passthrough
 

@@ -5,7 +5,7 @@ import torch
 from scipy.signal import lfilter
 
 from nextbell.core.frame import Frame
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.experiment.config.build import build
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.selection.cae import ContractiveAutoencoder

@@ -20,7 +20,7 @@ from nextbell.experiment.loop import Step, idle_updates, walk
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
-from nextbell.forecaster.randomness import is_random
+from nextbell.forecaster.explain import is_random
 from nextbell.forecaster.reliance import reliance
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import talib
 
 from nextbell.core.errors import choose
 from nextbell.data.market import Market
@@ -86,7 +85,13 @@ def ta(
     name = function.lower()
     if period:
         name, stated["timeperiod"] = f"{name}_{period}", period
-    return Indicator(name, inputs, lambda *x: getattr(talib, function)(*x, **stated), unit, outputs)
+
+    def compute(*columns: np.ndarray) -> np.ndarray:
+        import talib  # It is slow to import, and the bars and their returns do not need it.
+
+        return getattr(talib, function)(*columns, **stated)
+
+    return Indicator(name, inputs, compute, unit, outputs)
 
 
 def averaged(oscillators: str) -> dict[str, float]:

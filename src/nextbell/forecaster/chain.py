@@ -14,10 +14,10 @@ from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.frame import DENOISED, RAW
 from nextbell.core.progress import timed
-from nextbell.core.samples import Samples
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Histories, Rows
+from nextbell.data.samples import Samples
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser
@@ -27,11 +27,10 @@ from nextbell.forecaster import sources
 from nextbell.forecaster.cross_section import CrossSection
 from nextbell.forecaster.feature_table import Features, named
 from nextbell.forecaster.inputs import InputChain, Unscaled
-from nextbell.forecaster.outputs import checked_outputs, require_label_scale
 from nextbell.forecaster.row_filter import RowFilter
 from nextbell.forecaster.rows import divide, labelled
 from nextbell.forecaster.scaling import Scaler
-from nextbell.models.base import Model
+from nextbell.models.base import Model, checked_outputs, require_label_scale
 from nextbell.models.ensemble import as_model
 from nextbell.selection.base import Selector
 from nextbell.targets.base import Target

@@ -16,10 +16,10 @@ from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.frame import DENOISED, Frame, LazyFrame
 from nextbell.core.progress import timed
-from nextbell.core.samples import Samples, Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Samples, Task
 from nextbell.data.universe import Universe
 from nextbell.denoise.base import Denoiser
 from nextbell.features.base import FeatureSet, market_by_market

@@ -7,7 +7,7 @@ from statsmodels.tsa.arima.model import ARIMA
 
 from nextbell.core.errors import UserError
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples
+from nextbell.data.samples import Samples
 from nextbell.models.series import SeriesModel, training_returns
 
 LARGEST_ORDER = 50

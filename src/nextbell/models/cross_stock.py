@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nextbell.core.samples import Samples
+from nextbell.data.samples import Samples
 from nextbell.models.recurrent import Encoder
 
 FIRST_PREFERENCE = 6.0  # At first, one head weights a stock of its own group e^6 = 400 times.

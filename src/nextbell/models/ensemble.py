@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
 from nextbell.models.tabular import Tabular
 

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.samples import STANDARD_SCORE, Samples, Task
+from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 from nextbell.models.ensemble import Ensemble
 

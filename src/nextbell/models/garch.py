@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from nextbell.core.errors import UserError
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples
+from nextbell.data.samples import Samples
 from nextbell.models.series import SeriesModel, training_returns
 
 

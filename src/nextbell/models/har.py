@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.frame import RAW
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
 
 SPANS = (1, 5, 22)  # A day, a week and a month of bars.

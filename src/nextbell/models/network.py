@@ -14,7 +14,7 @@ from torch import nn
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.samples import STANDARD_SCORE, Samples, Task
+from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 from nextbell.numerics.training.autoencoder import loss_curves
 from nextbell.numerics.training.batching import Examples, in_order, inputs_of

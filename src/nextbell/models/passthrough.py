@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from nextbell.core.samples import STANDARD_SCORE, Samples, Task
+from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 
 

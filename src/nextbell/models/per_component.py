@@ -10,7 +10,7 @@ from sklearn.base import clone
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.decomposition.base import Decomposition
 from nextbell.models.ensemble import as_model
 from nextbell.models.series import SeriesModel

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextbell.core.samples import Samples
+from nextbell.data.samples import Samples
 from nextbell.models.recurrent import Encoder
 
 

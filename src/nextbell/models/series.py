@@ -7,7 +7,7 @@ import numpy as np
 
 from nextbell.core.frame import RAW
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
 
 OFFSET_SAMPLES = 250  # Training samples from which a constant miss of the labels is learned.

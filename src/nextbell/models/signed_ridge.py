@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 from sklearn.linear_model import Ridge
 
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
 
 SPAN = 40  # Of the exponential average in the recent volatility, in bars.

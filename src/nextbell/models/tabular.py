@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nextbell.core.errors import UserError
 from nextbell.core.frame import drawn
 from nextbell.core.progress import notice, tracking
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
 
 LARGE = 2**25  # Numbers in a table beyond which it stays in float32, to halve its memory.

@@ -8,8 +8,8 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.frame import SELECTED, Frame
-from nextbell.core.samples import Samples, Task
 from nextbell.core.stage import Stage
+from nextbell.data.samples import Samples, Task
 
 
 class Selector(Stage):

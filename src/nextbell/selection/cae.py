@@ -7,7 +7,7 @@ from scipy.special import expit
 from torch import Tensor, nn
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.numerics.training.autoencoder import fit_autoencoder, loss_curves
 from nextbell.numerics.training.trainer import Trainer
 from nextbell.selection.base import Selector

@@ -11,7 +11,7 @@ from sklearn.feature_selection import r_regression
 from sklearn.linear_model import Lasso, Ridge
 
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.selection.base import Ranker, Selector, standardised
 
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import minmax_scale
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.selection.base import Ranker, standardised
 from nextbell.selection.classical import forest_importances, lasso_weights, ridge_weights
 

@@ -18,7 +18,7 @@ from torch import nn
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame, drawn
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.numerics.training.autoencoder import loss_curves
 from nextbell.numerics.training.batching import CHUNK
 from nextbell.numerics.training.devices import seeded

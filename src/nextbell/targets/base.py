@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Task
 from nextbell.numerics.stats.comparison import interval, resamples_by_day
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.presentation import Presentation

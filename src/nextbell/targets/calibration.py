@@ -10,9 +10,9 @@ from scipy.special import expit, logit, softmax
 from scipy.stats import median_abs_deviation
 
 from nextbell.core.errors import UserError
-from nextbell.core.samples import log_loss
 from nextbell.core.stage import Stage
 from nextbell.core.storable import Storable
+from nextbell.data.samples import log_loss
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Task, log_loss
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Task, log_loss
 from nextbell.numerics.stats.comparison import pesaran_timmermann
 from nextbell.targets import figures
 from nextbell.targets.base import Target

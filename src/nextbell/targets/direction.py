@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Samples, Task
 from nextbell.targets.classes import TwoClasses
 from nextbell.targets.lagged import Clues, clues_by_rule, least_squares
 from nextbell.targets.training import Training

@@ -9,10 +9,10 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.samples import Task
 from nextbell.data import calendars
 from nextbell.data.market import PRICES, Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Task
 from nextbell.targets import figures
 from nextbell.targets.base import Predict, Target
 from nextbell.targets.calibration import Calibrator

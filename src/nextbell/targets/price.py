@@ -8,9 +8,9 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Samples, Task
 from nextbell.targets import figures
 from nextbell.targets.base import Target
 from nextbell.targets.lagged import clues_by_rule, least_squares

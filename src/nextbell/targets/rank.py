@@ -10,9 +10,9 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
 from nextbell.core.paths import Paths
 from nextbell.core.rounding import TOLERANCE
-from nextbell.core.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.universe import Universe
 from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.targets import figures

@@ -7,9 +7,9 @@ import pandas as pd
 
 from nextbell.core.errors import UserError, choose
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Samples, Task
 from nextbell.targets.classes import Classes
 from nextbell.targets.lagged import clues_by_rule
 from nextbell.targets.naive import log_returns

@@ -11,9 +11,9 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.frame import Frame
 from nextbell.core.paths import Paths
-from nextbell.core.samples import Samples, Task
 from nextbell.data.market import Market
 from nextbell.data.rows import Histories, Rows
+from nextbell.data.samples import Samples, Task
 from nextbell.models.har import LOG_VARIANCE, Har, range_variance
 from nextbell.targets import figures
 from nextbell.targets.base import Target

@@ -16,10 +16,10 @@ from nextbell.core.cache import Cache
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
-from nextbell.core.samples import Task
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
+from nextbell.data.samples import Task
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
 from nextbell.decomposition.base import Decomposition

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nextbell.core.samples import Samples
+from nextbell.data.samples import Samples
 
 CHUNK = 2048  # Samples at a time outside training.
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nextbell.core.errors import UserError, choose
-from nextbell.core.samples import Samples, Task
+from nextbell.data.samples import Samples, Task
 from nextbell.numerics.training.batching import Examples, in_order, inputs_of
 from nextbell.numerics.training.devices import seeded
 from nextbell.numerics.training.trainer import BatchLoss, Trainer, Weights, outputs
