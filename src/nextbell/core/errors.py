@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+from nextbell.core.text import shortlist
+
 T = TypeVar("T")
 
 
@@ -35,6 +37,4 @@ def quoted(value: object) -> str:
 
 def listing(values: Iterable[object], most: int = 12) -> str:
     """The first `most` of a user's values for a message, and a count of the rest."""
-    shown = [quoted(value) for value in values]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    return shortlist(map(quoted, values), most)

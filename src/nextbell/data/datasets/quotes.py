@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.findings import Code, Finding
 from nextbell.data.market import PRICES, Market
 from nextbell.data.quotes import on_tick, quotes_like
 from nextbell.data.readers.prices.tickers import PriceFile
@@ -64,10 +65,11 @@ def extend(bars: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([bars, scale.applied_to(added)])
 
 
-LEVELS_HOLD_FUTURE = (
+LEVELS_HOLD_FUTURE = Finding(
     "The prices seem to be divided by their own maximum, mean or last value, so their levels hold "
     "the future. Returns are not affected. A run that reads levels gets no verdict: use the prices "
-    "as they were quoted."
+    "as they were quoted.",
+    Code.LEVELS_HOLD_FUTURE,
 )
 SHORTEST = 20  # Fewer bars may have a round maximum by chance.
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from nextbell.core.findings import Code, Finding, Severity
 from nextbell.data.readers.prices.rows import PriceRows, previous
 
 MANY = 0.05  # A share of the rows.
@@ -78,11 +79,13 @@ def note_stale_opens(rows: PriceRows, notes: Notes) -> None:
     lasts = [year for year in often if year + 1 not in often]
     spans = [f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
     if spans:
-        notes.add(
+        text = (
             f"Stale opens: the open equals the previous close in {stale.mean():.0%} of rows, "
-            f"and in over a quarter of them in {', '.join(spans)}.",
-            warn=bool(beyond_ticks.any()),
+            f"and in over a quarter of them in {', '.join(spans)}."
         )
+        warn = bool(beyond_ticks.any())
+        severity = Severity.WARNING if warn else Severity.NOTE
+        notes.add(Finding(text, Code.STALE_OPENS, severity), warn)
 
 
 def note_ranges(rows: PriceRows, notes: Notes) -> None:

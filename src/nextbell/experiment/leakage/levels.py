@@ -6,7 +6,8 @@ from itertools import cycle
 import numpy as np
 
 from nextbell.core.errors import listing
-from nextbell.data.datasets.quotes import LEVELS_HOLD_FUTURE, Scale
+from nextbell.core.findings import Code, with_code
+from nextbell.data.datasets.quotes import Scale
 from nextbell.data.market import Market
 from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.data.rows import Rows
@@ -31,7 +32,7 @@ def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) ->
     That is so of prices that were scaled by their whole history, and of many stocks' adjusted
     prices without their quotes: a low level there foretells a split.
     """
-    by_history = LEVELS_HOLD_FUTURE in universe.warnings
+    by_history = bool(with_code(Code.LEVELS_HOLD_FUTURE, universe.warnings))
     if not (by_history or _unquoted(universe)):
         return []
     factors = cycle(FACTORS)
