@@ -22,7 +22,7 @@ HISTORIES, STEPS = (64, 512), 5
 def windows(market: str) -> np.ndarray:
     """(origins, bars): the longest history, and then the closes to forecast."""
     setup = build_setup(settle(compose([f"dataset={market}", "dataset.end=2016-12-30"])))
-    closes = setup.universe.clock.bars["close"].to_numpy()
+    closes = setup.universe.market.bars["close"].to_numpy()
     return sliding_window_view(closes, max(HISTORIES) + STEPS)[::20]
 
 

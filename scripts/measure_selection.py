@@ -38,7 +38,7 @@ def measure(overrides: list[str], kind: str, auc: float, seed: int) -> tuple[flo
     """One fit's ROC-AUC on the test rows, and each planted factor's place in its ranking."""
     config = compose(["experiment=tablstm", "split.refit_every=null", f"seed={seed}", *overrides])
     setup = build_setup(settle(config))
-    close = setup.universe.clock.close
+    close = setup.universe.market.close
     move = (close.shift(-HORIZON) - close).to_numpy()
     factors = {f"planted_{i}": one for i, one in enumerate(planted(kind, move > 0, auc, seed))}
     universe = setup.universe.with_markets(

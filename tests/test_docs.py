@@ -124,7 +124,7 @@ def test_the_guides_dataset_reads_its_ticker_from_a_database(readers_folder):
         both = [closes.assign(ticker="ACME"), closes.assign(ticker="OTHER", close=1.0)]
         pd.concat(both).to_sql("prices", database, index=False)
     find_own_code(Path("myconf"))
-    market = load_universe(settle(compose(["dataset=warehouse"], Path("myconf")))).clock
+    market = load_universe(settle(compose(["dataset=warehouse"], Path("myconf")))).market
     assert market.close.to_numpy() == pytest.approx(PRICES["close"][market.dates].to_numpy())
     assert len(market) > 950
 

@@ -162,7 +162,7 @@ def test_a_universe_keeps_its_fingerprint_once_it_has_numbered_its_samples(setup
 
 
 def test_the_data_digest_follows_the_bars_and_not_their_name(setup_of):
-    market = setup_of().universe.clock
+    market = setup_of().universe.market
     corrected = market.bars.copy()
     corrected.iloc[7, corrected.columns.get_loc("close")] += 0.01
     same, renamed, other = (

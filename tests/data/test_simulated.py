@@ -94,6 +94,6 @@ def test_another_future_of_a_universe_changes_everything_later_and_nothing_earli
 def test_another_future_redraws_a_markets_own_columns():
     market = Market.of(simulate(DATES[:100], 0))
     market = replace(market, bars=market.bars.assign(score=np.arange(100.0)))
-    other = another_future(Universe.of(market), market.closes[49], 1).clock
+    other = another_future(Universe.of(market), market.closes[49], 1).market
     assert other.bars[:50].equals(market.bars[:50])
     assert (other.bars["score"] != market.bars["score"])[50:].mean() > 0.8

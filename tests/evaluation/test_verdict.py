@@ -68,7 +68,7 @@ def test_the_verdict_names_a_single_class_and_the_edge_that_the_test_could_show(
 )
 def test_inputs_from_outside_the_market_cannot_be_called_checked(read, setup_of):
     setup = setup_of()
-    close = setup.universe.clock.close
+    close = setup.universe.market.close
     smooth = close.rolling(11, center=True).mean()
 
     class FromMyFrame(FeatureSet):
@@ -84,7 +84,7 @@ def test_inputs_from_outside_the_market_cannot_be_called_checked(read, setup_of)
 @pytest.mark.parametrize("horizon", [1, 5])
 @pytest.mark.parametrize("outcome", ["return", "sign", "close"])
 def test_an_own_column_that_is_the_outcome_gets_no_verdict(outcome, horizon, setup_of, tmp_path):
-    bars = setup_of().universe.clock.bars
+    bars = setup_of().universe.market.bars
     later = bars["close"].shift(-1)
     columns = {
         "return": later / bars["close"] - 1,
@@ -99,7 +99,7 @@ def test_an_own_column_that_is_the_outcome_gets_no_verdict(outcome, horizon, set
 
 
 def test_a_verdict_on_own_columns_says_what_it_rests_on(setup_of, tmp_path):
-    bars = setup_of().universe.clock.bars
+    bars = setup_of().universe.market.bars
     noise = pd.Series(np.random.default_rng(1).normal(size=len(bars)), bars.index).round(3)
     bars.assign(mood=noise, spare=noise**2).to_csv(tmp_path / "prices.csv")
     data = "dataset=csv", f"dataset.path={tmp_path}/prices.csv"

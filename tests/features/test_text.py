@@ -23,7 +23,7 @@ def with_posts(setup_of, tmp_path, encoder):
 
 @pytest.mark.parametrize("late", [False, True])
 def test_hints_are_found_unless_they_come_after_the_close_they_hint_at(late, setup_of, with_posts):
-    market = setup_of("dataset.rows=1200").universe.clock
+    market = setup_of("dataset.rows=1200").universe.market
     rises = market.close.diff().iloc[1:] > 0
     right = np.random.default_rng(0).random(len(rises)) < 0.85
     texts = np.where(rises == right, "Buyers are lining up", "Expect a sell-off")
@@ -47,8 +47,8 @@ def test_posts_of_any_kind_go_to_the_next_forecast_and_are_embedded_once(
     embed, embedded = text.embed, []
     monkeypatch.setattr(text, "embed", lambda ts, *rest: embedded.extend(ts) or embed(ts, *rest))
     setup = with_posts(list(posts), list(posts.values()), f"cache_dir={tmp_path}")
-    setup.forecaster.features["text"].transform(setup.universe.clock)
-    table = setup.forecaster.features["text"].transform(setup.universe.clock)
+    setup.forecaster.features["text"].transform(setup.universe.market)
+    table = setup.forecaster.features["text"].transform(setup.universe.market)
     posted = table[table["has_posts"] == 1]
     assert list(posted.index.strftime("%m-%d")) == ["04-01", "04-04", "04-06"]
     assert np.isfinite(table).all(axis=None)

@@ -29,7 +29,7 @@ def test_a_signal_that_begins_in_the_validation_rows_is_learned(model, setup_of,
             split = "split=holdout", "validation=0.48", f"refit_on_validation={learns}"
             chain = *f"model={model}".split(), "target=return", "dataset.rows=1200", "window=1"
             setup = setup_of(*chain, *split)
-            market = setup.universe.clock
+            market = setup.universe.market
             market = replace(market, bars=market.bars.assign(close=close))
             setup = replace(setup, universe=Universe.of(market))
             forecasts = step(setup, setup.folds()[0]).forecasts["y_pred"].loc[:1198]

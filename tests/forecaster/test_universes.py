@@ -104,7 +104,7 @@ def test_copies_of_one_stock_are_no_more_evidence_than_one(setup_of):
     alone = setup_of(
         "dataset=planted", "dataset.rows=700", "target=return", "model.estimator.alpha=1e-9"
     )
-    copies = Universe.of_bars(dict.fromkeys("ABCDE", alone.universe.clock.bars))
+    copies = Universe.of_bars(dict.fromkeys("ABCDE", alone.universe.market.bars))
     one, five = (
         evaluate(type(alone)(m, alone.forecaster)).scores for m in (alone.universe, copies)
     )

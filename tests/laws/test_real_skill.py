@@ -36,7 +36,7 @@ MODELS = [name for name in one_of_each("model", family) if name not in OTHERS]
 def shortfall(setup, coefficient, lag):
     """Expected accuracy below that of the best rule, from the true chance of each rise."""
     forecasts = evaluate(setup).predictions.set_index("date")
-    last = np.log(setup.universe.clock.close).diff().shift(lag - 1)[forecasts.index]
+    last = np.log(setup.universe.market.close).diff().shift(lag - 1)[forecasts.index]
     up = ndtr(coefficient * last / 0.01)
     return np.maximum(up, 1 - up).mean() - np.where(forecasts["y_pred"], up, 1 - up).mean()
 

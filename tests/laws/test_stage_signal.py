@@ -33,12 +33,12 @@ def every(group):
 
 
 def with_columns(setup, **columns):
-    market = setup.universe.clock
+    market = setup.universe.market
     return replace(setup, universe=Universe.of(replace(market, bars=market.bars.assign(**columns))))
 
 
 def rises(setup):
-    close = setup.universe.clock.close
+    close = setup.universe.market.close
     return (close.shift(-setup.forecaster.target.horizon) > close).to_numpy()
 
 

@@ -36,7 +36,7 @@ def test_updates_find_a_signal_that_begins_after_the_fit(model, target, setup_of
         split = "split=holdout", "split.test_fraction=0.75", f"split.update_every={every}"
         chain = *f"model={model}".split(), f"target={target}", "dataset.rows=2000", "window=1"
         setup = setup_of(*chain, *split)
-        market = setup.universe.clock
+        market = setup.universe.market
         setup = replace(
             setup, universe=Universe.of(replace(market, bars=market.bars.assign(close=close)))
         )

@@ -160,7 +160,7 @@ def test_look_ahead_within_the_training_rows_is_named(setup_of):
 
 def test_a_stage_that_ignores_the_market_is_not_among_those_that_passed(setup_of):
     setup = setup_of()
-    smooth = setup.universe.clock.close.rolling(11, center=True).mean()
+    smooth = setup.universe.market.close.rolling(11, center=True).mean()
     found = audit(with_column(setup, lambda close: smooth.reindex(close.index)))
     assert "features.mine" not in found.passed
     assert found.notes[0].startswith("Not checked for look-ahead: suspect (in mine)")

@@ -47,7 +47,7 @@ def test_early_stopping_ends_after_the_patience_and_keeps_the_best_epoch(setup_o
     fitted = evaluate(setup_of("model=mlp", "budget=full")).fitted
     losses = fitted.model_.history_["validation loss"]
     assert len(losses) == np.argmin(losses) + 1 + 3
-    y = fitted.target.labels(setup_of().universe.clock)[fitted.valid_rows_]
+    y = fitted.target.labels(setup_of().universe.market)[fitted.valid_rows_]
     likelihood = np.where(y == 1, fitted.valid_outputs_, 1 - fitted.valid_outputs_)
     assert -np.log(likelihood).mean() == pytest.approx(min(losses), rel=1e-5)
 

@@ -27,7 +27,7 @@ class MeanAndRest(Decomposition):
 def test_the_forecast_adds_each_components_regression_on_its_own_last_point(setup_of):
     setup = setup_of(*ONCE, "target=price", "target.horizon=2")
     setup.forecaster.model = PerComponent(MeanAndRest(), Tabular(LinearRegression()), 1, False)
-    result, close = evaluate(setup), setup.universe.clock.close
+    result, close = evaluate(setup), setup.universe.market.close
     trend, growth = close.rolling(4).mean(), 1.0
     learn = np.arange(result.fitted.learn_rows_[0], result.fitted.valid_rows_[-1] + 1)
     for component, origin in ((close - trend, 0), (trend, 1)):

@@ -41,7 +41,7 @@ def test_a_planted_signal_is_found_at_the_default_window(name, setup_of):
     once = "split=holdout", "split.test_fraction=0.25", "budget=full"
     setup = setup_of("dataset=planted", "dataset.rows=2000", f"model={name}", "window=20", *once)
     forecasts = evaluate(setup).predictions.set_index("date")
-    up = ndtr(0.4 * np.log(setup.universe.clock.close).diff().shift(1)[forecasts.index] / 0.01)
+    up = ndtr(0.4 * np.log(setup.universe.market.close).diff().shift(1)[forecasts.index] / 0.01)
     assert np.where(forecasts["y_pred"], up, 1 - up).mean() > np.maximum(up, 1 - up).mean() - 0.04
 
 

@@ -196,5 +196,5 @@ def test_a_users_policy_leads_and_a_faulty_one_is_named():
     with pytest.raises(UserError, match="policy Raw must give a finite weight"):
         traded(universe, signals, Raw())
     with pytest.raises(UserError, match="needs the attribute sector"):
-        bare = universe.with_clock(replace(universe.clock, attributes={}))
+        bare = replace(universe, attributes={})
         traded(bare, signals, Optimized(max_sector=0.1))

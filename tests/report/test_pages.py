@@ -76,7 +76,7 @@ def test_every_metric_and_baseline_has_its_words(name, setup_of):
 @pytest.mark.parametrize("name", ["ta40", "ta72", "covid30", "alpha158", "returns", "ohlcv"])
 def test_every_feature_has_a_readable_name(name, setup_of):
     setup = setup_of(f"features={name}")
-    columns = setup.forecaster.features[name].transform(setup.universe.clock).columns
+    columns = setup.forecaster.features[name].transform(setup.universe.market).columns
     assert [column for column in columns if readable(column) == column.replace("_", " ")] == []
 
 

@@ -89,7 +89,7 @@ def save_fold(cheap, tmp_path, monkeypatch):
         known = replace(setup, universe=past)
         fold = bundle.Bundle(config, known, result.fitted, tested, Identity.of(config))
         bundle.save(fold, tmp_path)
-        return setup.universe.clock, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
+        return setup.universe.market, pd.read_csv(tmp_path / "predictions.csv").iloc[10]
 
     return save_fold
 

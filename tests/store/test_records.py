@@ -112,7 +112,7 @@ def test_backtest_csv_has_the_date_and_each_strategys_net_return(run_of, tmp_pat
     assert list(written.columns) == ["long_flat", "long_short", "buy_and_hold"]
     held = written["buy_and_hold"][2:-2]
     np.testing.assert_allclose(
-        held, setup.universe.clock.close.pct_change()[held.index], atol=1e-12
+        held, setup.universe.market.close.pct_change()[held.index], atol=1e-12
     )
     assert_frame_equal(records.load(tmp_path).backtest, result.backtest, check_freq=False)
 
@@ -171,7 +171,7 @@ def test_a_bundle_holds_the_users_own_columns(cheap, nextbell, tmp_path):
     data = "dataset=csv", "dataset.path=prices.csv", "hydra.run.dir=run"
     assert nextbell("train", *cheap(*own, *data))[0] == 0
     loaded = bundle.load(tmp_path / "run")
-    np.testing.assert_allclose(loaded.setup.universe.clock.bars["mood"], bars["mood"])
+    np.testing.assert_allclose(loaded.setup.universe.market.bars["mood"], bars["mood"])
     assert loaded.config["dataset"]["path"] == str(tmp_path / "prices.csv")
 
 

@@ -120,7 +120,7 @@ def test_a_trend_is_flat_inside_its_band():
 
 
 def test_a_band_that_follows_volatility_makes_the_classes_about_equal(setup_of):
-    prices = setup_of("dataset.rows=6000", "dataset.volatility=0.04").universe.clock
+    prices = setup_of("dataset.rows=6000", "dataset.volatility=0.04").universe.market
     shares = pd.Series(Trend(horizon=3).labels(prices)).value_counts(normalize=True)
     assert shares.tolist() == pytest.approx([1 / 3] * 3, abs=0.04)
 
@@ -198,7 +198,7 @@ def test_a_loss_aims_at_its_quantile(loss, share_below, setup_of):
 def test_forecasts_after_an_undone_split_are_at_the_quoted_prices(
     target, nextbell, cheap, setup_of
 ):
-    bars = setup_of().universe.clock.bars.copy()
+    bars = setup_of().universe.market.bars.copy()
     bars.iloc[500:] *= [0.1, 0.1, 0.1, 0.1, 10]
     bars.to_csv("split.csv")
     data = "dataset=csv", "dataset.path=split.csv", f"target={target}"

@@ -133,6 +133,6 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         f"all {len(found.table):,} tests{': ' + listing(found.found) if found.found else ''}.",
     )
     spent = ["These dates include the test span, so a factor chosen by them has no test left."]
-    doubts = [line for one in chain.readers() for line in one.warnings(whole.clock)]
+    doubts = [line for one in chain.readers() for line in one.warnings(whole)]
     warnings = (*(spent if with_test else ()), *unjudged, *whole.warnings, *doubts)
     return Factors(found.table, found.likeness, whole.name, sentences, warnings)

@@ -1,55 +1,52 @@
-"""A market's bars and side data, on one clock."""
+"""One instrument's bars, on their clock."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.data import calendars
-from nextbell.data.attributes import Attributes
+from nextbell.data.clock import Clock, clock_of
 from nextbell.data.quotes import quotes_like
-from nextbell.data.side import Side
 
 PRICES = ("open", "high", "low", "close")  # The columns that a split or a dividend rescales.
 BAR_COLUMNS = (*PRICES, "volume")
 
 
 @dataclass(frozen=True)
-class Market:
+class Market(Clock):
     """One instrument's bars and side data, with the times at which they became known.
 
+    It is what a feature set's `transform` and a target's `labels` are given.
+
     Attributes:
-        bars: Indexed by local date. It has `close`, any of `open`, `high`, `low` and `volume`, and
-            the user's own columns that a feature set asks for.
-        closes: When each bar became known, in UTC.
-        issues: When each bar's forecast is issued, in UTC.
-        calendar: A name from exchange-calendars, if the exchange is known.
-        issued: `close`, or `pre_open` for forecasts that wait until just before the next open.
-        side: Side data by name.
-        findings: How the data was read.
-        warnings: Those findings that bear on a result. Every output shows them first.
+        name: The instrument's ticker, or what reports call it.
+        bars: A row a bar, indexed by local date and adjusted for splits and dividends. It has
+            `close`, any of `open`, `high`, `low` and `volume`, and the user's own columns that a
+            feature set asks for.
         quotes: By date, the `close` and the `volume` as they were traded, and whether that close is
             `known`. Where it is not, it is the source's own. None if the bars are those quotes.
         symbol: Its ticker at the exchange, where `name` is another, such as that of its file.
-        attributes: Of a market that stands alone, or of a universe's clock: each attribute's table.
-            `Universe.attribute` reads them.
+        dates: The index of `bars`.
+        closes: When each bar became known, in UTC.
+        issues: When each bar's forecast is issued, in UTC.
+        calendar: The exchange's name in exchange-calendars, if it is known.
+        side: Side data by name.
+
+    Example:
+        >>> bars = pd.DataFrame({"close": [10.0, 11, 12]}, pd.bdate_range("2024-01-02", periods=3))
+        >>> market = nextbell.Market.of(bars, "ACME")
+        >>> market.known_at(market.closes[1]).close.tolist()
+        [10.0, 11.0]
     """
 
     name: str
     bars: pd.DataFrame
-    closes: pd.DatetimeIndex
-    issues: pd.DatetimeIndex
-    calendar: str | None = None
-    issued: str = "close"
-    side: Mapping[str, Side] = field(default_factory=dict)
-    findings: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
     quotes: pd.DataFrame | None = field(default=None, repr=False)
-    attributes: Attributes = field(default_factory=dict, repr=False)
     symbol: str | None = None
+    dates: pd.DatetimeIndex = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dates", pd.DatetimeIndex(self.bars.index))
 
     @classmethod
     def of(
@@ -58,31 +55,26 @@ class Market:
         name: str = "prices",
         calendar: str | None = None,
         issued: str = "close",
-        findings: tuple[str, ...] = (),
     ) -> Self:
-        """Put clean bars on the clock of `calendar`."""
-        if issued not in ("close", "pre_open"):
-            raise UserError(f"issued={issued} is not known. Use issued=close or issued=pre_open.")
-        dates = pd.DatetimeIndex(bars.index)
-        if issued == "pre_open" and (not calendar or calendars.spacing(dates) < calendars.DAY):
-            raise UserError(
-                "issued=pre_open needs daily bars and the exchange's opening times. "
-                "Set dataset.calendar, for example to XNYS."
-            )
-        hours = calendars.hours(dates, calendar)
-        issues = hours.closes
-        if issued == "pre_open":
-            before_open = hours.next_opens - calendars.SECOND
-            issues = before_open.where(before_open > hours.closes, hours.closes)
-        return cls(name, bars, hours.closes, issues, calendar, issued, findings=findings)
+        """Put clean bars on the clock of the exchange `calendar`, such as `XNYS`."""
+        clock = clock_of(bars.index, calendar, issued)
+        return cls(
+            name, bars, closes=clock.closes, issues=clock.issues, calendar=calendar, issued=issued
+        )
 
-    def __len__(self) -> int:
-        return len(self.bars)
-
-    @property
-    def dates(self) -> pd.DatetimeIndex:
-        """Each bar's date."""
-        return pd.DatetimeIndex(self.bars.index)
+    @classmethod
+    def on(cls, clock: Clock, ticker: str, bars: pd.DataFrame) -> Self:
+        """One instrument of a universe. It has bars on some dates of `clock`, and its side data."""
+        days = clock.dates.get_indexer(bars.index)
+        return cls(
+            ticker,
+            bars,
+            closes=clock.closes[days],
+            issues=clock.issues[days],
+            calendar=clock.calendar,
+            issued=clock.issued,
+            side={name: side.of_ticker(ticker) for name, side in clock.side.items()},
+        )
 
     @property
     def close(self) -> pd.Series:
@@ -91,34 +83,34 @@ class Market:
 
     def quote_table(self) -> pd.DataFrame:
         """`quotes`, also where the bars themselves are those."""
-        return quotes_like(self.bars) if self.quotes is None else self.quotes
-
-    def with_side(self, side: Mapping[str, Side]) -> Self:
-        """A copy that holds this side data too. Without a calendar, it is known a day later."""
-        if not self.calendar:
-            # The exchange may be anywhere, so only what was known before a bar's UTC day is safe.
-            side = {name: records.delayed(calendars.DAY) for name, records in side.items()}
-        return replace(self, side={**self.side, **side})
+        if self.quotes is None:
+            return quotes_like(self.bars)
+        return self.quotes
 
     def known_at(self, time: pd.Timestamp) -> Self:
-        """The market as it stood at `time`."""
-        side = {name: records.known_at(time) for name, records in self.side.items()}
-        return replace(self.between(0, int(self.closes.searchsorted(time, "right"))), side=side)
+        """The market as it stood at `time`, which has a time zone."""
+        past = self.between(0, self._days_closed_by(time))
+        if not self.side:
+            return past
+        return past.replacing_side(self._side_known_at(time))
 
     def between(self, start: int, stop: int) -> Self:
         """The bars from position `start` up to, but without, position `stop`."""
-        rows = slice(start, stop)
-        attributes = {name: table.iloc[rows] for name, table in self.attributes.items()}
-        bars, closes, issues = self.bars.iloc[rows], self.closes[rows], self.issues[rows]
-        quotes = self.quotes
-        if quotes is not None:
-            quotes = quotes.iloc[
-                : quotes.index.searchsorted(bars.index[-1], "right") if len(bars) else 0
-            ]
+        days = slice(start, stop)
+        bars = self.bars.iloc[days]
         return replace(
-            self, bars=bars, closes=closes, issues=issues, quotes=quotes, attributes=attributes
+            self,
+            bars=bars,
+            closes=self.closes[days],
+            issues=self.issues[days],
+            quotes=self._quotes_up_to(bars),
+            attributes=self._attributes_on(days),
         )
 
-    def dates_ahead(self, rows: np.ndarray, bars: int) -> pd.DatetimeIndex:
-        """The date `bars` bars after each row; past the last bar, by the calendar."""
-        return self.dates.append(calendars.following(self.dates, self.calendar, bars))[rows + bars]
+    def _quotes_up_to(self, bars: pd.DataFrame) -> pd.DataFrame | None:
+        """`quotes`, without those after the last of `bars`."""
+        if self.quotes is None:
+            return None
+        if not len(bars):
+            return self.quotes.iloc[:0]
+        return self.quotes.iloc[: self.quotes.index.searchsorted(bars.index[-1], "right")]

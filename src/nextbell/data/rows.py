@@ -93,9 +93,7 @@ class Rows:
 
     def tickers(self) -> dict[str, pd.Index]:
         """The `ticker` column of a table of these rows. A single market's tables have none."""
-        if self.universe.single:
-            return {}
-        return {"ticker": pd.Index(self.universe.tickers)[self.instruments]}
+        return self.universe.ticker_column(self.instruments)
 
     def _by_instrument(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         days, order = self.days, np.argsort(self.instruments, kind="stable")

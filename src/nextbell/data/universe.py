@@ -1,152 +1,130 @@
-"""Many markets on one clock, with membership by date."""
+"""The data of a run: any number of markets on one clock, with membership by date."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.findings import Code, Finding
 from nextbell.data.attributes import Attributes, for_tickers, reserved_name
+from nextbell.data.clock import Clock, clock_of
 from nextbell.data.market import Market
 from nextbell.data.quotes import QUOTED_CLOSE, is_volume_adjusted
 from nextbell.data.side import Side
+from nextbell.data.tickers import matches, same_label
 
 T = TypeVar("T")
 SMALL = 1_000_000  # Days times instruments, below which the aligned markets are kept.
-NO_MEMBERSHIP = (
+NO_MEMBERSHIP = Finding(
     "No membership by date was given, so every stock counts as a member throughout. A list that "
     "was chosen today leaves out the stocks that failed, and flatters the past. "
-    "Set dataset.members."
+    "Set dataset.members.",
+    Code.SURVIVORSHIP,
 )
 
 
-@dataclass(frozen=True)
-class Universe:
-    """Instruments that are forecast together. A single market is a universe of one.
+@dataclass(frozen=True, kw_only=True)
+class Universe(Clock):
+    """Instruments that are forecast together. A single market is a universe of one, `OneMarket`.
 
-    A *day* is a position on the clock. A *sample* is a member that has a bar on a day. Samples are
-    numbered by day and then by ticker, so the samples of an earlier state of the universe keep
-    their numbers, and those of a single market are its rows.
+    Its clock has every date on which any instrument has a bar, and a *day* is a position on it. A
+    *sample* is a member that has a bar on a day. Samples are numbered by day and then by ticker, so
+    the samples of an earlier state of the universe keep their numbers.
 
     Attributes:
-        clock: The dates of all instruments, with their close and issue times and the side data.
+        name: The data's name in reports.
         markets: Each instrument's own bars, by ticker in sorted order, without filler rows.
         members: (days, instruments), true where the instrument is a member.
-        single: Whether this stands for one market, whose tables then have no `ticker` column.
+        findings: Sentences on how the data was read.
+        warnings: Those findings that bear on a result. Every output shows them first.
         with_suspended: Whether a member is a sample on its days without a bar too. No model can
             forecast those, but another tool may have.
         quoted_levels: Whether formulas see each day's history at the level of that day's quote.
             Bundles before format 4 saw the level of their bars.
+        dates: Each day's date. `closes`, `issues`, `calendar` and `side` are as for a `Market`.
+        single: Whether it is a `OneMarket`.
+
+    Example:
+        >>> dates = pd.bdate_range("2024-01-02", periods=3)
+        >>> old = pd.DataFrame({"close": [10.0, 11, 12]}, dates)
+        >>> universe = nextbell.Universe.of_bars({"OLD": old, "NEW": old.iloc[1:] * 2})
+        >>> universe.table("close")
+                     NEW   OLD
+        date
+        2024-01-02   NaN  10.0
+        2024-01-03  22.0  11.0
+        2024-01-04  24.0  12.0
+        >>> universe.grid.tolist()
+        [[-1, 0], [1, 2], [3, 4]]
     """
 
-    clock: Market
+    single: ClassVar[bool] = False
+
+    name: str
     markets: Mapping[str, Market]
     members: np.ndarray = field(repr=False)
-    single: bool = False
+    findings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     with_suspended: bool = False
     quoted_levels: bool = True
     # Not an argument, so that `replace` drops it: a changed universe must compute afresh.
     _memory: "_Memory | None" = field(default=None, init=False, repr=False, compare=False)
 
-    @classmethod
-    def of(cls, market: "Market | Universe") -> "Universe":
+    @staticmethod
+    def of(market: "Market | Universe") -> "Universe":
         """A universe as it is, and a market as a universe of one."""
         if isinstance(market, Universe):
             return market
-        return cls(market, {market.name: market}, np.ones((len(market), 1), dtype=bool), True)
+        return OneMarket(
+            name=market.name,
+            markets={market.name: market},
+            members=np.ones((len(market), 1), dtype=bool),
+            **market.clock_fields(),
+        )
 
-    @classmethod
+    @staticmethod
+    def on(
+        clock: Clock, name: str, bars: Mapping[str, pd.DataFrame], members: np.ndarray
+    ) -> "Universe":
+        """Each ticker's `bars`, whose dates are among those of `clock`, with these `members`."""
+        markets = {ticker: Market.on(clock, ticker, own) for ticker, own in bars.items()}
+        return Universe(name=name, markets=markets, members=members, **clock.clock_fields())
+
+    @staticmethod
     def of_bars(
-        cls,
         bars: Mapping[str, pd.DataFrame],
-        spells: pd.DataFrame | None = None,
+        intervals: pd.DataFrame | None = None,
         name: str = "universe",
         calendar: str | None = None,
         issued: str = "close",
         findings: tuple[str, ...] = (),
         warnings: tuple[str, ...] = (),
-    ) -> Self:
+    ) -> "Universe":
         """Put each ticker's clean bars on one clock, which has every date that any of them has.
 
-        `spells` has the columns `ticker`, `start` and `end`, inclusive, and NaT for an open end.
-        Without it every ticker is a member throughout, and the universe warns of that.
+        `intervals` are those of membership: rows of `ticker`, `start` and `end`, inclusive, with
+        NaT for an open end. Without them every ticker is a member throughout, with a warning.
         """
         if not bars:
             raise UserError(f"{name} has no ticker with any bars.")
-        tickers = sorted(bars)
-        stamps = pd.unique(np.concatenate([bars[ticker].index.to_numpy() for ticker in tickers]))
+        bars = {ticker: bars[ticker] for ticker in sorted(bars)}
+        stamps = pd.unique(np.concatenate([own.index.to_numpy() for own in bars.values()]))
         dates = pd.DatetimeIndex(np.sort(stamps), name="date").as_unit("ns")
-        clock = replace(
-            Market.of(pd.DataFrame(index=dates), name, calendar, issued, findings),
-            warnings=warnings if spells is not None else (NO_MEMBERSHIP, *warnings),
-        )
-        markets = {}
-        for ticker in tickers:
-            days = dates.get_indexer(bars[ticker].index)
-            closes, issues = clock.closes[days], clock.issues[days]
-            markets[ticker] = Market(ticker, bars[ticker], closes, issues, calendar, issued)
-        return cls(clock, markets, _membership(dates, tickers, spells))
+        members = _membership(dates, list(bars), intervals)
+        if intervals is None:
+            warnings = (NO_MEMBERSHIP, *warnings)
+        universe = Universe.on(clock_of(dates, calendar, issued), name, bars, members)
+        return replace(universe, findings=findings, warnings=warnings)
 
-    def __len__(self) -> int:
-        """The number of days."""
-        return len(self.clock)
-
-    @property
-    def name(self) -> str:
-        """The data's name in reports."""
-        return self.clock.name
-
-    @property
-    def dates(self) -> pd.DatetimeIndex:
-        """The clock's dates. A *day* is a position among them."""
-        return self.clock.dates
-
-    @property
-    def closes(self) -> pd.DatetimeIndex:
-        """When each day's bar closes."""
-        return self.clock.closes
-
-    @property
-    def issues(self) -> pd.DatetimeIndex:
-        """When each day's forecast is issued."""
-        return self.clock.issues
-
-    @property
-    def calendar(self) -> str | None:
-        """The exchange's calendar, such as `XNYS`; None if it is unknown."""
-        return self.clock.calendar
-
-    @property
-    def issued(self) -> str:
-        """The clock's setting of `issued`, as for a `Market`."""
-        return self.clock.issued
-
-    @property
-    def side(self) -> Mapping[str, Side]:
-        """The side data on the clock, by name."""
-        return self.clock.side
-
-    @property
-    def attributes(self) -> Attributes:
-        """The attributes' tables by name, as they are stored. `attribute` gives one in full."""
-        return self.clock.attributes
-
-    @property
-    def findings(self) -> tuple[str, ...]:
-        """Sentences on how the data was read."""
-        return self.clock.findings
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Sentences on the data that bear on a result."""
-        return self.clock.warnings
+    # Instruments and their tickers.
 
     @property
     def tickers(self) -> list[str]:
-        """Every instrument's ticker, in the order of `markets`."""
+        """Every instrument's ticker. An *instrument* in an array is a position among them."""
         return list(self.markets)
 
     @property
@@ -154,46 +132,37 @@ class Universe:
         """`tickers`, with a single market under its ticker at the exchange, if that is known."""
         return [market.symbol or ticker for ticker, market in self.markets.items()]
 
-    def dates_ahead(self, days: np.ndarray, bars: int) -> pd.DatetimeIndex:
-        """The date `bars` days after each of `days`; past the last one, by the calendar."""
-        return self.clock.dates_ahead(days, bars)
+    @property
+    def market(self) -> Market:
+        """The market of a universe that has only one."""
+        (market,) = self.markets.values()
+        return market
 
-    def known_at(self, time: pd.Timestamp) -> "Universe":
-        """The universe as it stood at `time`. An instrument that was not yet listed has no bars."""
-        if latest := self._latest_state.get(time):  # A fold asks for its past several times.
-            return latest
-        clock = self.clock.known_at(time)
-        markets = {
-            ticker: clock if self.single else market.known_at(time)
-            for ticker, market in self.markets.items()
-        }
-        past = replace(self, clock=clock, markets=markets, members=self.members[: len(clock)])
-        object.__setattr__(past, "_memory", self._memory)
-        self._latest_state.clear()
-        self._latest_state[time] = past
-        return past
+    def ticker_column(self, instruments: np.ndarray) -> dict[str, pd.Index]:
+        """The `ticker` column of a table that has a row for each of `instruments`."""
+        return {"ticker": pd.Index(self.tickers)[instruments]}
 
-    def with_side(self, side: Mapping[str, Side]) -> Self:
-        """With more side data. Records that name a ticker go to that instrument alone."""
-        if not side:
-            return self
-        if self.single:
-            market = self.clock.with_side(side)
-            return replace(self, clock=market, markets={market.name: market})
-        clock = self.clock.with_side(side)
-        markets = {
-            ticker: replace(market, side={k: v.of_ticker(ticker) for k, v in clock.side.items()})
-            for ticker, market in self.markets.items()
-        }
-        return replace(self, clock=clock, markets=markets)
+    def matching(self, names: Iterable[str]) -> dict[str, str]:
+        """For each of `names` that is a spelling of one of `tickers`, that ticker."""
+        return matches(names, self.tickers)
+
+    def instrument_of(self, name: str) -> int:
+        """The position of the first ticker of which `name` is a spelling; -1 if there is none."""
+        if name in self.markets:
+            return self.tickers.index(name)
+        # A spreadsheet drops the first zeros of a code.
+        for instrument, ticker in enumerate(self.tickers):
+            if same_label(ticker, name):
+                return instrument
+        return -1
+
+    # Samples.
 
     @cached_property
     def bar_days(self) -> list[np.ndarray]:
         """For each instrument, the day of each of its bars."""
         dates = self.dates.to_numpy()
-        return [
-            dates.searchsorted(market.bars.index.to_numpy()) for market in self.markets.values()
-        ]
+        return [dates.searchsorted(market.dates.to_numpy()) for market in self.markets.values()]
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -207,12 +176,12 @@ class Universe:
 
     @cached_property
     def sample_days(self) -> np.ndarray:
-        """Each sample's day, in ascending order."""
+        """(samples,): each sample's day, in ascending order."""
         return np.nonzero(self.grid >= 0)[0].astype(np.int32)
 
     @cached_property
     def sample_instruments(self) -> np.ndarray:
-        """Each sample's instrument, as a position in `tickers`."""
+        """(samples,): each sample's instrument, as a position in `tickers`."""
         return np.nonzero(self.grid >= 0)[1].astype(np.int32)
 
     def samples_on(self, days: np.ndarray) -> np.ndarray:
@@ -224,17 +193,14 @@ class Universe:
         """The number of the first sample on `day` or later."""
         return int(self.sample_days.searchsorted(day))
 
+    # Panels: tables with a row a day and a column an instrument.
+
     def table(self, column: str) -> pd.DataFrame:
         """One column of the bars with a row a day and a column a ticker; NaN without a bar."""
-
-        def gathered() -> np.ndarray:
-            values = np.full(self.members.shape, np.nan)
-            for i, market in enumerate(self.markets.values()):
-                if column in market.bars:
-                    values[self.bar_days[i], i] = market.bars[column].to_numpy(float)
-            return values
-
-        values = self.once("closes", gathered).copy() if column == "close" else gathered()
+        if column == "close":
+            values = self.once("closes", lambda: self._of_bars(column)).copy()
+        else:
+            values = self._of_bars(column)
         return pd.DataFrame(values, self.dates, self.tickers, copy=False)
 
     def attribute(self, name: str) -> pd.DataFrame | None:
@@ -243,8 +209,33 @@ class Universe:
         Numbers are floats, classes such as a sector are text, and what is unknown is NaN. It is
         None if the data has no such attribute.
         """
-        table = self.attributes.get(name, self.attributes.get(reserved_name(name)))
-        return None if table is None else for_tickers(table, self.tickers)
+        for spelling in (name, reserved_name(name)):
+            if spelling in self.attributes:
+                return for_tickers(self.attributes[spelling], self.tickers)
+        return None
+
+    def aligned(self, ticker: str) -> Market:
+        """One instrument with a row for every day of the clock, NaN where it has no bar."""
+        market = self.markets[ticker]
+        if len(market) == len(self):
+            return market
+
+        def filled() -> Market:
+            bars = market.bars.reindex(self.dates)
+            return replace(market, bars=bars, closes=self.closes, issues=self.issues)
+
+        if self.members.size < SMALL:
+            return self.once(f"aligned {ticker}", filled)
+        return filled()
+
+    def _of_bars(self, column: str) -> np.ndarray:
+        values = np.full(self.members.shape, np.nan)
+        for i, market in enumerate(self.markets.values()):
+            if column in market.bars:
+                values[self.bar_days[i], i] = market.bars[column].to_numpy(float)
+        return values
+
+    # From the adjusted bars to what was traded on the day.
 
     @property
     def is_as_quoted(self) -> bool:
@@ -261,7 +252,9 @@ class Universe:
         if self.is_as_quoted:
             return np.broadcast_to(1.0, self.members.shape)
         closes = self._given_closes()
-        ratios = (self._of_quotes("close") if closes is None else closes) / self.table("close")
+        if closes is None:
+            closes = self._of_quotes("close")
+        ratios = closes / self.table("close")
         return np.asarray(ratios.ffill().fillna(1.0))
 
     @cached_property
@@ -277,16 +270,19 @@ class Universe:
     def traded_volumes(self) -> np.ndarray:
         """(days, instruments): the volume in the day's own shares; NaN where there is none."""
         volumes = self._of_quotes("volume")
-        if (closes := self._given_closes()) is not None:
-            ratios = pd.DataFrame(closes / self._of_quotes("close")).ffill().fillna(1.0).to_numpy()
-            for i in range(len(self.markets)):
-                if is_volume_adjusted(volumes[:, i], ratios[:, i]):
-                    volumes[:, i] /= ratios[:, i]
+        closes = self._given_closes()
+        if closes is None:
+            return volumes
+        ratios = pd.DataFrame(closes / self._of_quotes("close")).ffill().fillna(1.0).to_numpy()
+        for i in range(len(self.markets)):
+            if is_volume_adjusted(volumes[:, i], ratios[:, i]):
+                volumes[:, i] /= ratios[:, i]
         return volumes
 
     def _given_closes(self) -> np.ndarray | None:
         """(days, instruments): the attribute of quoted closes, if there is one."""
-        if (table := self.attribute(QUOTED_CLOSE)) is None:
+        table = self.attribute(QUOTED_CLOSE)
+        if table is None:
             return None
         if table.to_numpy().dtype == object:
             raise UserError(f"The attribute {QUOTED_CLOSE} must hold numbers, such as 11.37.")
@@ -296,44 +292,66 @@ class Universe:
         """(days, instruments): one column of each market's quotes; NaN where it has none."""
         values = np.full(self.members.shape, np.nan)
         for i, market in enumerate(self.markets.values()):
+            quotes = market.bars if market.quotes is None else market.quotes
             if column == "known" and market.quotes is None:
                 values[self.bar_days[i], i] = 1
-            elif column in (table := market.bars if market.quotes is None else market.quotes):
-                values[self.bar_days[i], i] = table[column].reindex(market.bars.index)
+            elif column in quotes:
+                values[self.bar_days[i], i] = quotes[column].reindex(market.bars.index)
         return values
+
+    # Copies with a change.
+
+    def known_at(self, time: pd.Timestamp) -> "Universe":
+        """The universe as it stood at `time`. An instrument that was not yet listed has no bars."""
+        if time in self._latest_state:  # A fold asks for its past several times.
+            return self._latest_state[time]
+        days = slice(self._days_closed_by(time))
+        past = replace(
+            self,
+            dates=self.dates[days],
+            closes=self.closes[days],
+            issues=self.issues[days],
+            side=self._side_known_at(time),
+            attributes=self._attributes_on(days),
+            markets={ticker: market.known_at(time) for ticker, market in self.markets.items()},
+            members=self.members[days],
+        )
+        object.__setattr__(past, "_memory", self._memory)
+        self._latest_state.clear()
+        self._latest_state[time] = past
+        return past
+
+    def replacing_side(self, side: Mapping[str, Side]) -> Self:
+        """A copy whose only side data is `side`. A record with a ticker goes to that one alone."""
+        markets = {}
+        for ticker, market in self.markets.items():
+            own = {name: records.of_ticker(ticker) for name, records in side.items()}
+            markets[ticker] = market.replacing_side(own)
+        return replace(self, side=side, markets=markets)
 
     def with_attributes(self, attributes: Attributes) -> Self:
         """With more attributes, each a table that has this universe's dates as its rows."""
-        return self.with_clock(replace(self.clock, attributes={**self.attributes, **attributes}))
+        return replace(self, attributes={**self.attributes, **attributes})
+
+    def with_markets(self, change: Callable[[Market], Market]) -> Self:
+        """With `change` applied to each instrument, which must keep its dates and its side data."""
+        markets = {ticker: change(market) for ticker, market in self.markets.items()}
+        return replace(self, markets=markets)
+
+    def of_other_bars(self, bars: Mapping[str, pd.DataFrame]) -> "Universe":
+        """A new universe of this kind, name and exchange. Every ticker is a member throughout."""
+        universe = Universe.of_bars(bars, None, self.name, self.calendar, self.issued)
+        return replace(universe, warnings=())
 
     def noting(self, findings: Sequence[str] = (), warnings: Sequence[str] = ()) -> Self:
         """With more findings and warnings. A warning is a finding too."""
-        findings = (*warnings, *self.findings, *findings)
-        clock = replace(self.clock, findings=findings, warnings=(*warnings, *self.warnings))
-        return self.with_clock(clock)
+        return replace(
+            self,
+            findings=(*warnings, *self.findings, *findings),
+            warnings=(*warnings, *self.warnings),
+        )
 
-    def aligned(self, ticker: str) -> Market:
-        """One instrument with a row for every day of the clock, NaN where it has no bar."""
-        market = self.markets[ticker]
-        if len(market) == len(self):
-            return market
-
-        def filled() -> Market:
-            bars = market.bars.reindex(self.dates)
-            return replace(market, bars=bars, closes=self.closes, issues=self.issues)
-
-        return self.once(f"aligned {ticker}", filled) if self.members.size < SMALL else filled()
-
-    def with_markets(self, change: Callable[[Market], Market]) -> Self:
-        """With `change` applied to each instrument, which must keep its dates."""
-        markets = {ticker: change(market) for ticker, market in self.markets.items()}
-        clock = next(iter(markets.values())) if self.single else self.clock
-        return replace(self, clock=clock, markets=markets)
-
-    def with_clock(self, clock: Market) -> Self:
-        """With a clock that differs only in its findings, warnings or attributes."""
-        markets = {clock.name: clock} if self.single else self.markets
-        return replace(self, clock=clock, markets=markets)
+    # Work that is done once.
 
     def remembering(self) -> Self:
         """A universe that shares the results of `remembered` with all its earlier states."""
@@ -349,13 +367,15 @@ class Universe:
         After `remembering`, it is worked out once, on the whole history, and serves each earlier
         state. So it must not read later bars for an earlier sample. It may begin before `since`.
         """
-        if (memory := self._memory) is None:
+        memory = self._memory
+        if memory is None:
             return compute(self, since)
         if memory.key != key or since < memory.since:
-            memory.key = memory.value = (
-                None  # A tuner may try many feature sets, and each is large.
-            )
-            memory.value, memory.key, memory.since = compute(memory.whole, since), key, since
+            # The old value goes first: a tuner may try many feature sets, and each is large.
+            memory.key = memory.value = None
+            memory.value = compute(memory.whole, since)
+            memory.key = key
+            memory.since = since
         value: T = memory.value
         return value
 
@@ -378,9 +398,42 @@ class Universe:
         return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
 
 
+@dataclass(frozen=True, kw_only=True)
+class OneMarket(Universe):
+    """A market that stands alone, as a universe of one. Its samples are its bars.
+
+    No ticker is needed to say which instrument is meant. So its tables have no `ticker` column, any
+    ticker in another file is taken to be its own, and its market holds all its side data and
+    attributes. Data for many stocks is never a `OneMarket`, even if only one of them is left.
+    """
+
+    single: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        market = self.market
+        if market.side is not self.side or market.attributes is not self.attributes:
+            market = replace(market, side=self.side, attributes=self.attributes)
+            object.__setattr__(self, "markets", dict.fromkeys(self.markets, market))
+
+    def ticker_column(self, instruments: np.ndarray) -> dict[str, pd.Index]:
+        return {}
+
+    def matching(self, names: Iterable[str]) -> dict[str, str]:
+        return dict.fromkeys(names, self.name)
+
+    def instrument_of(self, name: str) -> int:
+        return 0
+
+    def replacing_side(self, side: Mapping[str, Side]) -> Self:
+        return replace(self, side=side)
+
+    def of_other_bars(self, bars: Mapping[str, pd.DataFrame]) -> Universe:
+        return Universe.of(Market.of(bars[self.name], self.name, self.calendar, self.issued))
+
+
 @dataclass
 class _Memory:
-    """What a universe and its earlier states share."""
+    """What a universe and its earlier states share: the last value of `Universe.remembered`."""
 
     whole: Universe
     key: str | None = None
@@ -389,15 +442,17 @@ class _Memory:
 
 
 def _membership(
-    dates: pd.DatetimeIndex, tickers: list[str], spells: pd.DataFrame | None
+    dates: pd.DatetimeIndex, tickers: list[str], intervals: pd.DataFrame | None
 ) -> np.ndarray:
-    members = np.full((len(dates), len(tickers)), spells is None)
-    if spells is None:
-        return members
-    columns, days = {ticker: i for i, ticker in enumerate(tickers)}, dates.normalize()
-    for ticker, start, end in spells[["ticker", "start", "end"]].itertuples(index=False):
-        if ticker in columns:
-            first = 0 if pd.isna(start) else days.searchsorted(start)
-            stop = len(days) if pd.isna(end) else days.searchsorted(end, "right")
-            members[first:stop, columns[ticker]] = True
+    """(days, instruments): whether each day lies in one of the ticker's membership intervals."""
+    if intervals is None:
+        return np.ones((len(dates), len(tickers)), dtype=bool)
+    members = np.zeros((len(dates), len(tickers)), dtype=bool)
+    instruments = {ticker: i for i, ticker in enumerate(tickers)}
+    midnights = dates.normalize()
+    for ticker, start, end in intervals[["ticker", "start", "end"]].itertuples(index=False):
+        if ticker in instruments:
+            first = 0 if pd.isna(start) else midnights.searchsorted(start)
+            stop = len(dates) if pd.isna(end) else midnights.searchsorted(end, "right")
+            members[first:stop, instruments[ticker]] = True
     return members

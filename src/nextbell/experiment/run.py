@@ -58,7 +58,7 @@ def evaluate(
     trained = perf_counter()
 
     fitted, past = steps[-1].fitted, setup.universe.known_at(steps[-1].fold.cutoff)
-    feature_sets, clock = fitted.feature_sets().values(), setup.universe.clock
+    feature_sets = fitted.feature_sets().values()
     provenance = Provenance(setup.lookahead)
     if not setup.lookahead:
         provenance = run_checks.provenance(steps, setup.universe)
@@ -71,11 +71,13 @@ def evaluate(
     )
     warnings = [
         *as_model(fitted.model).warnings(result.predictions["date"].iloc[0]),
-        *(text for feature_set in feature_sets for text in feature_set.warnings(clock)),
+        *(text for feature_set in feature_sets for text in feature_set.warnings(setup.universe)),
         *idle_updates(setup, steps),
     ]
     failures = [text for search in setup.tuner.searches[-1:] for text in search.warnings()]
-    findings = [text for feature_set in feature_sets for text in feature_set.findings(clock)]
+    findings = [
+        text for feature_set in feature_sets for text in feature_set.findings(setup.universe)
+    ]
     stages = [
         *explain.diagnose(fitted, past),
         *reliance(fitted.as_validated(), past),

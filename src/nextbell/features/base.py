@@ -8,6 +8,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.progress import track
 from nextbell.core.stage import Stage
+from nextbell.data.clock import Clock
 from nextbell.data.market import Market
 from nextbell.data.rows import unbroken
 from nextbell.data.side import Source
@@ -93,11 +94,11 @@ class FeatureSet(Stage):
         """Whether it would read an extra column of this name. The others are dropped."""
         return name in self.own_columns()
 
-    def findings(self, market: Market) -> list[str]:
-        """Sentences for the run's findings, on how this market's data reaches the model."""
+    def findings(self, clock: Clock) -> list[str]:
+        """Sentences for the run's findings, on how the data reaches the model."""
         return []
 
-    def warnings(self, market: Market) -> list[str]:
+    def warnings(self, clock: Clock) -> list[str]:
         """Sentences that bear on the result, which every output shows first."""
         return []
 

@@ -9,6 +9,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice, track
 from nextbell.core.storable import Pretrained
+from nextbell.data.clock import Clock
 from nextbell.data.market import Market
 from nextbell.data.side import Side, Source
 from nextbell.features.base import FeatureSet
@@ -113,8 +114,8 @@ class Text(FeatureSet):
     def left_out(self, market: Market) -> list[str]:
         return [] if self.sources() else ["text (set features.text.posts.file)"]
 
-    def findings(self, market: Market) -> list[str]:
-        return [first_sight("posts", market.side["posts"], market)] if self.sources() else []
+    def findings(self, clock: Clock) -> list[str]:
+        return [first_sight("posts", clock.side["posts"], clock)] if self.sources() else []
 
     def usable(self, market: Market) -> np.ndarray:
         if self.keep_empty_days or not self.sources():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.data import calendars
+from nextbell.data.clock import Clock
 from nextbell.data.market import Market
 from nextbell.data.side import Source
 from nextbell.data.world import OtherMarket
@@ -33,8 +34,8 @@ class World(FeatureSet):
     def sources(self) -> dict[str, Source]:
         return {f"world {name}": other for name, other in self.markets.items() if other}
 
-    def warnings(self, market: Market) -> list[str]:
-        today = market.issues[-1].tz_localize(None)
+    def warnings(self, clock: Clock) -> list[str]:
+        today = clock.issues[-1].tz_localize(None)
         ends = [calendars.ended(other.calendar, today) for other in self.markets.values() if other]
         return [sentence for sentence in dict.fromkeys(ends) if sentence]
 

@@ -67,4 +67,4 @@ def _without_unused(universe: Universe, feature_sets: list[FeatureSet]) -> Unive
         f"Unused columns: {', '.join(unused[:SHOWN])}{more}. To give one to the model, add columns "
         "to features and name it in features.columns.names."
     )
-    return universe.with_clock(replace(universe.clock, findings=(*universe.findings, finding)))
+    return universe.noting([finding])

@@ -188,10 +188,11 @@ class Dataset(Storable):
                 f"The close of {name} is constant at {bars['close'].iloc[0]:g}, so there is nothing"
                 " to forecast. Check the file and its columns with `nextbell inspect`."
             )
-        market = Market.of(bars, name, self.calendar, issued, prices.findings)
         symbol = prices.ticker or (None if self.ticker is None else str(self.ticker))
-        market = replace(market, warnings=prices.warnings, quotes=prices.quotes, symbol=symbol)
-        return Universe.of(market).noting(warnings=scaled_with_hindsight([bars]))
+        market = Market.of(bars, name, self.calendar, issued)
+        universe = Universe.of(replace(market, quotes=prices.quotes, symbol=symbol))
+        universe = replace(universe, findings=prices.findings, warnings=prices.warnings)
+        return universe.noting(warnings=scaled_with_hindsight([bars]))
 
 
 def default_data_dir() -> Path:

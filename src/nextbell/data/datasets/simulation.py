@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from nextbell.data.attributes import Attributes, table_of
+from nextbell.data.clock import Clock
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.data.quotes import QUOTED_CLOSE
 from nextbell.data.side import DISTANT_PAST, Side
@@ -84,7 +85,7 @@ def simulate_universe(
     bars, spells = {}, []
     for number in range(stocks):
         prices, life, pauses, listing = np.random.default_rng([seed, 1, number]).spawn(4)
-        trades = ~_spells(days, pauses, 0.0, on=5, off=300) | (number == 0)
+        trades = ~_on_and_off(days, pauses, 0.0, on=5, off=300) | (number == 0)
         first, stop = 0, days
         if number % 10 == 3:
             first = int(life.integers(30, 400))
@@ -97,7 +98,7 @@ def simulate_universe(
         bars[ticker] = _stock(dates, factor, prices, coefficient)[trades]
         member = np.ones(days, dtype=bool)
         if number % 10 in (1, 5, 9):
-            member = _spells(days, listing, 0.6, on=300, off=200)
+            member = _on_and_off(days, listing, 0.6, on=300, off=200)
         member[:first] = member[stop:] = False
         edges = np.flatnonzero(np.diff(member, prepend=False, append=False)).reshape(-1, 2)
         spells += [(ticker, dates[a], dates[b - 1] if b < days else pd.NaT) for a, b in edges]
@@ -111,54 +112,42 @@ def another_future(universe: Universe, time: pd.Timestamp, seed: int) -> Univers
     Prices become a random walk. Side data, attributes and a file's own columns are drawn from their
     own values. In a universe, other stocks are members, and other stocks are suspended.
     """
-    if universe.single:
-        return Universe.of(_another_market(universe.clock, time, seed))
-    return _another_universe(universe, time, seed)
-
-
-def _another_market(market: Market, time: pd.Timestamp, seed: int) -> Market:
-    past = market.known_at(time).bars
-    future = simulate(
-        market.dates[len(past) :],
-        seed,
-        volatility=float(np.log(market.close).diff().std()),
-        first_price=float(market.close.iloc[max(len(past) - 1, 0)]),
-    )
     rng = np.random.default_rng(seed)
-    side = {name: _other_records(source, time, rng) for name, source in market.side.items()}
-    bars = _continued(past, future, market.bars, rng)
-    attributes = _other_values(market, time, seed)
-    quotes = market.known_at(time).quotes
-    return replace(market, bars=bars, side=side, quotes=quotes, attributes=attributes)
-
-
-def _another_universe(universe: Universe, time: pd.Timestamp, seed: int) -> Universe:
-    rng = np.random.default_rng(seed)
-    side = {name: _other_records(source, time, rng) for name, source in universe.side.items()}
-    clock = replace(universe.clock, side=side, attributes=_other_values(universe.clock, time, seed))
-    known = len(clock.known_at(time))
-    dates, members = clock.dates[known:], universe.members.copy()
-    factor = _market_moves(len(dates), rng)
-    steady = rng.integers(len(universe.markets))  # With it, every day has a member that trades.
+    side = {name: _other_records(records, time, rng) for name, records in universe.side.items()}
+    other = replace(universe, attributes=_other_values(universe, time, seed))
+    dates = universe.dates[universe.closes > time]
+    members = universe.members.copy()
+    factor = np.empty(0)
+    if not universe.single:
+        factor = _market_moves(len(dates), rng)
+        steady = rng.integers(len(universe.markets))  # So every day has a member that trades.
     markets = {}
-    for number, (ticker, market) in enumerate(universe.markets.items()):
-        past = market.known_at(time).bars
-        # The very next day must often differ, since that is where a leak would look first.
-        members[known:, number] = _spells(len(dates), rng, 0.7, on=300, off=60) | (number == steady)
-        trades = ~_spells(len(dates), rng, 0.2, on=5, off=300) | (number == steady)
-        price = float(past["close"].iloc[-1]) if len(past) else 100.0
-        future = _stock(dates, factor, rng, first_price=price)[trades]
-        bars = _continued(past, future, market.bars, rng)
-        days = clock.dates.get_indexer(bars.index)
+    for instrument, (ticker, market) in enumerate(universe.markets.items()):
+        past = market.known_at(time)
+        if universe.single:
+            future = _random_walk(market, dates, seed)
+        else:
+            # The very next day must often differ, since that is where a leak would look first.
+            member = _on_and_off(len(dates), rng, 0.7, on=300, off=60)
+            suspended = _on_and_off(len(dates), rng, 0.2, on=5, off=300)
+            members[len(universe) - len(dates) :, instrument] = member | (instrument == steady)
+            price = float(past.close.iloc[-1]) if len(past) else 100.0
+            future = _stock(dates, factor, rng, first_price=price)
+            future = future[~suspended | (instrument == steady)]
+        bars = _continued(past.bars, future, market.bars, rng)
+        days = universe.dates.get_indexer(bars.index)
         markets[ticker] = replace(
-            market,
-            bars=bars,
-            quotes=market.known_at(time).quotes,
-            closes=clock.closes[days],
-            issues=clock.issues[days],
-            side={name: source.of_ticker(ticker) for name, source in side.items()},
+            past, bars=bars, closes=universe.closes[days], issues=universe.issues[days]
         )
-    return replace(universe, clock=clock, markets=markets, members=members)
+    return replace(other, markets=markets, members=members).replacing_side(side)
+
+
+def _random_walk(market: Market, dates: pd.DatetimeIndex, seed: int) -> pd.DataFrame:
+    """Other bars for `dates`, the market's last ones, as volatile as its own."""
+    last_kept = max(len(market) - len(dates) - 1, 0)
+    volatility = float(np.log(market.close).diff().std())
+    price = float(market.close.iloc[last_kept])
+    return simulate(dates, seed, volatility=volatility, first_price=price)
 
 
 def _continued(
@@ -172,7 +161,7 @@ def _continued(
     return pd.concat([past, future])
 
 
-def _other_values(clock: Market, time: pd.Timestamp, seed: int) -> Attributes:
+def _other_values(clock: Clock, time: pd.Timestamp, seed: int) -> Attributes:
     rng, later, tables = np.random.default_rng(seed), clock.closes > time, {}
     for name, table in clock.attributes.items():
         values = table.to_numpy(copy=True)
@@ -225,7 +214,7 @@ def _bars(trades: np.ndarray, volume_draws: np.ndarray, dates: pd.DatetimeIndex)
     return pd.DataFrame(np.array(values).T, index=index, columns=list(BAR_COLUMNS))
 
 
-def _spells(days: int, rng: np.random.Generator, start: float, on: int, off: int) -> np.ndarray:
+def _on_and_off(days: int, rng: np.random.Generator, start: float, on: int, off: int) -> np.ndarray:
     """Spells, true for `on` days and false for `off` on average. `start` is the chance of true."""
     states, day, state = np.empty(days, dtype=bool), 0, bool(rng.random() < start)
     while day < days:

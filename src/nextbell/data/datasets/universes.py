@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
+from nextbell.core.findings import Code, Finding
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
 from nextbell.data.datasets.base import Dataset, parse_date
@@ -110,7 +111,9 @@ def _by_kind(sentences: Mapping[str, Sequence[str]]) -> list[str]:
     for by_ticker in kinds.values():
         first, *others = by_ticker
         rest = f" Likewise {listing(others, 8)}." if others else ""
-        lines.append(f"{first}: {' '.join(by_ticker[first])}{rest}")
+        line = f"{first}: {' '.join(by_ticker[first])}{rest}"
+        example = by_ticker[first][0]
+        lines.append(example.reworded(line) if isinstance(example, Finding) else line)
     return lines
 
 
@@ -170,9 +173,10 @@ def some_dates(dates: pd.DatetimeIndex) -> str:
 
 # The labels of indices, of mainland China and as Yahoo writes them, and of China's listed funds.
 NO_STOCK = re.compile(r"\^.*|(\d{1,3}|(5\d|88|99)\d{4})@sh|(399|1[568]\d)\d{3}@sz|899\d{3}@bj")
-CHOSEN_BY_NAME = (
+CHOSEN_BY_NAME = Finding(
     "The stocks were chosen by name, in dataset.tickers. A choice that was made today flatters the "
-    "past, whatever their membership."
+    "past, whatever their membership.",
+    Code.SURVIVORSHIP,
 )
 
 
@@ -317,8 +321,7 @@ class UniverseDataset(Dataset):
         warnings = [*universe.warnings, *warnings, *gaps, *prices.warnings, *own_warnings]
         (warnings if len(stray) > MANY * len(universe) else findings).extend(strays(stray))
         findings = [*dict.fromkeys([*warnings, *findings, *prices.findings, *own_findings])]
-        clock = replace(universe.clock, findings=tuple(findings), warnings=tuple(warnings))
-        return universe.with_clock(clock)
+        return replace(universe, findings=tuple(findings), warnings=tuple(warnings))
 
     def _with_members(
         self, bars: Bars, spells: pd.DataFrame | None, name: str, issued: str
@@ -336,7 +339,7 @@ class UniverseDataset(Dataset):
         if self.members_only:
             members = members & universe.table("close").notna().to_numpy()
         warnings = () if self.members_only else (NO_MEMBERSHIP,)
-        return replace(universe, clock=replace(universe.clock, warnings=warnings), members=members)
+        return replace(universe, warnings=warnings, members=members)
 
     def _draw_day(self) -> pd.Timestamp:
         if self.draw_date is None:

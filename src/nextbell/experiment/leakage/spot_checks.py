@@ -99,7 +99,7 @@ def unresponsive(fitted: Forecaster, market: Market) -> dict[str, list[str]]:
     from nextbell.data.datasets.simulation import another_future
 
     long_ago = market.closes[0] - 2 * SAME_CALENDAR
-    other = another_future(Universe.of(market), long_ago, seed=1).clock
+    other = another_future(Universe.of(market), long_ago, seed=1).market
     names = {}
     for block, output in own:
         ours = output(market)

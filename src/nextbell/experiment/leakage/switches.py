@@ -318,10 +318,7 @@ def rewrite(setup: Setup) -> Setup:
 
 
 def _with_sides(universe: Universe, change: Callable[[Side], Side]) -> Universe:
-    def changed(market: Market) -> Market:
-        return replace(market, side={name: change(side) for name, side in market.side.items()})
-
-    return universe.with_markets(changed).with_clock(changed(universe.clock))
+    return universe.replacing_side({name: change(side) for name, side in universe.side.items()})
 
 
 def _unlagged(side: Side) -> Side:
@@ -361,6 +358,6 @@ class Filtered(WalkForward):
     row_filter: RowFilter
 
     def folds(self, universe: Universe) -> list[Fold]:
-        keep = self.row_filter.keep(universe.clock)
+        keep = self.row_filter.keep(universe.market)
         folds = self.split.folds(universe)
         return [replace(fold, test_rows=fold.test_rows[keep[fold.test_rows]]) for fold in folds]

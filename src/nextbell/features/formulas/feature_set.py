@@ -6,6 +6,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError, listing, quoted
 from nextbell.core.rounding import TOLERANCE
+from nextbell.data.clock import Clock
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
@@ -106,12 +107,12 @@ class Formulas(FeatureSet):
     def reads_column(self, name: str) -> bool:
         return spelt(name) in self._fields()
 
-    def findings(self, market: Market) -> list[str]:
-        return self._side().findings(market)
+    def findings(self, clock: Clock) -> list[str]:
+        return self._side().findings(clock)
 
-    def warnings(self, market: Market) -> list[str]:
+    def warnings(self, clock: Clock) -> list[str]:
         doubts = {doubt for one in self.formulas().values() for doubt in one.doubts}
-        return [*self._side().warnings(market), *sorted(doubts)]
+        return [*self._side().warnings(clock), *sorted(doubts)]
 
     def assumptions(self) -> list[str]:
         names = self.own_columns()

@@ -247,7 +247,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
 
     warnings = [*situation.warnings, calendars.ended(universe.calendar, target_date)]
     for feature_set in fitted.feature_sets().values():
-        warnings += feature_set.warnings(universe.clock)
+        warnings += feature_set.warnings(universe)
     return Forecast(
         name=universe.name,
         target=target,

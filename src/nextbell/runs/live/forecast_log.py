@@ -202,7 +202,9 @@ def record(
             # A stock whose bar came late is added to those that its day has already.
             day, universe = offer["date"][0], situation.finished
             taken = set(mine["instrument_number"][mine["date"] == day])
-            if len(fresh := offer[[_number(t, universe) not in taken for t in offer["ticker"]]]):
+            if len(
+                fresh := offer[[universe.instrument_of(t) not in taken for t in offer["ticker"]]]
+            ):
                 log = _appended(log, fresh)
                 mine, logged = _placed(log, situation, labels), day == date
         log = _with_outcomes(log, mine, target, situation.finished)
@@ -253,7 +255,7 @@ def _located(lines: pd.DataFrame, situation: Situation) -> pd.DataFrame:
     else, as after a split, have moved as the universe's did.
     """
     universe = situation.finished
-    numbers = {ticker: _number(ticker, universe) for ticker in lines["ticker"].unique()}
+    numbers = {ticker: universe.instrument_of(ticker) for ticker in lines["ticker"].unique()}
     lines = lines.assign(
         day=universe.dates.get_indexer(lines["date"]),
         instrument_number=lines["ticker"].map(numbers).astype(int),
@@ -272,15 +274,6 @@ def _located(lines: pd.DataFrame, situation: Situation) -> pd.DataFrame:
     same_move = [(ratio / other - 1).abs() < cent for other in (before, *beside)]
     exact = ratio.where((ratio - 1).abs() > ROUNDING / 5, 1.0)
     return lines.assign(ratio=exact, move=ratio / before)[np.any([*same_close, *same_move], axis=0)]
-
-
-def _number(ticker: str, universe: Universe) -> int:
-    if universe.single:
-        return 0
-    if ticker in universe.markets:
-        return universe.tickers.index(ticker)
-    # A spreadsheet drops the first zeros of a code.
-    return next((i for i, own in enumerate(universe.tickers) if same_label(own, ticker)), -1)
 
 
 def _placed(log: pd.DataFrame, situation: Situation, labels: dict[str, str]) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from nextbell.core.errors import UserError
 from nextbell.data import calendars
 from nextbell.data.datasets.quotes import Scale, scale_between
 from nextbell.data.market import Market
-from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 
 JUMP = 0.14  # A log return this large, and eight times the usual one, may be a split.
@@ -42,8 +41,8 @@ def join(known: Universe, newer: Universe) -> History:
     """
     columns = _columns(known)
     _require_alike(known, columns, newer)
-    newer = newer if known.single else _respelt(newer, known)
-    given = {known.name: newer.clock} if known.single else newer.markets
+    newer = _respelt(newer, known)
+    given = newer.markets
     following = calendars.following(known.dates, known.calendar, 1)[0]
     slack = 0 * calendars.DAY if known.calendar else calendars.DAY  # It may be a holiday.
     adjoins = newer.dates[0] <= following + slack
@@ -88,8 +87,7 @@ def join(known: Universe, newer: Universe) -> History:
 
 def without_side(universe: Universe) -> Universe:
     """The same bars, with no side data."""
-    bare = universe.with_markets(lambda market: replace(market, side={}))
-    return bare.with_clock(replace(bare.clock, side={}))
+    return universe.replacing_side({})
 
 
 def absentees(universe: Universe) -> tuple[list[str], str]:
@@ -137,7 +135,7 @@ def _require_alike(known: Universe, columns: list[str], newer: Universe) -> None
 
 def _respelt(newer: Universe, known: Universe) -> Universe:
     """`newer`, with each ticker spelt as the run has it."""
-    spelling = matches(newer.tickers, known.tickers)
+    spelling = known.matching(newer.tickers)
     markets = {spelling.get(ticker, ticker): market for ticker, market in newer.markets.items()}
     return replace(newer, markets=markets)
 
@@ -233,24 +231,21 @@ def _on_clock(
     sources: list[Universe],
 ) -> Universe:
     """`bars` on the clock of `like`. The last of `sources` that has a day names its members."""
-    bars = {ticker: table for ticker, table in bars.items() if len(table) or like.single}
-    if like.single:
-        alone = Market.of(bars[like.name], like.name, like.calendar, like.issued)
-        symbol = like.clock.symbol or sources[0].clock.symbol
-        universe = Universe.of(replace(alone, symbol=symbol))
-    else:
-        universe = Universe.of_bars(bars, None, like.name, like.calendar, like.issued)
-    universe = universe.with_markets(lambda market: replace(market, quotes=quotes[market.name]))
-    universe = replace(universe, quoted_levels=like.quoted_levels)
-    if like.single:
-        return universe
+
+    def described(market: Market) -> Market:
+        ticker = market.name
+        symbols = [one.markets[ticker].symbol for one in (like, *sources) if ticker in one.markets]
+        return replace(market, quotes=quotes[ticker], symbol=next(filter(None, symbols), None))
+
+    bars = {ticker: table for ticker, table in bars.items() if len(table)}
+    universe = like.of_other_bars(bars).with_markets(described)
     members = np.zeros_like(universe.members)
     for source in sources:
         days = universe.dates.get_indexer(source.dates)
         listed = pd.DataFrame(source.members, columns=source.tickers)
         listed = listed.reindex(columns=universe.tickers, fill_value=False)
         members[days[days >= 0]] = listed.to_numpy(bool)[days >= 0]
-    return replace(universe, clock=replace(universe.clock, warnings=()), members=members)
+    return replace(universe, members=members, quoted_levels=like.quoted_levels)
 
 
 def _some(names: list[str]) -> str:

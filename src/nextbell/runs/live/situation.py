@@ -12,9 +12,9 @@ from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.data import calendars
 from nextbell.data.attributes import continued
+from nextbell.data.clock import clock_of
 from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.quotes import at_first_quotes
-from nextbell.data.market import Market
 from nextbell.data.side import Side, Source
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.instantiate import build
@@ -206,7 +206,7 @@ def _history(
     if not known.attributes:
         return history
     # The attributes' files are read again. A download brings its own.
-    bars = history.universe.with_clock(replace(history.universe.clock, attributes={}, warnings=()))
+    bars = replace(history.universe, attributes={}, warnings=())
     try:
         bars = dataset.attributed(bars, data_dir)
     except UserError as error:
@@ -278,7 +278,7 @@ def _moment(text: str, known: Universe) -> pd.Timestamp:
     if stamp.tz:
         return stamp
     if ":" not in text and known.issued == "pre_open":
-        return Market.of(pd.DataFrame(index=[stamp]), "", known.calendar, "pre_open").issues[0]
+        return clock_of(pd.DatetimeIndex([stamp]), known.calendar, "pre_open").issues[0]
     if ":" not in text:
         stamp += calendars.DAY - calendars.SECOND
     zone = calendars.zone(known.calendar) or "UTC"

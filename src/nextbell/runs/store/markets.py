@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.data.attributes import table_of
+from nextbell.data.clock import clock_of
 from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
@@ -23,7 +24,7 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
     about: dict[str, Any] = {
         "market": {"name": universe.name, "calendar": universe.calendar, "issued": universe.issued},
         "warnings": universe.warnings,
-        "symbol": universe.clock.symbol,
+        "symbol": next(iter(universe.markets.values())).symbol,
         "quoted_levels": universe.quoted_levels,
         "sides": [
             {"name": name, "max_age": side.max_age.isoformat(), "left_out": side.left_out}
@@ -40,7 +41,7 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
     if quotes:
         pd.concat(quotes, names=["ticker", "date"]).to_parquet(folder / QUOTES)
     if universe.single:
-        universe.clock.bars.to_parquet(folder / BARS)
+        universe.market.bars.to_parquet(folder / BARS)
         return about
     bars = {ticker: market.bars for ticker, market in universe.markets.items()}
     pd.concat(bars, names=["ticker", "date"]).to_parquet(folder / BARS)
@@ -57,7 +58,8 @@ def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
     universe = _without_quotes(about, files).with_markets(
         lambda market: replace(market, quotes=quotes.get(market.name))
     )
-    return replace(universe, quoted_levels=about["quoted_levels"])
+    warnings = tuple(about.get("warnings", ()))
+    return replace(universe, warnings=warnings, quoted_levels=about["quoted_levels"])
 
 
 def _without_quotes(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
@@ -69,28 +71,26 @@ def _without_quotes(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Uni
         for i, side in enumerate(about["sides"])
     }
 
-    def on_clock(bars: pd.DataFrame) -> Market:
-        warnings = tuple(about.get("warnings", ()))
-        attributes = {
-            own["name"]: _attribute(table(f"attribute-{i}.parquet"), own["tickers"], bars.index)
+    def attributes(dates: pd.Index) -> dict[str, pd.DataFrame]:
+        return {
+            own["name"]: _attribute(table(f"attribute-{i}.parquet"), own["tickers"], dates)
             for i, own in enumerate(about.get("attributes", ()))
         }
-        market = replace(Market.of(bars, **about["market"]), symbol=about.get("symbol"))
-        return replace(market, side=sides, warnings=warnings, attributes=attributes)
 
+    bars = table(BARS)
     if "columns" not in about:
-        return Universe.of(on_clock(table(BARS)))
-    members, bars = table(MEMBERS), table(BARS)
-    clock, markets = on_clock(members[[]]), {}
+        market = replace(Market.of(bars, **about["market"]), symbol=about.get("symbol"))
+        return Universe.of(replace(market, side=sides, attributes=attributes(bars.index)))
+    members = table(MEMBERS)
+    clock = clock_of(members.index, about["market"]["calendar"], about["market"]["issued"])
+    clock = replace(clock, side=sides, attributes=attributes(members.index))
     rows = bars.groupby(level="ticker").indices
     bars = bars.droplevel("ticker")
-    for ticker in members.columns:
-        own = bars.iloc[rows.get(ticker, [])][about["columns"][ticker]]
-        days = clock.dates.get_indexer(own.index)
-        side = {name: side.of_ticker(ticker) for name, side in sides.items()}
-        times = clock.closes[days], clock.issues[days]
-        markets[ticker] = Market(ticker, own, *times, clock.calendar, clock.issued, side)
-    return Universe(clock, markets, members.to_numpy())
+    by_ticker = {
+        ticker: bars.iloc[rows.get(ticker, [])][about["columns"][ticker]]
+        for ticker in members.columns
+    }
+    return Universe.on(clock, about["market"]["name"], by_ticker, members.to_numpy())
 
 
 def _side(records: pd.DataFrame, about: Mapping[str, Any]) -> Side:
