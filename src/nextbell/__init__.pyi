@@ -18,7 +18,7 @@ from .core.paths import Paths as Paths
 from .data.datasets.base import Dataset as Dataset
 from .data.datasets.universes import UniverseDataset as UniverseDataset
 from .data.market import Market as Market
-from .data.readers.prices.tickers import PriceFile as PriceFile
+from .data.readers.prices.price_file import PriceFile as PriceFile
 from .data.rows import Rows as Rows
 from .data.samples import Samples as Samples
 from .data.samples import Task as Task

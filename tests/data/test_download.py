@@ -7,7 +7,7 @@ import yfinance
 
 from nextbell.core.errors import UserError
 from nextbell.data.datasets.yahoo import download_prices, price_file
-from nextbell.data.readers.prices.tickers import read_prices
+from nextbell.data.readers.prices.read import read_prices
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def test_a_refusal_names_the_flag_beside_the_config_key(file):
 
 
 def test_reading_prices_imports_no_heavy_library():
-    modules = "nextbell.cli.inspect, nextbell.data.readers.prices.tickers"
+    modules = "nextbell.cli.inspect, nextbell.data.readers.prices.read"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "sklearn", "scipy", "yfinance"} & set(loaded)

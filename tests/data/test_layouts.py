@@ -11,7 +11,7 @@ import pytest
 from nextbell.core.errors import UserError
 from nextbell.data.readers import table
 from nextbell.data.readers.formats import open_table, read_table
-from nextbell.data.readers.prices.tickers import read_all_prices, read_prices, tickers_in
+from nextbell.data.readers.prices.read import read_all_prices, read_prices, tickers_in
 from nextbell.data.readers.table import Reading
 
 DAYS = pd.bdate_range("2023-05-02", periods=20, name="date", unit="ns")

@@ -5,7 +5,7 @@ import pytest
 
 from nextbell import UserError
 from nextbell.data.datasets.simulation import simulate
-from nextbell.data.readers.prices.tickers import read_all_prices, read_prices
+from nextbell.data.readers.prices.read import read_all_prices, read_prices
 
 DATES = pd.bdate_range("2020-12-14", periods=30, name="date", unit="ns")
 TICKERS = ["000001", "000002", "600000"]

@@ -8,7 +8,7 @@ import pytest
 
 from nextbell.core.errors import UserError
 from nextbell.data.readers import formats, table
-from nextbell.data.readers.prices.tickers import read_prices
+from nextbell.data.readers.prices.read import read_prices
 
 OHLCV = "Date,Open,High,Low,Close,Volume\n"
 

@@ -8,7 +8,7 @@ import nextbell
 from nextbell.data.datasets.own import InMemory, UniverseFiles
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.datasets.yahoo import Yahoo
-from nextbell.data.readers.prices.tickers import read_prices
+from nextbell.data.readers.prices.read import read_prices
 from nextbell.features.formulas.feature_set import Formulas
 from nextbell.forecaster.feature_table import block
 

@@ -9,7 +9,7 @@ from nextbell.data.datasets.csi300 import Csi300
 from nextbell.data.datasets.own import InMemoryUniverse, UniverseFiles
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.readers import formats
-from nextbell.data.readers.prices.tickers import read_all_prices
+from nextbell.data.readers.prices.read import read_all_prices
 from nextbell.data.universe import NO_MEMBERSHIP
 
 DATES = pd.bdate_range("2020-01-06", periods=60, name="date", unit="ns")

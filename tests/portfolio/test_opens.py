@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextbell.data.readers.prices.tickers import read_prices
+from nextbell.data.readers.prices.read import read_prices
 from nextbell.portfolio.opens import real_opens
 
 

@@ -11,7 +11,7 @@ from nextbell.data.attributes import EVERYONE
 from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.readers.formats import open_table
-from nextbell.data.readers.prices.tickers import tickers_in
+from nextbell.data.readers.prices.read import tickers_in
 from nextbell.data.readers.table import Reading
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.compose import Config

@@ -18,14 +18,8 @@ from nextbell.data.datasets.quotes import scaled_with_hindsight
 from nextbell.data.readers.dates import time_zone
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.members import lists_members, read_members
-from nextbell.data.readers.prices.cleaning import PriceReading
-from nextbell.data.readers.prices.tickers import (
-    PriceFile,
-    all_prices_in,
-    prices_in,
-    read_all_prices,
-    tickers_in,
-)
+from nextbell.data.readers.prices.price_file import PriceFile, PriceReading
+from nextbell.data.readers.prices.read import all_prices_in, prices_in, read_all_prices, tickers_in
 
 SETTINGS = "ticker", "date_format", "decimal", "sheet", "encoding", "adjusted", "volume_unit"
 Report = dict[str, Any]

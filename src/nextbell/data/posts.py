@@ -10,10 +10,10 @@ from nextbell.core.errors import UserError, listing, quoted
 from nextbell.core.storable import DataFile
 from nextbell.data import stocknet
 from nextbell.data.publishers import locate
-from nextbell.data.readers.checks import some
 from nextbell.data.readers.dates import date_columns, read_stamps, time_zone
 from nextbell.data.readers.formats import COMPRESSED, SUFFIXES, read_table
 from nextbell.data.readers.names import columns_for, plain
+from nextbell.data.readers.notes import some
 from nextbell.data.readers.table import Reading, Table
 from nextbell.data.side import TICKER, Side, Source
 from nextbell.data.tickers import same_label

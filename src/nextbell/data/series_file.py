@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from nextbell.core.errors import UserError, quoted
-from nextbell.data.readers.checks import some, when
 from nextbell.data.readers.dates import Stamps, date_columns, latest_utc, read_stamps, time_zone
 from nextbell.data.readers.formats import read_table
 from nextbell.data.readers.names import columns_for, plain
+from nextbell.data.readers.notes import some, when
 from nextbell.data.readers.numbers import read_numbers
 from nextbell.data.readers.table import Reading, Table, labels
 from nextbell.data.tickers import label

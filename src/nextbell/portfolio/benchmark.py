@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.readers.prices.tickers import read_prices
+from nextbell.data.readers.prices.read import read_prices
 from nextbell.data.tickers import label, matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.tape import Tape, earlier, filled_forward

@@ -22,7 +22,7 @@ from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice, track
 from nextbell.data.downloads import brief
 from nextbell.data.market import BAR_COLUMNS, PRICES
-from nextbell.data.readers.spells import spells_of_lists
+from nextbell.data.readers.intervals import intervals_of_lists
 
 SUCCESS = "0"
 BANNED = "10001011"
@@ -58,7 +58,7 @@ class Baostock:
                 lists[day] = set(_tickers(rows))
         if not lists:
             raise _failure(f"it has no list of members from {start:%Y-%m-%d} on")
-        return spells_of_lists(lists)
+        return intervals_of_lists(lists)
 
     def prices(self, ticker: str, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
         """One stock's adjusted bars in long form, without the days on which it was suspended."""

@@ -15,7 +15,8 @@ from nextbell.data import calendars
 from nextbell.data.datasets.attributes import with_files
 from nextbell.data.datasets.quotes import at_first_quotes, checked_by_ticks, scaled_with_hindsight
 from nextbell.data.market import Market
-from nextbell.data.readers.prices.tickers import PriceFile, Prices, read_prices
+from nextbell.data.readers.prices.price_file import PriceFile
+from nextbell.data.readers.prices.read import Prices, read_prices
 from nextbell.data.readers.table import Reading
 from nextbell.data.universe import Universe
 

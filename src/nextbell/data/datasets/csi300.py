@@ -18,9 +18,9 @@ from nextbell.data.datasets.attributes import on_clock
 from nextbell.data.datasets.base import Published
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.readers.attributes import read_attributes
+from nextbell.data.readers.intervals import intervals_table
 from nextbell.data.readers.members import read_members
-from nextbell.data.readers.prices.tickers import AllPrices
-from nextbell.data.readers.spells import spells_table
+from nextbell.data.readers.prices.price_file import AllPrices
 from nextbell.data.readers.table import Reading
 from nextbell.data.universe import Universe
 
@@ -100,7 +100,7 @@ class Csi300(UniverseDataset, Published):
             elif self.draw is None:
                 spells = self.chosen_spells(self.spells(data_dir))
             else:
-                spells = spells_table((ticker, last, None) for ticker in known.tickers)
+                spells = intervals_table((ticker, last, None) for ticker in known.tickers)
             # One that has just left still has forecasts to be scored. A new one needs its history.
             leaving = [
                 key for key, own in zip(known.tickers, known.members[-1], strict=True) if own
@@ -116,7 +116,7 @@ class Csi300(UniverseDataset, Published):
             tables = _tables(session, starts, today, {EXTRAS, INDEX} & {*needed})
         prices = self.read_all_in_frame(tables.pop(PRICES), None)
         # The days up to the run's last keep the run's membership, which the caller has.
-        past = spells_table((ticker, known.dates[0], last) for ticker in leaving)
+        past = intervals_table((ticker, known.dates[0], last) for ticker in leaving)
         spells = pd.concat([past, spells])
         return _with_own(replace(self, draw=None).universe(prices, spells, known.issued), tables)
 

@@ -11,7 +11,8 @@ from nextbell.core.errors import UserError
 from nextbell.data import calendars, stocknet
 from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.universes import UniverseDataset
-from nextbell.data.readers.prices.tickers import PriceFile, Prices, read_prices
+from nextbell.data.readers.prices.price_file import PriceFile
+from nextbell.data.readers.prices.read import Prices, read_prices
 from nextbell.data.universe import Universe
 
 

@@ -12,7 +12,7 @@ from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.readers.prices import qlib
 from nextbell.data.readers.prices.folders import TABLE, bare_name
-from nextbell.data.readers.prices.tickers import AllPrices, PriceFile
+from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
 
 
 @dataclass(kw_only=True)

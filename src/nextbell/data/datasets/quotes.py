@@ -10,7 +10,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.findings import Code, Finding
 from nextbell.data.market import PRICES, Market
 from nextbell.data.quotes import on_tick, quotes_like
-from nextbell.data.readers.prices.tickers import PriceFile
+from nextbell.data.readers.prices.price_file import PriceFile
 from nextbell.data.tickers import is_chinese, is_chinese_fund
 from nextbell.data.universe import Universe
 

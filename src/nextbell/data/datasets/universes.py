@@ -17,10 +17,11 @@ from nextbell.data import calendars
 from nextbell.data.datasets.base import Dataset, parse_date
 from nextbell.data.datasets.quotes import scaled_with_hindsight
 from nextbell.data.market import BAR_COLUMNS
-from nextbell.data.readers.checks import MANY, when
+from nextbell.data.readers.intervals import intervals_table, within
 from nextbell.data.readers.members import read_members
-from nextbell.data.readers.prices.tickers import AllPrices, Prices, read_all_prices
-from nextbell.data.readers.spells import spells_table, within
+from nextbell.data.readers.notes import MANY, when
+from nextbell.data.readers.prices.price_file import AllPrices
+from nextbell.data.readers.prices.read import Prices, read_all_prices
 from nextbell.data.tickers import label, matches
 from nextbell.data.universe import NO_MEMBERSHIP, Universe
 
@@ -360,4 +361,4 @@ class UniverseDataset(Dataset):
             return hashlib.sha256(f"{self.seed} {ticker}".encode()).digest()
 
         drawn = sorted(set(listed), key=lot)[: self.draw]
-        return spells_table((ticker, self._draw_day(), None) for ticker in drawn)
+        return intervals_table((ticker, self._draw_day(), None) for ticker in drawn)

@@ -24,8 +24,9 @@ from nextbell.data.datasets.quotes import extend
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.downloads import brief
 from nextbell.data.quotes import quotes_like
-from nextbell.data.readers.prices.tickers import AllPrices, PriceFile, Prices, read_prices
-from nextbell.data.readers.spells import within
+from nextbell.data.readers.intervals import within
+from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
+from nextbell.data.readers.prices.read import Prices, read_prices
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 

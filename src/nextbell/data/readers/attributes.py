@@ -11,7 +11,7 @@ import pandas as pd
 
 from nextbell.core.errors import listing, quoted
 from nextbell.data.attributes import EVERYONE, RESERVED, reserved_name
-from nextbell.data.readers import known
+from nextbell.data.readers import attribute_dates as known
 from nextbell.data.readers.dates import Stamps
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.members import require_one_index

@@ -12,6 +12,7 @@ import pandas as pd
 from nextbell.core.errors import listing, quoted
 from nextbell.data.readers.dates import DATE_LIKE, date_columns
 from nextbell.data.readers.formats import open_table
+from nextbell.data.readers.intervals import STILL, days_in, intervals_of_lists
 from nextbell.data.readers.names import (
     EVENTS,
     WEIGHT,
@@ -23,7 +24,6 @@ from nextbell.data.readers.names import (
 )
 from nextbell.data.readers.periods import read_latest, with_title_date
 from nextbell.data.readers.prices.values import own_numbers
-from nextbell.data.readers.spells import STILL, days_in, spells_of_lists
 from nextbell.data.readers.table import Reading, Table
 from nextbell.data.tickers import label
 
@@ -83,7 +83,7 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
             f"no members were found in {listing(table.header)}. Give a row of ticker, start and "
             f"end for each, or name the columns with {table.key('columns')}."
         )
-    return spells_of_lists(lists)
+    return intervals_of_lists(lists)
 
 
 def lists_members(table: Table) -> bool:

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
-from nextbell.data.readers import checks
-from nextbell.data.readers.checks import Notes, some, when
+from nextbell.data.readers import notes as checks
 from nextbell.data.readers.names import plain
+from nextbell.data.readers.notes import Notes, some, when
 from nextbell.data.readers.prices import quotes as stated
-from nextbell.data.readers.prices.jumps import repair_jumps
 from nextbell.data.readers.prices.localtime import ascending
+from nextbell.data.readers.prices.price_file import PriceFile, PriceReading
 from nextbell.data.readers.prices.quotes import checked_by_amount, stated_quotes, with_adjusted_vwap
 from nextbell.data.readers.prices.rows import (
     PRICES,
@@ -23,7 +22,8 @@ from nextbell.data.readers.prices.rows import (
     previous,
     rounding,
 )
-from nextbell.data.readers.table import Reading, Table
+from nextbell.data.readers.prices.splits import repair_jumps
+from nextbell.data.readers.table import Table
 
 # Leaves out the rows that a vendor or a user filled in for days without trading.
 #
@@ -153,64 +153,6 @@ def _on_line(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     by_days = (days - previous(days)) / (following(days) - previous(days))
     misses = (np.abs(before + share * rise - values) for share in (0.5, by_days))
     return np.minimum(*misses) <= rounding(values)
-
-
-@dataclass(frozen=True)
-class PriceReading(Reading):
-    """The options for reading prices, beside those for any file.
-
-    Attributes:
-        timezone: The exchange's, to which stamps with an offset are converted.
-        start: The first time to read. Earlier rows cannot block the file.
-        end: The last day to read. Later rows cannot block the file.
-        adjusted: Whether every jump is a real move, and nothing is undone.
-        splits_adjusted: Whether no jump is a split. A change of unit is still undone.
-        qlib_volumes: For a Qlib folder, whether its volumes are `adjusted` or as `traded`.
-        volume_unit: The shares in one unit of volume. None goes by the file.
-        skip_bad_rows: Leave out rows with a close at or below zero, and rows that share a date
-            but differ, instead of refusing the file.
-    """
-
-    prefix: str = "dataset."
-    timezone: str | None = None
-    start: pd.Timestamp | None = None
-    end: pd.Timestamp | None = None
-    adjusted: bool = False
-    splits_adjusted: bool = False
-    qlib_volumes: str | None = None
-    volume_unit: float | None = None
-    skip_bad_rows: bool = False
-
-    def __post_init__(self) -> None:
-        unit = self.volume_unit
-        if unit is not None and not (type(unit) in (int, float) and 0 < unit < np.inf):
-            raise UserError(f"dataset.volume_unit={unit} must be a number of shares, such as 100.")
-
-
-@dataclass(frozen=True)
-class PriceFile:
-    """One ticker's bars, and what was noticed while reading them.
-
-    Attributes:
-        bars: Indexed by local days or wall times, which are naive and always rise. It has a
-            `close` that is never NaN, those of `open`, `high`, `low` and `volume` that the file
-            has, and then the file's other numeric columns as they are written. An open that
-            equals the previous close in the file does so here too, however prices were adjusted.
-        findings: How the file was read.
-        plain_close: The close as written, before any adjustment or repair.
-        warnings: Those findings that bear on a result.
-        quotes: What was traded on each day, as `Market.quotes` has it.
-        saved: When the file was last written, in UTC.
-        ticker: The one that a table of a single instrument names, if it names any.
-    """
-
-    bars: pd.DataFrame
-    findings: tuple[str, ...]
-    plain_close: pd.Series | None = None
-    warnings: tuple[str, ...] = ()
-    quotes: pd.DataFrame | None = None
-    saved: pd.Timestamp | None = None
-    ticker: str | None = None
 
 
 def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) -> PriceFile:

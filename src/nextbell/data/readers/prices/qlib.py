@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing, quoted
-from nextbell.data.readers.spells import spells_table
+from nextbell.data.readers.intervals import intervals_table
 
 SUFFIX = ".day.bin"
 STALE = f"adjclose{SUFFIX}"  # The close is adjusted already, and Qlib's updates neglect this field.
@@ -94,7 +94,7 @@ def read_qlib_members(folder: Path, name: str) -> pd.DataFrame:
         rows = [
             line.split("\t") for line in lists[name].read_text("utf-8-sig").splitlines() if line
         ]
-        return spells_table(
+        return intervals_table(
             (ticker.upper(), pd.Timestamp(start).normalize(), pd.Timestamp(end))
             for ticker, start, end in rows
         )

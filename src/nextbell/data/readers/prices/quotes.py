@@ -7,8 +7,8 @@ import pandas as pd
 
 from nextbell.core.errors import quoted
 from nextbell.data.quotes import is_volume_adjusted, on_tick
-from nextbell.data.readers.checks import Notes
 from nextbell.data.readers.names import STATED, plain
+from nextbell.data.readers.notes import Notes
 from nextbell.data.readers.prices.rows import PriceRows, previous, rounding
 
 # What a price file says beside its prices, which outranks any guess from the prices themselves.

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing, quoted
-from nextbell.data.readers.checks import MANY, Notes, some, when
 from nextbell.data.readers.dates import Span, Stamps, read_stamps, time_zone
 from nextbell.data.readers.names import STATED, plain, role_name
+from nextbell.data.readers.notes import MANY, Notes, some, when
 from nextbell.data.readers.numbers import Numbers, read_numbers
 from nextbell.data.readers.prices import localtime
-from nextbell.data.readers.prices.cleaning import PriceReading
 from nextbell.data.readers.prices.layout import Layout
+from nextbell.data.readers.prices.price_file import PriceReading
 from nextbell.data.readers.prices.rows import FIELDS, PriceRows
 from nextbell.data.readers.table import Table, as_text
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from nextbell.core.errors import listing
 from nextbell.data.readers.dates import DATE_LIKE, DAY, Stamps
+from nextbell.data.readers.intervals import ends_in
 from nextbell.data.readers.names import EVENTS, WEIGHT, columns_for, plain, role_name, translations
 from nextbell.data.readers.periods import last_day, last_days, read_latest, with_title_date
-from nextbell.data.readers.spells import ends_in
 from nextbell.data.readers.table import Table, as_text
 
 ROLES = ("date", "start", "announced", "period", "end")

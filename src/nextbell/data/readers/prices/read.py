@@ -1,7 +1,7 @@
 """Every ticker of a price table or of a folder, parsed once and cleaned one by one."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
-from nextbell.data.readers.checks import MANY, Notes
 from nextbell.data.readers.formats import open_table, table_from_frame
+from nextbell.data.readers.notes import MANY, Notes
 from nextbell.data.readers.parquet import Needed, is_partitioned
 from nextbell.data.readers.prices import qlib
-from nextbell.data.readers.prices.cleaning import PriceFile, PriceReading, clean
+from nextbell.data.readers.prices.cleaning import clean
 from nextbell.data.readers.prices.folders import Folder
 from nextbell.data.readers.prices.layout import Layout, blocks_of
+from nextbell.data.readers.prices.price_file import AllPrices, PriceFile, PriceReading
 from nextbell.data.readers.prices.quotes import stated
 from nextbell.data.readers.prices.rows import PriceRows
 from nextbell.data.readers.prices.values import dated_rows, read_values
 from nextbell.data.readers.table import Table, as_text
 from nextbell.data.tickers import label, matches
-
-__all__ = ["PriceFile", "PriceReading", "Prices", "prices_in", "read_prices"]
 
 Prices: TypeAlias = Path | str | pd.DataFrame
 
@@ -63,27 +62,6 @@ def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) ->
     rows = read_values(table, rows, layout.fields(table, names, rows), names, notes)
     named = ticker or next(iter(layout.tickers(table)), None)
     return replace(clean(rows, table, notes, reading), ticker=named)
-
-
-@dataclass(frozen=True)
-class AllPrices:
-    """The tickers of one table, spelt as they are in it.
-
-    A bad row costs only itself, since a stock's late fault must not remove its earlier bars.
-
-    Attributes:
-        files: Each ticker's bars and findings. One with no rows in the span is absent.
-        left_out: For each ticker without a usable bar, the reason.
-        findings: Those that concern the whole table, such as which column is which.
-        unread: The table's tickers that were not asked for.
-        warnings: Those of `findings` that bear on a result.
-    """
-
-    files: dict[str, PriceFile]
-    left_out: dict[str, str]
-    findings: tuple[str, ...]
-    unread: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
 
 def read_all_prices(

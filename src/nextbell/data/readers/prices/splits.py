@@ -10,7 +10,7 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from nextbell.data.readers.checks import Notes, when
+from nextbell.data.readers.notes import Notes, when
 from nextbell.data.readers.prices.rows import PRICES, PriceRows, previous
 
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])

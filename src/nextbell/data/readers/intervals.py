@@ -42,7 +42,7 @@ def days_in(table: Table, cells: pd.Series) -> pd.Series:
     return days
 
 
-def spells_of_lists(lists: Mapping[pd.Timestamp, Collection[str]]) -> pd.DataFrame:
+def intervals_of_lists(lists: Mapping[pd.Timestamp, Collection[str]]) -> pd.DataFrame:
     """Spells from whole lists by date. Each list holds from its date until the next one's."""
     spells: list[tuple[str, pd.Timestamp, pd.Timestamp | None]] = []
     since: dict[str, pd.Timestamp] = {}
@@ -50,10 +50,10 @@ def spells_of_lists(lists: Mapping[pd.Timestamp, Collection[str]]) -> pd.DataFra
         for ticker in since.keys() - lists[day]:
             spells.append((ticker, since.pop(ticker), day - pd.Timedelta(days=1)))
         since = dict.fromkeys(lists[day], day) | since
-    return spells_table([*spells, *((ticker, day, None) for ticker, day in since.items())])
+    return intervals_table([*spells, *((ticker, day, None) for ticker, day in since.items())])
 
 
-def spells_table(rows: Iterable[tuple[str, pd.Timestamp, pd.Timestamp | None]]) -> pd.DataFrame:
+def intervals_table(rows: Iterable[tuple[str, pd.Timestamp, pd.Timestamp | None]]) -> pd.DataFrame:
     """Rows of ticker, start and end as a table of spells, sorted by ticker."""
     table = pd.DataFrame(sorted(rows, key=lambda row: row[:2]), columns=["ticker", "start", "end"])
     return table.astype({"ticker": "str", "start": "datetime64[ns]", "end": "datetime64[ns]"})
