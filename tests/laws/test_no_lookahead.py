@@ -16,7 +16,7 @@ from nextbell.data.rows import Rows
 from nextbell.experiment.config.build import build, build_setup
 from nextbell.experiment.config.compose import compose, conf_dir, options, settle
 from nextbell.experiment.evaluation.verdict import Provenance
-from nextbell.experiment.leakage import batch_check
+from nextbell.experiment.leakage import run_checks
 from nextbell.experiment.leakage.switches import rewrite
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
@@ -138,7 +138,7 @@ def issued_by(declared, time):
     steps = walk(setup, folds)
     if not setup.lookahead:
         tested = Rows(setup.universe, steps[0].forecasts.index.to_numpy()[:40])
-        assert batch_check.provenance(steps[0].fitted, tested) == Provenance()
+        assert run_checks.check_model(steps[0].fitted, tested) == Provenance()
     forecasts = pd.concat([step.forecasts for step in steps])
     rows = Rows(setup.universe, forecasts.index.to_numpy())
     forecasts.index = pd.MultiIndex.from_arrays([rows.days, *rows.tickers().values()])

@@ -15,7 +15,7 @@ from nextbell.core.files import write_text
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
 from nextbell.experiment.evaluation.screening import Screen, screen
-from nextbell.experiment.leakage import levels, spot_checks
+from nextbell.experiment.leakage import levels, run_checks
 from nextbell.experiment.setup import Setup
 from nextbell.runs.report import text
 from nextbell.runs.report.factors_page import brief, write_factors_page
@@ -115,7 +115,8 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
     features = chain.inputs_.unscaled(universe)
     if not features(rows.numbers[:1]).names:
         raise UserError("There are no features to screen. Choose some, as in features=alpha158.")
-    if leaky := spot_checks.peeking(chain, universe.known_at(universe.issues[stop // 2]), universe):
+    first_half = universe.known_at(universe.issues[stop // 2])
+    if leaky := run_checks.leaking_blocks(chain, first_half, universe):
         raise UserError(f"The features of {leaky[0]} change when later bars are removed.")
     delay = chain.target.delay if "delay" in chain.target.get_params() else 1
     found = screen(rows, features, horizons, delay)

@@ -61,7 +61,7 @@ def evaluate(
     feature_sets = fitted.feature_sets().values()
     provenance = Provenance(setup.lookahead)
     if not setup.lookahead:
-        provenance = run_checks.provenance(steps, setup.universe)
+        provenance = run_checks.check_run(steps, setup.universe)
     result = conclude(
         replace(setup, forecaster=declared.forecaster) if setup.lookahead else setup,
         [step.forecasts for step in steps],

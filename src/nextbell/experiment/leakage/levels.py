@@ -20,7 +20,7 @@ FEW_UNQUOTED = 0.01  # The share of samples that may lack a quote.
 FACTORS = (4.0, 0.5, 16.0)  # Powers of 2 round nothing.
 
 
-def provenance(fitted: Forecaster, past: Universe) -> Provenance:
+def check_levels(fitted: Forecaster, past: Universe) -> Provenance:
     """No verdict, if the levels hold the future and rescaling each stock changes an input."""
     names = level_readers(fitted, past, fitted.learn_rows_)
     return Provenance(withheld=in_words(names, past) if names else "")
