@@ -1,4 +1,7 @@
-"""Named blocks of columns: what passes from the features to the model."""
+"""A model's inputs: a table with a row for each sample, whose columns belong to named blocks.
+
+A `Frame` holds the numbers of some rows. A `LazyFrame` computes any rows when they are asked for.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 # The blocks that no feature set gives: the bars, the filtered close, and a selector's output.
-RAW, DENOISED, SELECTED = "raw", "denoised", "selected"
+RAW = "raw"
+DENOISED = "denoised"
+SELECTED = "selected"
 CHUNK_CELLS = 2**21  # Numbers worked on at a time, so that temporary copies stay small.
 
 
@@ -72,22 +77,25 @@ class Frame:
 
     def join(self, other: Self) -> Self:
         """This frame's columns, and then those of `other`."""
-        if not self.names or not other.names:
-            return self if self.names else other
+        if not self.names:
+            return other
+        if not other.names:
+            return self
         values = np.hstack([self.values, other.values])
         return type(self)(values, self.blocks + other.blocks, self.names + other.names)
 
 
 @dataclass(frozen=True)
 class LazyFrame:
-    """A frame whose rows are worked out when a model asks for them.
+    """A frame whose rows are computed when they are asked for, by their samples' numbers.
 
-    The scaled copy of a large universe's features would double the memory of a run, and a model
-    that reads only each window's last bar never needs it.
+    The unscaled features are one, and so are the scaled inputs that a model gets. A scaled copy of
+    a large universe's features would double the memory of a run, and a model that reads only each
+    window's last bar never needs it.
 
     Attributes:
-        compute: Gives the frame of the rows with these numbers.
-        span: The rows that can be asked for.
+        compute: Gives the `Frame` of the samples with these numbers.
+        span: The numbers that can be asked for.
     """
 
     compute: Callable[[np.ndarray], Frame]
@@ -95,7 +103,7 @@ class LazyFrame:
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
-        """A frame that is already worked out."""
+        """A frame that is already computed, with its rows numbered from 0."""
         return cls(frame.rows, range(len(frame.values)))
 
     @property
@@ -108,8 +116,21 @@ class LazyFrame:
         """Each column's name."""
         return self._first.names
 
+    def __call__(self, rows: np.ndarray) -> Frame:
+        return self.rows(rows)
+
+    def rows(self, rows: np.ndarray) -> Frame:
+        """The frame of the samples with these numbers.
+
+        Raises:
+            IndexError: If one lies outside `span`, as a sample from after a fold's cutoff does.
+        """
+        if len(rows) and not (self.span.start <= rows.min() and rows.max() < self.span.stop):
+            raise IndexError(f"These inputs were computed only for the samples in {self.span}.")
+        return self.compute(rows)
+
     def at(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, columns), worked out for this call alone."""
+        """(rows, columns) in float32, computed in chunks and for this call alone."""
         values = np.empty((len(rows), len(self.names)), dtype=np.float32)
         for part in chunks(*values.shape):
             values[part] = self.compute(rows[part]).values
@@ -117,18 +138,28 @@ class LazyFrame:
 
     def gather(self, rows: np.ndarray) -> np.ndarray:
         """`rows.shape + (columns,)`, from a copy of the span that is kept. Row -1 is zeros."""
-        return self._whole.take(np.where(rows < 0, -1, rows - self.span.start), axis=0)
+        positions = np.where(rows < 0, -1, rows - self.span.start)
+        return self._whole.take(positions, axis=0)
+
+    def map(self, change: Callable[[Frame], Frame]) -> Self:
+        """The same samples, with `change` applied to whichever rows are asked for."""
+        return type(self)(lambda rows: change(self.compute(rows)), self.span)
+
+    def join(self, other: Self) -> Self:
+        """This frame's columns, and then those of `other`, for this frame's span."""
+        return type(self)(lambda rows: self.compute(rows).join(other.compute(rows)), self.span)
 
     def only(self, blocks: Sequence[str]) -> Self:
         """The columns of `blocks`."""
         wanted = self._first.within(blocks)
-        return type(self)(lambda rows: self.compute(rows).take(wanted), self.span)
+        return self.map(lambda frame: frame.take(wanted))
 
     def apart(self, columns: Sequence[int]) -> Self:
         """These columns, cut from the kept copy, so that gathering them touches no others."""
-        first = self._first.take(np.array(columns, dtype=int))
-        whole, start = self._whole.take(columns, axis=1), self.span.start
-        part = type(self)(lambda rows: replace(first, values=whole[rows - start]), self.span)
+        header = self._first.take(np.array(columns, dtype=int))
+        whole = self._whole.take(columns, axis=1)
+        start = self.span.start
+        part = type(self)(lambda rows: replace(header, values=whole[rows - start]), self.span)
         vars(part)["_whole"] = whole
         return part
 
@@ -138,6 +169,7 @@ class LazyFrame:
 
     @cached_property
     def _whole(self) -> np.ndarray:
+        """(span + 1, columns): every row, and then one of zeros."""
         values = self.at(np.r_[self.span.start : self.span.stop, self.span.start])
         values[-1] = 0
         return values

@@ -1,6 +1,8 @@
 """The contract that every stage follows."""
 
-from typing import Any
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
@@ -17,7 +19,9 @@ class Stage(Storable, BaseEstimator):
     values and estimators.
 
     Attributes:
-        cache: Where the stage may keep results between folds and runs. The forecaster sets it.
+        cache: Where the stage may keep results between folds and runs, or None. A job gives it to
+            its forecaster, whose stages all get it. Clones and copies keep it. It is no part of a
+            stage's state, so it is never pickled, stored or fingerprinted.
     """
 
     cache: Cache | None = None
@@ -57,5 +61,43 @@ class Stage(Storable, BaseEstimator):
         """What the fitted stage has to show in a report."""
         return []
 
+    def using(self, cache: Cache | None) -> Self:
+        """Give `cache` to this stage and to every stage that it holds, and return this stage."""
+        for stage in _stages_within(self, seen=set()):
+            stage.cache = cache
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        return clone.using(self.cache)
+
+    def __copy__(self) -> Self:
+        return self._with_state(object.__new__(type(self)), self.__getstate__())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        return self._with_state(twin, deepcopy(self.__getstate__(), memo))
+
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "cache"}
+
+    def _with_state(self, twin: Self, state: dict[str, Any]) -> Self:
+        twin.__setstate__(state)
+        twin.cache = self.cache
+        return twin
+
+
+def _stages_within(stage: Stage, seen: set[int]) -> Iterator[Stage]:
+    """`stage`, and at any depth the stages among its attributes, alone or in a list or a dict."""
+    seen.add(id(stage))
+    yield stage
+    for value in list(vars(stage).values()):
+        if isinstance(value, dict):
+            parts = list(value.values())
+        elif isinstance(value, list | tuple):
+            parts = list(value)
+        else:
+            parts = [value]
+        for part in parts:
+            if isinstance(part, Stage) and id(part) not in seen:
+                yield from _stages_within(part, seen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
-from nextbell.core.frame import DENOISED, RAW
+from nextbell.core.frame import DENOISED, RAW, LazyFrame
 from nextbell.core.progress import timed
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
@@ -26,7 +26,7 @@ from nextbell.features.prices import Close
 from nextbell.forecaster import sources
 from nextbell.forecaster.cross_section import CrossSection
 from nextbell.forecaster.feature_table import Features, named
-from nextbell.forecaster.inputs import InputChain, Unscaled
+from nextbell.forecaster.inputs import InputChain
 from nextbell.forecaster.row_filter import RowFilter
 from nextbell.forecaster.rows import divide, labelled
 from nextbell.forecaster.scaling import Scaler
@@ -38,9 +38,10 @@ from nextbell.targets.calibration import Calibrator
 from nextbell.targets.pooled import labels_of
 from nextbell.targets.training import Training
 
-COMPARED = 500  # The latest samples that show how far catching up has moved a model's mean.
+COMPARED = 500  # The latest samples that show how far a refit has moved a model's mean.
 
 
+@dataclass(eq=False, repr=False)
 class Forecaster(Stage):
     """A whole forecasting method: a target, a model, and the stages that make the model's inputs.
 
@@ -71,66 +72,124 @@ class Forecaster(Stage):
     Attributes:
         inputs_: The fitted stages before the model.
         model_: The fitted model.
+        calibration_: The fitted calibrator.
+        learn_rows_: The numbers of the samples that the model was first fitted on.
+        valid_rows_: The numbers of the validation samples.
+        valid_outputs_: (validation samples, outputs), before the calibration and the refit.
+        valid_loss_: The target's objective on those outputs, once calibrated.
+        trained_through_: The last date of the data that it has seen, in ISO format.
+        labelled_through_: The date of the last sample whose label the model has learned.
         seconds_: The time spent in each stage.
 
     Example:
-        ```python
-        forecaster = Forecaster(Direction(), LogisticRegression(), features=[Returns(lags=10)])
-        result = nextbell.run(prices, forecaster)
-        ```
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> forecaster = nextbell.Forecaster(
+        ...     nextbell.Direction(), LogisticRegression(), features=[nextbell.Returns(lags=3)]
+        ... )
+        >>> market = nextbell.Market.from_frame(prices)
+        >>> past = market.known_at(market.issues[300])
+        >>> forecasts = forecaster.fit(past, np.arange(300)).predict(market, np.arange(300, 305))
+        >>> forecasts.index.tolist()
+        [300, 301, 302, 303, 304]
     """
 
-    inputs_: InputChain
-    model_: Model | None = None
-    _validated: Model | None = None
+    target: Target
+    model: Any
+    features: Features = None
+    denoiser: Denoiser | None = None
+    scaler: Scaler | None = None
+    feature_selector: Selector | None = None
+    row_filter: RowFilter | None = None
+    calibration: Calibrator | None = None
+    window: int = 20
+    validation: float = 0.15
+    levels: bool = False
+    test_noise: float = 0.0
+    seed: int = 0
+    cross_section: CrossSection | None = None
+    refit_on_validation: bool | str = "auto"
 
-    def __init__(
+    inputs_: InputChain = field(init=False)
+    model_: Model | None = field(init=False, default=None)
+    _validated: Model | None = field(init=False, default=None)  # The model before its refit.
+
+    def fit(
         self,
-        target: Target,
-        model: Any,
-        features: Features = None,
-        denoiser: Denoiser | None = None,
-        scaler: Scaler | None = None,
-        feature_selector: Selector | None = None,
-        row_filter: RowFilter | None = None,
-        calibration: Calibrator | None = None,
-        window: int = 20,
-        validation: float = 0.15,
-        levels: bool = False,
-        test_noise: float = 0.0,
-        seed: int = 0,
-        cross_section: CrossSection | None = None,
-        refit_on_validation: bool | str = "auto",
-    ) -> None:
-        self.target = target
-        self.model = model
-        self.features = features
-        self.denoiser = denoiser
-        self.scaler = scaler
-        self.feature_selector = feature_selector
-        self.row_filter = row_filter
-        self.calibration = calibration
-        self.window = window
-        self.validation = validation
-        self.levels = levels
-        self.test_noise = test_noise
-        self.seed = seed
-        self.cross_section = cross_section
-        self.refit_on_validation = refit_on_validation
+        past: Market | Universe,
+        days: np.ndarray,
+        on_epoch: Callable[[float], None] | None = None,
+    ) -> Self:
+        """Fit every stage, and return this forecaster.
+
+        Args:
+            past: The data as it stood at the cutoff. Samples whose outcome it lacks are left out.
+            days: The training dates, as positions on the clock. The latest of them validate.
+            on_epoch: Gets a network's validation loss after each epoch.
+        """
+        # 1. Divide the labelled samples by date, into those to learn from and those to validate on.
+        training = self.plan(Universe.of(past), days)
+        training = replace(training, labels=self._labels(training.past))
+        self.learn_rows_ = training.learn
+        self.valid_rows_ = training.valid
+        self.trained_through_ = past.dates[-1].isoformat()
+
+        # 2. Fit the denoiser, compute the features, and fit the scaler and the selector.
+        self.inputs_ = self.input_chain()
+        self.seconds_ = self.inputs_.seconds
+        unscaled = self.inputs_.fit(training, self.target.task)
+        samples = self._training_samples(unscaled, training)
+
+        # 3. Fit the model, and forecast the validation samples, which it has not learned.
+        self.model_ = self._validated = self._fit_model(samples, training, on_epoch)
+        self.valid_outputs_ = self._validate(self.model_, samples, training)
+
+        # 4. Let it learn from the validation samples too, since they are the most recent.
+        self.model_ = self._refit(self.model_, samples, training)
+        is_refitted = self.model_ is not self._validated
+        learned = training.everything if is_refitted else training.learn
+        self.labelled_through_ = past.dates[Rows(training.past, learned).days.max()].isoformat()
+
+        # 5. Calibrate on the forecasts of step 3, and allow for how far step 4 moved the model.
+        self._calibrate(training)
+        if is_refitted:
+            self._follow_refit(samples, training)
+        return self
+
+    def updated(self, past: Universe) -> Self:
+        """A copy whose model has also learned the labels that became known since its last fit.
+
+        The other stages and the calibration stay as they were fitted. New labels wait for a later
+        update while they are all the same, lack a class, or are too few for the model. The
+        forecaster itself is then returned.
+        """
+        assert self.model_
+        task = self.target.task
+        first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
+        rows = self._trainable(past, np.arange(first, len(past) - 1))
+        labels = self._labels(past)
+        new = Rows(past, labelled(labels, rows.numbers))
+        if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
+            return self
+        samples = self._samples(self._leading_up(new), new, noisy=False)
+        with timed(self.seconds_, "model"):
+            model = self.model_.updated(replace(samples, y=labels[new.numbers]), task)
+        if model is self.model_:
+            return self
+        later = copy(self)
+        later.model_ = model
+        later.trained_through_ = past.dates[-1].isoformat()
+        later.labelled_through_ = past.dates[new.days.max()].isoformat()
+        return later
 
     def fresh(self) -> Self:
         """An unfitted copy that shares the cache."""
-        return clone(self).using(self.cache)
+        return clone(self)
 
     def using(self, cache: Cache | None) -> Self:
-        """Let the stages keep their results in `cache`."""
-        self.cache = cache
-        for feature_set in self.feature_sets().values():
-            feature_set.cache = cache
+        """Let all its stages keep their results in `cache`, and return this forecaster."""
         if self.model_:
-            self.model_.using(cache)
             self.inputs_.using(cache)
-        return self
+        return super().using(cache)
 
     def feature_sets(self) -> dict[str, FeatureSet]:
         """Those that the model reads, by name. With none and no denoiser, it reads the close."""
@@ -173,10 +232,12 @@ class Forecaster(Stage):
 
     @property
     def warmup(self) -> int:
+        """The bars before the first sample that has a full window of inputs."""
         return max(stage.warmup for stage in self._stages()) + self.window
 
     @property
     def memory(self) -> int:
+        """The bars after which a forecast no longer depends on where the history starts."""
         return max(stage.memory for stage in self._stages()) + self.window
 
     def check(self) -> None:
@@ -188,8 +249,7 @@ class Forecaster(Stage):
         if self.refit_on_validation not in (True, False, "auto"):
             raise UserError("refit_on_validation must be true, false or auto.")
         self.check_model_suits_target()
-        compared = self.cross_section.parts if self.cross_section else ()
-        if self.target.task.classes and {"labels", "scores"} & set(compared):
+        if self.target.task.classes and (self._compares("labels") or self._compares("scores")):
             raise UserError(
                 "cross_section.apply_to takes labels and scores only where they are numbers, as "
                 "with target=rank. These labels are classes."
@@ -203,7 +263,8 @@ class Forecaster(Stage):
         model = as_model(self.model)
         for stage in (self.target, model):
             stage.check_parameters()
-        if reason := model.cannot_learn(self.target.task):
+        reason = model.cannot_learn(self.target.task)
+        if reason:
             raise UserError(f"This model cannot forecast {self.target.title}: {reason}.")
 
     def usable(self, universe: Universe, days: np.ndarray) -> Rows:
@@ -216,87 +277,13 @@ class Forecaster(Stage):
 
     def plan(self, past: Universe, days: np.ndarray) -> Training:
         """The samples that `fit` would use. Refuses what cannot work, without training."""
-        return divide(self._teaching(past, days), self.target, self.validation, self.warmup)
-
-    def fit(
-        self,
-        past: Market | Universe,
-        days: np.ndarray,
-        on_epoch: Callable[[float], None] | None = None,
-    ) -> Self:
-        """Learn from `days` of `past`. Samples whose outcome `past` does not hold are left out."""
-        training = self.plan(Universe.of(past), days)
-        self.inputs_ = self.input_chain()
-        self.seconds_ = self.inputs_.seconds
-        training = replace(training, labels=self._taught(training.past))
-        task = replace(self.target.task, on_epoch=on_epoch)
-        self.learn_rows_, self.valid_rows_ = training.learn, training.valid
-        self.trained_through_ = past.dates[-1].isoformat()
-        unscaled = self.inputs_.fit(training, self.target.task)
-        everything = self._samples(unscaled, training.rows, noisy=False)
-        if not everything.frame.names and not as_model(self.model).wants(RAW):
-            raise UserError(
-                "The model has no inputs: every feature that it reads is absent, constant or "
-                "mostly missing on the training rows. Check features=[...] and their dates."
-            )
-        train, valid, everything = (
-            replace(everything, rows=part, y=training.labels[part])
-            for part in (training.learn, training.valid, training.everything)
-        )
-        model = self.model_ = self._validated = clone(as_model(self.model)).using(self.cache)
-        model.start_up(train)
-        with timed(self.seconds_, "model"):
-            model.fit(train, valid, task)
-            self.valid_outputs_ = checked_outputs(model, replace(valid, y=None))
-            require_label_scale(model, self.valid_outputs_, everything)
-            if self.refit_on_validation:
-                unlearned = np.setdiff1d(training.everything, training.learn)
-                new = replace(everything, rows=unlearned, y=training.labels[unlearned])
-                always = self.refit_on_validation != "auto"
-                self.model_ = model.caught_up(everything, new, self.target.task, always)
-        learned = train if self.model_ is model else everything
-        self.labelled_through_ = past.dates[learned.days.max()].isoformat()
-        held_out = Rows(training.past, training.valid)
-        calibrator = clone(self.calibration or Calibrator())
-        self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
-        self.valid_loss_ = self.loss(self.calibration_.transform(self.valid_outputs_), held_out)
-        if self.model_ is model:
-            return self
-        if task.classes:
-            # Both models have learned these samples, so neither has the edge of recalling them.
-            both = replace(train.take(train.days >= train.days[-COMPARED:].min()), y=None)
-            self.calibration_.follow(*(checked_outputs(one, both) for one in (model, self.model_)))
-        elif calibrator.adaptive:
-            moved = checked_outputs(self.model_, replace(valid, y=None)) - self.valid_outputs_
-            self.calibration_.follow_errors(moved / held_out.at(self.target.spread)[:, None])
-        return self
+        return divide(self._trainable(past, days), self.target, self.validation, self.warmup)
 
     def as_validated(self) -> Self:
         """A copy with the model as it was before it learned from the validation rows."""
         earlier = copy(self)
         earlier.model_ = self._validated or self.model_
-        return earlier.using(self.cache)
-
-    def updated(self, past: Universe) -> Self:
-        """A copy whose model has also learned the labels that `past` holds since its last lesson.
-
-        The other stages and the calibration stay as they were fitted. New labels wait for a later
-        update while they are all the same, lack a class, or are too few for the model.
-        """
-        first = past.dates.searchsorted(pd.Timestamp(self.labelled_through_), "right")
-        rows = self._teaching(past, np.arange(first, len(past) - 1))
-        labels, task = self._taught(past), self.target.task
-        new = Rows(past, labelled(labels, rows.numbers))
-        if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
-            return self
-        later = copy(self)
-        later.trained_through_ = past.dates[-1].isoformat()
-        later.labelled_through_ = past.dates[new.days.max()].isoformat()
-        samples = later.using(self.cache)._samples(later._leading_up(new), new, noisy=False)
-        assert self.model_
-        with timed(self.seconds_, "model"):
-            later.model_ = self.model_.updated(replace(samples, y=labels[new.numbers]), task)
-        return self if later.model_ is self.model_ else later
+        return earlier
 
     def unmoved(self, later: Self, rows: Rows) -> list[str]:
         """The names of its models that give the same outputs for `rows` in `later`, an update."""
@@ -304,14 +291,19 @@ class Forecaster(Stage):
         samples = self._samples(self._leading_up(rows), rows, noisy=False)
         return self.model_.unmoved(later.model_, samples)
 
-    def outputs(self, rows: Rows, unscaled: Unscaled | None = None) -> np.ndarray:
-        """(rows, outputs): calibrated probabilities or labels, from `unscaled` if it is given."""
+    def outputs(self, rows: Rows, unscaled: LazyFrame | None = None) -> np.ndarray:
+        """(rows, outputs): calibrated probabilities or labels.
+
+        Args:
+            rows: The samples to forecast.
+            unscaled: Their inputs, if those are at hand or have been altered on purpose.
+        """
         assert self.model_
         samples = self._samples(unscaled or self._leading_up(rows), rows, noisy=True)
         with timed(self.seconds_, "model"):
             outputs = self.calibration_.transform(checked_outputs(self.model_, samples))
-        if stage := self.inputs_.compares("scores"):
-            stage.apply(outputs := outputs.copy(), rows)
+        if self._compares("scores"):
+            return self._across_stocks(outputs, rows)
         return outputs
 
     def loss(self, outputs: np.ndarray, rows: Rows) -> float:
@@ -330,28 +322,104 @@ class Forecaster(Stage):
         forecasts = self.forecast(rows).reset_index(drop=True)
         return pd.DataFrame(rows.tickers(), forecasts.index).join(forecasts).set_axis(rows.days)
 
-    def _teaching(self, past: Universe, days: np.ndarray) -> Rows:
-        rows = self.usable(past, days)
-        return rows[rows.at(self.row_filter.keep)] if self.row_filter and len(rows) else rows
+    def _training_samples(self, unscaled: LazyFrame, training: Training) -> Samples:
+        """All training samples, with their inputs and labels."""
+        samples = self._samples(unscaled, training.rows, noisy=False)
+        if not samples.frame.names and not as_model(self.model).wants(RAW):
+            raise UserError(
+                "The model has no inputs: every feature that it reads is absent, constant or "
+                "mostly missing on the training rows. Check features=[...] and their dates."
+            )
+        return replace(samples, y=training.y)
 
-    def _taught(self, past: Universe) -> np.ndarray:
-        """The labels of every sample, as the model learns them."""
+    def _fit_model(
+        self, samples: Samples, training: Training, on_epoch: Callable[[float], None] | None
+    ) -> Model:
+        train = _part(samples, training, training.learn)
+        valid = _part(samples, training, training.valid)
+        model: Model = clone(as_model(self.model))
+        model.start_up(train)
+        with timed(self.seconds_, "model"):
+            model.fit(train, valid, replace(self.target.task, on_epoch=on_epoch))
+        return model
+
+    def _validate(self, model: Model, samples: Samples, training: Training) -> np.ndarray:
+        """(validation samples, outputs), which are refused if they cannot be the labels' kind."""
+        with timed(self.seconds_, "model"):
+            outputs = checked_outputs(model, replace(samples, rows=training.valid, y=None))
+            require_label_scale(model, outputs, samples)
+        return outputs
+
+    def _refit(self, model: Model, samples: Samples, training: Training) -> Model:
+        """A copy of `model` that has learned all `samples`; itself if it is not to be refitted."""
+        if not self.refit_on_validation:
+            return model
+        new = _part(samples, training, np.setdiff1d(training.everything, training.learn))
+        always = self.refit_on_validation != "auto"
+        with timed(self.seconds_, "model"):
+            return model.refitted(samples, new, self.target.task, always)
+
+    def _calibrate(self, training: Training) -> None:
+        calibrator = clone(self.calibration or Calibrator())
+        self.calibration_ = self.target.calibrate(calibrator, self.valid_outputs_, training)
+        calibrated = self.calibration_.transform(self.valid_outputs_)
+        self.valid_loss_ = self.loss(calibrated, Rows(training.past, training.valid))
+
+    def _follow_refit(self, samples: Samples, training: Training) -> None:
+        """Move the calibration by as much as the refit has moved the model's outputs."""
+        assert self._validated and self.model_
+        if self.target.task.classes:
+            # Both models have learned these samples, so neither has the edge of recalling them.
+            learned = replace(samples, rows=training.learn, y=None)
+            latest = learned.take(learned.days >= learned.days[-COMPARED:].min())
+            before = checked_outputs(self._validated, latest)
+            after = checked_outputs(self.model_, latest)
+            self.calibration_.follow(before, after)
+        elif (self.calibration or Calibrator()).adaptive:
+            after = checked_outputs(self.model_, replace(samples, rows=training.valid, y=None))
+            spread = Rows(training.past, training.valid).at(self.target.spread)
+            self.calibration_.follow_errors((after - self.valid_outputs_) / spread[:, None])
+
+    def _trainable(self, past: Universe, days: np.ndarray) -> Rows:
+        """The usable samples on `days` that the row filter keeps."""
+        rows = self.usable(past, days)
+        if self.row_filter and len(rows):
+            return rows[rows.at(self.row_filter.keep)]
+        return rows
+
+    def _labels(self, past: Universe) -> np.ndarray:
+        """(all samples of `past`, labels), as the model learns them."""
         labels = labels_of(self.target, past)
-        if stage := self.inputs_.compares("labels"):
-            stage.apply(labels := labels.copy(), Rows.on(past))
+        if self._compares("labels"):
+            return self._across_stocks(labels, Rows.on(past))
         return labels
 
-    def _leading_up(self, rows: Rows) -> Unscaled:
+    def _compares(self, part: str) -> bool:
+        return self.cross_section is not None and part in self.cross_section.parts
+
+    def _across_stocks(self, values: np.ndarray, rows: Rows) -> np.ndarray:
+        """A copy of (rows, columns) `values` after the cross-section."""
+        assert self.cross_section
+        values = values.copy()
+        self.cross_section.apply(values, rows)
+        return values
+
+    def _leading_up(self, rows: Rows) -> LazyFrame:
         """The inputs of the dates that the windows of `rows` cover."""
         first = max(int(rows.days.min()) - self.window + 1, 0)
         return self.inputs_.unscaled(rows.universe, first)
 
-    def _samples(self, unscaled: Unscaled, rows: Rows, noisy: bool) -> Samples:
+    def _samples(self, unscaled: LazyFrame, rows: Rows, noisy: bool) -> Samples:
         frame = self.inputs_.for_windows(unscaled, rows, self.window, noisy)
-        past = Histories(rows.universe)
-        return Samples(frame, rows.numbers, self.window, None, self.target.task, past)
+        histories = Histories(rows.universe)
+        return Samples(frame, rows.numbers, self.window, None, self.target.task, histories)
 
     def _stages(self) -> list[Stage]:
         inputs = self.input_chain()
         stages = self.target, as_model(self.model), *inputs.feature_sets.values(), inputs.denoiser
         return [stage for stage in stages if stage is not None]
+
+
+def _part(samples: Samples, training: Training, numbers: np.ndarray) -> Samples:
+    """The training samples with these numbers, and their labels."""
+    return replace(samples, rows=numbers, y=training.labels[numbers])

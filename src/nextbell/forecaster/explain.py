@@ -1,4 +1,4 @@
-"""What a fitted forecaster has to show, and what drove one forecast."""
+"""What a fitted forecaster can tell: its figures, what drove a forecast, and if a seed counts."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.core.frame import Frame
+from nextbell.core.frame import Frame, LazyFrame
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.features.titles import readable
@@ -23,40 +23,39 @@ RECENT = 1000  # Samples of each kind that the figures and the training score ar
 RECENT_DAYS = 60  # In a universe, at least so many whole days.
 FIT_SCORES = "Training and validation scores"  # The title of their table.
 FIT_METRICS = ("roc_auc", "log_loss", "path_mape", "mse", "mse_log", "ic")  # Besides the headline.
+SEED = re.compile(r"seed|random_state|^rng$")
+# These take a `random_state` for solvers that they do not use by default.
+EXACT = {
+    "LogisticRegression",
+    "LinearRegression",
+    "Ridge",
+    "RidgeClassifier",
+    "Lasso",
+    "SVC",
+    "SVR",
+}
+KNOWN = ("nextbell", "sklearn")  # Packages whose estimators draw numbers only by a seed parameter.
 
 
 def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
-    """The diagnostics of each stage, in the order of the chain."""
+    """The diagnostics of each stage of a forecaster that was fitted on `past`, in their order."""
+    learn = _latest(Rows(past, fitted.learn_rows_))
+    valid = _latest(Rows(past, fitted.valid_rows_))
     diagnostics = []
-    learn, valid = (_latest(Rows(past, part)) for part in (fitted.learn_rows_, fitted.valid_rows_))
-    if fitted.inputs_.denoiser_:
+    denoiser = fitted.inputs_.denoiser_
+    if denoiser:
         market = past.markets[past.tickers[learn.instruments[-1]]]
-        denoised = fitted.inputs_.denoiser_.transform(market.close.rename(market.name))
+        denoised = denoiser.transform(market.close.rename(market.name))
         both = pd.DataFrame({"close": market.close, "denoised": denoised}).tail(150)
         diagnostics.append(Diagnostic("Denoised against raw prices", "lines", both, "price"))
-        diagnostics += fitted.inputs_.denoiser_.diagnostics()
+        diagnostics += denoiser.diagnostics()
     unscaled = fitted.inputs_.unscaled(past)
     titles = {name: readable(name) for _, name in fitted.inputs_.scaler_.given_}
-    for stage in filter(
-        None, (*fitted.feature_sets().values(), fitted.inputs_.selector_, fitted.model_)
-    ):
-        diagnostics += [replace(d, table=d.table.rename(index=titles)) for d in stage.diagnostics()]
-
-    target, scores = fitted.target.as_learned(), {}
-    for name, rows in {"training": learn, "validation": valid}.items():
-        forecasts = target.forecast(fitted.outputs(rows, unscaled), rows, fitted.calibration_)
-        dates = {"date": past.dates[rows.days], "target_date": past.dates[rows.days + target.reach]}
-        table = forecasts.set_axis(rows.numbers).assign(**dates, **rows.tickers())
-        table = truth_of(target, rows).join(table)
-        scores[name] = {
-            target.explain(key).title: value
-            for key, value in target.metrics(columns_of(table)).items()
-            if key in (target.headline, *FIT_METRICS)
-        }
-    diagnostics += target.fit_figures(table)
-    note = "On the latest rows of each kind. A much better training score is a sign of overfitting."
-    table = pd.DataFrame(scores).T
-    return [*diagnostics, Diagnostic(FIT_SCORES, "table", table, note=note)]
+    stages = [*fitted.feature_sets().values(), fitted.inputs_.selector_, fitted.model_]
+    for stage in filter(None, stages):
+        for one in stage.diagnostics():
+            diagnostics.append(replace(one, table=one.table.rename(index=titles)))
+    return [*diagnostics, *_fit_scores(fitted, unscaled, learn, valid)]
 
 
 def stability(folds: list[Forecaster]) -> list[Diagnostic]:
@@ -95,23 +94,29 @@ def left_out(fitted: Forecaster, past: Universe) -> list[str]:
 def drivers(fitted: Forecaster, universe: Universe, row: int, count: int = 5) -> dict[str, float]:
     """The features whose values move the model's last output most, against their training means.
 
-    An embedding counts as one feature.
+    Args:
+        fitted: The forecaster.
+        universe: A single market.
+        row: The forecast's date, as a position on the clock.
+        count: The most features to give. An embedding counts as one.
+
+    Returns:
+        By feature, the output less what it would be with that feature at its mean; largest first.
     """
     rows = Rows.on(universe, np.array([row]))
     unscaled = fitted.inputs_.unscaled(rows.universe)
     embeddings = [
         key for key, feature_set in fitted.feature_sets().items() if feature_set.embedding
     ]
-    columns = unscaled(rows.numbers).columns
+    columns = unscaled.rows(rows.numbers).columns
     names = np.array([block if block in embeddings else name for block, name in columns])
 
     def without(name: str) -> float:
-        def blanked(samples: np.ndarray) -> Frame:
+        def blanked(frame: Frame) -> Frame:
             # The scaler fills a missing value with its training mean.
-            frame = unscaled(samples)
             return replace(frame, values=np.where(names == name, np.nan, frame.values))
 
-        return float(fitted.outputs(rows, blanked)[0, -1])
+        return float(fitted.outputs(rows, unscaled.map(blanked))[0, -1])
 
     if not columns:
         return {}
@@ -119,27 +124,6 @@ def drivers(fitted: Forecaster, universe: Universe, row: int, count: int = 5) ->
     effects = {str(name): full - without(name) for name in dict.fromkeys(names)}
     largest = sorted(effects.items(), key=lambda item: -abs(item[1]))[:count]
     return {name: effect for name, effect in largest if effect}
-
-
-def _latest(rows: Rows) -> Rows:
-    """The last `RECENT` samples, in whole days and in order."""
-    rows = rows[np.argsort(rows.numbers)]
-    days = rows.days
-    return rows[days >= min(days[-RECENT:][0], np.unique(days)[-RECENT_DAYS:][0])]
-
-
-SEED = re.compile(r"seed|random_state|^rng$")
-# These take a `random_state` for solvers that they do not use by default.
-EXACT = {
-    "LogisticRegression",
-    "LinearRegression",
-    "Ridge",
-    "RidgeClassifier",
-    "Lasso",
-    "SVC",
-    "SVR",
-}
-KNOWN = ("nextbell", "sklearn")  # Packages whose estimators draw numbers only by a seed parameter.
 
 
 def is_random(fitted: Forecaster, *others: Any) -> bool:
@@ -154,7 +138,40 @@ def is_random(fitted: Forecaster, *others: Any) -> bool:
         fitted.inputs_.selector_,
         *others,
     )
-    return bool(fitted.test_noise) or _draws(as_model(fitted.model), True) or _draws(inputs, False)
+    if fitted.test_noise:
+        return True
+    return _draws(as_model(fitted.model), within_model=True) or _draws(inputs, within_model=False)
+
+
+def _fit_scores(
+    fitted: Forecaster, unscaled: LazyFrame, learn: Rows, valid: Rows
+) -> list[Diagnostic]:
+    """The target's figures of the validation forecasts, and a table of both parts' scores."""
+    target = fitted.target.as_learned()
+    dates = learn.universe.dates
+    tables = {}
+    scores = {}
+    for name, rows in {"training": learn, "validation": valid}.items():
+        forecasts = target.forecast(fitted.outputs(rows, unscaled), rows, fitted.calibration_)
+        forecasts = forecasts.set_axis(rows.numbers).assign(
+            date=dates[rows.days], target_date=dates[rows.days + target.reach], **rows.tickers()
+        )
+        tables[name] = truth_of(target, rows).join(forecasts)
+        scores[name] = {
+            target.explain(key).title: value
+            for key, value in target.metrics(columns_of(tables[name])).items()
+            if key in (target.headline, *FIT_METRICS)
+        }
+    note = "On the latest rows of each kind. A much better training score is a sign of overfitting."
+    table = Diagnostic(FIT_SCORES, "table", pd.DataFrame(scores).T, note=note)
+    return [*target.fit_figures(tables["validation"]), table]
+
+
+def _latest(rows: Rows) -> Rows:
+    """The last `RECENT` samples, in whole days and in order."""
+    rows = rows[np.argsort(rows.numbers)]
+    days = rows.days
+    return rows[days >= min(days[-RECENT:][0], np.unique(days)[-RECENT_DAYS:][0])]
 
 
 def _draws(value: Any, within_model: bool) -> bool:

@@ -25,13 +25,13 @@ from nextbell.denoise.base import Denoiser
 from nextbell.features.base import FeatureSet, market_by_market
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSection
-from nextbell.forecaster.feature_table import FeatureTable, Parts
+from nextbell.forecaster.feature_table import Parts
 from nextbell.forecaster.rows import thinned
 from nextbell.forecaster.scaling import Scaler
 from nextbell.selection.base import Selector
 from nextbell.targets.training import Training
 
-Unscaled = Callable[[np.ndarray], Frame]  # From samples' numbers to their unscaled inputs.
+Unscaled = LazyFrame
 
 
 @dataclass(eq=False)
@@ -70,10 +70,10 @@ class InputChain:
         self.cache = cache
         for stage in (*self.feature_sets.values(), self.denoiser_):
             if stage is not None:
-                stage.cache = cache
+                stage.using(cache)
 
-    def fit(self, training: Training, task: Task) -> Unscaled:
-        """Fit each stage on the samples that teach. Returns the unscaled inputs of the past."""
+    def fit(self, training: Training, task: Task) -> LazyFrame:
+        """Fit each stage on `training.learn`. Returns the unscaled inputs of `training.past`."""
         unscaled = self.prepare(training, training.past)
         with timed(self.seconds, "scaler"):
             self.scaler_ = self.fit_scaler(unscaled, training)
@@ -83,24 +83,25 @@ class InputChain:
             self.input_spread_ = self.scaled(_examples(unscaled, training.learn)).values.std(axis=0)
         return unscaled
 
-    def prepare(self, training: Training, universe: Universe) -> Unscaled:
+    def prepare(self, training: Training, universe: Universe) -> LazyFrame:
         """Fit the denoiser, and give the unscaled inputs of `universe`. Folds share this work."""
         with timed(self.seconds, "denoiser"):
-            self.denoiser_ = self.fit_denoiser(self.denoiser, training) if self.denoiser else None
-        self.using(self.cache)
+            if self.denoiser:
+                self.denoiser_ = self.fit_denoiser(self.denoiser, training)
         return self.unscaled(universe)
 
     def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
         """Fit it on the training closes of the instrument that has the most training samples."""
-        learn = Rows(training.past, training.learn)
+        past = training.past
+        learn = Rows(past, training.learn)
         instrument = np.bincount(learn.instruments).argmax()
         days = learn.days[learn.instruments == instrument]
-        first, last = training.past.bar_days[instrument].searchsorted([days.min(), days.max()])
-        close = training.past.markets[training.past.tickers[instrument]].close
+        first, last = past.bar_days[instrument].searchsorted([days.min(), days.max()])
+        close = past.markets[past.tickers[instrument]].close
         return self.cached_fit(denoiser, close.iloc[max(0, first - denoiser.warmup) : last + 1])
 
-    def fit_scaler(self, unscaled: Unscaled, training: Training) -> Scaler:
-        """Fit the scaler on the samples that teach."""
+    def fit_scaler(self, unscaled: LazyFrame, training: Training) -> Scaler:
+        """Fit the scaler on `training.learn`."""
         scaler = clone(self.scaler or Scaler(StandardScaler()))
         examples = _examples(unscaled, training.learn)
         if not self.declared:
@@ -108,39 +109,43 @@ class InputChain:
             examples = examples.take(np.array(examples.names) != feature_table.GAP)
         return scaler.fit(examples)
 
-    def fit_selector(self, unscaled: Unscaled, training: Training, task: Task) -> Selector | None:
+    def fit_selector(self, unscaled: LazyFrame, training: Training, task: Task) -> Selector | None:
         """Fit the selector on its scaled input blocks. None if there is none, or it has none."""
-        first = self.scaler_.transform(unscaled(training.learn[:1]))
-        if not self.feature_selector or not (chosen := self._selector_inputs(first)).any():
+        if not self.feature_selector:
             return None
-        supervised = self.feature_selector.supervised
-        labels = training.labels if supervised else training.labels[:, :0]
-        train, valid = (
-            (self.scaler_.transform(unscaled(part)).take(chosen), labels[part])
-            for part in (
-                thinned(rows, len(first.names)) for rows in (training.learn, training.valid)
-            )
-        )
-        task = replace(task, from_paths=None) if supervised else Task()
+        scaled = unscaled.map(self.scaler_.transform)
+        chosen = self._selector_inputs(scaled.rows(training.learn[:1]))
+        if not chosen.any():
+            return None
+        labels = training.labels
+        task = replace(task, from_paths=None)
+        if not self.feature_selector.supervised:  # Without them, all targets share its cached fit.
+            labels = labels[:, :0]
+            task = Task()
+
+        def examples(samples: np.ndarray) -> tuple[Frame, np.ndarray]:
+            samples = thinned(samples, len(chosen))
+            return scaled.rows(samples).take(chosen), labels[samples]
+
+        train = examples(training.learn)
+        valid = examples(training.valid)
         return self.cached_fit(self.feature_selector, train, valid, task, fit=_fit_selector)
 
-    def unscaled(self, universe: Universe, since: int = 0) -> Unscaled:
-        """The denoised block and the feature sets, for any samples from the day `since` on."""
-        sets = self.feature_sets
+    def unscaled(self, universe: Universe, since: int = 0) -> LazyFrame:
+        """The denoised block and the feature sets, for the samples from the day `since` on."""
         with timed(self.seconds, "features"):
-            # Within a run no code changes, so a class and its parameters tell the features apart.
-            kinds = [(name, id(type(one)), one.get_params(False)) for name, one in sets.items()]
-            key = fingerprint(kinds, self.cross_section)
-            table = universe.remembered(key, self._features, since)
-        count = len(universe.sample_days) - table.first
-        table = replace(table, blocks=[block.rows(slice(count)) for block in table.blocks])
+            features = universe.remembered(self._features_key(), self._features, since)
+        # They may have been computed once for the whole history, of which `universe` is the start.
+        features = replace(features, span=range(features.span.start, len(universe.sample_days)))
         if not self.denoiser_:
-            return table.rows
+            return features
         with timed(self.seconds, "denoiser"):
             lookback = self.denoiser_.lookback
-            parts = partial(self._denoised, None if lookback is None else lookback + 1)
-            denoised = self._table({DENOISED: (parts, None)}, universe, since)
-        return lambda rows: denoised.rows(rows).join(table.rows(rows))
+            if lookback is not None:
+                lookback += 1  # The filtered close's return reads one bar more.
+            parts = partial(self._denoised, lookback)
+            denoised = self._blocks({DENOISED: (parts, None)}, universe, since)
+        return denoised.join(features)
 
     def scaled(self, unscaled: Frame) -> Frame:
         """What the model gets of these rows: scaled, and then selected."""
@@ -150,33 +155,37 @@ class InputChain:
         chosen = self._selector_inputs(scaled)
         return scaled.take(~chosen).join(self.selector_.transform(scaled.take(chosen)))
 
-    def for_windows(self, unscaled: Unscaled, rows: Rows, window: int, noisy: bool) -> LazyFrame:
+    def for_windows(self, unscaled: LazyFrame, rows: Rows, window: int, noisy: bool) -> LazyFrame:
         """The model's inputs for the windows of `rows`. With `noisy`, `test_noise` is added."""
-        universe, days = rows.universe, rows.days
-        span = universe.sample_days.searchsorted([days.min() - window + 1, days.max() + 1])
+        universe = rows.universe
+        days = rows.days
+        first, stop = universe.sample_days.searchsorted([days.min() - window + 1, days.max() + 1])
 
         def compute(samples: np.ndarray) -> Frame:
-            frame = self.scaled(unscaled(samples))
+            frame = self.scaled(unscaled.rows(samples))
             if not noisy or self.input_spread_ is None:
                 return frame
-            noise = _noise(Rows(universe, samples), len(frame.names), self.seed)
-            return replace(
-                frame, values=frame.values + self.test_noise * self.input_spread_ * noise
-            )
+            draws = _normal_draws(Rows(universe, samples), len(frame.names), self.seed)
+            noise = self.test_noise * self.input_spread_ * draws
+            return replace(frame, values=frame.values + noise)
 
-        return LazyFrame(compute, range(*span))
+        return LazyFrame(compute, range(first, stop))
 
     def cached_fit(self, stage: Stage, *data: Any, fit: Callable[..., Any] | None = None) -> Any:
-        """A fitted copy of `stage`, from the cache if it has been fitted on this data before."""
+        """A fitted copy of `stage`, from the cache if it has been fitted on this data before.
+
+        Args:
+            stage: The unfitted stage.
+            *data: What it is fitted on.
+            fit: Is called with the copy and `data`, in place of the stage's own `fit`.
+        """
         compute = partial(fit or type(stage).fit, clone(stage), *data)
         if not self.cache:
             return compute()
-        return self.cache.get(type(stage).__name__, fingerprint(stage, data), compute)
-
-    def compares(self, part: str) -> CrossSection | None:
-        """The cross-section, if it applies to this `part`: features, labels or scores."""
-        stage = self.cross_section
-        return stage if stage and part in stage.parts else None
+        fitted = self.cache.get(type(stage).__name__, fingerprint(stage, data), compute)
+        if isinstance(fitted, Stage):
+            fitted.using(self.cache)  # One that was read from the disk has none.
+        return fitted
 
     def _denoised(
         self, lookback: int | None, universe: Universe, since: int
@@ -193,45 +202,59 @@ class InputChain:
 
         return market_by_market(block, universe, lookback, since)
 
-    def _features(self, universe: Universe, since: int) -> FeatureTable:
-        sets = self.feature_sets.items()
-        return self._table({k: (v.transform_panel, v.lookback) for k, v in sets}, universe, since)
+    def _features_key(self) -> str:
+        """Within a run no code changes, so a class and its parameters tell the features apart."""
+        kinds = [
+            (name, id(type(feature_set)), feature_set.get_params(deep=False))
+            for name, feature_set in self.feature_sets.items()
+        ]
+        return fingerprint(kinds, self.cross_section)
 
-    def _table(
+    def _features(self, universe: Universe, since: int) -> LazyFrame:
+        sources: dict[str, tuple[Parts, int | None]] = {
+            name: (feature_set.transform_panel, feature_set.lookback)
+            for name, feature_set in self.feature_sets.items()
+        }
+        return self._blocks(sources, universe, since)
+
+    def _blocks(
         self, sources: dict[str, tuple[Parts, int | None]], universe: Universe, since: int
-    ) -> FeatureTable:
+    ) -> LazyFrame:
         """The blocks that `sources` give, each with its lookback, after the cross-section."""
-        first = universe.first_sample(since)
+        span = range(universe.first_sample(since), len(universe.sample_days))
         blocks = {
             name: feature_table.block(name, parts, universe, since, lookback)
             for name, (parts, lookback) in sources.items()
         }
-        if stage := self.compares("features"):
-            own = [key for key, one in self.feature_sets.items() if one.takes_cross_section()]
-            rows = Rows(universe, np.arange(first, len(universe.sample_days)))
-            for name in {*blocks} & {
-                *(self._known(stage.inputs, "cross_section") or [DENOISED, *own])
-            }:
-                stage.apply(blocks[name].values, rows)
-        return FeatureTable(first, list(blocks.values()))
+        cross_section = self.cross_section
+        if cross_section and "features" in cross_section.parts:
+            rows = Rows(universe, np.arange(span.start, span.stop))
+            for name in blocks.keys() & self._cross_section_inputs(cross_section):
+                cross_section.apply(blocks[name].values, rows)
+        return feature_table.side_by_side(list(blocks.values()), span)
+
+    def _cross_section_inputs(self, cross_section: CrossSection) -> list[str]:
+        """The names of the blocks that the cross-section changes."""
+        taken = [name for name, one in self.feature_sets.items() if one.takes_cross_section()]
+        return self._checked(cross_section.inputs, "cross_section") or [DENOISED, *taken]
 
     def _selector_inputs(self, frame: Frame) -> np.ndarray:
+        """A mask of the columns of `frame` that the selector replaces."""
         assert self.feature_selector
-        default = [
-            key for key, feature_set in self.feature_sets.items() if not feature_set.embedding
-        ]
-        return frame.within(
-            self._known(self.feature_selector.inputs, "feature_selector") or default
-        )
+        default = [name for name, one in self.feature_sets.items() if not one.embedding]
+        blocks = self._checked(self.feature_selector.inputs, "feature_selector") or default
+        return frame.within(blocks)
 
-    def _known(self, blocks: list[str] | None, group: str) -> list[str] | None:
-        if unknown := set(blocks or []) - {*self.declared, DENOISED}:
+    def _checked(self, blocks: list[str] | None, group: str) -> list[str] | None:
+        unknown = set(blocks or []) - {*self.declared, DENOISED}
+        if unknown:
             raise UserError(f"{group}.inputs names {unknown.pop()}, which is not in features.")
         return blocks
 
 
-def _examples(unscaled: Unscaled, samples: np.ndarray) -> Frame:
-    return unscaled(thinned(samples, len(unscaled(samples[:1]).names)))
+def _examples(unscaled: LazyFrame, samples: np.ndarray) -> Frame:
+    """The inputs of `samples`, or of as many as fit in memory."""
+    return unscaled.rows(thinned(samples, len(unscaled.names)))
 
 
 def _fit_selector(
@@ -240,11 +263,10 @@ def _fit_selector(
     return selector.fit(Samples.of(*train), Samples.of(*valid), task)
 
 
-def _noise(rows: Rows, width: int, seed: int) -> np.ndarray:
-    """Seeded by each sample's date and ticker, so that it does not depend on the others."""
-    keys = [
-        [seed, int(stamp) % 2**63] for stamp in rows.universe.dates.as_unit("ns").asi8[rows.days]
-    ]
+def _normal_draws(rows: Rows, width: int, seed: int) -> np.ndarray:
+    """(rows, width), seeded by each sample's date and ticker so that no other sample counts."""
+    stamps = rows.universe.dates.as_unit("ns").asi8[rows.days]
+    keys = [[seed, int(stamp) % 2**63] for stamp in stamps]
     for key, ticker in zip(keys, rows.tickers().get("ticker", []), strict=False):
         key.append(zlib.crc32(ticker.encode()))
     return np.array([np.random.default_rng(key).normal(size=width) for key in keys])

@@ -1,4 +1,4 @@
-"""Dividing a fold's training samples, by date, into those that teach and those that validate."""
+"""Dividing a fold's training samples by date: some to learn from, and some to validate on."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from nextbell.targets.base import Target
 from nextbell.targets.pooled import labels_of
 from nextbell.targets.training import Training
 
-MIN_LEARN, MIN_VALID = 50, 10  # Dates.
+MIN_LEARN = 50  # Dates.
+MIN_VALID = 10  # Dates.
 MOST_CELLS = 32 * CHUNK_CELLS  # That a scaler or a selector is fitted on.
 
 
@@ -28,7 +29,7 @@ def thinned(samples: np.ndarray, width: int) -> np.ndarray:
 
 
 def divide(rows: Rows, target: Target, share: float, warmup: int) -> Training:
-    """The last `share` of the dates of `rows` validates. Labels that reach into it do not teach.
+    """The last `share` of the dates of `rows` validates. Labels that reach into it are purged.
 
     Args:
         rows: The fold's usable samples, in the universe as it stood when the fold was fitted.
@@ -42,13 +43,15 @@ def divide(rows: Rows, target: Target, share: float, warmup: int) -> Training:
     sample_days = past.sample_days[samples]
     days = pd.unique(sample_days)
     held_out = max(MIN_VALID, round(share * len(days)))
-    learn_days, valid_days = days[:-held_out], days[-held_out:]
+    learn_days = days[:-held_out]
+    valid_days = days[-held_out:]
     if len(learn_days):
         clear = learn_days + max(target.task.steps) <= valid_days[0]
         learn_days = learn_days[clear | (learn_days > valid_days[0])]
     if len(learn_days) < MIN_LEARN:
         raise UserError(too_few_rows(past.name, len(past), len(learn_days), warmup))
-    learn, valid = (samples[np.isin(sample_days, part)] for part in (learn_days, valid_days))
+    learn = samples[np.isin(sample_days, learn_days)]
+    valid = samples[np.isin(sample_days, valid_days)]
     if (labels[learn] == labels[learn[0]]).all():
         raise UserError(
             f"Every training row up to {past.dates[learn_days.max()]:%Y-%m-%d} has the same label "

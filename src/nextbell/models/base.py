@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.frame import RAW
 from nextbell.core.stage import Stage
@@ -56,11 +55,6 @@ class Model(Stage):
         """Whether the model reads this block."""
         return block != RAW if self.reads is None else block in self.reads
 
-    def using(self, cache: Cache | None) -> Self:
-        """Let the model keep results in `cache`."""
-        self.cache = cache
-        return self
-
     def cannot_learn(self, task: Task) -> str:
         """Why the model cannot do `task`, as a clause with a remedy; empty if it can."""
         return ""
@@ -91,7 +85,7 @@ class Model(Stage):
 
     def updated(self, new: Samples, task: Task) -> Self:
         """A copy that has had an `update`; itself if it needs more samples than these."""
-        later = deepcopy(self).using(self.cache)
+        later = deepcopy(self)
         later.update(new, task)
         return later
 
@@ -102,7 +96,7 @@ class Model(Stage):
         """
         return [self.name] if np.array_equal(self.predict(samples), later.predict(samples)) else []
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """A copy that has learned `new` too, by `refit` or else by `update`; itself without both.
 
         Args:
@@ -113,7 +107,7 @@ class Model(Stage):
         """
         if type(self).refit is Model.refit:
             return self.updated(new, task) if self.can_update else self
-        later = copy(self).using(self.cache)
+        later = copy(self)
         later.refit(everything, task)
         return later
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.data.samples import Samples, Task
 from nextbell.models.base import Model
@@ -69,11 +68,6 @@ class Ensemble(Model):
         reasons = (member.cannot_learn(task) for member in self._members())
         return next((f"of one of its members, {reason}" for reason in reasons if reason), "")
 
-    def using(self, cache: Cache | None) -> Self:
-        for member in self.fitted_:
-            member.using(cache)
-        return super().using(cache)
-
     def warnings(self, test_start: pd.Timestamp) -> list[str]:
         return [text for member in self._members() for text in member.warnings(test_start)]
 
@@ -88,14 +82,14 @@ class Ensemble(Model):
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         task = replace(task, on_epoch=None)
-        self.fitted_ = [clone(member).using(self.cache) for member in self._members()]
+        self.fitted_ = [clone(member) for member in self._members()]
         for member in self.fitted_:
             member.fit(train, valid, task)
         return self
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
-        later = copy(self).using(self.cache)
-        later.fitted_ = [member.caught_up(everything, new, task, always) for member in self.fitted_]
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+        later = copy(self)
+        later.fitted_ = [member.refitted(everything, new, task, always) for member in self.fitted_]
         return self if later.fitted_ == self.fitted_ else later
 
     def update(self, new: Samples, task: Task) -> None:

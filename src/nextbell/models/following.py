@@ -69,7 +69,7 @@ class Following(Ensemble):
         self.record_ = np.zeros((len(counted), len(counted) + 1))
         return super().fit(train, valid, task)
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """By an update, so that the members are scored on `new` before they learn it."""
         return self.updated(new, task)
 

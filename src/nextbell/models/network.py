@@ -135,10 +135,10 @@ class Network(Model):
         self.attention_ = self._attention(valid)
         return self
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         # A pass over `new` alone hurts about as often as it helps, except in a ranking.
         if always or task.unit == STANDARD_SCORE:
-            return super().caught_up(everything, new, task, always)
+            return super().refitted(everything, new, task, always)
         return self
 
     def update(self, new: Samples, task: Task) -> None:

@@ -92,12 +92,12 @@ class PerComponent(SeriesModel):
         self.widths_ = np.maximum(np.sqrt(np.mean(errors**2, axis=0) / variance), 1e-3)
         return super().fit(train, valid, task)
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """The paths keep the width that the members' errors had before."""
-        own, later = _member_task(max(task.steps)), copy(self).using(self.cache)
+        own, later = _member_task(max(task.steps)), copy(self)
         whole, latest = (self._examples(part, own.steps)[:2] for part in (everything, new))
         later.fitted_ = [
-            member.caught_up(
+            member.refitted(
                 self._lesson(*whole, k, own), self._lesson(*latest, k, own), own, always
             )
             for k, member in enumerate(self.fitted_)

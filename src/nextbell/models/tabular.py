@@ -114,10 +114,10 @@ class Tabular(Model):
             self.kept_trees_ = _kept_trees(self.estimator_)
         return self
 
-    def caught_up(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
+    def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         if self.stop_early and not self.kept_trees_:
             return self
-        return super().caught_up(everything, new, task, always)
+        return super().refitted(everything, new, task, always)
 
     def refit(self, everything: Samples, task: Task) -> None:
         estimator = self._growing(self.kept_trees_) if self.kept_trees_ else clone(self.estimator)
