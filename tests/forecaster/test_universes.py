@@ -7,7 +7,8 @@ from sklearn.linear_model import Ridge
 import nextbell
 from nextbell import Direction, Forecaster, Rank, Returns, Universe, UserError
 from nextbell.data.datasets.simulation import simulate
-from nextbell.data.rows import Histories, Rows
+from nextbell.data.rows import Rows
+from nextbell.data.samples import Histories
 from nextbell.experiment.leakage.audit import audit
 from nextbell.experiment.run import evaluate
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
@@ -42,7 +43,7 @@ def test_a_ranks_return_starts_after_the_delay(three):
 
 def test_only_a_days_members_enter_its_ranks_and_labels(three):
     forecaster = Forecaster(Rank(), Ridge(), Returns(1), cross_section=CrossSectionalRank())
-    ranks = forecaster.input_chain().unscaled(three)(Rows.on(three).numbers).values[:, 0]
+    ranks = forecaster.input_chain().unscaled(three).rows(Rows.on(three).numbers).values[:, 0]
     assert ranks[three.sample_days == 1].tolist() == [0.5, -0.5]
     assert ranks[three.sample_days == 4] == pytest.approx([0, -2 / 3, 2 / 3])
     assert labels_of(Rank(delay=0), three)[three.sample_days == 0, 0].tolist() == [1, -1]

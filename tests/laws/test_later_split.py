@@ -84,7 +84,7 @@ def test_no_feature_set_changes(name, copies, cheap, request):
         tables = []
         for universe in copies:
             setup = build_setup(config, universe)
-            inputs = setup.forecaster.input_chain().unscaled(setup.universe)
+            inputs = setup.forecaster.input_chain().unscaled(setup.universe).rows
             tables.append(inputs(np.arange(len(universe.sample_days))).values)
         np.testing.assert_allclose(*tables, rtol=1e-4, atol=1e-5)
         if not any(hasattr(one, "levels") for one in sets):

@@ -127,7 +127,7 @@ def test_a_networks_refit_has_the_stored_rows_inputs_and_settings_and_is_kept(
     assert settings(refit.model_) == settings(old.model_)
     if hasattr(refit.model_, "weights_"):  # No release let a network learn the validation rows.
         assert refit.model_ is refit.as_validated().model_
-    unscaled = old.inputs_.unscaled(rows.universe)(Rows.on(rows.universe).numbers)
+    unscaled = old.inputs_.unscaled(rows.universe).rows(Rows.on(rows.universe).numbers)
     ours, theirs = (fit.inputs_.scaler_.transform(unscaled) for fit in (refit, old))
     features = ~ours.within(["denoised"])  # A denoiser may be a network too.
     # An encoder is one too, and its rounding moves the spread of a nearly constant column.

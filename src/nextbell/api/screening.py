@@ -112,7 +112,7 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
             f"Too few dates: {whole.name} has {stop:,} to screen on, and the features need the "
             f"first {chain.warmup:,}. Give a longer history, or a later split.test_start."
         )
-    features = chain.inputs_.unscaled(universe)
+    features = chain.inputs_.unscaled(universe).rows
     if not features(rows.numbers[:1]).names:
         raise UserError("There are no features to screen. Choose some, as in features=alpha158.")
     first_half = universe.known_at(universe.issues[stop // 2])

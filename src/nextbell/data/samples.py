@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.frame import SELECTED, Frame, LazyFrame, chunks
 from nextbell.core.paths import Paths
+from nextbell.data.rows import Rows
+from nextbell.data.universe import Universe
 
 STANDARD_SCORE = "standard score"  # The unit of labels of which only the order counts.
 
@@ -65,20 +69,6 @@ def log_loss(probabilities: np.ndarray, classes: np.ndarray) -> float:
     return float(-np.log(given.clip(1e-6, 1 - 1e-6)).mean())
 
 
-class Past(Protocol):
-    """Finds what precedes a sample. `data.histories.Histories` explains each method."""
-
-    def window_rows(self, rows: np.ndarray, window: int) -> np.ndarray: ...
-
-    def values(self, column: str, rows: np.ndarray, length: int, ahead: int) -> np.ndarray: ...
-
-    def spans(self, column: str, rows: np.ndarray) -> Iterator[np.ndarray]: ...
-
-    def days(self, rows: np.ndarray) -> np.ndarray: ...
-
-    def groups(self, attribute: str, rows: np.ndarray) -> np.ndarray: ...
-
-
 @dataclass(frozen=True)
 class Samples:
     """What a model learns from or forecasts. A sample is an instrument on a date.
@@ -99,12 +89,19 @@ class Samples:
     window: int
     y: np.ndarray | None = None
     task: Task = field(default_factory=Task)
-    _past: Past | None = None
+    _past: "Histories | None" = None
 
     @classmethod
     def of(cls, frame: Frame, labels: np.ndarray | None = None) -> Self:
         """Each row of `frame` as a sample with a window of one bar, and without price histories."""
         return cls(LazyFrame.of(frame), np.arange(len(frame.values)), 1, labels)
+
+    @classmethod
+    def at(cls, rows: Rows, frame: LazyFrame | None = None, window: int = 1) -> Self:
+        """The samples of `rows`, without labels. With no `frame` they offer only their bars."""
+        if frame is None:
+            frame = LazyFrame.of(Frame.of({}, 1))
+        return cls(frame, rows.numbers, window, _past=Histories(rows.universe))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -183,7 +180,76 @@ class Samples:
             )
         return replace(self, frame=frame)
 
-    def _bars(self) -> Past:
+    def _bars(self) -> "Histories":
         if self._past is None:
             raise ValueError("These samples have inputs only, and no bars.")
         return self._past
+
+
+class Histories:
+    """Looks up the bars that precede samples.
+
+    Args:
+        universe: Where the samples are. The methods take `rows`, which are their numbers in it.
+    """
+
+    def __init__(self, universe: Universe) -> None:
+        self._universe = universe
+        self._columns: dict[str, np.ndarray] = {}
+
+    def days(self, rows: np.ndarray) -> np.ndarray:
+        """Each sample's day."""
+        return self._universe.sample_days[rows]
+
+    def groups(self, attribute: str, rows: np.ndarray) -> np.ndarray:
+        """A number that the samples with one value of `attribute` share; -1 where it is unknown."""
+        if (table := self._universe.attribute(attribute)) is None:
+            return np.full(len(rows), -1)
+        instruments = self._universe.sample_instruments[rows]
+        return np.asarray(pd.factorize(table.to_numpy()[self.days(rows), instruments])[0])
+
+    def window_rows(self, rows: np.ndarray, window: int) -> np.ndarray:
+        """(rows, window): the instrument's samples on the last `window` days; -1 for none."""
+        days = self.days(rows)[:, None] + np.arange(1 - window, 1)
+        instruments = self._universe.sample_instruments[rows, None]
+        return np.where(days < 0, -1, self._universe.grid[np.maximum(days, 0), instruments])
+
+    def values(self, column: str, rows: np.ndarray, length: int, ahead: int) -> np.ndarray:
+        """(rows, length): the instrument's own last bars as of `ahead` days after each sample."""
+        instruments = self._universe.sample_instruments[rows]
+        positions = self._latest[self.days(rows) + ahead, instruments, None]
+        positions = positions + np.arange(1 - length, 1)
+        listed = positions >= self._starts[instruments, None]
+        return np.where(listed, self._column(column)[positions.clip(0)], np.nan)
+
+    def spans(self, column: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Each instrument's bars from the one before its first sample, most samples first."""
+        instruments = self._universe.sample_instruments[rows]
+        positions = self._latest[self.days(rows), instruments]
+        counts = np.bincount(instruments)
+        for instrument in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+            own = positions[instruments == instrument]
+            yield self._column(column)[max(own.min() - 1, self._starts[instrument]) : own.max() + 1]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """Where each instrument begins when all their bars are put end to end."""
+        return np.cumsum([0, *map(len, self._universe.bar_days)])[:-1]
+
+    @cached_property
+    def _latest(self) -> np.ndarray:
+        """(days, instruments): the place, in that order, of the last bar up to each day."""
+        traded = np.zeros(self._universe.members.shape, dtype=bool)
+        for instrument, days in enumerate(self._universe.bar_days):
+            traded[days, instrument] = True
+        return traded.cumsum(axis=0) - 1 + self._starts
+
+    def _column(self, name: str) -> np.ndarray:
+        if name not in self._columns:
+            tables = [market.bars for market in self._universe.markets.values()]
+            if not any(name in bars for bars in tables):
+                raise UserError(f"The model needs the column {name}, and this data has none.")
+            self._columns[name] = np.concatenate(
+                [bars[name] if name in bars else np.full(len(bars), np.nan) for bars in tables]
+            )
+        return self._columns[name]

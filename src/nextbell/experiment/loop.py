@@ -48,7 +48,7 @@ def walk(setup: Setup, folds: Sequence[Fold], workers: int = 1) -> list[Step]:
             setup.tuner.prepare(setup.forecaster, past, first.train_rows)
             training = setup.forecaster.plan(past, first.train_rows)
             shared = setup.forecaster.fresh().input_chain()
-            width = len(shared.prepare(training, universe)(training.learn[:1]).names)
+            width = len(shared.prepare(training, universe).names)
         if width * len(universe.sample_days) < LARGE:
             steps = side_by_side(partial(step, setup), folds, workers, "Folds")
             for taken in steps:

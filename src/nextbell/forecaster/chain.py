@@ -16,7 +16,7 @@ from nextbell.core.frame import DENOISED, RAW, LazyFrame
 from nextbell.core.progress import timed
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
-from nextbell.data.rows import Histories, Rows
+from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
@@ -411,8 +411,7 @@ class Forecaster(Stage):
 
     def _samples(self, unscaled: LazyFrame, rows: Rows, noisy: bool) -> Samples:
         frame = self.inputs_.for_windows(unscaled, rows, self.window, noisy)
-        histories = Histories(rows.universe)
-        return Samples(frame, rows.numbers, self.window, None, self.target.task, histories)
+        return replace(Samples.at(rows, frame, self.window), task=self.target.task)
 
     def _stages(self) -> list[Stage]:
         inputs = self.input_chain()

@@ -31,8 +31,6 @@ from nextbell.forecaster.scaling import Scaler
 from nextbell.selection.base import Selector
 from nextbell.targets.training import Training
 
-Unscaled = LazyFrame
-
 
 @dataclass(eq=False)
 class InputChain:

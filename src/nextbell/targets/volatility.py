@@ -9,10 +9,9 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.core.frame import Frame
 from nextbell.core.paths import Paths
 from nextbell.data.market import Market
-from nextbell.data.rows import Histories, Rows
+from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.models.har import LOG_VARIANCE, Har, range_variance
 from nextbell.targets import figures
@@ -118,7 +117,7 @@ class Volatility(Target):
         return pd.Series(variance, market.dates).rolling(self.horizon).mean()
 
     def _plain_har(self, training: Training, rows: Rows) -> np.ndarray:
-        bare = replace(Samples.of(Frame.of({}, 1)), _past=Histories(training.past))
+        bare = Samples.at(training.rows)
         warmed_up = training.everything[training.everything >= training.learn.min()]
         learn, valid, everything = (
             replace(bare, rows=part, y=training.labels[part])
@@ -127,7 +126,7 @@ class Volatility(Target):
         har = Har(leverage=False).fit(learn, valid, self.task)
         calibrator = self.calibrate(Calibrator(), har.predict(valid), training)
         har.refit(everything, self.task)
-        outputs = har.predict(replace(bare, rows=rows.numbers, _past=Histories(rows.universe)))
+        outputs = har.predict(Samples.at(rows))
         return Volatility.forecast(self, outputs, rows, calibrator)["y_pred"].to_numpy()
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:

@@ -256,7 +256,6 @@ def _test_denoisers_training_rows(fitted: Forecaster, market: Market) -> str:
     assert denoiser
     close = simulate(market.dates[: denoiser.warmup + 1000], seed=1)["close"]
     fitted_on_noise = clone(denoiser).fit(close)
-    fitted_on_noise.cache = fitted.cache
     gap = fitted_on_noise.transform(close) / close - 1
     if not gap.std() > 0:
         return ""
@@ -314,7 +313,7 @@ def _test_fitted_stages(
 def _outputs(fitted: Forecaster, universe: Universe, cut: int) -> dict[str, pd.DataFrame]:
     """What each stage gives for the samples up to the day `cut`, indexed by day."""
     rows = Rows.on(universe, np.arange(cut + 1))[-COMPARED_SAMPLES:]
-    unscaled = fitted.inputs_.unscaled(universe)(rows.numbers)
+    unscaled = fitted.inputs_.unscaled(universe).rows(rows.numbers)
     frames = {
         _stage_name(block): unscaled.take(unscaled.within([block]))
         for block in dict.fromkeys(unscaled.blocks)

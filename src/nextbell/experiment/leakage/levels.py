@@ -45,7 +45,7 @@ def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) ->
     rows = np.sort(samples)[-CHECKED:]
     as_given = replace(universe, quoted_levels=False)
     ours, theirs = (
-        chain.inputs_.unscaled(data, universe.sample_days[rows[0]])(rows)
+        chain.inputs_.unscaled(data, universe.sample_days[rows[0]]).rows(rows)
         for data in (as_given, as_given.with_markets(rescaled))
     )
     same = np.isclose(ours.values, theirs.values, rtol=1e-3, atol=1e-5, equal_nan=True).mean(axis=0)

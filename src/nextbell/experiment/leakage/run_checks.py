@@ -189,7 +189,7 @@ def _outcome_among_columns(fitted: Forecaster, past: Universe) -> str:
         return ""
     rows = Rows(past, np.sort(fitted.learn_rows_)[-OUTCOME_SAMPLES:])
     outcome_ranks = _outcomes(fitted, rows).rank()
-    frame = fitted.inputs_.unscaled(past)(rows.numbers)
+    frame = fitted.inputs_.unscaled(past).rows(rows.numbers)
     frame = frame.take(frame.within(blocks))
     for name, column in zip(frame.names, frame.values.T, strict=True):
         for values in (column, column / rows.close):

@@ -16,6 +16,7 @@ from nextbell.core.cache import Cache
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
+from nextbell.core.frame import LazyFrame
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
@@ -28,7 +29,7 @@ from nextbell.experiment.evaluation.splits import Fold, WalkForward
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.feature_table import named
-from nextbell.forecaster.inputs import InputChain, Unscaled
+from nextbell.forecaster.inputs import InputChain
 from nextbell.forecaster.row_filter import RowFilter
 from nextbell.forecaster.scaling import Scaler
 from nextbell.selection.base import Selector
@@ -261,12 +262,12 @@ class PeekingInputs(InputChain):
             return self._whole_denoiser()
         return super().fit_denoiser(denoiser, training)
 
-    def fit_scaler(self, unscaled: Unscaled, training: Training) -> Scaler:
+    def fit_scaler(self, unscaled: LazyFrame, training: Training) -> Scaler:
         if "scaler" in self.forecaster.on:
             unscaled, training = self._everything(training)
         return super().fit_scaler(unscaled, training)
 
-    def fit_selector(self, unscaled: Unscaled, training: Training, task: Task) -> Selector | None:
+    def fit_selector(self, unscaled: LazyFrame, training: Training, task: Task) -> Selector | None:
         if "feature_selector" in self.forecaster.on:
             unscaled, training = self._everything(training)
         return super().fit_selector(unscaled, training, task)
@@ -283,7 +284,7 @@ class PeekingInputs(InputChain):
             return self.cached_fit(WholeSeries(denoiser), closes, fit=WholeSeries.fit_all)
         return self.cached_fit(denoiser, max(closes.values(), key=len))
 
-    def _everything(self, training: Training) -> tuple[Unscaled, Training]:
+    def _everything(self, training: Training) -> tuple[LazyFrame, Training]:
         universe = self.forecaster.whole
         whole = self.forecaster.plan(universe, np.arange(len(universe)))
         return self.unscaled(universe), replace(whole, learn=whole.everything, valid=training.valid)

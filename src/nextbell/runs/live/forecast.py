@@ -280,7 +280,7 @@ def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:
     if not sourced:
         return
     frame = fitted.inputs_.scaler_.kept(
-        fitted.inputs_.unscaled(rows.universe, rows.days[0])(rows.numbers)
+        fitted.inputs_.unscaled(rows.universe, rows.days[0]).rows(rows.numbers)
     )
     if missing := frame.take(frame.within(sourced) & np.isnan(frame.values).all(axis=0)).names:
         raise UserError(
