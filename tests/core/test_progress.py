@@ -1,12 +1,11 @@
 import re
-import time
 
 import pytest
 
 import nextbell as nb
 from nextbell.core import progress
 from nextbell.core.progress import track
-from nextbell.core.workers import can_fork, side_by_side
+from nextbell.core.workers import side_by_side
 
 
 @pytest.fixture
@@ -15,7 +14,7 @@ def at_once(monkeypatch):
     monkeypatch.setattr(progress, "NEXT_LINE", 0)
 
 
-def test_the_time_left_is_known_after_the_first_batch(monkeypatch, capsys):
+def test_the_time_left_is_that_of_the_outermost_loop_that_has_moved(monkeypatch, capsys):
     clock = [1.0]
     monkeypatch.setattr(progress, "monotonic", lambda: clock[0])
     monkeypatch.setattr(progress, "FIRST_LINE", 10)
@@ -26,22 +25,18 @@ def test_the_time_left_is_known_after_the_first_batch(monkeypatch, capsys):
             if epoch == 3:
                 break
     lines = capsys.readouterr().err.splitlines()
-    # 60 batches of 12 seconds are 12 minutes, and a line comes every minute.
-    assert lines[0] == "Folds 0/3, Epochs 0/4, Batches 1/5: at least 12 min left"
-    assert lines[-1] == "Folds 2/3, Epochs 3/4, Batches 1/5: about 48 s left"
+    # A batch takes 12 seconds, and a line comes every minute.
+    assert lines[0] == "Folds 0/3, Epochs 0/4, Batches 1/5: at least 48 s left"
+    assert lines[2] == "Folds 0/3, Epochs 2/4, Batches 1/5: at least 2 min left"
+    assert lines[4] == "Folds 1/3, Epochs 0/4, Batches 1/5: about 8 min left"
     assert len(lines) == 12
 
 
-@pytest.mark.skipif(not can_fork(), reason="only forks share their estimates")
-def test_a_worker_tells_its_parent_the_time_left(at_once, capsys):
-    def work(_):
-        for step in track(range(36_000), "Steps"):
-            time.sleep(0.1)
-            if step == 12:
-                return
-
-    side_by_side(work, [0, 1], 2, "Folds")
-    assert re.search(r"Folds 0/2: at least [\d.]+ (min|h) left", capsys.readouterr().err)
+def test_only_the_parent_shows_progress(at_once, capfd):
+    side_by_side(lambda _: list(track(range(3), "Steps")), [0, 1], 2, "Folds")
+    shown = capfd.readouterr().err
+    assert "Folds 2/2" in shown
+    assert "Steps" not in shown
 
 
 @pytest.mark.parametrize(("model", "counted"), [("mlp", "Batches"), ("lightgbm", "Trees")])

@@ -150,20 +150,19 @@ def test_state_cannot_replace_the_parameters(folder):
     assert bundle.load(folder.parent).fitted.window == 5
 
 
-def test_every_class_of_a_shipped_option_has_a_key_and_declares_what_it_reaches():
+def test_every_class_of_a_shipped_option_is_trusted_and_declares_what_it_reaches():
     outside = {"path", "file", "url", "encoder", "pretrained"}
     files = [path for path in conf_dir().glob("*/*.yaml") if path.parent.name != "tracker"]
     for node in class_names.nodes([yaml.safe_load(path.read_text("utf-8")) for path in files]):
         name = node.get("_target_", "")
         if name.startswith("nextbell."):
-            assert class_names.key_of(name).startswith("nextbell:"), name
             trust.check_config({"_target_": name}, [])
             declared = {reach.parameter for reach in trust.reaches_of(name)}
             # The mixer's `encoder` is a kind of layer.
             assert outside & set(node) <= declared or name.endswith(".Mixer"), name
 
 
-def test_every_class_that_a_bundle_may_name_is_declared_in_its_module():
+def test_every_class_that_a_bundle_may_name_is_found_again():
     found = pkgutil.walk_packages(nextbell.__path__, "nextbell.")
     for module in (import_module(one.name) for one in found if one.name != "nextbell.__main__"):
         for name, kind in vars(module).items():
@@ -174,9 +173,16 @@ def test_every_class_that_a_bundle_may_name_is_declared_in_its_module():
                 and trust._allowed(path)
             ):
                 key = class_names.key_of(path)
-                assert key != path and class_names.path_of(key) == path, (
-                    f"Add {path} to classes.yaml."
+                assert class_names.path_of(key) == path, (
+                    f"{path} has moved, or shares its name. Say so in core/classes.yaml."
                 )
+
+
+def test_a_class_that_was_stored_under_its_path_is_found_after_a_move():
+    new = {"_target_": "nextbell.denoise.kalman.Kalman"}
+    assert class_names.with_paths(class_names.with_keys(new)) == new
+    moved = class_names.with_paths({"_target_": "nextbell.denoise.shrinkage.Wavelet"})
+    assert moved == {"_target_": "nextbell.denoise.wavelet.Wavelet"}
 
 
 def test_the_shipped_feature_sets_need_no_trust():

@@ -1,4 +1,6 @@
-# Every class that a stored run may name: its family, which never changes, and its path today.
+# Where stored runs find a class: its family, which never changes, and its path today.
+# A new class needs no line, since it is stored under its import path. Add one when you move it,
+# under the package that it was in.
 core:
   - nextbell.core.stage.Stage
   - nextbell.core.storable.Storable

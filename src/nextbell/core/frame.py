@@ -116,9 +116,6 @@ class LazyFrame:
         """Each column's name."""
         return self._first.names
 
-    def __call__(self, rows: np.ndarray) -> Frame:
-        return self.rows(rows)
-
     def rows(self, rows: np.ndarray) -> Frame:
         """The frame of the samples with these numbers.
 

@@ -1,8 +1,8 @@
 """Progress and notices, both on stderr.
 
-Loops nest, as batches do in epochs and epochs in folds. One line shows them all, and the time left
-comes from the innermost that has moved, so it is known long before the first fold ends. A terminal
-gets a bar, and a log or a notebook a line now and then.
+Loops nest, as batches do in epochs and epochs in folds. One line counts them all, and gives the
+time left in the outermost that has ended an item. A terminal gets a bar, and a log or a notebook a
+line now and then. Workers show nothing.
 """
 
 import logging
@@ -16,7 +16,9 @@ from time import monotonic, perf_counter
 from typing import TypeVar
 
 T = TypeVar("T")
-FIRST_LINE, NEXT_LINE, NEXT_BAR = 10.0, 60.0, 0.2  # Seconds.
+FIRST_LINE = 10.0  # Seconds until a log gets its first line.
+NEXT_LINE = 60.0  # Seconds between its lines.
+NEXT_BAR = 0.2  # Seconds between the redrawings of a terminal's bar.
 
 
 @contextmanager
@@ -35,7 +37,8 @@ def notice(text: str) -> None:
 def show_log() -> None:
     """Make what the readers log appear as notices."""
     logger = logging.getLogger("nextbell")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.handlers = [logging.StreamHandler()]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
 
 
@@ -48,33 +51,24 @@ class Loop:
         total: How many items there are, or at least will be. It may be raised on the way.
         width: How many of them are worked on at a time.
         done: How many have ended.
-        item_ends: When a worker expects to end the item in hand, on the `monotonic` clock.
     """
 
     description: str
     total: int
     width: int = 1
     done: int = 0
-    item_ends: float = 0.0
     started: float = field(default_factory=lambda: monotonic())
-    _round_started: float = 0.0
 
     def advance(self) -> None:
         """An item has ended."""
-        self.done, self.item_ends = self.done + 1, 0.0
-        if self.done % self.width == 0:
-            self._round_started = monotonic()
+        self.done += 1
         refresh()
 
-    def seconds_left(self, in_item: float, now: float) -> float:
-        """To its end, given what is known to be left of the item in hand. 0 if nothing is known."""
-        in_item, rounds = max(in_item, self.item_ends - now), self.done // self.width
-        begun = self._round_started or self.started
-        if not (rounds or in_item):
-            return 0.0
-        usual = (begun - self.started) / rounds if rounds else now - begun + in_item
-        later = math.ceil(self.total / self.width) - rounds - 1
-        return max(0.0, max(in_item, usual - (now - begun)) + later * usual)
+    def seconds_left(self) -> float:
+        """To its end, at its pace so far. At least one item must have ended."""
+        rounds_done = math.ceil(self.done / self.width)
+        rounds_left = math.ceil((self.total - self.done) / self.width)
+        return (monotonic() - self.started) / rounds_done * rounds_left
 
 
 @dataclass
@@ -82,7 +76,7 @@ class _Screen:
     """This process's stderr: the loops under way, outermost first, and how they are shown."""
 
     loops: list[Loop] = field(default_factory=list)
-    show: Callable[[float], None] | None = None  # Gets the seconds left.
+    show: Callable[[str], None] | None = None
     due: float = 0.0
     interval: float = NEXT_BAR
 
@@ -96,7 +90,8 @@ def track(
     """Iterate, and show the progress. A loop that may end early says how many items it needs."""
     with tracking(description, len(items)) as loop:
         for item in items:
-            loop.total = min(len(items), at_least()) if at_least else loop.total
+            if at_least:
+                loop.total = min(len(items), at_least())
             yield item
             loop.advance()
 
@@ -104,55 +99,65 @@ def track(
 @contextmanager
 def tracking(description: str, total: int, width: int = 1) -> Iterator[Loop]:
     """Show the progress of a loop, whose `advance` the caller calls."""
-    loop, loops = Loop(description, total, width), _screen.loops
+    loop = Loop(description, total, width)
     with ExitStack() as stack:
-        if not loops and not multiprocessing.parent_process():
-            stack.callback(setattr, _screen, "show", None)
-            if sys.stderr.isatty():
-                _screen.show, _screen.due, _screen.interval = _bar(stack), 0.0, NEXT_BAR
-            else:
-                _screen.show, _screen.due = _line, loop.started + FIRST_LINE
-                _screen.interval = NEXT_LINE
-        loops.append(loop)
-        stack.callback(loops.remove, loop)
+        if not _screen.loops and not multiprocessing.parent_process():
+            _start_showing(stack)
+        _screen.loops.append(loop)
+        stack.callback(_screen.loops.remove, loop)
         refresh()
         yield loop
 
 
 def refresh() -> None:
     """Show the progress, unless it was shown a moment ago."""
-    if _screen.show and _screen.loops and (now := monotonic()) >= _screen.due:
-        _screen.due, left = now + _screen.interval, 0.0
-        for loop in reversed(_screen.loops):
-            left = loop.seconds_left(left, now)
-        _screen.show(left)
+    if _screen.show and _screen.loops and monotonic() >= _screen.due:
+        _screen.due = monotonic() + _screen.interval
+        _screen.show(_status())
 
 
-def report_to(show: Callable[[float], None] | None) -> None:
-    """In a worker: forget the parent's loops, and give `show` the seconds left of its own."""
-    _screen.loops, _screen.show, _screen.due, _screen.interval = [], show, 0.0, NEXT_BAR
+def silence() -> None:
+    """In a worker: forget the loops of the parent, which alone shows progress."""
+    _screen.loops = []
+    _screen.show = None
 
 
-def duration(seconds: float) -> str:
+def _start_showing(stack: ExitStack) -> None:
+    """Show progress in the way that suits stderr, until `stack` closes."""
+    stack.callback(silence)
+    if sys.stderr.isatty():
+        _screen.show = _bar(stack)
+        _screen.due = 0.0
+        _screen.interval = NEXT_BAR
+    else:
+        _screen.show = notice
+        _screen.due = monotonic() + FIRST_LINE
+        _screen.interval = NEXT_LINE
+
+
+def _status() -> str:
+    """Such as `Folds 1/3, Epochs 2/40: about 4 min left`."""
+    loops = [loop for loop in _screen.loops if loop.total > 1] or _screen.loops[:1]
+    counts = ", ".join(f"{loop.description} {loop.done:,}/{loop.total:,}" for loop in loops)
+    for loop in loops:
+        if 0 < loop.done < loop.total:
+            # An inner loop knows nothing of the work that follows it.
+            bound = "about" if loop is _screen.loops[0] else "at least"
+            return f"{counts}: {bound} {_duration(loop.seconds_left())} left"
+    return counts
+
+
+def _duration(seconds: float) -> str:
     """In the unit that a person would use."""
     if seconds < 90:
         return f"{math.ceil(seconds)} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
-def _words(left: float) -> str:
-    loops = [loop for loop in _screen.loops if loop.total > 1] or _screen.loops[:1]
-    counts = ", ".join(f"{loop.description} {loop.done:,}/{loop.total:,}" for loop in loops)
-    # Until an item has ended, nothing is known of the stages that it has not reached.
-    bound = "about" if _screen.loops[0].done else "at least"
-    return f"{counts}: {bound} {duration(left)} left" if left else counts
-
-
-def _line(left: float) -> None:
-    notice(_words(left))
-
-
-def _bar(stack: ExitStack) -> Callable[[float], None]:
+def _bar(stack: ExitStack) -> Callable[[str], None]:
+    """Draw a bar for the outermost loop until `stack` closes. Returns what updates it."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -160,9 +165,8 @@ def _bar(stack: ExitStack) -> Callable[[float], None]:
     bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
     task = bar.add_task("", total=None)
 
-    def show(left: float) -> None:
-        spent = monotonic() - _screen.loops[0].started
-        total = spent + left if left else math.inf
-        bar.update(task, description=_words(left), completed=spent / total, total=1)
+    def show(status: str) -> None:
+        outermost = _screen.loops[0]
+        bar.update(task, description=status, completed=outermost.done, total=outermost.total)
 
     return show

@@ -1,6 +1,5 @@
 """The one pool of worker processes, for folds, figures, trials and a sweep's jobs."""
 
-import mmap
 import multiprocessing
 import os
 import pickle
@@ -22,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from nextbell.core.errors import UserError
 from nextbell.core.own_code import safe_start
-from nextbell.core.progress import refresh, report_to, track, tracking
+from nextbell.core.progress import refresh, silence, track, tracking
 from nextbell.core.threads import allotted
 
 Item = TypeVar("Item")
@@ -56,8 +55,13 @@ class Workers(Generic[Item, Output]):
     """
 
     def __init__(self, work: Callable[[Item], Output], count: int) -> None:
-        context = multiprocessing.get_context("fork") if can_fork() else get_context("loky")
-        sent = work if can_fork() else cloudpickle.dumps(work)
+        sent: Callable[[Item], Output] | bytes
+        if can_fork():
+            context = multiprocessing.get_context("fork")
+            sent = work
+        else:
+            context = get_context("loky")
+            sent = cloudpickle.dumps(work)
         threads = max(1, allotted() // count)
         self._new_pool = partial(ProcessPool, count, 0, _start, (sent, threads), context)
 
@@ -65,9 +69,8 @@ class Workers(Generic[Item, Output]):
         self._pool = self._new_pool()
         # In a fork, OpenMP would wait for ever on the forking thread's helpers. A new one has none.
         with warnings.catch_warnings(), safe_start(), ThreadPoolExecutor(1) as thread:
-            warnings.simplefilter(
-                "ignore", DeprecationWarning
-            )  # About forking beside idle threads.
+            # Python warns about forking beside idle threads.
+            warnings.simplefilter("ignore", DeprecationWarning)
             thread.submit(lambda: self._pool.active).result()
         return self
 
@@ -122,25 +125,15 @@ def side_by_side(
     work: Callable[[Item], Output], items: Sequence[Item], workers: int, description: str
 ) -> list[Output]:
     """`work` on each item, in up to `workers` processes. A worker's error is raised here."""
-    if min(workers, len(items)) < 2:
-        return [work(item) for item in track(items, description)]
-    order, outputs = range(len(items))[::-1], []  # Later items, such as folds, tend to be longer.
     count = min(workers, len(items))
-    # When each item should end. Forks share this memory with their parent.
-    ends: Any = [0.0] * len(items)
-    if can_fork():  # With no file behind it, which a full disk would turn into a bus error.
-        ends = memoryview(mmap.mmap(-1, 8 * len(items))).cast("d")
-
-    def reporting(i: int) -> Output:
-        report_to(lambda left: ends.__setitem__(i, time.monotonic() + left))
-        return work(items[i])
-
-    def meanwhile() -> None:
-        loop.item_ends = ends[order[loop.done]]
-        refresh()
-
-    with Workers(reporting, count) as pool, tracking(description, len(items), count) as loop:
-        for output in pool.outcomes(order, meanwhile):
+    if count < 2:
+        return [work(item) for item in track(items, description)]
+    order = range(len(items))[::-1]  # Later items, such as folds, tend to take longer.
+    outputs = []
+    # A worker is sent only an item's position, since a fork has the item already.
+    pool: Workers[int, Output] = Workers(lambda position: work(items[position]), count)
+    with pool, tracking(description, len(items), count) as loop:
+        for output in pool.outcomes(order):
             if isinstance(output, Exception):
                 raise output
             outputs.append(output)
@@ -164,7 +157,7 @@ def _start(work: Callable[[Any], Any] | bytes, threads: int) -> None:
     global _work
     os.environ.update(dict.fromkeys(THREAD_COUNTS, str(threads)))  # For libraries not yet loaded.
     threadpool_limits(threads)
-    report_to(None)
+    silence()
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     _work = pickle.loads(work) if isinstance(work, bytes) else work
 

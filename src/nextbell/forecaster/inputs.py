@@ -86,6 +86,7 @@ class InputChain:
         with timed(self.seconds, "denoiser"):
             if self.denoiser:
                 self.denoiser_ = self.fit_denoiser(self.denoiser, training)
+        self.using(self.cache)  # `cached_fit` gives a stage without one.
         return self.unscaled(universe)
 
     def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
@@ -177,13 +178,11 @@ class InputChain:
             *data: What it is fitted on.
             fit: Is called with the copy and `data`, in place of the stage's own `fit`.
         """
-        compute = partial(fit or type(stage).fit, clone(stage), *data)
+        # The fit is kept whole under its data. A key of the stage's own might outlast the fold.
+        compute = partial(fit or type(stage).fit, clone(stage).using(None), *data)
         if not self.cache:
             return compute()
-        fitted = self.cache.get(type(stage).__name__, fingerprint(stage, data), compute)
-        if isinstance(fitted, Stage):
-            fitted.using(self.cache)  # One that was read from the disk has none.
-        return fitted
+        return self.cache.get(type(stage).__name__, fingerprint(stage, data), compute)
 
     def _denoised(
         self, lookback: int | None, universe: Universe, since: int

@@ -255,7 +255,7 @@ def _test_denoisers_training_rows(fitted: Forecaster, market: Market) -> str:
     denoiser = fitted.inputs_.denoiser
     assert denoiser
     close = simulate(market.dates[: denoiser.warmup + 1000], seed=1)["close"]
-    fitted_on_noise = clone(denoiser).fit(close)
+    fitted_on_noise = clone(denoiser).using(None).fit(close).using(fitted.cache)
     gap = fitted_on_noise.transform(close) / close - 1
     if not gap.std() > 0:
         return ""
