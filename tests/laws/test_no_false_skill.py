@@ -14,12 +14,11 @@ from nextbell import Direction, Forecaster, Market, Returns, WalkForward
 from nextbell.data.datasets.simulation import simulate, simulate_universe
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.conclusion import identify
 from nextbell.experiment.config.compose import compose, options, settle
 from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.evaluation.verdict import LEVEL, judge
-from nextbell.experiment.loop import walk
+from nextbell.experiment.loop import naive_forecasts, walk
 from nextbell.experiment.run import evaluate
 from nextbell.experiment.setup import Setup
 from nextbell.features.alpha158 import Alpha158

@@ -9,7 +9,7 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.data.rows import Rows
-from nextbell.experiment.evaluation.regimes import regimes
+from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
@@ -17,8 +17,10 @@ from nextbell.portfolio.statement import Trading
 from nextbell.targets.base import Target
 from nextbell.targets.pooled import truth_of
 
-LEADING = ["date", "ticker", "target_date", "fold", "y_true", "y_pred"]
-DRAWN = 2500  # Points in a line.
+FIRST_COLUMNS = ["date", "ticker", "target_date", "fold", "y_true", "y_pred"]
+DRAWN = 2500  # The most points in a line of a figure.
+TREND_BARS = 126
+VOLATILITY_BARS = 21
 
 
 def conclude(
@@ -29,7 +31,7 @@ def conclude(
     outcomes_by: Target | None = None,
     traded: bool = True,
 ) -> Result:
-    """The result of a run.
+    """Join forecasts with their outcomes, judge them against the baselines, and trade them.
 
     Args:
         setup: As the user declared it.
@@ -39,27 +41,29 @@ def conclude(
         outcomes_by: The target that gives the truth, where a switch has replaced the declared one.
         traded: Whether the forecasts get a backtest.
     """
-    universe, target = setup.universe, setup.forecaster.target
+    universe = setup.universe
+    target = setup.forecaster.target
     issued = pd.concat([table.assign(fold=i) for i, table in enumerate(forecasts)])
     rows = Rows(universe, issued.index.to_numpy())
     when = identify(rows, target).assign(fold=issued.pop("fold"))
     known = when.join(truth_of(outcomes_by or target, rows), how="inner")
 
-    def scored(table: pd.DataFrame) -> pd.DataFrame:
-        table = known.join(table)
-        if "y_pred" not in table:
-            raise UserError(f"The tables of the target {type(target).__name__} need a y_pred.")
-        return table[[*table.filter(LEADING), *table.columns.drop(LEADING, errors="ignore")]]
+    predictions = _with_outcomes(issued, known, target)
+    rivals = {
+        name: _with_outcomes(pd.concat([fold[name] for fold in baselines]), known, target)
+        for name in baselines[0]
+    }
+    pending = when.join(issued).assign(**ranks(target, issued, rows)).drop(known.index)
 
-    predictions = scored(issued)
-    rivals = {name: scored(pd.concat([fold[name] for fold in baselines])) for name in baselines[0]}
     # Every forecast is traded, whether or not its outcome later exists.
     views = views_of(target, issued, rows) if traded else None
     trading = Trading(None)
+    signals = None
     if views is not None:
         trading = setup.backtest.run(universe, views, target.horizon, target.delay)
-    pending = when.join(issued).assign(**ranks(target, issued, rows)).drop(known.index)
+        signals = views.assign(date=universe.dates[views.index])
     outcomes = [*target.describe(universe, predictions), *trading.diagnostics]
+
     predictions = as_quoted(setup, predictions)
     rivals = {name: as_quoted(setup, table) for name, table in rivals.items()}
     return Result(
@@ -73,7 +77,7 @@ def conclude(
         positions=trading.positions,
         trades=trading.trades,
         leader=trading.leader,
-        signals=None if views is None else views.assign(date=universe.dates[views.index]),
+        signals=signals,
         regimes=regimes(universe).iloc[np.unique(rows.days)],
         outcomes=[_thinned(diagnostic) for diagnostic in outcomes],
         findings=universe.findings,
@@ -97,26 +101,57 @@ def ranks(target: Target, forecasts: pd.DataFrame, rows: Rows) -> dict[str, np.n
     if rows.universe.single:
         return {}
     view = target.view(forecasts.reset_index(drop=True), rows)
-    favour = (forecasts["y_pred"] if view is None else view["signal"]).groupby(rows.days)
-    return {"rank": favour.rank("first", ascending=False, na_option="bottom").to_numpy(int)}
+    scores = forecasts["y_pred"] if view is None else view["signal"]
+    places = scores.groupby(rows.days).rank("first", ascending=False, na_option="bottom")
+    return {"rank": places.to_numpy(int)}
 
 
 def identify(rows: Rows, target: Target) -> pd.DataFrame:
     """The `date`, the `ticker` in a universe, and the `target_date` of each sample."""
-    universe, days = rows.universe, rows.days
-    target_dates = universe.dates_ahead(days, target.reach)
-    columns = {"date": universe.dates[days], **rows.tickers(), "target_date": target_dates}
+    dates = rows.universe.dates[rows.days]
+    target_dates = rows.universe.dates_ahead(rows.days, target.reach)
+    columns = {"date": dates, **rows.tickers(), "target_date": target_dates}
     return pd.DataFrame(columns, index=rows.numbers)
 
 
 def views_of(target: Target, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame | None:
     """The forecasts as `Backtest.run` takes them; None if they give no side to trade."""
     views = target.view(forecasts.reset_index(drop=True), rows)
-    return None if views is None else views.set_axis(rows.days).assign(**rows.tickers())
+    if views is None:
+        return None
+    return views.set_axis(rows.days).assign(**rows.tickers())
+
+
+def regimes(universe: Universe) -> pd.DataFrame:
+    """By date, whether the members' equal-weighted index was `rising`, and whether it was `wild`.
+
+    It is rising if it stands above its level of `TREND_BARS` bars ago. It is wild if its volatility
+    over `VOLATILITY_BARS` bars is above the median of all such volatilities so far. So each date is
+    judged from the bars up to it alone.
+    """
+    closes = universe.table("close")
+    returns = (closes / closes.shift() - 1).where(universe.members).mean(axis="columns")
+    log_returns = np.log1p(returns.fillna(0))
+    volatility = log_returns.rolling(VOLATILITY_BARS, min_periods=2).std()
+    rising = log_returns.rolling(TREND_BARS, min_periods=1).sum() > 0
+    wild = volatility > volatility.expanding().median()
+    return pd.DataFrame({"rising": rising, "wild": wild}).rename_axis("date")
+
+
+def _with_outcomes(forecasts: pd.DataFrame, known: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """The forecasts whose outcome is `known`, with it, in the columns of predictions.csv."""
+    table = known.join(forecasts)
+    if "y_pred" not in table:
+        raise UserError(f"The tables of the target {type(target).__name__} need a y_pred.")
+    others = table.columns.drop(FIRST_COLUMNS, errors="ignore")
+    return table[[*table.filter(FIRST_COLUMNS), *others]]
 
 
 def _thinned(diagnostic: Diagnostic) -> Diagnostic:
+    """A figure of lines with at most `DRAWN` evenly spaced points, the last one among them."""
     if diagnostic.kind != "lines":
         return diagnostic
-    kept = np.arange(len(diagnostic.table))[:: -(len(diagnostic.table) // DRAWN + 1)][::-1]
+    points = len(diagnostic.table)
+    stride = points // DRAWN + 1
+    kept = np.arange((points - 1) % stride, points, stride)
     return replace(diagnostic, table=diagnostic.table.iloc[kept])

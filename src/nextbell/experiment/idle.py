@@ -1,11 +1,14 @@
 """Law 7: a setting changes what is computed, or the run says that it did nothing, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from nextbell.core.config_tree import has_key, value_at
 from nextbell.core.findings import Code, Finding
 from nextbell.core.frame import DENOISED, RAW
+from nextbell.experiment.loop import Step
 from nextbell.experiment.result import Origin, Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
@@ -43,6 +46,23 @@ def sentences(idle: Mapping[str, str], origin: Origin) -> list[Finding]:
     return warnings
 
 
+def idle_updates(setup: Setup, steps: Sequence[Step]) -> list[str]:
+    """Warnings that `split.update_every` moved a model less often than it says, or never."""
+    every = setup.split.update_every
+    updates = [unmoved for step in steps for unmoved in step.updates]
+    if every and not updates:
+        return [
+            f"split.update_every={every} did nothing: the test span ended, or the model was fitted "
+            "again, before an update was due. Lower it, or raise split.refit_every."
+        ]
+    counts = Counter(name for unmoved in updates for name in set(unmoved))
+    return [
+        f"{count:,} of the {len(updates):,} updates changed no forecast of {name}. "
+        f"split.update_every={every} may bring too few labels for it."
+        for name, count in counts.items()
+    ]
+
+
 def _as_typed(key: str, origin: Origin) -> str:
     """A config group with its chosen option, or any other key alone."""
     if key not in origin.choices and "@" not in key:
@@ -52,19 +72,19 @@ def _as_typed(key: str, origin: Origin) -> str:
 
 def _asked_in(place: str, origin: Origin) -> list[str]:
     """The user's settings that lie in `place`. One that turns a thing off is not counted."""
-    if _value(origin.config, place, unknown=True) in (None, {}, [], 0):
+    if _is_turned_off(origin.config, place):
         return []
     if place.startswith("features.") and "features" in origin.asked:
         return [place]  # One of the feature sets that they chose.
     return [key for key in origin.asked if f"{key}.".startswith(f"{place}.")]
 
 
-def _value(config: Any, key: str, unknown: Any) -> Any:
-    for name in key.split("."):
-        if not isinstance(config, dict) or name not in config:
-            return unknown
-        config = config[name]
-    return "false" if config is False else config
+def _is_turned_off(config: dict[str, Any], key: str) -> bool:
+    """Whether the key is null, empty or 0. `false` is a choice like any other."""
+    if not has_key(config, key):
+        return False
+    value = value_at(config, key)
+    return value is not False and value in (None, {}, [], 0)
 
 
 def _is_covered(key: str, idle: Reasons) -> bool:
@@ -79,8 +99,8 @@ def _unused(result: Result, setup: Setup) -> Reasons:
     unused = _unread_inputs(fitted, setup)
     parts = {"split": setup.split, "target": fitted.target, **fitted.get_params(deep=False)}
     for path, part in _parts(parts):
-        if idle_parameters := getattr(part, "idle_parameters", None):
-            unused |= {f"{path}.{name}": why for name, why in idle_parameters().items()}
+        if hasattr(part, "idle_parameters"):
+            unused |= {f"{path}.{name}": why for name, why in part.idle_parameters().items()}
     unused |= _unused_in_training(result, setup)
     if result.backtest is None:
         unused |= dict.fromkeys(("backtest", "portfolio"), "this target's forecasts are not traded")
@@ -102,7 +122,8 @@ def _parts(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _unread_inputs(fitted: Forecaster, setup: Setup) -> Reasons:
     """The stages whose output did not reach the model."""
-    model, inputs = as_model(fitted.model), fitted.inputs_
+    model = as_model(fitted.model)
+    inputs = fitted.inputs_
     if model.wants(RAW) and not inputs.scaler_.given_:
         return dict.fromkeys(INPUT_STAGES, f"the model {model.name} reads only the prices")
     unread = {}
@@ -128,8 +149,10 @@ def _unread_inputs(fitted: Forecaster, setup: Setup) -> Reasons:
 
 def _unused_in_training(result: Result, setup: Setup) -> Reasons:
     assert result.fitted
-    fitted, unused = result.fitted, {}
-    if fitted.window > 1 and not (model := as_model(fitted.model)).reads_window:
+    fitted = result.fitted
+    model = as_model(fitted.model)
+    unused = {}
+    if fitted.window > 1 and not model.reads_window:
         unused["window"] = (
             f"{model.name} reads no window, so it only delays the first training date"
         )

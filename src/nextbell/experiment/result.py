@@ -89,6 +89,17 @@ class Result:
         signals: The forecasts as the backtest traded them. A bundle holds them.
         fitted: The last fold's forecaster. It is not saved.
         final: The forecaster fitted on all the data, if that was asked for. A bundle holds it.
+
+    Example:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> method = nextbell.Forecaster(
+        ...     nextbell.Direction(), LogisticRegression(), [nextbell.Returns()], window=1
+        ... )
+        >>> result = nextbell.run(prices, method)
+        >>> list(result.predictions.columns[:5])
+        ['date', 'target_date', 'fold', 'y_true', 'y_pred']
+        >>> "majority" in result.scores.baselines
+        True
     """
 
     dataset: str
@@ -127,17 +138,23 @@ class Result:
     @property
     def tuned(self) -> dict[str, Any]:
         """The values that its search chose, by key; empty if it had no search."""
-        return dict(self.searches[-1].best.values) if self.searches else {}
+        if not self.searches:
+            return {}
+        return dict(self.searches[-1].best.values)
 
     @property
     def trials(self) -> pd.DataFrame | None:
         """The rows of trials.csv; None if it had no search."""
-        return table_of(self.searches) if self.searches else None
+        if not self.searches:
+            return None
+        return table_of(self.searches)
 
     @property
     def study(self) -> "optuna.Study | None":
         """Its search as an Optuna study; None if it had none."""
-        return self.searches[-1].study() if self.searches else None
+        if not self.searches:
+            return None
+        return self.searches[-1].study()
 
     @property
     def config(self) -> dict[str, Any]:

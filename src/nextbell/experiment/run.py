@@ -1,6 +1,7 @@
-"""A whole run: the switches before the loop, and the run's own checks after it."""
+"""A whole run: the switches, the loop, the run's own checks, and the result with its identity."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from time import perf_counter
 
@@ -13,14 +14,15 @@ from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import as_quoted, conclude, identify, ranks
+from nextbell.experiment.evaluation.splits import Fold
 from nextbell.experiment.evaluation.verdict import Provenance
-from nextbell.experiment.leakage import run_checks
+from nextbell.experiment.idle import idle_updates
+from nextbell.experiment.leakage.run_checks import check_run
 from nextbell.experiment.leakage.switches import rewrite
-from nextbell.experiment.loop import Step, idle_updates, walk
+from nextbell.experiment.loop import Step, walk
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster import explain
-from nextbell.forecaster.explain import is_random
 from nextbell.forecaster.reliance import reliance
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest
@@ -41,75 +43,110 @@ def evaluate(
     started = perf_counter()
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
     folds = setup.folds()
-    fits = [*folds, setup.last_fold()] if final and not setup.lookahead else folds
+    with_final = final and not setup.lookahead
+    if with_final:
+        folds.append(setup.last_fold())
+
     count = free_workers() if workers == "auto" else int(workers)
     if shared:
         key = fingerprint(replace(declared, backtest=Backtest()), final, walk)
-        steps, tuner = shared.get("Fits", key, lambda: (walk(setup, fits, count), setup.tuner))
-        setup = replace(setup, tuner=tuner)
-        for step in steps:
-            step.fitted.using(setup.forecaster.cache)
+        setup, steps = _walk_once(shared, key, setup, folds, count)
     else:
-        steps = walk(setup, fits, count)
-    steps, extra = steps[: len(folds)], steps[len(folds) :]
+        steps = walk(setup, folds, count)
+    final_step = steps.pop() if with_final else None
+    stage_seconds = _stage_seconds(steps)
+    trained = perf_counter()
+
+    result = _checked_and_judged(declared, setup, steps)
+    result = _with_explanations(result, setup, steps)
+    seconds = stage_seconds | {
+        "tuner": setup.tuner.seconds,
+        "evaluation": perf_counter() - trained,
+        "total": perf_counter() - started,
+    }
+    result = replace(result, seconds=seconds)
+    if final_step:
+        result = _with_final(result, setup, final_step, fold_number=len(steps))
+    return result
+
+
+def _walk_once(
+    shared: Cache, key: str, setup: Setup, folds: Sequence[Fold], workers: int
+) -> tuple[Setup, list[Step]]:
+    """The steps, from `shared` if it has them, and `setup` with the tuner that took them."""
+    steps, tuner = shared.get("Fits", key, lambda: (walk(setup, folds, workers), setup.tuner))
+    for step in steps:
+        step.fitted.using(setup.forecaster.cache)
+    return replace(setup, tuner=tuner), list(steps)
+
+
+def _stage_seconds(steps: Sequence[Step]) -> dict[str, float]:
     seconds: Counter[str] = Counter()
     for step in steps:
         seconds.update(step.fitted.seconds_)
-    trained = perf_counter()
+    return dict(seconds)
 
-    fitted, past = steps[-1].fitted, setup.universe.known_at(steps[-1].fold.cutoff)
-    feature_sets = fitted.feature_sets().values()
-    provenance = Provenance(setup.lookahead)
+
+def _checked_and_judged(declared: Setup, setup: Setup, steps: Sequence[Step]) -> Result:
+    """Check the steps for look-ahead, unless it was asked for, and score and trade them."""
+    forecasts = [step.forecasts for step in steps]
+    baselines = [step.baselines for step in steps]
     if not setup.lookahead:
-        provenance = run_checks.check_run(steps, setup.universe)
-    result = conclude(
-        replace(setup, forecaster=declared.forecaster) if setup.lookahead else setup,
-        [step.forecasts for step in steps],
-        [step.baselines for step in steps],
-        provenance,
-        outcomes_by=setup.forecaster.target,
-    )
-    warnings = [
-        *as_model(fitted.model).warnings(result.predictions["date"].iloc[0]),
-        *(text for feature_set in feature_sets for text in feature_set.warnings(setup.universe)),
-        *idle_updates(setup, steps),
-    ]
-    failures = [text for search in setup.tuner.searches[-1:] for text in search.warnings()]
-    findings = [
-        text for feature_set in feature_sets for text in feature_set.findings(setup.universe)
-    ]
-    stages = [
+        return conclude(setup, forecasts, baselines, check_run(steps, setup.universe))
+    # The result shows the declared target, but the outcomes are those that the switches made.
+    shown = replace(setup, forecaster=declared.forecaster)
+    provenance = Provenance(setup.lookahead)
+    return conclude(shown, forecasts, baselines, provenance, outcomes_by=setup.forecaster.target)
+
+
+def _with_explanations(result: Result, setup: Setup, steps: Sequence[Step]) -> Result:
+    """`result` with what the fitted stages and the tuner have to show, and to warn of."""
+    fitted = steps[-1].fitted
+    past = setup.universe.known_at(steps[-1].fold.cutoff)
+
+    findings = list(result.findings)
+    warnings = list(result.warnings)
+    warnings += as_model(fitted.model).warnings(result.predictions["date"].iloc[0])
+    for feature_set in fitted.feature_sets().values():
+        findings += feature_set.findings(setup.universe)
+        warnings += feature_set.warnings(setup.universe)
+    findings += explain.left_out(fitted, past)
+    warnings += idle_updates(setup, steps)
+    if setup.tuner.searches:
+        warnings += setup.tuner.searches[-1].warnings()
+
+    figures = [
         *explain.diagnose(fitted, past),
         *reliance(fitted.as_validated(), past),
         *explain.stability([step.fitted for step in steps]),
         *setup.tuner.diagnostics(),
     ]
-    times = {"tuner": setup.tuner.seconds, "evaluation": perf_counter() - trained}
-    result = replace(
+    return replace(
         result,
-        stages=stages,
-        findings=(*result.findings, *findings, *explain.left_out(fitted, past)),
-        warnings=(*result.warnings, *warnings, *failures),
+        stages=figures,
+        findings=tuple(findings),
+        warnings=tuple(warnings),
         searches=setup.tuner.searches,
-        seconds={**seconds, **times, "total": perf_counter() - started},
         validation_loss=steps[0].fitted.valid_loss_,
         parameters=fitted.model_.size() if fitted.model_ else None,
-        random=is_random(fitted, setup.tuner),
+        random=explain.is_random(fitted, setup.tuner),
         fitted=fitted,
     )
-    return _with_final(result, extra[0], setup, len(folds)) if extra else result
 
 
-def _with_final(result: Result, last: Step, setup: Setup, fold: int) -> Result:
+def _with_final(result: Result, setup: Setup, final: Step, fold_number: int) -> Result:
     """One forecast stands for the next bar: that of the fit which `predict` will use."""
     pending = result.pending[result.pending["date"] < setup.universe.dates[-1]]
-    if len(last.forecasts):
-        rows = Rows(setup.universe, last.forecasts.index.to_numpy())
-        latest = (
-            identify(rows, result.target).assign(fold=fold).join(as_quoted(setup, last.forecasts))
-        )
-        pending = pd.concat([pending, latest.assign(**ranks(result.target, last.forecasts, rows))])
-    return replace(result, pending=pending.reset_index(drop=True), final=last.fitted)
+    if len(final.forecasts):
+        rows = Rows(setup.universe, final.forecasts.index.to_numpy())
+        latest = identify(rows, result.target).assign(fold=fold_number)
+        latest = latest.join(as_quoted(setup, final.forecasts))
+        latest = latest.assign(**ranks(result.target, final.forecasts, rows))
+        pending = pd.concat([pending, latest])
+    return replace(result, pending=pending.reset_index(drop=True), final=final.fitted)
+
+
+# What tells whether two runs had the same data, or the same code
 
 
 def data_digest(universe: Universe) -> str:

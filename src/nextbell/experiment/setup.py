@@ -22,8 +22,12 @@ SWITCHES = (
 
 def switches(names: object) -> tuple[str, ...]:
     """The switches that the value of `lookahead` names: one name, a list of them, or None."""
-    given = [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
-    for name in given if names is not None else ():
+    if names is None:
+        return ()
+    if not isinstance(names, list | tuple):
+        names = [names]
+    given = [str(name) for name in names]
+    for name in given:
         choose(dict.fromkeys(SWITCHES), name, "lookahead")
     return tuple(name for name in SWITCHES if name in given)
 
@@ -53,34 +57,21 @@ class Setup:
 
     def folds(self) -> list[Fold]:
         """The folds with samples to forecast. What cannot work is refused, before any training."""
-        universe, forecaster, target = self.universe, self.forecaster, self.forecaster.target
-        target.check_parameters()
-        unscored = UserError(
-            f"No test forecast could be scored: none has its outcome, {target.reach:,} bars later, "
-            "in the data. Set an earlier split.test_start, or a shorter target.horizon."
-        )
-        if target.reach >= len(universe):
-            raise unscored
-        forecaster.check()
-        if self.split.update_every and not (model := as_model(forecaster.model)).can_update:
-            raise UserError(
-                f"The model {model.name} cannot be updated. Use split.refit_every in place of "
-                "split.update_every, or a network, lightgbm, xgboost or catboost."
-            )
-        planned, folds = self.split.folds(universe), []
+        self._check_method()
+        planned = self.split.folds(self.universe)
         # A later fold that trains on all of the first one's dates cannot have too few.
-        for fold in planned if self.split.train_bars else planned[:1]:
-            forecaster.plan(universe.known_at(fold.cutoff), fold.train_rows)
+        could_be_short = planned if self.split.train_bars else planned[:1]
+        for fold in could_be_short:
+            self.forecaster.plan(self.universe.known_at(fold.cutoff), fold.train_rows)
+
+        folds = []
         for fold in planned:
-            if len(rows := forecaster.usable(universe, fold.test_rows)):
+            rows = self.forecaster.usable(self.universe, fold.test_rows)
+            if len(rows):
                 folds.append(Fold(fold.train_rows, np.unique(rows.days), fold.cutoff))
-        if not folds:
-            raise unscored
-        if not np.isfinite(
-            labels_of(target, universe)[universe.samples_on(folds[0].test_rows)]
-        ).any():
-            raise unscored
-        self.backtest.check(universe, folds[0].test_rows[0], folds[-1].test_rows[-1])
+        if not folds or not self._has_outcomes(folds[0]):
+            raise self._nothing_to_score()
+        self.backtest.check(self.universe, folds[0].test_rows[0], folds[-1].test_rows[-1])
         return folds
 
     def last_fold(self) -> Fold:
@@ -88,5 +79,29 @@ class Setup:
         last = len(self.universe) - 1
         return Fold(self.split.train_rows(last), np.array([last]), self.universe.issues[last])
 
+    def _check_method(self) -> None:
+        self.forecaster.target.check_parameters()
+        if self.forecaster.target.reach >= len(self.universe):
+            raise self._nothing_to_score()
+        self.forecaster.check()
+        model = as_model(self.forecaster.model)
+        if self.split.update_every and not model.can_update:
+            raise UserError(
+                f"The model {model.name} cannot be updated. Use split.refit_every in place of "
+                "split.update_every, or a network, lightgbm, xgboost or catboost."
+            )
+
+    def _has_outcomes(self, fold: Fold) -> bool:
+        labels = labels_of(self.forecaster.target, self.universe)
+        return bool(np.isfinite(labels[self.universe.samples_on(fold.test_rows)]).any())
+
+    def _nothing_to_score(self) -> UserError:
+        reach = self.forecaster.target.reach
+        return UserError(
+            f"No test forecast could be scored: none has its outcome, {reach:,} bars later, "
+            "in the data. Set an earlier split.test_start, or a shorter target.horizon."
+        )
+
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy goes through the constructor, so that its universe remembers features too."""
         return Setup, tuple(getattr(self, entry.name) for entry in fields(self))

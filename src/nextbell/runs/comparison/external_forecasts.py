@@ -16,9 +16,9 @@ from nextbell.data.readers.table import Reading, Table, as_text
 from nextbell.data.rows import Rows
 from nextbell.data.tickers import few_match, matches
 from nextbell.data.universe import Universe
-from nextbell.experiment.baselines import naive_forecasts
 from nextbell.experiment.conclusion import as_quoted, conclude
 from nextbell.experiment.evaluation.verdict import Provenance
+from nextbell.experiment.loop import naive_forecasts
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.rows import divide

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.experiment.baselines import naive_forecasts
+from nextbell.experiment.loop import naive_forecasts
 from nextbell.runs.store.bundle import ABOUT, FOLDER, Bundle
 from nextbell.runs.store.documents import finite, read_json, write_json
 from nextbell.runs.store.folder import RUN
