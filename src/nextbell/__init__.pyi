@@ -60,6 +60,7 @@ from .selection.base import Ranker as Ranker
 from .selection.base import Selector as Selector
 from .selection.cae import Cae as Cae
 from .targets.base import Target as Target
+from .targets.base import Training as Training
 from .targets.calibration import Calibrator as Calibrator
 from .targets.change_point import ChangePoint as ChangePoint
 from .targets.classes import Classes as Classes
@@ -71,7 +72,6 @@ from .targets.path import PricePath as PricePath
 from .targets.price import Price as Price
 from .targets.price import Return as Return
 from .targets.rank import Rank as Rank
-from .targets.training import Training as Training
 from .targets.trend import Trend as Trend
 from .targets.volatility import Volatility as Volatility
 from .tuning.search import Search as Search

@@ -13,7 +13,7 @@ from nextbell.experiment.leakage.audit import audit
 from nextbell.experiment.run import evaluate
 from nextbell.forecaster.cross_section import CrossSectionalRank, CrossSectionalZscore
 from nextbell.runs.report.answer import next_forecast
-from nextbell.targets.pooled import labels_of, truth_of
+from nextbell.targets.base import labels_of, truth_of
 
 MANY = "dataset=planted_universe", "dataset.stocks=12", "dataset.rows=450"
 DATES = pd.bdate_range("2020-01-06", periods=5)

@@ -13,7 +13,7 @@ from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.config.instantiate import build
 from nextbell.features.candles import Candles
-from nextbell.targets.pooled import truth_of
+from nextbell.targets.base import truth_of
 from nextbell.targets.volatility import Volatility
 
 DATES = pd.bdate_range("2005-01-03", periods=1050)

@@ -25,8 +25,8 @@ from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.rows import divide
 from nextbell.numerics.stats.comparison import diebold_mariano
 from nextbell.runs.comparison.leaderboard import standings
+from nextbell.targets.base import truth_of
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.pooled import truth_of
 from nextbell.targets.tables import columns_of
 
 # The baselines that no forecast can beat, without drift and with it. Beating the rest is real: a

@@ -20,7 +20,7 @@ from nextbell.experiment.leakage import run_checks
 from nextbell.experiment.leakage.switches import rewrite
 from nextbell.experiment.loop import walk
 from nextbell.experiment.setup import SWITCHES
-from nextbell.targets.pooled import labels_of
+from nextbell.targets.base import labels_of
 
 NOT_STAGES = {"hydra", "parts", "tracker", "budget"}
 GROUPS = sorted({one.name for one in conf_dir().iterdir() if one.is_dir()} - NOT_STAGES)

@@ -14,8 +14,7 @@ from nextbell.experiment.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
 from nextbell.portfolio.statement import Trading
-from nextbell.targets.base import Target
-from nextbell.targets.pooled import truth_of
+from nextbell.targets.base import Target, truth_of
 
 FIRST_COLUMNS = ["date", "ticker", "target_date", "fold", "y_true", "y_pred"]
 DRAWN = 2500  # The most points in a line of a figure.

@@ -17,8 +17,7 @@ from nextbell.experiment.evaluation.splits import Fold
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.rows import labelled
-from nextbell.targets.base import Target
-from nextbell.targets.training import Training
+from nextbell.targets.base import Target, Training
 
 LARGE = 200_000_000  # Numbers in the features. Beyond that, two fits at once need too much memory.
 COMPARED = 64  # Samples, rounded up to whole dates, that show whether an update moved a model.

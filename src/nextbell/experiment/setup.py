@@ -10,7 +10,7 @@ from nextbell.experiment.evaluation.splits import Fold, WalkForward
 from nextbell.forecaster.chain import Forecaster
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest
-from nextbell.targets.pooled import labels_of
+from nextbell.targets.base import labels_of
 from nextbell.tuning.tuner import Tuner
 
 # The switches that cause look-ahead on purpose, in the order in which they are applied and named.

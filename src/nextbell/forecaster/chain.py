@@ -33,10 +33,8 @@ from nextbell.forecaster.scaling import Scaler
 from nextbell.models.base import Model, checked_outputs, require_label_scale
 from nextbell.models.ensemble import as_model
 from nextbell.selection.base import Selector
-from nextbell.targets.base import Target
+from nextbell.targets.base import Target, Training, labels_of
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.pooled import labels_of
-from nextbell.targets.training import Training
 
 COMPARED = 500  # The latest samples that show how far a refit has moved a model's mean.
 

@@ -16,7 +16,7 @@ from nextbell.data.universe import Universe
 from nextbell.features.titles import readable
 from nextbell.forecaster.chain import Forecaster
 from nextbell.models.ensemble import as_model
-from nextbell.targets.pooled import truth_of
+from nextbell.targets.base import truth_of
 from nextbell.targets.tables import columns_of
 
 RECENT = 1000  # Samples of each kind that the figures and the training score are made from.

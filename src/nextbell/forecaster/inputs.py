@@ -29,7 +29,7 @@ from nextbell.forecaster.feature_table import Parts
 from nextbell.forecaster.rows import thinned
 from nextbell.forecaster.scaling import Scaler
 from nextbell.selection.base import Selector
-from nextbell.targets.training import Training
+from nextbell.targets.base import Training
 
 
 @dataclass(eq=False)

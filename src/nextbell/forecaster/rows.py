@@ -6,9 +6,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.frame import CHUNK_CELLS, drawn
 from nextbell.data.rows import Rows
-from nextbell.targets.base import Target
-from nextbell.targets.pooled import labels_of
-from nextbell.targets.training import Training
+from nextbell.targets.base import Target, Training, labels_of
 
 MIN_LEARN = 50  # Dates.
 MIN_VALID = 10  # Dates.

@@ -13,12 +13,11 @@ from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.numerics.stats.pettitt import Change, all_changes, rightward
 from nextbell.targets import figures
+from nextbell.targets.base import Training, truth_of
+from nextbell.targets.baselines import log_returns
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.naive import log_returns
 from nextbell.targets.path import PricePath
-from nextbell.targets.pooled import truth_of
 from nextbell.targets.tables import Columns
-from nextbell.targets.training import Training
 
 PUBLISHED_SPACING = 25.3  # Days between change points, in the paper.
 

@@ -13,11 +13,10 @@ from nextbell.data.rows import Rows
 from nextbell.data.samples import Task, log_loss
 from nextbell.numerics.stats.comparison import pesaran_timmermann
 from nextbell.targets import figures
-from nextbell.targets.base import Target
+from nextbell.targets.base import Target, Training
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns
-from nextbell.targets.training import Training
 
 
 def two_class_metrics(table: Columns) -> dict[str, float]:

@@ -9,9 +9,9 @@ from nextbell.core.paths import Paths
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
+from nextbell.targets.base import Training
+from nextbell.targets.baselines import Clues, clues_by_rule, least_squares
 from nextbell.targets.classes import TwoClasses
-from nextbell.targets.lagged import Clues, clues_by_rule, least_squares
-from nextbell.targets.training import Training
 
 
 class Direction(TwoClasses):

@@ -14,11 +14,10 @@ from nextbell.data.market import PRICES, Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Task
 from nextbell.targets import figures
-from nextbell.targets.base import Predict, Target
+from nextbell.targets.base import Predict, Target, Training
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.price import Price, future_closes
 from nextbell.targets.tables import Columns, coverage
-from nextbell.targets.training import Training
 
 RECURSION_HISTORY = 1200  # Bars that a recursive step is given: more than any stage remembers.
 

@@ -12,11 +12,9 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.targets import figures
-from nextbell.targets.base import Target
-from nextbell.targets.lagged import clues_by_rule, least_squares
-from nextbell.targets.naive import log_returns, recent_volatility
+from nextbell.targets.base import Target, Training
+from nextbell.targets.baselines import clues_by_rule, least_squares, log_returns, recent_volatility
 from nextbell.targets.tables import Columns, coverage
-from nextbell.targets.training import Training
 
 
 class FutureCloses(Target):

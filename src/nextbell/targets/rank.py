@@ -16,14 +16,12 @@ from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.data.universe import Universe
 from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.targets import figures
-from nextbell.targets.base import Target
+from nextbell.targets.base import Target, Training
+from nextbell.targets.baselines import clues_by_rule, least_squares, log_returns
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.exposures import leanings, styles
-from nextbell.targets.lagged import clues_by_rule, least_squares
-from nextbell.targets.naive import log_returns
 from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns, by_day, columns_of, rank_scores, standard_scores
-from nextbell.targets.training import Training
 
 HORIZONS = (1, 2, 3, 5, 10, 20)  # Of the figure that shows how long a ranking lasts.
 QUANTILES = 5

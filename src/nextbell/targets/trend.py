@@ -10,10 +10,9 @@ from nextbell.core.paths import Paths
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
+from nextbell.targets.base import Training
+from nextbell.targets.baselines import clues_by_rule, log_returns
 from nextbell.targets.classes import Classes
-from nextbell.targets.lagged import clues_by_rule
-from nextbell.targets.naive import log_returns
-from nextbell.targets.training import Training
 
 SPAN = 60  # Bars in the volatility that the band follows.
 DOWN, FLAT, UP = range(3)

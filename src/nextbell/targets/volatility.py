@@ -15,10 +15,9 @@ from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.models.har import LOG_VARIANCE, Har, range_variance
 from nextbell.targets import figures
-from nextbell.targets.base import Target
+from nextbell.targets.base import Target, Training
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.tables import Columns, coverage
-from nextbell.targets.training import Training
 
 ANCHOR_BARS = 15  # The latest known labels, whose mean the intervals are stretched towards.
 

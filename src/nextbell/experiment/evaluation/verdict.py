@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextbell.numerics.stats.comparison import diebold_mariano, standard_error
 from nextbell.targets.base import Target
-from nextbell.targets.lagged import RULES
+from nextbell.targets.baselines import RULES
 from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import columns_of
 

@@ -31,7 +31,7 @@ from nextbell.experiment.leakage.switches import rewrite
 from nextbell.experiment.loop import step
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
-from nextbell.targets.pooled import labels_of
+from nextbell.targets.base import labels_of
 
 # Consecutive cuts for one of nextbell's own stages, and for a user's. A leak that touches one row
 # in a hundred, at random, slips through the second number once in 400 audits.

@@ -16,7 +16,7 @@ from nextbell.experiment.leakage.stages import MarketStage, RecheckingCache
 from nextbell.experiment.loop import Step
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.chain import Forecaster
-from nextbell.targets.pooled import labels_of
+from nextbell.targets.base import labels_of
 
 INSTRUMENTS = 3  # Of a universe, the longest are checked.
 # A user's stage is also cut at so many consecutive bars, this far past its warm-up, where that is

@@ -33,11 +33,10 @@ from nextbell.forecaster.inputs import InputChain
 from nextbell.forecaster.row_filter import RowFilter
 from nextbell.forecaster.scaling import Scaler
 from nextbell.selection.base import Selector
-from nextbell.targets.base import Predict, Target
+from nextbell.targets.base import Predict, Target, Training
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.metrics import Metric
 from nextbell.targets.tables import Columns
-from nextbell.targets.training import Training
 
 
 class Relabelled(Target):

@@ -13,7 +13,7 @@ from nextbell.runs.store.bundle import ABOUT, FOLDER, Bundle
 from nextbell.runs.store.documents import finite, read_json, write_json
 from nextbell.runs.store.folder import RUN
 from nextbell.runs.store.identity import Identity
-from nextbell.targets.pooled import truth_of
+from nextbell.targets.base import truth_of
 from nextbell.targets.tables import columns_of
 
 NAME = "track_record.json"

@@ -13,8 +13,22 @@ from sklearn.utils.extmath import randomized_svd
 from nextbell.data.market import PRICES, Market
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.targets.naive import log_returns
-from nextbell.targets.training import Training
+from nextbell.targets.base import Training
+
+
+def log_returns(market: Market) -> pd.Series:
+    """Each bar's log return. NaN on the first bar, and on either side of a day without a bar."""
+    return np.log(market.close).diff()
+
+
+def recent_volatility(market: Market) -> np.ndarray:
+    """The standard deviation of a bar's return, from the last 5, 20 and 100 bars alike."""
+    squares = log_returns(market) ** 2
+    squares.iloc[:1] = 0
+    recent = sum(squares.rolling(bars, min_periods=1).mean() for bars in (5, 20, 100)) / 3
+    # After a suspension the last estimate stands, until the stock has traded again.
+    return np.sqrt(np.maximum(pd.Series(recent).ffill().fillna(0.02**2).to_numpy(), 1e-12))
+
 
 Clues = tuple[np.ndarray, np.ndarray]  # (samples, clues): of the training rows, and of the tested.
 
