@@ -64,7 +64,7 @@ def _report(args: argparse.Namespace, options: dict[str, Any]) -> Report:
         start=args.start,
         end=args.end,
     )
-    spells = dataset.chosen_spells(dataset.spells(Path()))
+    spells = dataset.chosen_intervals(dataset.spells(Path()))
     wanted, others = dataset.wanted(spells), [Path(str(args.members))]
     if table:
         prices = all_prices_in(table, wanted, reading)

@@ -9,7 +9,7 @@ import pandas as pd
 from nextbell.core.errors import UserError, listing, quoted
 from nextbell.core.storable import DataFile
 from nextbell.data import stocknet
-from nextbell.data.publishers import locate
+from nextbell.data.downloads import locate
 from nextbell.data.readers.dates import date_columns, read_stamps, time_zone
 from nextbell.data.readers.formats import COMPRESSED, SUFFIXES, read_table
 from nextbell.data.readers.names import columns_for, plain
@@ -114,13 +114,14 @@ class Posts(Source):
         named = [p for p in columns_for("ticker", table.header) if plain(table.header[p]) != "name"]
         if named and ticker is not None:
             table = table.where(named[0], ticker, "ticker")
-        posts, known = (
-            table.text(self._text_column(table)).to_frame("text"),
-            self._known(table, dates),
-        )
-        if named and (tickers := table.text(named[0])).ne("").any():
-            posts[TICKER] = tickers
-        if (undated := known.isna() & (posts["text"] != "")).any() and known.notna().any():
+        posts = table.text(self._text_column(table)).to_frame("text")
+        known = self._known(table, dates)
+        if named:
+            tickers = table.text(named[0])
+            if tickers.ne("").any():
+                posts[TICKER] = tickers
+        undated = known.isna() & (posts["text"] != "")
+        if undated.any() and known.notna().any():
             log.warning("%s: left out %s without a date.", table.name, some(posts.index[undated]))
         known = known.dropna()
         return posts.loc[known.index].set_axis(pd.DatetimeIndex(known, name="known").as_unit("ns"))
@@ -128,7 +129,8 @@ class Posts(Source):
     def _text_column(self, table: Table) -> int:
         if self.text_column is not None:
             return table.find(self.text_column, "text_column")
-        if not (likely := columns_for("text", table.header)):
+        likely = columns_for("text", table.header)
+        if not likely:
             raise table.error(
                 f"no column of text was found among {listing(table.header)}. Name it with "
                 f"{table.key('text_column')}."

@@ -1,6 +1,6 @@
 """Numeric side data of any frequency, declared by plain values and stamped with its release."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,8 +11,8 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.core.storable import DataFile, Download
-from nextbell.data.downloads import fetch
-from nextbell.data.publishers import PublishedFile, Publisher, locate
+from nextbell.data.downloads import PublishedFile, fetch, locate
+from nextbell.data.publishers import Publisher
 from nextbell.data.readers.table import Reading
 from nextbell.data.series_file import KNOWN, Schedule, SeriesFile
 from nextbell.data.side import DISTANT_PAST, TICKER, Side, Source
@@ -66,8 +66,11 @@ class SideSeries(Source):
         ended: Whether the series is no longer published, so that no forecast waits for it.
 
     Example:
-        >>> prices = SideSeries("./cpi.csv", ["CPI"], lag="15 days", frequency="month")
-        >>> side = prices.load(Path("data"))
+        >>> months = pd.DataFrame({"date": ["2024-01-01", "2024-02-01"], "CPI": [308.4, 310.3]})
+        >>> months.to_csv("cpi.csv", index=False)
+        >>> cpi = nextbell.SideSeries("cpi.csv", ["CPI"], lag="15 days", frequency="month")
+        >>> cpi.load(".").times.strftime("%Y-%m-%d").tolist()
+        ['2024-02-16', '2024-03-16']
     """
 
     reaches = (DataFile("file"), DataFile("older_file"), Download("url", into="file"))
@@ -104,7 +107,9 @@ class SideSeries(Source):
         if self.revised:
             return Side.absent(list(self._outputs), REVISED)
         copies, reason = self._copies(data_dir, refresh)
-        return self._as_published(copies) if copies else Side.absent(list(self._outputs), reason)
+        if not copies:
+            return Side.absent(list(self._outputs), reason)
+        return self._as_published(copies)
 
     def load_with_revisions(self, data_dir: Path) -> Side:
         copies, reason = self._copies(data_dir, refresh=False)
@@ -114,7 +119,9 @@ class SideSeries(Source):
         return replace(side, revised=self._side(copies, as_last_revised=True))
 
     def due(self, time: pd.Timestamp) -> pd.Timestamp:
-        return DISTANT_PAST if self.ended else time - self._schedule.lifetime
+        if self.ended:
+            return DISTANT_PAST
+        return time - self._schedule.lifetime
 
     def answered_since(self, data_dir: Path, time: pd.Timestamp) -> bool:
         copies = PublishedFile(locate(self.file, data_dir), data_dir).refreshes()
@@ -168,14 +175,7 @@ class SideSeries(Source):
     def _copies(self, data_dir: Path, refresh: bool) -> tuple[list[Releases], str]:
         """Each copy of the file, from the oldest; or none, and why, for an optional series."""
         reader = self._reader()
-        content = self.publisher.content if self.publisher else None
-        file = PublishedFile(
-            locate(self.file, data_dir),
-            data_dir,
-            partial(fetch, str(self.url)) if self.url else content,
-            self.home or self.url,
-            locate(self.older_file, data_dir) if self.older_file else None,
-        )
+        file = self._published_file(data_dir)
         check = partial(reader.read, name=self.url or "The download")
         if not file.copies():
             try:
@@ -192,10 +192,21 @@ class SideSeries(Source):
             _prune(copies, file.refreshes())
         return list(copies.values()), ""
 
+    def _published_file(self, data_dir: Path) -> PublishedFile:
+        content: Callable[[], bytes] | None = None
+        if self.url:
+            content = partial(fetch, str(self.url))
+        elif self.publisher:
+            content = self.publisher.content
+        older = locate(self.older_file, data_dir) if self.older_file else None
+        path = locate(self.file, data_dir)
+        return PublishedFile(path, data_dir, content, self.home or self.url, older)
+
     def _as_published(self, copies: list[Releases]) -> Side:
         first_day = self._day("published", self.published)
-        since = DISTANT_PAST if first_day is None else first_day.tz_localize("UTC")
-        return self._side(copies, since=since)
+        if first_day is None:
+            return self._side(copies)
+        return self._side(copies, since=first_day.tz_localize("UTC"))
 
     def _side(
         self,
@@ -203,7 +214,10 @@ class SideSeries(Source):
         since: pd.Timestamp = DISTANT_PAST,
         as_last_revised: bool = False,
     ) -> Side:
-        outputs, schedule, parts = self._outputs, self._schedule, {}
+        """The records of all copies. With `published`, those known before `since` are dropped."""
+        outputs = self._outputs
+        schedule = self._schedule
+        parts = {}
         for ticker in dict.fromkeys(ticker for copy in copies for ticker in copy):
             own = [copy[ticker] for copy in copies if ticker in copy]
             records = _records(own, outputs, as_last_revised)
@@ -214,20 +228,26 @@ class SideSeries(Source):
                 f"{self._title}: it has too few records for its transforms. Use a longer file."
             )
         schedule.check_spacing(pd.DatetimeIndex(pd.concat(parts.values()).index))
-        if not (parts := {ticker: part for ticker, part in parts.items() if not part.empty}):
+        parts = {ticker: part for ticker, part in parts.items() if not part.empty}
+        if not parts:
             reason = f"The file ends before the series was first published, on {self.published}."
             return Side.absent(list(outputs), reason)
         if self.before_first is not None:
             fill = partial(_filled, value=self.before_first, lifetime=schedule.lifetime)
             parts = {ticker: fill(part) for ticker, part in parts.items()}
-        if list(parts) != [""]:
-            parts = {ticker: part.assign(**{TICKER: ticker}) for ticker, part in parts.items()}
-        records = pd.concat(parts.values()).sort_values(KNOWN, kind="stable")
-        if TICKER in records:
-            records[TICKER] = records[TICKER].astype("category")
-        describes = pd.DatetimeIndex(records.index).tz_localize("UTC").as_unit("ns").rename(None)
-        known = pd.DatetimeIndex(records.pop(KNOWN), name="known").as_unit("ns")
-        return Side(records.set_axis(known), describes, schedule.lifetime)
+        return _joined(parts, schedule.lifetime)
+
+
+def _joined(parts: Releases, max_age: pd.Timedelta) -> Side:
+    """Each ticker's records as one `Side`, in the order in which they became known."""
+    if list(parts) != [""]:
+        parts = {ticker: part.assign(**{TICKER: ticker}) for ticker, part in parts.items()}
+    records = pd.concat(parts.values()).sort_values(KNOWN, kind="stable")
+    if TICKER in records:
+        records[TICKER] = records[TICKER].astype("category")
+    describes = pd.DatetimeIndex(records.index).tz_localize("UTC").as_unit("ns").rename(None)
+    known = pd.DatetimeIndex(records.pop(KNOWN), name="known").as_unit("ns")
+    return Side(records.set_axis(known), describes, max_age)
 
 
 def _records(
@@ -246,14 +266,17 @@ def _records(
         held = inputs if held.empty else inputs.combine_first(held)
         new = pd.DataFrame({name: output.compute(held) for name, output in outputs.items()})
         new[KNOWN] = held[KNOWN]
-        replaces = records.empty or as_last_revised
-        records = new if replaces else records.combine_first(new)[new.columns]
+        if records.empty or as_last_revised:
+            records = new
+        else:
+            records = records.combine_first(new)[new.columns]
     return records.dropna(subset=list(outputs), how="all")
 
 
 def _filled(records: pd.DataFrame, value: float, lifetime: pd.Timedelta) -> pd.DataFrame:
     """`records`, after others that hold `value` from the distant past up to the first release."""
-    first, day = records[KNOWN].min(), pd.Timedelta(days=1)
+    first = records[KNOWN].min()
+    day = pd.Timedelta(days=1)
     # Repeated, since a single record in the distant past would be too old to use.
     known = pd.date_range(DISTANT_PAST, first, freq=max(lifetime, day), unit="ns")
     known = known[known < first]

@@ -1,4 +1,4 @@
-"""Reads one file of a side series into numbers, with each row's period, release and ticker."""
+"""The file of a side series: its numbers, and each row's period, time of release and ticker."""
 
 import logging
 import re
@@ -19,6 +19,13 @@ from nextbell.data.readers.numbers import read_numbers
 from nextbell.data.readers.table import Reading, Table, labels
 from nextbell.data.tickers import label
 
+log = logging.getLogger(__name__)
+
+# No file has columns of these names.
+KNOWN = "\0known"
+PERIOD = "\0period"
+OWNER = "\0ticker"
+_NOT_ALWAYS_TICKERS = ("name", "code", "stock")
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _DEFAULT_AGE_DAYS = {"instant": 14, "day": 14, "week": 21, "month": 70, "quarter": 190, "year": 550}
 _HOURS = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": 744, "year": 8784}
@@ -73,7 +80,7 @@ class Schedule:
         """The start of each row's period, and the UTC time at which the row became known."""
         zone = time_zone(self.timezone, "this series' timezone")
         start, end = self._periods(table, stamps)
-        count, unit = (0, "day") if self.lag is None else self._span("lag", self.lag)
+        count, unit = self._span("lag", 0 if self.lag is None else self.lag)
         lag = pd.DateOffset(**{f"{unit}s": count})
         if self.release_column is not None:
             released = read_stamps(table, [table.find(self.release_column, "release_column")])
@@ -83,7 +90,9 @@ class Schedule:
         return start, latest_utc(end + lag, zone)
 
     def _periods(self, table: Table, stamps: Stamps) -> tuple[pd.Series, pd.Series]:
-        wall, frequency = stamps.wall.dropna(), self.frequency or "day"
+        """The start and the end of the period that each dated row describes."""
+        wall = stamps.wall.dropna()
+        frequency = self.frequency or "day"
         step = wall.drop_duplicates().sort_values().diff().dropna().median()
         daily = pd.isna(step) or pd.Timedelta(hours=20) < step < pd.Timedelta(days=5)
         if self.frequency is None and self.release_column is None and not daily:
@@ -101,23 +110,17 @@ class Schedule:
         return days, days + pd.Timedelta(days=7 if frequency == "week" else 1)
 
     def _span(self, option: str, value: object) -> tuple[int, str]:
+        """A setting such as `36 hours` as a count and a unit."""
         text = str(value).strip().lower()
-        match = re.fullmatch(
-            rf"(\d{{1,5}}) ?({'|'.join(_HOURS)})s?", "0 days" if text == "0" else text
-        )
+        if text == "0":
+            return 0, "day"
+        match = re.fullmatch(rf"(\d{{1,5}}) ?({'|'.join(_HOURS)})s?", text)
         if not match or int(match[1]) * _HOURS[match[2]] > 30 * _HOURS["year"]:
             raise UserError(
                 f"{self.owner}: {option} is {text!r}. Write a whole number and a unit, such as "
                 "'36 hours', '15 days' or '2 months', from 0 to 30 years."
             )
         return int(match[1]), match[2]
-
-
-log = logging.getLogger(__name__)
-
-# No file has columns of these names.
-KNOWN, PERIOD, OWNER = "\0known", "\0period", "\0ticker"
-_NOT_ALWAYS_TICKERS = ("name", "code", "stock")
 
 
 @dataclass(frozen=True)
@@ -155,9 +158,12 @@ class SeriesFile:
             raise table.error(f"it has no dated rows. Check the file, and {table.key('date')}.")
         rows = pd.DataFrame({column: self._numbers(table, column) for column in self.inputs})
         rows = rows.dropna(how="all")
-        rows[PERIOD], rows[KNOWN] = (t[rows.index] for t in self.schedule.times(table, stamps))
+        periods, known = self.schedule.times(table, stamps)
+        rows[PERIOD] = periods[rows.index]
+        rows[KNOWN] = known[rows.index]
         rows[OWNER] = self._tickers(table, named)[rows.index]
-        if (unreleased := rows[KNOWN].isna()).any():
+        unreleased = rows[KNOWN].isna()
+        if unreleased.any():
             left_out = some(rows.index[unreleased])
             log.warning("%s: left out %s without a release date.", table.name, left_out)
         rows = rows[~unreleased]
@@ -166,7 +172,8 @@ class SeriesFile:
         if rows.empty:
             raise table.error("no record is left. Check this series' start and release_column.")
         rows = rows.drop_duplicates().sort_values([KNOWN, PERIOD], kind="stable")
-        if (conflict := rows.duplicated([OWNER, PERIOD, KNOWN])).any():
+        conflict = rows.duplicated([OWNER, PERIOD, KNOWN])
+        if conflict.any():
             raise table.error(
                 f"it has different values for {when(rows[PERIOD][conflict].iloc[0])}. Remove the "
                 f"wrong row, or choose rows with {table.key('where')}, or name its ticker_column, "
@@ -192,7 +199,8 @@ class SeriesFile:
         names = (name for name in (column, *self.inputs[column]) if plain(name) in header)
         position = table.find(next(names, column), "columns")
         numbers = read_numbers(table, position, self.missing)
-        if len(bad := numbers.unreadable):
+        bad = numbers.unreadable
+        if len(bad):
             raise table.error(
                 f"column {table.title(position)} is not a number in {some(bad.index)}, such as "
                 f"{quoted(bad.iloc[0])}. Correct it, or list such marks in {table.key('missing')}."
@@ -208,10 +216,10 @@ class SeriesFile:
             taken = {*map(plain, named), *_NOT_ALWAYS_TICKERS}
             likely = columns_for("ticker", table.header)
             positions = [p for p in likely if plain(table.header[p]) not in taken]
+        elif self.ticker_column:
+            positions = [table.find(self.ticker_column, "ticker_column")]
         else:
-            positions = (
-                [table.find(self.ticker_column, "ticker_column")] if self.ticker_column else []
-            )
+            positions = []
         if not positions:
             return pd.Series("", index=table.cells.index)
         cells = table.text(positions[0])

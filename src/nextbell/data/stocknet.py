@@ -12,8 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.data.downloads import brief, fetch
-from nextbell.data.publishers import saving
+from nextbell.data.downloads import brief, download_once, fetch, saving
 
 HOME = "https://github.com/yumoxu/stocknet-dataset"
 ARCHIVE = f"{HOME}/archive/refs/heads/master.zip"
@@ -39,33 +38,41 @@ def obtain(path: Path, data_dir: Path) -> None:
     `ticker` and `text`.
     """
     folder = Path(data_dir).expanduser() / FOLDER
-    if path.exists() or not path.is_relative_to(folder) or (folder / _WHOLE).exists():
+    if path.exists() or not path.is_relative_to(folder):
         return
-    try:
-        with saving(folder / _WHOLE, data_dir) as note:
-            for name, content in _files(fetch(ARCHIVE, allowance=4)).items():
-                if not (folder / name).exists():
-                    with saving(folder / name, data_dir) as scratch:
-                        scratch.write_bytes(content)
-            note.write_text(f"From {ARCHIVE}, under the MIT License.\n", encoding="utf-8")
-    except UserError as error:
-        raise UserError(
-            f"{path} does not exist. {error} The data set is at {HOME}: its price/raw files can be "
-            f"saved in {folder / 'prices'} by hand."
-        ) from error
+    by_hand = (
+        f"The data set is at {HOME}: its price/raw files can be saved in {folder / 'prices'} by "
+        "hand."
+    )
+    download_once(
+        folder / _WHOLE,
+        lambda: _download(folder, data_dir),
+        lambda cause: f"{path} does not exist. {cause} {by_hand}",
+        inside=data_dir,
+    )
+
+
+def _download(folder: Path, data_dir: Path) -> None:
+    with saving(folder / _WHOLE, data_dir) as note:
+        for name, content in _files(fetch(ARCHIVE, allowance=4)).items():
+            if not (folder / name).exists():
+                with saving(folder / name, data_dir) as scratch:
+                    scratch.write_bytes(content)
+        note.write_text(f"From {ARCHIVE}, under the MIT License.\n", encoding="utf-8")
 
 
 def _files(download: bytes) -> dict[str, bytes]:
     """The files to keep, by their paths in `FOLDER`."""
-    files, days = {}, defaultdict(list)
+    files = {}
+    tweet_files = defaultdict(list)  # By ticker. The archive has one for each day.
     try:
         with zipfile.ZipFile(io.BytesIO(download)) as archive:
             for name in sorted(archive.namelist()):
                 if match := _PRICES.fullmatch(name):
                     files[f"prices/{match[1]}.csv"] = archive.read(name)
                 elif match := _TWEETS.fullmatch(name):
-                    days[match[1]].append(name)
-            for ticker, names in days.items():
+                    tweet_files[match[1]].append(name)
+            for ticker, names in tweet_files.items():
                 lines = (line for name in names for line in archive.read(name).splitlines())
                 files[f"tweets/{ticker}.csv"] = _tweets(ticker, lines)
     except (zipfile.BadZipFile, zlib.error, ValueError, KeyError) as error:

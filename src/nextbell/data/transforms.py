@@ -61,7 +61,8 @@ class Output:
         """From a column's name, or from a mapping of this class's fields."""
         given = dict(spec) if isinstance(spec, Mapping) else {"column": spec}
         keys = [field.name for field in fields(cls)]
-        if unknown := [key for key in given if key not in keys]:
+        unknown = [key for key in given if key not in keys]
+        if unknown:
             raise UserError(
                 f"{owner}: columns.{name} has the key {unknown[0]!r}. Its keys are "
                 f"{', '.join(keys)}."
@@ -135,4 +136,6 @@ def listed(value: Any) -> list[Any]:
     """A setting that takes none, one or several values, as a list."""
     if value is None:
         return []
-    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return list(value)
+    return [value]

@@ -49,7 +49,8 @@ class OtherMarket(Source):
         bars = dataset.read(data_dir).bars
         if refresh:
             try:
-                return self._awaiting(self._side(extend(bars, dataset.current().bars), live=True))
+                newer = extend(bars, dataset.current().bars)
+                return self._awaiting(self._side(newer, live=True))
             except UserError as error:
                 notice(f"{self.name} could not be refreshed: {error}")
         return self._side(bars, live=False)
@@ -60,6 +61,7 @@ class OtherMarket(Source):
         return bells[-1] if len(bells) else DISTANT_PAST
 
     def _side(self, bars: pd.DataFrame, live: bool) -> Side:
+        """A record at each close and at each real open. With `live`, the last bar may be open."""
         hours = calendars.hours(pd.DatetimeIndex(bars.index), self.calendar)
         level = np.log(bars["close"])
         move = level.diff()

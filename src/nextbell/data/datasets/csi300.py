@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
-from filelock import FileLock
 
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic, write_text
@@ -17,6 +17,7 @@ from nextbell.data.datasets import baostock
 from nextbell.data.datasets.attributes import on_clock
 from nextbell.data.datasets.base import Published
 from nextbell.data.datasets.universes import UniverseDataset
+from nextbell.data.downloads import download_once
 from nextbell.data.readers.attributes import read_attributes
 from nextbell.data.readers.intervals import intervals_table
 from nextbell.data.readers.members import read_members
@@ -29,10 +30,12 @@ log = logging.getLogger(__name__)
 FIRST_DAY = pd.Timestamp("2007-01-01")
 OVERLAP = pd.Timedelta(days=45)  # Enough shared bars to put newer ones on the run's scale.
 FOLDER = Path("universes", "csi300")
-PRICES, MEMBERS = "prices.parquet", "members.csv"
-EXTRAS, SECTORS, WEIGHTS, INDEX = (
-    "daily_extras.parquet", "industries.csv", "weights.parquet", "index.parquet"
-)  # fmt: skip
+PRICES = "prices.parquet"
+MEMBERS = "members.csv"
+EXTRAS = "daily_extras.parquet"
+SECTORS = "industries.csv"
+WEIGHTS = "weights.parquet"
+INDEX = "index.parquet"
 # The files beside the prices, each with the attribute that each of its columns gives.
 ATTRIBUTES = {
     EXTRAS: {n: n for n in ("quoted_close", "quoted_vwap", "float_shares", "float_value", "is_st")},
@@ -70,13 +73,14 @@ class Csi300(UniverseDataset, Published):
         """With those of its own attributes that its folder has, and then the user's."""
         paths = {file: Path(data_dir) / FOLDER / file for file in ATTRIBUTES}
         universe = _with_own(universe, {file: p for file, p in paths.items() if p.is_file()})
-        absent = [
-            f"{', '.join(lacking)} ({file})"
-            for file, names in ATTRIBUTES.items()
-            if (lacking := [name for name in names.values() if name not in universe.attributes])
-        ]
         findings = [f"Attributes: {', '.join(universe.attributes) or 'none'}."]
-        findings += [f"Absent from {FOLDER.as_posix()}: {'; '.join(absent)}."] if absent else []
+        absent = []
+        for file, names in ATTRIBUTES.items():
+            lacking = [name for name in names.values() if name not in universe.attributes]
+            if lacking:
+                absent.append(f"{', '.join(lacking)} ({file})")
+        if absent:
+            findings.append(f"Absent from {FOLDER.as_posix()}: {'; '.join(absent)}.")
         if "index_weight" not in universe.attributes and "float_value" in universe.attributes:
             findings.append("Each stock's float value stands in for its weight in the index.")
             universe = universe.with_attributes({"index_weight": universe.attribute("float_value")})
@@ -88,60 +92,48 @@ class Csi300(UniverseDataset, Published):
 
     def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
         present = all((Path(data_dir) / FOLDER / name).exists() for name in (PRICES, MEMBERS))
-        return self.served(data_dir, known.issued) if present else None
+        if not present:
+            return None
+        return self.served(data_dir, known.issued)
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
-        last, today = known.dates[-1], _local_day(now)
+        last = known.dates[-1]
+        today = _local_day(now)
         closes = calendars.sessions("XSHG", last, today)["close"]
         awaited = max([last, *closes.index[closes <= now]])
+        last_members = list(compress(known.tickers, known.members[-1]))
+        # Sectors change seldom, and the run's may be of another scheme than Baostock's.
+        files = [f for f in (EXTRAS, INDEX) if known.attributes.keys() & ATTRIBUTES[f].values()]
         with baostock.connect(Path(data_dir) / FOLDER / ".newer", awaited) as session:
-            if self.members is None and self.draw is None:
-                spells = self.chosen_spells(session.members(last, today))
-            elif self.draw is None:
-                spells = self.chosen_spells(self.spells(data_dir))
+            if self.draw is not None:
+                intervals = intervals_table((ticker, last, None) for ticker in known.tickers)
+            elif self.members is None:
+                intervals = self.chosen_intervals(session.members(last, today))
             else:
-                spells = intervals_table((ticker, last, None) for ticker in known.tickers)
-            # One that has just left still has forecasts to be scored. A new one needs its history.
-            leaving = [
-                key for key, own in zip(known.tickers, known.members[-1], strict=True) if own
-            ]
-            starts = {}
-            for ticker in sorted({*leaving, *(self.wanted(spells) or ())}):
-                dates = known.markets[ticker].dates if ticker in known.markets else []
-                starts[ticker] = dates[-1] - OVERLAP if len(dates) else known.dates[0]
-            needed = [
-                f for f, names in ATTRIBUTES.items() if known.attributes.keys() & names.values()
-            ]
-            # Sectors change seldom, and the run's may be of another scheme than Baostock's.
-            tables = _tables(session, starts, today, {EXTRAS, INDEX} & {*needed})
+                intervals = self.chosen_intervals(self.spells(data_dir))
+            # A stock that has just left still has forecasts to be scored.
+            tickers = sorted({*last_members, *(self.wanted(intervals) or ())})
+            starts = {ticker: _first_needed(known, ticker) for ticker in tickers}
+            tables = _tables(session, starts, today, files)
         prices = self.read_all_in_frame(tables.pop(PRICES), None)
         # The days up to the run's last keep the run's membership, which the caller has.
-        past = intervals_table((ticker, known.dates[0], last) for ticker in leaving)
-        spells = pd.concat([past, spells])
-        return _with_own(replace(self, draw=None).universe(prices, spells, known.issued), tables)
+        past = intervals_table((ticker, known.dates[0], last) for ticker in last_members)
+        intervals = pd.concat([past, intervals])
+        return _with_own(replace(self, draw=None).universe(prices, intervals, known.issued), tables)
 
     def _file(self, data_dir: Path, name: str) -> Path:
-        """One of the two files. If it is absent, one job downloads it while the others wait."""
+        """The path of `PRICES` or of `MEMBERS`. If it is absent, the folder is downloaded."""
         folder = Path(data_dir) / FOLDER
-        if (folder / name).exists():
-            return folder / name
         by_hand = (
             f"Or save {PRICES} (date, ticker, open, high, low, close, volume) and {MEMBERS} "
             f"(ticker, start, end) in {folder} by hand. dataset=planted_universe works offline."
         )
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / ".lock"):
-                if not (folder / name).exists():
-                    _download_whole(folder, _local_day(pd.Timestamp.now("UTC") - _EVENING))
-        except UserError as error:
-            raise UserError(f"{error} {by_hand}") from error
-        except OSError as error:
-            raise UserError(
-                f"{folder} cannot be written ({error.strerror}). Set data_dir to a folder that you "
-                f"can write to. {by_hand}"
-            ) from error
-        return folder / name
+        return download_once(
+            folder / name,
+            lambda: _download_whole(folder, _local_day(pd.Timestamp.now("UTC") - _EVENING)),
+            lambda cause: f"{cause} {by_hand}",
+            lock=folder / PRICES,
+        )
 
 
 _EVENING = pd.Timedelta(hours=15) + Csi300.settling  # When a day's bars are final, in Shanghai.
@@ -149,6 +141,14 @@ _EVENING = pd.Timedelta(hours=15) + Csi300.settling  # When a day's bars are fin
 
 def _local_day(time: pd.Timestamp) -> pd.Timestamp:
     return time.tz_convert("Asia/Shanghai").tz_localize(None).normalize()
+
+
+def _first_needed(known: Universe, ticker: str) -> pd.Timestamp:
+    """Where a refresh of one stock begins. A new one needs its whole history."""
+    market = known.markets.get(ticker)
+    if market is None or not len(market):
+        return known.dates[0]
+    return market.dates[-1] - OVERLAP
 
 
 def _with_own(universe: Universe, files: Mapping[str, Path | pd.DataFrame]) -> Universe:

@@ -236,7 +236,7 @@ class UniverseDataset(Dataset):
     def served(
         self, data_dir: Path, issued: str = "close", given: Prices | None = None
     ) -> Universe:
-        spells = self.chosen_spells(self.spells(data_dir))
+        spells = self.chosen_intervals(self.spells(data_dir))
         if given is None:
             return self.universe(self.read_all(data_dir, self.wanted(spells)), spells, issued)
         return self.universe(self.read_all_in_frame(given, self.wanted(spells)), spells, issued)
@@ -263,7 +263,7 @@ class UniverseDataset(Dataset):
             raise UserError("dataset.tickers is a list of tickers, as in [AAPL,MSFT].")
         return list({label(ticker): str(ticker) for ticker in self.tickers}.values())
 
-    def chosen_spells(self, spells: pd.DataFrame | None) -> pd.DataFrame | None:
+    def chosen_intervals(self, spells: pd.DataFrame | None) -> pd.DataFrame | None:
         """Those of `spells` that are left by the span, by `tickers` and by `draw`."""
         if spells is None:
             return None

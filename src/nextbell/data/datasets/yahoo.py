@@ -12,7 +12,6 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
@@ -22,7 +21,7 @@ from nextbell.data import calendars
 from nextbell.data.datasets.base import Published
 from nextbell.data.datasets.quotes import extend
 from nextbell.data.datasets.universes import UniverseDataset
-from nextbell.data.downloads import brief
+from nextbell.data.downloads import DownloadFailed, brief, download_once
 from nextbell.data.quotes import quotes_like
 from nextbell.data.readers.intervals import within
 from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
@@ -55,8 +54,8 @@ class NoSuchTicker(UserError):
     """Yahoo Finance has answered that it has no prices for a ticker."""
 
 
-class NoAnswer(UserError):
-    """A download failed for a cause that says nothing of its ticker."""
+class _RateLimited(DownloadFailed):
+    """Yahoo Finance has refused a request, since there were too many."""
 
 
 def calendar_of(ticker: str) -> str | None:
@@ -88,11 +87,21 @@ def download_prices(ticker: str, *, today: bool = False) -> pd.DataFrame:
     return bars[~bars.index.duplicated()].sort_index()
 
 
-def _history(ticker: str, pauses: tuple[float, ...] | None = None) -> pd.DataFrame | None:
+def _history(ticker: str) -> pd.DataFrame | None:
+    """Yahoo's answer. When it limits the rate of requests, it is asked again after each pause."""
+    for pause in PAUSES:
+        try:
+            return _ask(ticker)
+        except _RateLimited:
+            notice(f"Yahoo Finance limits the rate of requests. Asking again in {pause} s.")
+            time.sleep(pause)
+    return _ask(ticker)
+
+
+def _ask(ticker: str) -> pd.DataFrame | None:
     import yfinance
     from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
 
-    pauses = PAUSES if pauses is None else pauses
     hidden = yfinance.config.debug.hide_exceptions
     yfinance.config.debug.hide_exceptions = False  # Otherwise a failure is just an empty frame.
     try:
@@ -100,14 +109,14 @@ def _history(ticker: str, pauses: tuple[float, ...] | None = None) -> pd.DataFra
             period="max", interval="1d", auto_adjust=True, actions=False
         )
     except Exception as error:  # yfinance lets through whatever its HTTP client and parsers raise.
-        if not (pauses and isinstance(error, YFRateLimitError)):
-            lacks = isinstance(error, YFTickerMissingError) and not _SERVER_FAULT.search(str(error))
-            raise (NoSuchTicker if lacks else NoAnswer)(_failure(ticker, brief(error))) from error
+        message = _failure(ticker, brief(error))
+        if isinstance(error, YFRateLimitError):
+            raise _RateLimited(message) from error
+        if isinstance(error, YFTickerMissingError) and not _SERVER_FAULT.search(str(error)):
+            raise NoSuchTicker(message) from error
+        raise DownloadFailed(message) from error
     finally:
         yfinance.config.debug.hide_exceptions = hidden
-    notice(f"Yahoo Finance limits the rate of requests. Asking again in {pauses[0]} s.")
-    time.sleep(pauses[0])
-    return _history(ticker, pauses[1:])
 
 
 def kept_path(data_dir: Path, name: str) -> Path:
@@ -138,24 +147,14 @@ def price_file(
         f"Save the daily prices of {ticker} as {path} by hand, or use dataset=sp500_sample, which "
         "works offline."
     )
-    try:
-        if path.exists():
-            return path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.stem}.lock")):
-            if not path.exists():
-                log.info("Downloading %s from Yahoo Finance to %s", ticker, path)
-                bars = download_prices(ticker)
-                read_prices(bars, start=start, end=end, skip_bad_rows=skip_bad_rows)
-                write_text(path, bars.to_csv(lineterminator="\n"))
-    except UserError as error:
-        raise type(error)(f"{error} {by_hand}") from error
-    except OSError as error:
-        raise NoAnswer(
-            f"{path} cannot be written ({error.strerror}). Set data_dir to a folder that you can "
-            f"write to. {by_hand}"
-        ) from error
-    return path
+
+    def download() -> None:
+        log.info("Downloading %s from Yahoo Finance to %s", ticker, path)
+        bars = download_prices(ticker)
+        read_prices(bars, start=start, end=end, skip_bad_rows=skip_bad_rows)
+        write_text(path, bars.to_csv(lineterminator="\n"))
+
+    return download_once(path, download, lambda cause: f"{cause} {by_hand}")
 
 
 def _failure(ticker: str, cause: str) -> str:
@@ -180,10 +179,16 @@ class FromYahoo(Published):
         return self.with_last_quotes(file)
 
     def with_last_quotes(self, file: PriceFile) -> PriceFile:
-        """Yahoo adjusts up to its last bar, which may be unfinished. `end` may cut before it."""
+        """`file`, with its last two closes marked as the quotes of their days.
+
+        Yahoo adjusts up to its last bar, which may be unfinished. If `end` cuts the bars before
+        that one, no quote is known.
+        """
         _, end = self.span()
         cut = end is not None and end - file.bars.index[-1] < 2 * calendars.LONG_WEEKEND
-        known = np.arange(len(file.bars)) >= len(file.bars) - (0 if cut else 2)
+        known = np.zeros(len(file.bars), dtype=bool)
+        if not cut:
+            known[-2:] = True
         quotes = quotes_like(file.bars) if file.quotes is None else file.quotes
         return replace(file, quotes=quotes.assign(known=known))
 
@@ -209,7 +214,8 @@ class Yahoo(FromYahoo):
         rest = path.with_name(f"{self.continued_in}.csv")
         if not self.continued_in or not rest.exists():
             return self.read_yahoos(path)
-        prices, later = read_prices(path, timezone=calendars.zone(self.calendar)), read_prices(rest)
+        prices = read_prices(path, timezone=calendars.zone(self.calendar))
+        later = read_prices(rest)
         note = f"Bars after {prices.bars.index[-1]:%Y-%m-%d} come from {rest.name}."
         joined = PriceFile(
             extend(prices.bars, later.bars),
@@ -224,7 +230,9 @@ class Yahoo(FromYahoo):
 
     def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
         present = kept_path(data_dir, str(self.name or self.ticker)).is_file()
-        return self.served(data_dir, known.issued) if present else None
+        if not present:
+            return None
+        return self.served(data_dir, known.issued)
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         return self.market(self.current(), known.issued)
@@ -232,7 +240,8 @@ class Yahoo(FromYahoo):
 
 PATIENCE = 20  # If so many tickers on end are missing, the fault is not theirs.
 ASK_AGAIN = 7 * 24 * 3600  # Seconds for which a missing ticker is taken to be missing still.
-MISSING, ARRIVED = ".missing", ".arrived"  # Folders in the data folder.
+MISSING = ".missing"  # In the data folder: an empty file for each ticker that Yahoo lacked.
+ARRIVED = ".arrived"  # In the data folder: the tickers of a refresh that broke off.
 
 
 @dataclass(kw_only=True)
@@ -256,83 +265,98 @@ class YahooUniverse(UniverseDataset, FromYahoo):
                 _require_not_missing(data_dir, ticker)
             return self._read(price_file(data_dir, ticker, ticker, *self.span(), True))
 
-        return _each(tickers, kept, data_dir)
+        return _read_each(tickers, kept, data_dir)
 
     def kept(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe | None:
         """The files were saved on different days, so they serve only if all reach `now`."""
-        spells = self._spells_since(known, data_dir)
-        wanted = self.wanted(spells) or []
+        intervals = self._intervals_since(known, data_dir)
+        wanted = self.wanted(intervals) or []
         present = [ticker for ticker in wanted if kept_path(data_dir, ticker).is_file()]
-        new = [] if spells is None else spells["ticker"][spells["start"] > known.dates[-1]]
-        if {*matches(wanted, known.tickers), *new} - {*present}:
+        new = [] if intervals is None else intervals["ticker"][intervals["start"] > known.dates[-1]]
+        needed = {*matches(wanted, known.tickers), *new}
+        if not needed <= set(present):
             return None
         prices = self.read_all(data_dir, present)
         ends = [pd.DatetimeIndex(file.bars.index) for file in prices.files.values()]
         trading = [dates for dates in ends if dates[-1] >= known.dates[-1]]
         if not trading or any(calendars.has_next(own, known.calendar, now) for own in trading):
             return None
-        return self.universe(prices, spells, known.issued)
+        return self.universe(prices, intervals, known.issued)
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         """Each ticker's final bars are set aside until all have arrived, in case of a break."""
-        aside, in_run = Path(data_dir) / ARRIVED, {*known.tickers}
+        aside = Path(data_dir) / ARRIVED
 
         def fresh(ticker: str) -> PriceFile:
-            if (path := kept_path(aside, ticker)).is_file():
-                dates = pd.DatetimeIndex((prices := self._read(path)).bars.index)
-                if not calendars.has_next(dates, known.calendar, now):
+            path = kept_path(aside, ticker)
+            if path.is_file():
+                prices = self._read(path)
+                if not calendars.has_next(pd.DatetimeIndex(prices.bars.index), known.calendar, now):
                     return prices
-            if ticker not in in_run:
+            if ticker not in known.markets:
                 _require_not_missing(data_dir, ticker)
             bars = download_prices(ticker, today=True)
             final = calendars.is_finished(bars.index, known.calendar, now - self.settling)
+            finished = bars if final else bars.iloc[:-1]
             with suppress(OSError, UserError):
-                write_text(path, bars.iloc[: None if final else -1].to_csv(lineterminator="\n"))
+                write_text(path, finished.to_csv(lineterminator="\n"))
             return self._read(bars)
 
-        spells = self._spells_since(known, data_dir)
-        prices = _each(self.wanted(spells), fresh, data_dir)
+        intervals = self._intervals_since(known, data_dir)
+        prices = _read_each(self.wanted(intervals), fresh, data_dir)
         shutil.rmtree(aside, ignore_errors=True)
-        return self.universe(prices, spells, known.issued)
+        return self.universe(prices, intervals, known.issued)
 
     def _read(self, prices: Prices) -> PriceFile:
         return self.read_yahoos(prices, skip_bad_rows=True)
 
-    def _spells_since(self, known: Universe, data_dir: Path) -> pd.DataFrame | None:
-        """Those that left before the run's end need no newer bars."""
-        spells = self.chosen_spells(self.spells(data_dir))
-        return None if spells is None else within(spells, known.dates[-1], None)
+    def _intervals_since(self, known: Universe, data_dir: Path) -> pd.DataFrame | None:
+        """The membership intervals that reach the run's end. The others need no newer bars."""
+        intervals = self.chosen_intervals(self.spells(data_dir))
+        return None if intervals is None else within(intervals, known.dates[-1], None)
 
 
-def _each(tickers: list[str] | None, read: Callable[[str], PriceFile], data_dir: Path) -> AllPrices:
+def _read_each(
+    tickers: list[str] | None, read: Callable[[str], PriceFile], data_dir: Path
+) -> AllPrices:
     """Only a ticker that Yahoo lacks, or whose prices are unusable, is left out."""
     if tickers is None:
         raise UserError(
             "dataset=yahoo_universe needs dataset.tickers, as in [AAPL,MSFT], or dataset.members."
         )
-    files, left_out, missing, on_end = {}, {}, [], 0
+    files = {}
+    left_out = {}
+    missing = []
+    in_a_row = 0  # The tickers that Yahoo has lacked since the last one that it had.
     try:
         for number, ticker in enumerate(track(tickers, "Reading prices")):
             try:
-                files[ticker], on_end = read(ticker), 0
-            except NoAnswer as error:
+                files[ticker] = read(ticker)
+                in_a_row = 0
+            except DownloadFailed as error:
                 raise UserError(
                     f"The download stopped after {number:,} of {len(tickers):,} tickers, and the "
                     f"same command will go on from there. {error}"
                 ) from error
             except NoSuchTicker as error:
-                left_out[ticker], on_end = str(error), on_end + 1
+                left_out[ticker] = str(error)
+                in_a_row += 1
                 missing.append(ticker)
-                if on_end == PATIENCE:
+                if in_a_row == PATIENCE:
                     del missing[-PATIENCE:]
                     raise UserError(f"{PATIENCE} tickers on end are missing. {error}") from error
             except UserError as error:
                 left_out[ticker] = str(error)
     finally:
-        for ticker in missing if files else ():
-            with suppress(OSError, UserError):
-                write_text(kept_path(Path(data_dir) / MISSING, ticker), "")
+        if files:
+            _mark_missing(data_dir, missing)
     return AllPrices(files, left_out, ())
+
+
+def _mark_missing(data_dir: Path, tickers: list[str]) -> None:
+    for ticker in tickers:
+        with suppress(OSError, UserError):
+            write_text(kept_path(Path(data_dir) / MISSING, ticker), "")
 
 
 def _require_not_missing(data_dir: Path, ticker: str) -> None:
