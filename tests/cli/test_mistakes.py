@@ -5,7 +5,7 @@ import random
 import pytest
 
 from nextbell import UserError, train
-from nextbell.experiment.config.checks import leaves
+from nextbell.core.config_tree import leaves
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.config.instantiate import build
 

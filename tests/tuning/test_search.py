@@ -6,7 +6,7 @@ from nextbell.experiment.config.compose import options
 from nextbell.experiment.run import evaluate
 from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
-from nextbell.tuning.keys import leaves
+from nextbell.tuning.keys import entries
 from nextbell.tuning.paths import value_at, with_params
 from nextbell.tuning.sampling import Sampler, distribution
 from nextbell.tuning.trial import Problem
@@ -34,7 +34,7 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
 def test_every_models_space_names_its_own_parameters(model, setup_of):
     target = {"har": "volatility", "ranking_following": "rank"}.get(model, "direction")
     setup = setup_of(f"model={model}", f"target={target}", "tuner=random")
-    space = dict(leaves(setup.tuner.space))
+    space = entries(setup.tuner.space)
     assert space
     for path, values in space.items():
         assert value_at(with_params(setup.forecaster, {path: 3}), path) == 3

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.api import repeating
 from nextbell.api.request import Request
-from nextbell.experiment.config.checks import leaves
+from nextbell.core.config_tree import scalars
 from nextbell.experiment.config.compose import Composer, Config
 from nextbell.runs.store.folder import (
     EVERY_RUN,
@@ -22,9 +23,9 @@ from nextbell.runs.store.records import LOSSES, STATUS
 SWEEP_DIR = "hydra.sweep.dir"
 
 
-def inputs_of(config: object) -> list[str]:
+def inputs_of(config: Any) -> list[str]:
     """Each text in a configuration, and so every file that it names."""
-    return [value for _, value in leaves(config) if isinstance(value, str)]
+    return [value for _, value in scalars(config) if isinstance(value, str)]
 
 
 def require_run_folder(

@@ -49,7 +49,7 @@ class Job:
     def of(cls, request: Request, config: Config, universe: Universe) -> Self:
         """Build the stages of a request, from its settled configuration and its dataset's bars."""
         setup = build_setup(config, universe)
-        origin = origin_of(request.cfg, request.cfg.hydra, config, fingerprint(setup, evaluate))
+        origin = origin_of(request.cfg, config, fingerprint(setup, evaluate))
         origin = replace(
             origin,
             data=data_digest(setup.universe),

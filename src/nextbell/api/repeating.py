@@ -9,13 +9,13 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.core.class_names import with_keys, with_paths
+from nextbell.core.config_tree import scalars
 from nextbell.core.errors import UserError
 from nextbell.core.source_code import users_files
-from nextbell.experiment.config.checks import leaves
-from nextbell.experiment.config.compose import Composer, conf_dir
+from nextbell.experiment.config.compose import Composer, Primary, conf_dir
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
-from nextbell.experiment.config.primary import Primary
+from nextbell.experiment.config.settings import unresolved
 
 SOURCE = "source"  # The folder of the user's own files, in a run's or a sweep's.
 COMMAND = f"{SOURCE}/command.txt"
@@ -31,8 +31,8 @@ def own_files(configs: Iterable[DictConfig], composer: Composer) -> dict[str, by
     classes = {
         str(value)
         for cfg in configs
-        for key, value in leaves(OmegaConf.to_container(cfg))
-        if key.endswith("._target_") and not key.startswith("hydra.")
+        for key, value in scalars(unresolved(cfg))
+        if key.endswith("._target_")
     }
     for package in {name.partition(".")[0] for name in classes}:
         files |= users_files(package)

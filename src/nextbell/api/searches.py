@@ -13,12 +13,12 @@ from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.api.request import Request
+from nextbell.core.config_tree import leaves
 from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
+from nextbell.experiment.config.checks import check_sweeper_key
 from nextbell.experiment.config.compose import Composer
 from nextbell.experiment.config.messages import as_user_errors, unknown_key
-from nextbell.experiment.config.overrides import check_sweeper_key
-from nextbell.experiment.config.variants import paths_in
 from nextbell.tuning.keys import PLAIN, label
 
 TUNER_KEYS = {
@@ -86,7 +86,7 @@ class SearchCommand:
         config = tuned.settled()
         idle.refuse_lacking([tuned.cfg])
         configs = [config | one["stages"] for one in config["tuner"].get("variants", [PLAIN])]
-        known = {key for one in configs for key, _ in paths_in(one)}
+        known = {key for one in configs for key, _ in leaves(one)}
         for key in self.searched:
             if key not in known and not self.composer.is_group(key):
                 raise UserError(unknown_key(key))

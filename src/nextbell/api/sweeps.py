@@ -74,7 +74,7 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Ru
 
 def launch(overrides: Sequence[str], composer: Composer) -> Launch:
     """Run those jobs of a grid, or those trials of a search, that are not done yet."""
-    cfg, attempt = composer.compose(overrides, sweep=True), uuid.uuid4().hex
+    cfg, attempt = composer.compose_sweep(overrides), uuid.uuid4().hex
     if "hydra.run.dir" in map(key_of, overrides):
         notice("hydra.run.dir did nothing: the folder of a sweep is hydra.sweep.dir.")
     with as_user_errors():

@@ -1,8 +1,10 @@
 """The keys of a search, and their values in a configuration. It imports no numerical library."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any, TypedDict
+
+from nextbell.core.config_tree import leaves
 
 
 class Variant(TypedDict):
@@ -21,16 +23,18 @@ class Variant(TypedDict):
     paths: dict[str, list[str]]
 
 
-PLAIN = Variant(options={}, stages={}, paths={})
+PLAIN = Variant(options={}, stages={}, paths={})  # That of a search among no options.
 
 
-def leaves(space: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted path of a search space with its values, however the space is nested."""
-    for key, values in space.items():
-        if isinstance(values, Mapping) and not {"low", "high"} & set(values):
-            yield from leaves(values, f"{prefix}{key}.")
-        elif values is not None:
-            yield prefix + key, values
+def entries(space: Mapping[str, Any]) -> dict[str, Any]:
+    """Each dotted key of a search space with its choices or its range, however it is nested.
+
+    Example:
+        >>> entries({"model": {"lr": {"low": 0.1, "high": 1}, "units": None}, "window": [5, 20]})
+        {'model.lr': {'low': 0.1, 'high': 1}, 'window': [5, 20]}
+    """
+    found = leaves(space, is_leaf=lambda table: "low" in table or "high" in table)
+    return {key: values for key, values in found if values is not None and values != {}}
 
 
 def space_of(config: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -44,11 +48,17 @@ def space_of(config: Mapping[str, Any]) -> Mapping[str, Any]:
 def settings(
     variants: Sequence[Variant], values: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The stages of the options in `values`, and its other values by the paths that take them."""
+    """What a trial's `values`, by searched key, change in the forecaster.
+
+    Returns:
+        The stages of its options, and its other values by the parameters' dotted paths.
+    """
     variant = next(one for one in variants or [PLAIN] if one["options"].items() <= values.items())
-    numbers = {key: value for key, value in values.items() if key not in variant["options"]}
-    paths = variant["paths"]
-    return variant["stages"], {p: v for key, v in numbers.items() for p in paths.get(key, [key])}
+    parameters = {}
+    for key, value in values.items():
+        if key not in variant["options"]:
+            parameters |= dict.fromkeys(variant["paths"].get(key, [key]), value)
+    return variant["stages"], parameters
 
 
 def as_tuned(config: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,7 +83,9 @@ def label(value: Any) -> Any:
     """A value as Optuna can hold it: a number, a word, a truth value or None, and else as text."""
     if isinstance(value, list | tuple):
         return f"[{','.join(str(spelt(item)) for item in value)}]"
-    return value if isinstance(value, bool | int | float | str | None) else repr(value)
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    return repr(value)
 
 
 def spelt(value: Any) -> Any:

@@ -18,7 +18,7 @@ from nextbell.core.workers import Workers
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
-from nextbell.tuning.keys import Variant, leaves
+from nextbell.tuning.keys import Variant, entries
 from nextbell.tuning.paths import branches, candidates, configured
 from nextbell.tuning.sampling import Sampler
 from nextbell.tuning.summary import summarise
@@ -166,7 +166,7 @@ class Search(Tuner):
             raise UserError(f"Every trial failed. The last said: {trials.rows[-1].error}")
 
     def _sampler(self, problem: Problem) -> Sampler:
-        space = dict(leaves(self.space or {}))
+        space = entries(self.space or {})
         keys = branches(problem.forecaster, problem.variants, list(space))
         return Sampler(self.sampler, space, keys, self.seed)
 

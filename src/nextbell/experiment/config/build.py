@@ -10,7 +10,7 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES
 from nextbell.experiment.config.compose import Config, arm_of
 from nextbell.experiment.config.datasets import data_dir, load_universe
-from nextbell.experiment.config.instantiate import build, check_kinds
+from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.config.overrides import typed
 from nextbell.experiment.config.settings import Settings
 from nextbell.experiment.result import Origin
@@ -27,17 +27,18 @@ def build_setup(config: Config, universe: Universe | None = None) -> Setup:
         config: The settled configuration.
         universe: The bars to use; by default the dataset's. Side data that it lacks is loaded too.
     """
-    universe = load_universe(config) if universe is None else universe
+    if universe is None:
+        universe = load_universe(config)
     lookahead = switches(config["lookahead"])
     keys = {key: config[key] for key in CHAIN_KEYS}
-    check_kinds({"_target_": "nextbell.forecaster.chain.Forecaster", **keys}, "")
-    target, model = build(config, "target"), build(config, "model")
+    target = build(config, "target")
+    model = build(config, "model")
     Forecaster(target, model).check_model_suits_target()  # Before the other stages' slow imports.
     others = {key: build(config, key) for key in CHAIN_STAGES}
     forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
     tuner = _tuner(config)
-    sets = [one for chain in tuner.candidates(forecaster) for one in chain.readers()]
-    universe = supplied(universe, sets, data_dir(config), "revisions" in lookahead)
+    feature_sets = [one for chain in tuner.candidates(forecaster) for one in chain.readers()]
+    universe = supplied(universe, feature_sets, data_dir(config), "revisions" in lookahead)
     backtest = replace(build(config, "backtest"), policy=build(config, "portfolio"))
     return Setup(universe, forecaster, build(config, "split"), tuner, backtest, lookahead)
 
@@ -54,15 +55,15 @@ def _tuner(config: Config) -> Tuner:
 
 
 def _stages(nodes: Config) -> dict[str, Any]:
+    """A variant's stages as objects. A plain setting, such as `window`, stays as it is."""
     return {key: nodes[key] if key in CHAIN_KEYS else build(nodes, key) for key in nodes}
 
 
-def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Origin:
+def origin_of(cfg: DictConfig, config: Config, job: str) -> Origin:
     """The record of the configuration behind a run, which is stored with its result.
 
     Args:
         cfg: The configuration as Hydra composed it.
-        hydra_node: Hydra's own node, which holds the overrides and each group's option.
         config: The settled configuration.
         job: The job's digest.
     """
@@ -71,14 +72,14 @@ def origin_of(cfg: DictConfig, hydra_node: Any, config: Config, job: str) -> Ori
     reference = config["reference"] or {}
     if not isinstance(reference, dict):
         reference = {"arm": reference}
-    choices = {k: str(v) for k, v in hydra_node.runtime.choices.items() if v and "hydra" not in k}
+    choices = {k: str(v) for k, v in cfg.hydra.runtime.choices.items() if v and "hydra" not in k}
     searched = [key for one in config["tuner"].get("variants", [])[:1] for key in one["options"]]
     choices |= {"features": "+".join(config.get("features") or {})}
     return Origin(
         job=job,
         arm=arm_of(cfg),
         seed=config["seed"],
-        overrides=typed(hydra_node.overrides.task),
+        overrides=typed(cfg.hydra.overrides.task),
         choices=choices | dict.fromkeys(searched, "searched"),
         reference={key: str(value) for key, value in reference.items()},
         config=config,

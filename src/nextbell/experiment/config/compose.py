@@ -1,34 +1,36 @@
-"""Composing a run's configuration from conf/, the user's own options and the overrides."""
+"""Composing a run's configuration from conf/, the user's own options and the overrides.
+
+`compose` gives Hydra's `DictConfig`, called `cfg`, whose references such as `${seed}` are still
+open. `settle` turns that into checked, plain values, called `config`, from which `build` makes
+the objects. Nothing here imports a numerical library.
+"""
 
 import hashlib
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from nextbell.core.class_names import with_keys, with_paths
+from nextbell.core.config_tree import value_at
 from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
-from nextbell.experiment.config.checks import check_choices, check_config
+from nextbell.experiment.config.checks import check_choices, check_sweeper_overrides
 from nextbell.experiment.config.messages import as_user_errors
-from nextbell.experiment.config.overrides import (
-    OPERATIONAL,
-    check_sweeper_overrides,
-    job_folder,
-    key_of,
-    quoted,
-)
+from nextbell.experiment.config.overrides import OPERATIONAL, job_folder, key_of, quoted
 from nextbell.experiment.config.precedence import LayeredLoader
-from nextbell.experiment.config.primary import Primary
-from nextbell.experiment.config.settings import Settings
+from nextbell.experiment.config.settings import Settings, unresolved
 from nextbell.experiment.config.variants import composed_variants, settled
+from nextbell.experiment.config.yaml_files import BUILT_IN
 
-Config = dict[str, Any]
+Config = dict[str, Any]  # A settled configuration: plain values, with every reference filled in.
+PRIMARY = "primary"  # Hydra's name for a `Primary`.
 
 
 def conf_dir() -> Path:
@@ -39,13 +41,54 @@ def conf_dir() -> Path:
 
 
 def groups() -> list[str]:
-    """The names of the built-in groups."""
+    """The names of the built-in groups, which are the folders of conf/."""
     return [path.name for path in conf_dir().iterdir() if path.is_dir()]
 
 
 def options(group: str) -> list[str]:
-    """The names of a group's built-in options."""
+    """The names of a group's built-in options, such as `lstm` in the group `model`."""
     return sorted(path.stem for path in (conf_dir() / group).glob("*.yaml"))
+
+
+@dataclass(frozen=True)
+class Primary:
+    """A YAML file that `--config-name` puts in the place of `conf/config.yaml`.
+
+    Attributes:
+        file: Where it is.
+        content: What it holds, with the defaults list that Hydra is to read.
+    """
+
+    file: Path
+    content: dict[str, Any]
+
+    @property
+    def of_a_run(self) -> bool:
+        """Whether a run has stored it."""
+        return self.file.parent.name == ".hydra"
+
+    def stored(self) -> str:
+        """Hand it to Hydra, and return its name there. Its own may be that of the built-in file."""
+        ConfigStore.instance().store(PRIMARY, OmegaConf.create(self.content))
+        return PRIMARY
+
+    def restore_labels(self, cfg: DictConfig) -> None:
+        """Give the repeat of a run the options and the overrides by which that run is known."""
+        if not self.of_a_run:
+            return
+        settings = Settings.of(cfg)
+        settings.written = []  # The file has every key, and does not tell the user's apart.
+        settings.store(cfg)
+        path = self.file.with_name("hydra.yaml")
+        if not path.is_file():
+            return
+        earlier = OmegaConf.to_container(OmegaConf.load(path))
+        cfg.hydra.runtime.choices = value_at(earlier, "hydra.runtime.choices", {})
+        typed_now = task_overrides(cfg)
+        changed = set(map(key_of, typed_now))
+        typed_then = value_at(earlier, "hydra.overrides.task", [])
+        unchanged = [line for line in typed_then if key_of(line) not in changed]
+        cfg.hydra.overrides.task = [*unchanged, *typed_now]
 
 
 class Composer:
@@ -64,38 +107,44 @@ class Composer:
         if config_dir:
             _refuse_shadows(config_dir)
         self.config_dir = config_dir and config_dir.resolve()
-        self.primary, self.name = primary, primary.stored() if primary else "config"
-        folders = [conf_dir(), self.config_dir, primary.file.parent if primary else None]
+        self.primary = primary
+        self.name = BUILT_IN
+        folders = [conf_dir(), self.config_dir]
+        if primary:
+            self.name = primary.stored()
+            folders.append(primary.file.parent)
         self.loader = LayeredLoader(list(filter(None, folders)))
         OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
-    def compose(self, overrides: Sequence[str], sweep: bool = False) -> DictConfig:
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
         """The configuration of one run, with Hydra's own node under `hydra`.
 
         Args:
             overrides: As on the command line. File names and tickers need no quotes of Hydra's.
-            sweep: Whether an override may give several values. A group then has its first option,
-                and another key its default.
         """
-        mode = RunMode.MULTIRUN if sweep else RunMode.RUN
         with as_user_errors():
-            lines = [quoted(override) for override in overrides]
-            check_sweeper_overrides(lines)
-            check_choices(lines, groups())
+            cfg = self.loader.load_configuration(self.name, _checked(overrides), RunMode.RUN)
+            cfg.hydra.mode = cfg.hydra.mode or RunMode.RUN
+        self.complete(cfg)
+        idle.refuse_lacking([cfg])
+        idle.note_sweep_keys(cfg)
+        if self.primary:
+            self.primary.restore_labels(cfg)
+        return cfg
+
+    def compose_sweep(self, overrides: Sequence[str]) -> DictConfig:
+        """The configuration of a sweep itself, whose overrides may give several values.
+
+        A swept group has its first option, and any other swept key its default.
+        """
+        with as_user_errors():
+            lines = _checked(overrides)
             # A key such as model.estimator.C is there only once one of the swept options is.
-            firsts = [self._first_option(line) for line in lines] if sweep else lines
-            cfg = self.loader.load_configuration(self.name, firsts, mode)
-            cfg.hydra.mode = cfg.hydra.mode or mode
+            firsts = [self._first_option(line) for line in lines]
+            cfg = self.loader.load_configuration(self.name, firsts, RunMode.MULTIRUN)
+            cfg.hydra.mode = cfg.hydra.mode or RunMode.MULTIRUN
             as_typed = dict(zip(firsts, lines, strict=True))
-            cfg.hydra.overrides.task = [as_typed[line] for line in _tasks(cfg)]
-        if not sweep:
-            self.complete(cfg)
-            idle.refuse_lacking([cfg])
-            settings = Settings.of(cfg)
-            idle.note_sweep_keys(cfg, settings)
-            settings.store(cfg)
-            if self.primary:
-                self.primary.restore_labels(cfg)
+            cfg.hydra.overrides.task = [as_typed[line] for line in task_overrides(cfg)]
         return cfg
 
     def jobs(self, sweep: DictConfig, overrides: Sequence[list[str]]) -> list[DictConfig]:
@@ -114,15 +163,15 @@ class Composer:
         new_everywhere = set.intersection(*unplaced)
         jobs = {}
         for cfg, own in zip(configs, unplaced, strict=True):
-            job = self.without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
-            jobs[tuple(_tasks(job))] = job
+            job = self._without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
+            jobs[tuple(task_overrides(job))] = job
         return list(jobs.values())
 
-    def without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
+    def _without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
         """The configuration of a sweep's job, less its overrides of these keys."""
         if not keys:
             return cfg
-        lines = [line for line in _tasks(cfg) if key_of(line) not in keys]
+        lines = [line for line in task_overrides(cfg) if key_of(line) not in keys]
         with as_user_errors():
             return self.loader.load_sweep_config(sweep, lines)
 
@@ -150,16 +199,18 @@ class Composer:
         """Compose each combination of the options that the tuner searches."""
 
         def variant(choices: list[str]) -> Config:
-            one = self.loader.load_sweep_config(cfg, [*_tasks(cfg), *choices])
+            one = self.loader.load_sweep_config(cfg, [*task_overrides(cfg), *choices])
             own = Settings.of(one)
             idle.drop_keys_of_absent_stages(one, own)
             settings.lacking = [key for key in settings.lacking if key in own.lacking]
             settings.files |= own.files
-            return _plain(one)
+            return unresolved(one)
 
-        space: Any = cfg.tuner.get("space")
-        space = OmegaConf.to_container(space, resolve=True) if OmegaConf.is_dict(space) else {}
-        if variants := composed_variants(space, self.is_group, variant):
+        if not OmegaConf.is_dict(cfg.tuner.get("space")):
+            return
+        space: Any = OmegaConf.to_container(cfg.tuner.space, resolve=True)
+        variants = composed_variants(space, self.is_group, variant)
+        if variants:
             with open_dict(cfg):
                 for key, node in variants[0]["config"].items():  # No other option need be built.
                     cfg[key] = node
@@ -179,7 +230,12 @@ class Composer:
 
 
 def compose(overrides: Sequence[str], config_dir: Path | None = None) -> DictConfig:
-    """`Composer.compose`, for a single run."""
+    """The configuration of one run, from overrides as on the command line and a user's options.
+
+    Example:
+        >>> settle(compose(["model=ridge", "window=5"]))["window"]
+        5
+    """
     return Composer(config_dir).compose(overrides)
 
 
@@ -192,31 +248,29 @@ def settle(cfg: DictConfig) -> Config:
             if "hydra" in cfg:
                 # This is what ${hydra:...} reads in an option.
                 hydra_config.cfg = cfg
-            return settled(_plain(cfg), _resolved, check_config)
+            return settled(unresolved(cfg))
     finally:
         hydra_config.cfg = outer
 
 
 def arm_of(cfg: DictConfig) -> str:
     """A digest of the unresolved configuration less its seed, which stages read by reference."""
-    kept = {key: value for key, value in _plain(cfg).items() if key not in (*OPERATIONAL, "seed")}
+    left_out = (*OPERATIONAL, "seed")
+    kept = {key: value for key, value in unresolved(cfg).items() if key not in left_out}
     return hashlib.sha256(json.dumps(kept, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def _plain(cfg: DictConfig) -> Config:
-    """Without Hydra's node, and with the references as they are."""
-    own = (item for item in cfg.items_ex(resolve=False) if item[0] != "hydra")
-    return {str(k): OmegaConf.to_container(v) if OmegaConf.is_config(v) else v for k, v in own}
+def task_overrides(cfg: DictConfig) -> list[str]:
+    """The overrides that `cfg` was composed with, but for those of Hydra's own node."""
+    lines: Any = OmegaConf.to_container(cfg.hydra.overrides.task)
+    return list(lines)
 
 
-def _resolved(plain: Config) -> Any:
-    resolved = OmegaConf.to_container(OmegaConf.create(plain), resolve=True, throw_on_missing=True)
-    # A user's copy of a built-in option may name a class where an earlier release had it.
-    return with_paths(with_keys(resolved))
-
-
-def _tasks(cfg: DictConfig) -> Any:
-    return OmegaConf.to_container(cfg.hydra.overrides.task)
+def _checked(overrides: Sequence[str]) -> list[str]:
+    lines = [quoted(override) for override in overrides]
+    check_sweeper_overrides(lines)
+    check_choices(lines, groups())
+    return lines
 
 
 def _refuse_shadows(config_dir: Path) -> None:

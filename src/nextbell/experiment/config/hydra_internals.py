@@ -4,67 +4,48 @@ Hydra's two front doors will not do. `hydra.main` reads sys.argv, writes before 
 checked, and fails on Python 3.14. `hydra.initialize` refuses to run in a user's own Hydra program.
 """
 
+import copy
+import hashlib
 import pickle
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.bash_completion import BashCompletion
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.defaults_list import Overrides, _create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.default_element import GroupDefault
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.default_element import GroupDefault, ResultDefault
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn, JobStatus, setup_globals
 from hydra.errors import ConfigCompositionException
-from hydra.types import HydraContext
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.experiment.config.yaml_files import WHOLE_RUN_GROUPS, choices_in, nested
+from nextbell.experiment.config.yaml_files import (
+    BUILT_IN,
+    WHOLE_RUN_GROUPS,
+    File,
+    choices_in,
+    nested,
+)
 
 GLOBAL = "_global_"  # Hydra's name for the top level of a configuration.
-
-
-@dataclass(frozen=True)
-class File:
-    """One YAML file of a composition.
-
-    Attributes:
-        path: Its name, such as `model/lstm`.
-        values: What it sets, from the top level down, with its references as they are written.
-        is_global: Whether its keys are those of the top level, and not of one group.
-        overrides: The groups whose option it replaces, each with its option or options.
-        is_users: Whether it is no built-in file.
-        text: Its content, without comments, wherever it is placed.
-    """
-
-    path: str
-    values: dict[str, Any]
-    is_global: bool
-    overrides: dict[str, Any]
-    is_users: bool
-    text: str
-
-    @property
-    def group(self) -> str:
-        """The group of which it is an option."""
-        return self.path.partition("/")[0]
-
-    @property
-    def option(self) -> str:
-        """Its name in that group."""
-        return self.path.partition("/")[2]
+USERS = "command-line"  # Hydra's name for the provider of a user's files.
 
 
 class Loader(ConfigLoaderImpl):
-    """Hydra's loader, for one command. It parses each file once, and merges each set of them once.
+    """Hydra's loader, for one command. It also tells which files a composition consists of.
+
+    It parses each file once, and lists and merges each set of files once.
 
     Args:
         folders: Of YAML options. Where two have a file of one name, the first wins.
@@ -76,63 +57,77 @@ class Loader(ConfigLoaderImpl):
         search_path = create_config_search_path(str(folders[0]))
         schema = search_path.get_path().pop()  # Hydra needs it to stay last.
         for folder in folders[1:]:
-            search_path.append("command-line", f"file://{folder}")
+            search_path.append(USERS, f"file://{folder}")
         search_path.get_path().append(schema)
         super().__init__(search_path)
-        self._kept: dict[object, bytes] = {}
-        self._listed: dict[str, Any] = {}
+        self.repository = _Repository(search_path)
+        self._merged = _Copies()
+        self._last_merged: tuple[File, ...] = ()
+        self._listings: dict[tuple[str, ...], tuple[File, ...]] = {}
+        self._parsed_for_listings: dict[str, Any] = {}
 
-    def files(self, name: str, overrides: list[str], without: str = "") -> list[File]:
-        """The files that these choices of options compose, in the order in which they are merged.
+    def merged(self, name: str, choices: Sequence[str], run_mode: RunMode) -> DictConfig:
+        """Hydra's own composition, in which a later file wins over an earlier one.
 
         Args:
             name: The primary configuration.
-            overrides: Those that choose options. One for a group that is not there is ignored.
-            without: A group to leave out.
+            choices: The overrides that choose options, and those of Hydra's own node.
+            run_mode: Whether it is for one run or for a sweep.
         """
-        lines = [line for line in overrides if not line.startswith("hydra.sweep.")]
-        if without:
-            lines = [*(line for line in lines if not line.startswith(f"{without}=")), f"~{without}"]
-        files: list[File] = self._once((name, *lines), partial(self._list_files, name, lines))
-        return files
+        cfg = super().load_configuration(name, list(choices), run_mode)
+        self._listings[(name, *_deciding_files(choices))] = self._last_merged
+        return cfg
 
-    def _list_files(self, name: str, lines: list[str]) -> list[File]:
-        parsed, repo = self._parse_overrides_and_create_caching_repo(name, lines)
-        repo.cache = self._listed  # Listing changes no file, so all listings can share them.
-        defaults, _ = _create_defaults_list(repo, name, Overrides(repo, parsed), True, True)
-        return [
-            self._once(("file", one.config_path, one.package), partial(self._described, one, repo))
-            for one in defaults
-            if not str(one.config_path).startswith("hydra/")
-        ]
+    def files(self, name: str, choices: Sequence[str]) -> tuple[File, ...]:
+        """The files that `merged` merges, in their order.
 
-    def _described(self, default: Any, repo: Any) -> File:
-        loaded = repo.load_config(default.config_path)
-        entries = [one for one in loaded.defaults_list or [] if isinstance(one, GroupDefault)]
-        groups = {
-            str(one.group).lstrip("/") + (f"@{one.package}" if one.package else ""): one.value
-            for one in entries
-            if one.override
-        }
-        values: Any = OmegaConf.to_container(loaded.config)
-        is_users = loaded.provider == "command-line"
-        text = repr((values, [(one.group, one.value) for one in entries])) if is_users else ""
-        for name in reversed(default.package.split(".") if default.package else []):
-            values = {name: values}
-        return File(default.config_path, values, not default.package, groups, is_users, text)
+        After `merged` this costs nothing, and otherwise a third as much.
+        """
+        lines = _deciding_files(choices)
+        if (name, *lines) not in self._listings:
+            parsed, repo = self._parse_overrides_and_create_caching_repo(name, lines)
+            repo.cache = self._parsed_for_listings  # Listing changes no file, so all share them.
+            defaults, _ = _create_defaults_list(repo, name, Overrides(repo, parsed), True, True)
+            self._listings[(name, *lines)] = _described(defaults, repo)
+        return self._listings[(name, *lines)]
 
-    def _parse_overrides_and_create_caching_repo(self, *args: Any, **kwargs: Any) -> Any:
-        overrides, repo = super()._parse_overrides_and_create_caching_repo(*args, **kwargs)
-        source: Any = repo.delegate
-        source.load_config = partial(self._file, source.load_config)
-        return overrides, repo
+    def _compose_config_from_defaults_list(self, defaults: Any, repo: Any) -> Any:
+        self._last_merged = _described(defaults, repo)
+        merge = partial(super()._compose_config_from_defaults_list, defaults, repo)
+        return self._merged.get(tuple((one.config_path, one.package) for one in defaults), merge)
 
-    def _file(self, load: Callable[[str], Any], config_path: str) -> Any:
-        return self._once(config_path, lambda: self._as_meant(config_path, load(config_path)))
 
-    def _as_meant(self, path: str, loaded: Any) -> Any:
-        """Read a file's dotted keys and plain choices, which Hydra would keep as idle keys."""
-        if loaded is None or loaded.provider in ("hydra", "schema"):
+class _Copies:
+    """Computes each result once. Each caller gets a copy, since Hydra changes what it is given."""
+
+    def __init__(self) -> None:
+        self._pickled: dict[Hashable, bytes] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if key in self._pickled:
+            return pickle.loads(self._pickled[key])
+        result = compute()
+        self._pickled[key] = pickle.dumps(result)
+        return result
+
+
+class _Repository(ConfigRepository):
+    """Hydra's reader of files. It parses each once, and reads it as `yaml_files` explains."""
+
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        self._parsed = _Copies()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Hydra copies it for each composition, only to give the copy another search path.
+        return copy.copy(self)
+
+    def load_config(self, config_path: str) -> Any:
+        return self._parsed.get(config_path, partial(self._as_meant, config_path))
+
+    def _as_meant(self, path: str) -> Any:
+        loaded: Any = super().load_config(path)
+        if loaded is None or path == BUILT_IN or loaded.provider in ("hydra", "schema"):
             return loaded
         if OmegaConf.get_type(loaded.config) is not dict:
             return loaded
@@ -141,7 +136,7 @@ class Loader(ConfigLoaderImpl):
         written: Any = OmegaConf.to_container(loaded.config)
         choices = {}
         if loaded.header["package"] == GLOBAL or "/" not in path:
-            choices = choices_in(written, self.repository.group_exists)
+            choices = choices_in(written, self.group_exists)
         for key, option in choices.items():
             group, _, package = key.partition("@")
             entry = GroupDefault(package or None, group=f"/{group}", value=option, override=True)
@@ -151,16 +146,36 @@ class Loader(ConfigLoaderImpl):
             loaded.config = OmegaConf.create(values)
         return loaded
 
-    def _compose_config_from_defaults_list(self, defaults: Any, repo: Any) -> Any:
-        merge = partial(super()._compose_config_from_defaults_list, defaults, repo)
-        return self._once(tuple((one.config_path, one.package) for one in defaults), merge)
 
-    def _once(self, key: object, compute: Callable[[], Any]) -> Any:
-        """Each caller gets a copy, since Hydra changes what it is given."""
-        if key in self._kept:
-            return pickle.loads(self._kept[key])
-        self._kept[key] = pickle.dumps(result := compute())
-        return result
+def _deciding_files(choices: Sequence[str]) -> list[str]:
+    """Without a job's folder, so that the jobs of a sweep share their listings."""
+    return [line for line in choices if not line.startswith("hydra.sweep.")]
+
+
+def _described(defaults: Sequence[ResultDefault], repo: Any) -> tuple[File, ...]:
+    """The files of Hydra's defaults list, but for Hydra's own."""
+    ours = [one for one in defaults if not str(one.config_path).startswith("hydra/")]
+    return tuple(_file(one, repo.load_config(one.config_path)) for one in ours)
+
+
+def _file(default: ResultDefault, loaded: Any) -> File:
+    entries = [one for one in loaded.defaults_list or [] if isinstance(one, GroupDefault)]
+    overrides = {_group_key(entry): entry.value for entry in entries if entry.override}
+    values: Any = OmegaConf.to_container(loaded.config)
+    digest = ""
+    if loaded.provider == USERS:
+        content = repr((values, [(entry.group, entry.value) for entry in entries]))
+        digest = hashlib.sha256(content.encode()).hexdigest()
+    if default.package:
+        for name in reversed(default.package.split(".")):
+            values = {name: values}
+    return File(str(default.config_path), values, not default.package, overrides, digest)
+
+
+def _group_key(entry: GroupDefault) -> str:
+    """As an override spells it: `model`, or `model@model.member`."""
+    group = str(entry.group).lstrip("/")
+    return f"{group}@{entry.package}" if entry.package else group
 
 
 def apply_override(override: Override, cfg: DictConfig) -> bool:

@@ -6,22 +6,23 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
 from nextbell.experiment.config.checks import OPTIONAL_STAGES, SETTINGS, STAGES
 from nextbell.experiment.config.messages import unknown_key
 from nextbell.experiment.config.overrides import key_of
-from nextbell.experiment.config.precedence import leaves_of, value_at
-from nextbell.experiment.config.settings import Settings, is_within, refers_to
-from nextbell.tuning.keys import leaves
+from nextbell.experiment.config.settings import Settings, is_within, refers_to, unresolved
+from nextbell.tuning.keys import entries
 
 NO_TUNER = "nextbell.tuning.tuner.Tuner"
 READ_BY_NAME = (*SETTINGS, *STAGES, *OPTIONAL_STAGES, "features", "hydra")
 READ_BY_REFERENCE = ("decomposition", "budget")
+UNREAD = "no chosen option reads it"
 OF_A_SWEEP = ("hydra.sweep", "hydra.sweeper", "hydra.launcher")
 
 
 def drop_keys_of_absent_stages(cfg: DictConfig, settings: Settings) -> None:
-    """An experiment or an arm may set keys of a stage that is `none`."""
+    """Empty each stage that is `none` of the keys that an experiment or an arm has set in it."""
     for group in (*OPTIONAL_STAGES, "tuner"):
         if cfg.hydra.runtime.choices.get(group) != "none" or not OmegaConf.is_dict(cfg.get(group)):
             continue
@@ -44,14 +45,14 @@ def narrow_search(cfg: DictConfig, settings: Settings) -> None:
     tuner = cfg.get("tuner")
     if not OmegaConf.is_dict(tuner) or "space" not in tuner:
         return
-    is_own = bool(value_at(cfg, "tuner.space"))
-    holder = tuner if is_own else cfg.get("model")
+    is_tuners_own = bool(value_at(unresolved(cfg), "tuner.space"))
+    holder = tuner if is_tuners_own else cfg.get("model")
     if not OmegaConf.is_dict(holder) or not OmegaConf.is_dict(holder.get("space")):
         return
     space: Any = OmegaConf.to_container(holder.space)
-    searched = dict(leaves(space))
+    searched = entries(space)
     kept = {key: values for key, values in searched.items() if not _set_by_arm(key, cfg, settings)}
-    if is_own:
+    if is_tuners_own:
         for key in set(kept) & set(settings.typed):
             settings.idle[key] = "tuner.space searches it"
         settings.written += [key for key in kept if key not in settings.written]
@@ -61,7 +62,7 @@ def narrow_search(cfg: DictConfig, settings: Settings) -> None:
         return
     fixed = ", ".join(key for key in searched if key not in kept)
     is_sweeper = cfg.hydra.runtime.choices.get("tuner") == "none"
-    if is_sweeper and (is_own or not kept):
+    if is_sweeper and (is_tuners_own or not kept):
         raise UserError(f"{fixed} cannot be searched, since the arm or the command line sets it.")
     with open_dict(cfg):
         holder.space = kept
@@ -74,8 +75,7 @@ def _set_by_arm(key: str, cfg: DictConfig, settings: Settings) -> bool:
     """Whether the arm sets this key or group, or chooses an option that lacks the key."""
     if key in settings.by_arm:
         return True
-    absent = object()
-    return is_within(key, settings.by_arm) and value_at(cfg, key, absent) is absent
+    return is_within(key, settings.by_arm) and not has_key(unresolved(cfg), key)
 
 
 def note_unread_keys(cfg: DictConfig, settings: Settings, own_text: Callable[[], str]) -> None:
@@ -94,26 +94,28 @@ def note_unread_keys(cfg: DictConfig, settings: Settings, own_text: Callable[[],
     for name in plain:
         if name in (*READ_BY_NAME, *READ_BY_REFERENCE) or refers_to(text, str(name)):
             continue
-        key = next(leaves_of({name: plain[name]}))
         if not refers_to(own_text(), str(name)):
+            key, _ = next(leaves({name: plain[name]}))
             raise UserError(_unknown_top_level_key(str(name), key))
-        settings.idle[str(name)] = "no chosen option reads it"
+        settings.idle[str(name)] = UNREAD
     for key in settings.asked:
         if key != "budget" and is_within(key, READ_BY_REFERENCE) and not refers_to(text, key):
-            settings.idle[key] = "no chosen option reads it"
-        elif key.startswith("model.space") and value_at(cfg, "tuner.space", "none") is not None:
+            settings.idle[key] = UNREAD
+        elif key.startswith("model.space") and value_at(plain, "tuner.space", "none") is not None:
             settings.idle[key] = "no tuner searches the model's space"
     if "levels" in settings.asked and not (plain.get("denoiser") or refers_to(text, "levels")):
-        settings.idle["levels"] = "no chosen option reads it"
+        settings.idle["levels"] = UNREAD
 
 
-def note_sweep_keys(cfg: DictConfig, settings: Settings) -> None:
+def note_sweep_keys(cfg: DictConfig) -> None:
     """Name the keys of a sweep that a single run was given."""
+    settings = Settings.of(cfg)
     lines: Any = OmegaConf.to_container(cfg.hydra.overrides.hydra)
     for key in map(key_of, lines):
         if is_within(key, OF_A_SWEEP):
             settings.typed.append(key)
             settings.idle[key] = "only a sweep reads it, and a sweep needs -m"
+    settings.store(cfg)
 
 
 def refuse_lacking(configs: Iterable[DictConfig]) -> None:
@@ -121,7 +123,8 @@ def refuse_lacking(configs: Iterable[DictConfig]) -> None:
     first, *others = configs
     for key in Settings.of(first).lacking:
         if all(key in Settings.of(other).lacking for other in others):
-            known = leaves_of(OmegaConf.to_container(first))  # type: ignore[arg-type]
+            plain: Any = OmegaConf.to_container(first)
+            known = dict(leaves(plain))
             raise UserError(unknown_key(key, _options(key, [first, *others]), known))
 
 

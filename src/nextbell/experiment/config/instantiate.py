@@ -17,10 +17,12 @@ EXTRAS = ("lightgbm", "xgboost", "catboost", "wandb", "transformers")
 def build(config: Config, key: str) -> Any:
     """The object that `config[key]` describes; None for a group's option `none`."""
     node = config[key]
+    if not node:
+        return None
     check_kinds(node, key)
     with as_user_errors():
         try:
-            return instantiate(_arguments(node, key), _convert_="all") if node else None
+            return instantiate(_arguments(node, key), _convert_="all")
         except InstantiationException as error:
             raise _explained(error, key) from error
 
@@ -47,19 +49,21 @@ def _arguments(node: Any, key: str) -> Any:
     """Without the keys that describe an option instead of configuring it."""
     if not isinstance(node, dict):
         return node
-    notes = ("about",) if key == "tuner" else ("about", "space")
-    ours = str(node.get("_target_")).startswith("nextbell.")
-    return {
-        name: _deferred(name, _arguments(value, key)) if ours else _arguments(value, key)
-        for name, value in node.items()
-        if not ("_target_" in node and name in notes)
-    }
+    notes: tuple[str, ...] = ()
+    if "_target_" in node:
+        notes = ("about",) if key == "tuner" else ("about", "space")
+    arguments = {name: _arguments(value, key) for name, value in node.items() if name not in notes}
+    if str(node.get("_target_")).startswith("nextbell."):
+        return {name: _deferred(name, value) for name, value in arguments.items()}
+    return arguments
 
 
 def _deferred(name: str, node: Any) -> Any:
     """The trainer calls an optimizer, a schedule or a loss function, so none needs `_partial_`."""
     if name not in ("optimizer", "schedule", "loss") or not isinstance(node, dict):
         return node
+    if "_target_" not in node:
+        return node
     if name == "loss" and isinstance(locate(str(node.get("_target_"))), type):
         return node  # Its instance is the function.
-    return {"_partial_": True} | node if "_target_" in node else node
+    return {"_partial_": True} | node

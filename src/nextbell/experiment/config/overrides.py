@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -48,10 +49,15 @@ def quoted(override: str) -> str:
         )
     if key.startswith(FORMULAS):  # Their names are the user's own, so they are always new.
         whole = value[:1] in ("{", "[") or _parses(override)
-        return f"++{key}={value if whole else in_quotes(value)}"
+        if not whole:
+            value = in_quotes(value)
+        return f"++{key}={value}"
     last = key.rpartition(".")[2].lstrip("+~")
     is_name = last in (*NAMES, *WHOLE_NAMES)
-    if not value or ((not is_name or GRAMMAR.fullmatch(value)) and _parses(override)):
+    if not value:
+        return override
+    may_stand = not is_name or GRAMMAR.fullmatch(value)
+    if may_stand and _parses(override):
         return override
     if not is_name and value[0] in "[{" and not re.fullmatch(LIST, value):
         return override  # A list or a table with a mistake in it, which Hydra will name.
@@ -60,7 +66,7 @@ def quoted(override: str) -> str:
 
 
 def in_quotes(text: str) -> str:
-    """Any text, as the value of an override."""
+    """Any text as the value of an override, with the quotes and escapes of Hydra's grammar."""
     return QuotedString(text, Quote.double).with_quotes()
 
 
@@ -69,15 +75,20 @@ def typed(overrides: Sequence[str]) -> dict[str, str]:
     settings = {}
     for override in OverridesParser.create().parse_overrides([quoted(o) for o in overrides]):
         key = override.get_key_element().lstrip("+~")
-        if re.split(r"[./]", key)[0] not in (*OPERATIONAL, "hydra") and key != "tuner.workers":
-            value = override.value()
-            text = value if isinstance(value, str) else override.get_value_element_as_str()
-            settings[key] = "null" if override.is_delete() else text
+        if re.split(r"[./]", key)[0] in (*OPERATIONAL, "hydra") or key == "tuner.workers":
+            continue
+        value = override.value()
+        if override.is_delete():
+            settings[key] = "null"
+        elif isinstance(value, str):
+            settings[key] = value
+        else:
+            settings[key] = override.get_value_element_as_str()
     return settings
 
 
 def key_of(override: str) -> str:
-    """The key that an override sets, adds or deletes."""
+    """The key that an override sets, adds or deletes: `model.p` for `+model.p=2`."""
     return str(override).partition("=")[0].lstrip("+~")
 
 
@@ -92,7 +103,8 @@ def job_folder(overrides: Sequence[str]) -> str:
 
 def _values(text: str) -> list[str]:
     """Split at commas, except those in quotes, in a list, or in the name of a file that exists."""
-    parts, values = VALUE.findall(text), []
+    parts = VALUE.findall(text)
+    values = []
     while parts:
         # Unlike Path.exists, this takes a name that is too long for a file as no file.
         files = [n for n in range(2, len(parts) + 1) if os.path.exists(_path(parts[:n]))]  # noqa: PTH110
@@ -115,45 +127,10 @@ def _quote(text: str, is_name: bool) -> str:
     return in_quotes(text)
 
 
+@lru_cache(maxsize=1024)
 def _parses(override: str) -> bool:
     try:
         OverridesParser.create().parse_overrides([override])
     except HydraException:
         return False
     return True
-
-
-SEARCH_KEYS = ("n_trials", "n_jobs", "sampler", "validation", "prune", "seed")
-SHARED_KEYS = ("_target_", "params", "max_batch_size")  # Those that a plain sweep has too.
-SAMPLERS = "hydra.sweeper.sampler=random, bayesian (TPE), evolutionary (NSGA-II) or grid"
-RESUMING = "To resume a search, repeat its command with the same hydra.sweep.dir."
-SPACE = "Give the space on the command line, as in window=5,20, or under hydra.sweeper.params."
-# By each key that the plug-in has and nextbell lacks, what takes its place.
-PLUG_IN_KEYS = {
-    "direction": "A search always minimises the target's validation loss. Leave it out.",
-    "storage": RESUMING,
-    "study_name": RESUMING,
-    "max_failure_rate": "A search goes on as long as any trial completes. Leave it out.",
-    "search_space": SPACE,
-    "custom_search_space": SPACE,
-}
-
-
-def check_sweeper_overrides(overrides: Sequence[str]) -> None:
-    """Refuse an override of a key or a group that the sweeper lacks, before Hydra adds it."""
-    for line in overrides:
-        key = key_of(line)
-        if key.startswith(("hydra/sweeper/sampler", "hydra.sweeper.sampler.")):
-            raise UserError(
-                f"{key} belongs to Hydra's Optuna plug-in, which nextbell does not use. Write "
-                f"{SAMPLERS}. Its seed is hydra.sweeper.seed."
-            )
-        if key.startswith("hydra.sweeper."):
-            check_sweeper_key(key.split(".")[2])
-
-
-def check_sweeper_key(key: str) -> None:
-    """Refuse a key of `hydra.sweeper` that no search reads."""
-    if key not in (*SEARCH_KEYS, *SHARED_KEYS):
-        advice = PLUG_IN_KEYS.get(key, f"Use one of: {', '.join(SEARCH_KEYS)}.")
-        raise UserError(f"hydra.sweeper.{key} is not a key of nextbell's search. {advice}")

@@ -2,63 +2,69 @@
 
 Hydra lets the command line win over every file. An arm is a row of a table, and so a change on top
 of all that describes the method: `model=lstm arm=full,with_svm` must train an SVM in one job.
+
+Each layer does two things: it *chooses options* (`model=lstm`), and it *sets keys* (`window=30`).
+Options are chosen first, by the highest layer that names the group. Then keys are set, from the
+lowest layer up.
 """
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
-from nextbell.experiment.config.hydra_internals import (
-    File,
-    Loader,
-    apply_override,
-    record_overrides,
-)
-from nextbell.experiment.config.overrides import OPERATIONAL
-from nextbell.experiment.config.settings import Settings, is_within, place_of
+from nextbell.experiment.config.hydra_internals import Loader, apply_override, record_overrides
+from nextbell.experiment.config.overrides import OPERATIONAL, key_of
+from nextbell.experiment.config.settings import Settings, is_within, place_of, unresolved
+from nextbell.experiment.config.yaml_files import BUILT_IN, File
 
-BUILT_IN = "config"  # The name of conf/config.yaml.
 NOT_THE_METHOD = (*OPERATIONAL, "hydra")  # Of these, the command line's value wins over an arm's.
 
 
 @dataclass(frozen=True)
-class Arm:
-    """What an arm changes.
+class Layer:
+    """What an arm, or a whole method such as `model=tablstm`, lays over a run.
 
     Attributes:
-        files: Its own file, and those that it lays over the run, in the order of their merging.
+        files: Its own file and those that it includes, in the order of their merging.
     """
 
     files: Sequence[File] = ()
 
+    @classmethod
+    def among(cls, files: Iterable[File]) -> Self:
+        """The layer that these files lay over the options among them."""
+        return cls([file for file in files if file.is_layer])
+
     @property
     def groups(self) -> list[str]:
-        """The groups whose option it replaces."""
+        """The groups of the method whose option it replaces."""
         groups = [group for file in self.files for group in file.overrides]
         return [group for group in groups if not is_within(group, NOT_THE_METHOD)]
 
     @property
-    def values(self) -> list[dict[str, Any]]:
-        """The keys that it sets, as one table for each of its files."""
-        return [_laid(file) for file in self.files]
-
-    @property
     def keys(self) -> list[str]:
         """The dotted keys that it sets in the method."""
-        keys = [key for values in self.values for key in leaves_of(values)]
+        keys = [key for file in self.files for key, _ in leaves(file.laid_values)]
         return [key for key in keys if not is_within(key, NOT_THE_METHOD)]
 
-    def impose(self, cfg: DictConfig, skipped: Sequence[str]) -> None:
+    def choices(self, besides: Sequence[str]) -> list[str]:
+        """Its options as overrides, for the groups that the overrides `besides` leave open."""
+        taken = set(map(key_of, besides))
+        options = {group: name for file in self.files for group, name in file.overrides.items()}
+        return [f"{group}={name}" for group, name in options.items() if group not in taken]
+
+    def set_keys(self, cfg: DictConfig, skipped: Sequence[str] = NOT_THE_METHOD) -> None:
         """Set its keys in `cfg`, but for those under the top-level keys `skipped`."""
         with open_dict(cfg):
-            for values in self.values:
+            for file in self.files:
+                values = file.laid_values
                 cfg.merge_with({key: values[key] for key in values if key not in skipped})
 
 
@@ -79,135 +85,167 @@ class LayeredLoader(Loader):
     ) -> DictConfig:
         """The configuration of one run. In a sweep's own, the swept keys have their defaults."""
         name = config_name or BUILT_IN
-        parsed = OverridesParser.create(self).parse_overrides(overrides)
+        typed = OverridesParser.create(self).parse_overrides(overrides)
         if validate_sweep_overrides:
-            self.validate_sweep_overrides_legal(parsed, run_mode, from_shell)
-        single = [one for one in parsed if not one.is_sweep_override()]
-        choices = [one for one in single if one.is_hydra_override() or self._chooses(one)]
-        keys = [one for one in single if one not in choices]
-        self._refuse_method_as_part(choices)
-        typed_choices = choices
+            self.validate_sweep_overrides_legal(typed, run_mode, from_shell)
+        typed_choices, typed_keys = self._choices_and_keys(typed)
+        choices = [str(override.input_line) for override in typed_choices]
         method = self._typed_method(name, choices)
-        choices = [*self._options_of(method, choices), *choices]
+        choices = [*method.choices(besides=choices), *choices]
+        arm = self._arm(name, choices)
 
-        as_typed = self.files(name, _lines(choices))
-        arm = self._arm(as_typed)
-        kept = [one for one in choices if not is_within(_key(one), arm.groups)]
-        kept += self._options_of(arm.files, kept)
-        cfg = super().load_configuration(name, _lines(kept), run_mode)
-        files = self.files(name, _lines(kept))
-        earlier = []  # What each table held before the command line or the arm replaced its option.
-        if _layers(as_typed):
-            whole_run = [one for one in choices if _chooses_layer(one, as_typed)]
-            earlier += self.files(name, _lines(whole_run), without="arm")
-        if arm.groups:
-            before_arm = self.files(name, _lines(choices), without="arm")
-            earlier += before_arm
-            if _paths(_layers(before_arm)) - _paths(files):
-                self._keep_method(cfg, name, choices, arm)
-                files += [one for one in _layers(before_arm) if one not in files]
+        # 1. The defaults, and 2. the experiment. Hydra merges them, with every layer's options.
+        cfg, files = self._merge_options(name, choices, arm, run_mode)
+        settings = _settings(typed, files, arm)
 
-        typed = [_key(one) for one in parsed if not one.is_hydra_override()]
-        settings = Settings(typed, _written(files), [*arm.groups, *arm.keys], files=_digests(files))
-        Arm(method).impose(cfg, skipped=NOT_THE_METHOD)
-        _apply(keys, cfg, settings)
-        _drop_keys_of_replaced_options(cfg, settings, files, earlier)
-        arm.impose(cfg, skipped=NOT_THE_METHOD)
-        settings.idle = _overruled([*typed_choices, *keys], cfg, arm)
-        record_overrides(cfg, parsed)
+        # 3. The command line.
+        method.set_keys(cfg)
+        _set_typed_keys(cfg, typed_keys, settings)
+        replaced = self._files_before_replacing(name, choices, arm)
+        _drop_keys_of_replaced_options(cfg, settings, files, replaced)
+
+        # 4. The arm.
+        arm.set_keys(cfg)
+        settings.idle = _overruled([*typed_choices, *typed_keys], cfg, arm)
+
+        record_overrides(cfg, typed)
         settings.store(cfg)
         return cfg
 
-    def _chooses(self, override: Override) -> bool:
+    def _choices_and_keys(self, typed: Sequence[Override]) -> tuple[list[Override], list[Override]]:
+        """Those that choose an option or concern Hydra itself, and those that set a key."""
+        choices = []
+        keys = []
+        for override in typed:
+            if override.is_sweep_override():
+                continue
+            if override.is_hydra_override() or self._chooses_option(override):
+                self._refuse_method_as_part(override)
+                choices.append(override)
+            else:
+                keys.append(override)
+        return choices, keys
+
+    def _chooses_option(self, override: Override) -> bool:
         is_table = isinstance(override.value(), dict)
         return not is_table and self.repository.group_exists(override.key_or_group)
 
-    def _typed_method(self, name: str, choices: Sequence[Override]) -> list[File]:
-        """The files of a whole method, such as `model=tablstm`, that is typed beside an experiment.
+    def _refuse_method_as_part(self, choice: Override) -> None:
+        """A whole method would set the stages of the run that holds it."""
+        is_part = choice.key_or_group == "model" and choice.package and not choice.is_delete()
+        if is_part and self._layer_of([f"model={choice.value()}"]).files:
+            raise UserError(
+                f"{choice.input_line}: {choice.value()} chooses a run's other stages too, so it "
+                "cannot be a part of another model. Name a plain model, such as lstm."
+            )
+
+    def _typed_method(self, name: str, choices: Sequence[str]) -> Layer:
+        """A whole method, such as `model=tablstm`, that is typed beside an experiment.
 
         Hydra would let the experiment win, since it merges that later.
         """
-        models = [one for one in choices if _key(one) == "model"]
-        files = self.files(name, _lines(choices))
-        if not models or not any(one.group == "experiment" for one in files):
-            return []
-        return _layers(self.files(BUILT_IN, _lines(models)))
+        models = [line for line in choices if key_of(line) == "model"]
+        if models and self._option("experiment", name, choices):
+            return self._layer_of(models)
+        return Layer()
 
-    def _options_of(self, method: Sequence[File], typed: Sequence[Override]) -> list[Override]:
-        """The options that these files choose, as if typed, for the groups that are not."""
-        options = {group: option for one in method for group, option in one.overrides.items()}
-        lines = [
-            f"{group}={option}"
-            for group, option in options.items()
-            if group not in map(_key, typed)
-        ]
-        return OverridesParser.create(self).parse_overrides(lines)
+    def _arm(self, name: str, choices: Sequence[str]) -> Layer:
+        option = self._option("arm", name, choices)
+        if option:
+            return self._layer_of([f"arm={option}"])
+        return Layer()
 
-    def _arm(self, files: Sequence[File]) -> Arm:
-        name = next((one.option for one in files if one.group == "arm"), "")
-        if not name:
-            return Arm()
-        return Arm(_layers(self.files(BUILT_IN, [f"arm={name}"])))
+    def _option(self, group: str, name: str, choices: Sequence[str]) -> str:
+        """The experiment or the arm that is chosen, or "" if there is none."""
+        if name == BUILT_IN and group not in map(key_of, choices):
+            return ""  # That file lists both last, so no other file can choose them.
+        return next((file.option for file in self.files(name, choices) if file.group == group), "")
 
-    def _refuse_method_as_part(self, choices: Sequence[Override]) -> None:
-        """A whole method would set the stages of the run that holds it."""
-        for one in choices:
-            is_part = one.key_or_group == "model" and one.package and not one.is_delete()
-            if is_part and _layers(self.files(BUILT_IN, [f"model={one.value()}"])):
-                raise UserError(
-                    f"{one.input_line}: {one.value()} chooses a run's other stages too, so it "
-                    "cannot be a part of another model. Name a plain model, such as lstm."
-                )
+    def _layer_of(self, choices: Sequence[str]) -> Layer:
+        return Layer.among(self.files(BUILT_IN, choices))
 
-    def _keep_method(
-        self, cfg: DictConfig, name: str, choices: Sequence[Override], arm: Arm
-    ) -> None:
-        """An option that brought a whole method is replaced only in its own group."""
-        lines = [line for line in _lines(choices) if not line.startswith("arm=")]
-        before = super().load_configuration(name, [*lines, "~arm"], RunMode.RUN)
-        replaced = {place_of(group).partition(".")[0] for group in arm.groups}
-        with open_dict(cfg):
-            for key, node in before.items_ex(resolve=False):
-                if key not in (*replaced, "hydra"):
-                    cfg[key] = node
-        for group, option in before.hydra.runtime.choices.items():
-            if not is_within(group, [*replaced, "arm", "hydra"]):
-                cfg.hydra.runtime.choices[group] = option
-        arm.impose(cfg, skipped=["hydra"])
+    def _merge_options(
+        self, name: str, choices: Sequence[str], arm: Layer, run_mode: RunMode
+    ) -> tuple[DictConfig, list[File]]:
+        """The merged files and their list, with the arm's options in place of those typed."""
+        winning = [line for line in choices if not is_within(key_of(line), arm.groups)]
+        winning += arm.choices(besides=winning)
+        cfg = self.merged(name, winning, run_mode)
+        files = list(self.files(name, winning))
+        if not arm.groups:
+            return cfg, files
+        # The arm may have replaced an option that brought a whole method. Only its own group goes.
+        before_arm = Layer.among(self.files(name, _without_arm(choices))).files
+        if {file.path for file in before_arm} - {file.path for file in files}:
+            _restore_other_groups(cfg, self.merged(name, _without_arm(choices), RunMode.RUN), arm)
+            files += [file for file in before_arm if file not in files]
+        return cfg, files
+
+    def _files_before_replacing(self, name: str, choices: Sequence[str], arm: Layer) -> list[File]:
+        """The files as they were before the command line, and before the arm, chose options."""
+        files: list[File] = []
+        layer_groups = {file.group for file in self.files(name, choices) if file.is_layer}
+        if layer_groups:
+            only_layers = [line for line in choices if _group(line) in layer_groups]
+            files += self.files(name, _without_arm(only_layers))
+        if arm.groups:
+            files += self.files(name, _without_arm(choices))
+        return files
 
 
-def _apply(overrides: Sequence[Override], cfg: DictConfig, settings: Settings) -> None:
+def _settings(typed: Sequence[Override], files: Sequence[File], arm: Layer) -> Settings:
+    """The record of who has set what, before any typed key is applied."""
+    written = []
+    for file in Layer.among(files).files:
+        written += [*file.overrides, *dict(leaves(file.laid_values))]
+    return Settings(
+        typed=[_key(override) for override in typed if not override.is_hydra_override()],
+        written=[key for key in dict.fromkeys(written) if not is_within(key, ["hydra"])],
+        by_arm=[*arm.groups, *arm.keys],
+        files={f"{file.path}.yaml": file.digest for file in files if file.digest},
+    )
+
+
+def _restore_other_groups(cfg: DictConfig, before_arm: DictConfig, arm: Layer) -> None:
+    """Give `cfg` all that it had before the arm, but for the groups that the arm replaces."""
+    replaced = {place_of(group).partition(".")[0] for group in arm.groups}
+    with open_dict(cfg):
+        for key, node in before_arm.items_ex(resolve=False):
+            if key not in (*replaced, "hydra"):
+                cfg[key] = node
+    for group, option in before_arm.hydra.runtime.choices.items():
+        if not is_within(group, [*replaced, "arm", "hydra"]):
+            cfg.hydra.runtime.choices[group] = option
+    arm.set_keys(cfg, skipped=["hydra"])
+
+
+def _set_typed_keys(cfg: DictConfig, overrides: Sequence[Override], settings: Settings) -> None:
     for override in overrides:
         key = _key(override)
         adds = override.is_add() or override.is_force_add()
-        if adds and not _has_table_for(key, cfg):
+        table = key.rpartition(".")[0]
+        # The table of a stage that is `none` is empty.
+        if adds and table and value_at(unresolved(cfg), table, default={}) == {}:
             settings.unplaced.append(key)
         if not apply_override(override, cfg):
             settings.lacking.append(key)
 
 
-def _has_table_for(key: str, cfg: DictConfig) -> bool:
-    """Whether the table that is to hold `key` is there. That of a stage which is `none` is not."""
-    table = key.rpartition(".")[0]
-    return not table or value_at(cfg, table, default={}) != {}
-
-
 def _drop_keys_of_replaced_options(
-    cfg: DictConfig, settings: Settings, files: Sequence[File], earlier: Sequence[File]
+    cfg: DictConfig, settings: Settings, files: Sequence[File], replaced: Sequence[File]
 ) -> None:
     """A key that was set for an option goes with it, unless the new option has that key too."""
-    options = [_own(one) for one in files]
-    earlier_options = [_own(one) for one in earlier]
     for key in settings.asked:
         if key in settings.by_arm or "@" in key:
             continue
-        added = next((path for path in _prefixes(key) if not _any_has(options, path)), None)
-        if added is None or not _any_has(earlier_options, added):
+        orphan = next((path for path in _prefixes(key) if not _any_option_has(files, path)), None)
+        if orphan is None or not _any_option_has(replaced, orphan):
             continue
-        if f"{added}._target_" in [*settings.typed, *settings.by_arm]:
+        if f"{orphan}._target_" in [*settings.typed, *settings.by_arm]:
             continue  # A stage of the user's own stands in the place of the one that went.
-        table, _, last = added.rpartition(".")
-        if isinstance(node := OmegaConf.select(cfg, table), DictConfig):
+        table, _, last = orphan.rpartition(".")
+        node = OmegaConf.select(cfg, table)
+        if isinstance(node, DictConfig):
             with open_dict(node):
                 node.pop(last, None)
         if key in settings.written:
@@ -216,91 +254,45 @@ def _drop_keys_of_replaced_options(
             settings.lacking.append(key)
 
 
-def _overruled(overrides: Sequence[Override], cfg: DictConfig, arm: Arm) -> dict[str, str]:
+def _overruled(typed: Sequence[Override], cfg: DictConfig, arm: Layer) -> dict[str, str]:
     """The typed settings to which the arm gives another value, each with that reason."""
     idle = {}
-    for override in overrides:
+    for override in typed:
         key = _key(override)
         if key in arm.groups:
-            options = override.value() if isinstance(override.value(), list) else [override.value()]
-            chosen = cfg.hydra.runtime.choices.get(key) or list(cfg.get(key) or ())
-            if options not in ([chosen], chosen):
+            if not _is_chosen(override.value(), key, cfg):
                 idle[key] = "the arm replaces it"
         elif "@" in key and is_within(key, arm.groups):
             idle[key] = "the arm replaces it"
-        elif is_within(key, arm.keys) and value_at(cfg, key) != override.value():
+        elif is_within(key, arm.keys) and value_at(unresolved(cfg), key) != override.value():
             idle[key] = "the arm sets it"
     return idle
 
 
-def value_at(cfg: DictConfig, key: str, default: Any = None) -> Any:
-    """The value of a dotted key, with its references as they are written."""
-    node: Any = cfg
-    for name in key.split("."):
-        if not isinstance(node, DictConfig):
-            return default
-        node = dict(node.items_ex(resolve=False)).get(name, default)
-    return node
+def _is_chosen(option: Any, group: str, cfg: DictConfig) -> bool:
+    """Whether `cfg` has this option, or this list of options, in `group`."""
+    options = option if isinstance(option, list) else [option]
+    chosen = cfg.hydra.runtime.choices.get(group) or list(cfg.get(group) or ())
+    return options in ([chosen], chosen)
 
 
-def _layers(files: Sequence[File]) -> list[File]:
-    """The files that are laid over the options: an experiment, an arm, or a whole method."""
-    return [one for one in files if one.is_global and one.path != BUILT_IN]
-
-
-def _chooses_layer(override: Override, files: Sequence[File]) -> bool:
-    return any(one.group == override.key_or_group for one in _layers(files))
-
-
-def _own(file: File) -> dict[str, Any]:
-    """The values that a file gives as an option or as a default."""
-    if not file.is_global or file.path == BUILT_IN:
-        return file.values
-    return {key: value for key, value in file.values.items() if key == file.group}
-
-
-def _laid(file: File) -> dict[str, Any]:
-    """The values that a layer sets in other groups' options, or at the top level."""
-    return {key: value for key, value in file.values.items() if key != file.group}
-
-
-def _written(files: Sequence[File]) -> list[str]:
-    keys = [key for one in _layers(files) for key in (*one.overrides, *leaves_of(_laid(one)))]
-    return [key for key in dict.fromkeys(keys) if not is_within(key, ["hydra"])]
-
-
-def _digests(files: Sequence[File]) -> dict[str, str]:
-    own = [one for one in files if one.is_users]
-    return {f"{one.path}.yaml": hashlib.sha256(one.text.encode()).hexdigest() for one in own}
-
-
-def leaves_of(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """The dotted key of each value that is no table."""
-    for name, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from leaves_of(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}"
+def _any_option_has(files: Sequence[File], key: str) -> bool:
+    return any(has_key(file.own_values, key) for file in files)
 
 
 def _prefixes(key: str) -> list[str]:
+    """`a`, `a.b` and `a.b.c`, for `a.b.c`."""
     names = key.split(".")
     return [".".join(names[:count]) for count in range(1, len(names) + 1)]
 
 
-def _any_has(tables: Sequence[dict[str, Any]], key: str) -> bool:
-    for name in key.split("."):
-        tables = [table[name] for table in tables if isinstance(table, dict) and name in table]
-    return bool(tables)
+def _without_arm(choices: Sequence[str]) -> list[str]:
+    return [*(line for line in choices if not line.startswith("arm=")), "~arm"]
 
 
-def _paths(files: Sequence[File]) -> set[str]:
-    return {one.path for one in files}
+def _group(choice: str) -> str:
+    return key_of(choice).partition("@")[0]
 
 
 def _key(override: Override) -> str:
     return override.get_key_element().lstrip("+~")
-
-
-def _lines(overrides: Sequence[Override]) -> list[str]:
-    return [str(one.input_line) for one in overrides]

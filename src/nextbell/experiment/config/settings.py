@@ -49,6 +49,15 @@ class Settings:
         return list(dict.fromkeys([*self.typed, *self.written]))
 
 
+def unresolved(cfg: DictConfig) -> dict[str, Any]:
+    """A configuration as plain values, without Hydra's node, and with references as written."""
+    plain = {}
+    for key, node in cfg.items_ex(resolve=False):
+        if key != "hydra":
+            plain[str(key)] = OmegaConf.to_container(node) if OmegaConf.is_config(node) else node
+    return plain
+
+
 def place_of(key: str) -> str:
     """Where a key or a group puts its value: `model@model.member` puts it in `model.member`."""
     group, _, package = key.partition("@")

@@ -4,14 +4,18 @@ Both are worked out before the search, so that a trial composes nothing, and so 
 search again without the YAML files.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from itertools import product
 from typing import Any
 
+from omegaconf import OmegaConf
+
+from nextbell.core.class_names import with_keys, with_paths
+from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
-from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES
-from nextbell.tuning.keys import Variant, label, leaves, space_of
+from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES, check_config
+from nextbell.tuning.keys import Variant, entries, label, space_of
 
 Plain = dict[str, Any]
 CHAIN = ("model", *CHAIN_STAGES, *CHAIN_KEYS)
@@ -47,78 +51,92 @@ def composed_variants(
     ]
 
 
-def settled(plain: Plain, resolve: Callable[[Plain], Plain], check: Callable[..., None]) -> Plain:
-    """`plain` with its references filled in, and with a `Variant` for each of `composed_variants`.
+def settled(plain: Plain) -> Plain:
+    """A composed configuration with its references filled in, and checked.
 
-    Args:
-        plain: A configuration, as it was composed.
-        resolve: Fills in the references of one.
-        check: Refuses a mistake in a resolved one.
+    Its tuner gets a `Variant` for each of its `composed_variants`, or one that says which
+    parameters take each searched key.
     """
-    tuner = plain.get("tuner")
-    composed = tuner.pop("variants", None) if isinstance(tuner, dict) else None
-    check(config := resolve(plain))
-    if not (keys := [key for key, _ in leaves(space_of(config))]):
+    composed = None
+    if isinstance(plain.get("tuner"), dict):
+        composed = plain["tuner"].pop("variants", None)
+    config = _resolved(plain)
+    check_config(config)
+    keys = list(entries(space_of(config)))
+    if not keys:
         return config
     if composed and config["lookahead"]:
         raise UserError("A search over options cannot be combined with lookahead. Use a grid.")
-    variants, configs = [], []
-    for one in composed or [{"options": {}, "config": {}}]:
-        configs.append(resolve(plain | one["config"]) if composed else config)
-        check(configs[-1])
-        own = [key for key in keys if key not in one["options"]]
-        paths = _readers(plain | one["config"], own, resolve)
-        variants.append(Variant(options=one["options"], stages={}, paths=paths))
-    for key in _differing(configs):
-        _refuse_fixed(" or ".join(variants[0]["options"]), key)
-        for variant, resolved in zip(variants, configs, strict=True):
-            variant["stages"] |= {key: resolved[key]} if key in CHAIN else {}
-    for key in keys:
-        if all(variant["paths"].get(key) == [] for variant in variants):
-            raise _idle(key)
-    if len(variants) > 1 and not variants[0]["stages"]:
-        raise _idle(" or ".join(variants[0]["options"]))
+    if composed:
+        variants = _variants(plain, composed, keys)
+    else:
+        variants = [Variant(options={}, stages={}, paths=_readers(plain, keys))]
+    _refuse_idle(variants, keys)
     if composed or variants[0]["paths"]:
         config["tuner"]["variants"] = variants
     return config
 
 
-def _readers(
-    plain: Plain, keys: Sequence[str], resolve: Callable[[Plain], Plain]
-) -> dict[str, list[str]]:
-    """The forecaster's parameters that take each key's value, unless that is the key alone."""
+def _resolved(plain: Plain) -> Any:
+    resolved = OmegaConf.to_container(OmegaConf.create(plain), resolve=True, throw_on_missing=True)
+    # A user's copy of a built-in option may name a class where an earlier release had it.
+    return with_paths(with_keys(resolved))
+
+
+def _variants(plain: Plain, composed: Sequence[Plain], keys: Sequence[str]) -> list[Variant]:
+    """Each composed variant, with those of the forecaster's stages in which the variants differ."""
+    variants = []
+    configs = []
+    for one in composed:
+        config = _resolved(plain | one["config"])
+        check_config(config)
+        configs.append(config)
+        other_keys = [key for key in keys if key not in one["options"]]
+        paths = _readers(plain | one["config"], other_keys)
+        variants.append(Variant(options=one["options"], stages={}, paths=paths))
+    for key in _differing(configs):
+        _refuse_fixed(" or ".join(variants[0]["options"]), key)
+        if key in CHAIN:
+            for variant, config in zip(variants, configs, strict=True):
+                variant["stages"][key] = config[key]
+    return variants
+
+
+def _readers(plain: Plain, keys: Sequence[str]) -> dict[str, list[str]]:
+    """The forecaster's parameters that take each key's value, unless that is the key alone.
+
+    Each key is given a mark as its value, to see where the references carry it.
+    """
     marked = deepcopy(plain)
     marks: dict[str, str] = {}
     for key in keys:
-        *outer, last = key.split(".")
-        node: Any = marked
-        for name in outer:
-            node = node.get(name) if isinstance(node, dict) else None
-        if isinstance(node, dict) and last in node:
-            node[last] = marks[key] = f"<searched {len(marks)}>"
-    values, readers = list(paths_in(resolve(marked))) if marks else [], {}
-    for key, mark in marks.items():
-        paths = []
-        for path, value in ((path, value) for path, value in values if mark in str(value)):
-            _refuse_fixed(key, top := path.partition(".")[0])
-            if top in CHAIN and ".about." not in path:
-                if value != mark:
-                    raise UserError(f"{key} cannot be searched, since it is only a part of {path}.")
-                paths.append(path)
-        readers[key] = paths
+        if has_key(marked, key):
+            table, _, name = key.rpartition(".")
+            marks[key] = f"<searched {len(marks)}>"
+            value_at(marked, table)[name] = marks[key]
+    if not marks:
+        return {}
+    values = dict(leaves(_resolved(marked)))
+    readers = {key: _paths_with(mark, key, values) for key, mark in marks.items()}
     return {key: paths for key, paths in readers.items() if paths != [key]}
 
 
-def paths_in(node: Plain, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value of a configuration that is no table, under its dotted key."""
-    for name, value in node.items():
-        if isinstance(value, dict):
-            yield from paths_in(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+def _paths_with(mark: str, key: str, values: Plain) -> list[str]:
+    paths = []
+    for path, value in values.items():
+        if mark not in str(value):
+            continue
+        group = path.partition(".")[0]
+        _refuse_fixed(key, group)
+        if group in CHAIN and ".about." not in path:
+            if value != mark:
+                raise UserError(f"{key} cannot be searched, since it is only a part of {path}.")
+            paths.append(path)
+    return paths
 
 
 def _differing(configs: Sequence[Plain]) -> list[str]:
+    """The top-level keys whose values are not the same in all."""
     keys = dict.fromkeys(key for config in configs for key in config)
     return [key for key in keys if any(one.get(key) != configs[0].get(key) for one in configs)]
 
@@ -131,7 +149,11 @@ def _refuse_fixed(searched: str, changed: str) -> None:
         )
 
 
-def _idle(searched: str) -> UserError:
-    return UserError(
-        f"{searched} cannot be searched: it changes no forecast, so all its trials would tie."
-    )
+def _refuse_idle(variants: Sequence[Variant], keys: Sequence[str]) -> None:
+    idle = [key for key in keys if all(one["paths"].get(key) == [] for one in variants)]
+    if len(variants) > 1 and not variants[0]["stages"]:
+        idle.append(" or ".join(variants[0]["options"]))
+    if idle:
+        raise UserError(
+            f"{idle[0]} cannot be searched: it changes no forecast, so all its trials would tie."
+        )

@@ -31,7 +31,7 @@ from nextbell.runs.store.folder import reading, replacing
 from nextbell.runs.store.identity import Identity
 from nextbell.runs.store.migrations.stored import StoredBundle
 from nextbell.runs.store.state import State
-from nextbell.tuning.keys import PLAIN, leaves, settings, space_of
+from nextbell.tuning.keys import PLAIN, entries, settings, space_of
 
 FOLDER, ABOUT, STATE, SIGNALS = "bundle", "bundle.json", "state.npz", "signals.parquet"
 REPLACED = ".bundle-replaced"  # Where format 1 left a bundle if it was killed in replacing it.
@@ -228,7 +228,7 @@ def _tuned_values(config: Config, tuned: dict[str, Any]) -> Iterator[tuple[Confi
     variants = config["tuner"].get("variants") or [PLAIN]
     yield settings(variants, tuned)
     for variant in variants:
-        for key, values in leaves(space_of(config)):
+        for key, values in entries(space_of(config)).items():
             # A range gives numbers, for which 0 stands.
             for value in values if isinstance(values, list) else [0]:
                 yield settings([variant], {key: value} | variant["options"])
