@@ -19,6 +19,7 @@ from nextbell.core.files import atomic, passing_lock
 from nextbell.core.fingerprint import repeatable
 
 T = TypeVar("T")
+Compute = Callable[[list[int]], Iterator[np.ndarray]]
 DEFAULT_GB = 10
 BLOCK = 4096  # Bytes that even the smallest file takes on a disk.
 KEPT = 0.9  # A full cache is cut to this share of its limit, so that it is not cut again at once.
@@ -80,43 +81,41 @@ class Cache:
             return result
 
     def rows(
-        self,
-        stage: str,
-        key: str,
-        inputs: Sequence[bytes] | np.ndarray,
-        compute: Callable[[list[int]], Iterator[np.ndarray]],
+        self, stage: str, key: str, inputs: Sequence[bytes] | np.ndarray, compute: Compute
     ) -> np.ndarray:
         """One result for each of `inputs`, keyed by that input alone.
 
-        `compute` gets the positions of the distinct inputs not yet known, and yields their results
-        in order, in chunks. Each chunk is saved as it comes, so a kill loses one chunk at most.
+        Args:
+            stage: The name that the entries are listed under.
+            key: The `fingerprint` of all else that a result depends on.
+            inputs: Bytes, or an array with a row for each input.
+            compute: Gets the positions of the distinct inputs that are not yet known, and yields
+                their results in order, in chunks. Each chunk is saved as it comes, so a kill
+                loses one chunk at most.
+
+        Returns:
+            (inputs, ...): the results, in the order of `inputs`.
         """
         if not repeatable(key):
             return np.array([row for chunk in compute(list(range(len(inputs)))) for row in chunk])
         folder = self.root / stage / key
         known = self._rows.setdefault(folder, {})
-        keys = [hashlib.blake2b(bytes(item), digest_size=16).digest() for item in inputs]
-        if first_missing := next((key for key in keys if key not in known), None):
+        digests = [hashlib.blake2b(bytes(item), digest_size=16).digest() for item in inputs]
+        first_missing = next((digest for digest in digests if digest not in known), None)
+        if first_missing:
             with self._locked(folder / first_missing.hex()):
-                self._read_shards(folder, known)
-                missing = {key: i for i, key in enumerate(keys) if key not in known}
-                waiting = list(missing)
-                for chunk in compute(list(missing.values())) if missing else ():
-                    done, waiting = waiting[: len(chunk)], waiting[len(chunk) :]
-                    known.update(zip(done, chunk, strict=True))
-                    shard = folder / f"{uuid.uuid4().hex}.npz"
-                    with atomic(shard, self._scratch) as scratch:
-                        np.savez(scratch, keys=np.array(done, dtype="V16"), values=chunk)
-                        size = scratch.stat().st_size
-                    self._added(shard, size)
-                    self._shards_read.add(shard)
-        return np.array([known[key] for key in keys])
+                self._read_shards(folder)  # Another job may have computed them.
+                missing = {digest: i for i, digest in enumerate(digests) if digest not in known}
+                if missing:
+                    self._write_shards(folder, list(missing), compute(list(missing.values())))
+        return np.array([known[digest] for digest in digests])
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Files and bytes for each stage."""
         usage: dict[str, tuple[int, int]] = {}
         for path, stat in sorted(self._entries().items()):
-            files, size = usage.get(stage := path.relative_to(self.root).parts[0], (0, 0))
+            stage = path.relative_to(self.root).parts[0]
+            files, size = usage.get(stage, (0, 0))
             usage[stage] = files + 1, size + stat.st_size
         return usage
 
@@ -135,7 +134,8 @@ class Cache:
 
     def _added(self, entry: Path, size: int) -> None:
         """Keep a running total, so that the entries are listed only when the cache is full."""
-        limit, ledger = size_limit(), self.root / ".size"
+        limit = size_limit()
+        ledger = self.root / ".size"
         if size > limit * KEPT:  # It would push out all the others, and then itself.
             entry.unlink(missing_ok=True)
             return
@@ -143,8 +143,10 @@ class Cache:
             total = None
             with suppress(OSError, ValueError):
                 total = int(ledger.read_bytes()) + max(BLOCK, size)
-            if total is None or total > limit:
-                total = self._cut_to(limit if total is None else limit * KEPT)
+            if total is None:
+                total = self._cut_to(limit)
+            elif total > limit:
+                total = self._cut_to(limit * KEPT)
             with atomic(ledger, self._scratch) as scratch:
                 scratch.write_bytes(b"%d" % total)
 
@@ -159,11 +161,28 @@ class Cache:
                     total -= max(BLOCK, stat.st_size)
         return total
 
-    def _read_shards(self, folder: Path, known: dict[bytes, np.ndarray]) -> None:
+    def _write_shards(
+        self, folder: Path, digests: list[bytes], chunks: Iterator[np.ndarray]
+    ) -> None:
+        """Keep the results of the inputs with these digests, in memory and in a file a chunk."""
+        for chunk in chunks:
+            done = digests[: len(chunk)]
+            digests = digests[len(chunk) :]
+            self._rows[folder].update(zip(done, chunk, strict=True))
+            shard = folder / f"{uuid.uuid4().hex}.npz"
+            with atomic(shard, self._scratch) as scratch:
+                np.savez(scratch, keys=np.array(done, dtype="V16"), values=chunk)
+                size = scratch.stat().st_size
+            self._added(shard, size)
+            self._shards_read.add(shard)
+
+    def _read_shards(self, folder: Path) -> None:
+        """Take into memory the results in those files of `folder` that have not been read."""
         for shard in sorted(set(folder.glob("[!.]*.npz")) - self._shards_read):
             try:
                 with shard.open("rb") as file, np.load(file) as saved:
-                    known.update(zip(saved["keys"].tolist(), saved["values"], strict=True))
+                    digests = saved["keys"].tolist()
+                    self._rows[folder].update(zip(digests, saved["values"], strict=True))
                 _mark_used(shard)
             except (BadZipFile, EOFError, KeyError, OSError, ValueError):
                 shard.unlink(missing_ok=True)

@@ -26,6 +26,11 @@ class Diagnostic:
         unit: What the values measure.
         note: A sentence or two under the caption.
         at_least: A range that the value axis always covers, so that it does not magnify noise.
+
+    Example:
+        >>> weights = pd.DataFrame({"weight": [0.7, 0.3]}, index=["trend", "cycle"])
+        >>> nextbell.Diagnostic("My model's weights", "bars", weights, unit="share").kind
+        'bars'
     """
 
     title: str

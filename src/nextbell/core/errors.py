@@ -9,7 +9,15 @@ T = TypeVar("T")
 
 
 class UserError(ValueError):
-    """A mistake in the input or the configuration. The message names the cause and the remedy."""
+    """A mistake in the input or the configuration. The message names the cause and the remedy.
+
+    Example:
+        >>> try:
+        ...     nextbell.Forecaster(nextbell.Direction(), nextbell.Model(), window=0).check()
+        ... except nextbell.UserError as error:
+        ...     print(str(error).split(",")[0])
+        window must be 1 or more
+    """
 
 
 def choose(options: Mapping[str, T], name: str, key: str) -> T:

@@ -182,7 +182,8 @@ class _Walk:
 
     @_add.register
     def _function(self, thing: FunctionType) -> None:
-        module, code = str(thing.__globals__.get("__name__")), thing.__code__
+        module = str(thing.__globals__.get("__name__"))
+        code = thing.__code__
         if not self._is_new(thing, module, code.co_qualname):
             return
         if not is_users(module) and "__wrapped__" in vars(thing):
@@ -217,7 +218,8 @@ class _Walk:
         self._named(name, value)
         if isinstance(value, ModuleType) and is_users(value.__name__):
             for attribute in sorted(attributes & set(vars(value))):
-                if (path := f"{value.__name__}.{attribute}") not in entered:
+                path = f"{value.__name__}.{attribute}"
+                if path not in entered:
                     entered.add(path)
                     self._global(attribute, vars(value)[attribute], attributes, entered)
 

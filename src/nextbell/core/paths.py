@@ -16,6 +16,11 @@ class Paths:
 
     Attributes:
         quantiles: (samples, steps, 9), at `LEVELS` in ascending order. Step `k` is at `k - 1`.
+
+    Example:
+        >>> paths = nextbell.Paths.normal(mean=np.array([[0.0, 0.01]]), deviation=0.01)
+        >>> paths.chance_above(step=2, threshold=0.0).round(2).tolist()
+        [0.84]
     """
 
     quantiles: np.ndarray
@@ -41,6 +46,8 @@ class Paths:
         deciles = self.quantiles[:, step - 1]
         threshold = np.broadcast_to(threshold, len(deciles))
         upper = (deciles < threshold[:, None]).sum(axis=1).clip(1, len(LEVELS) - 1)
-        low, high = (deciles[np.arange(len(deciles)), i] for i in (upper - 1, upper))
+        samples = np.arange(len(deciles))
+        low = deciles[samples, upper - 1]
+        high = deciles[samples, upper]
         share = (threshold - low) / np.maximum(high - low, 1e-12)
         return ndtr(-(_NORMAL[upper - 1] + share * (_NORMAL[upper] - _NORMAL[upper - 1])))

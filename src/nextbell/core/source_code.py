@@ -57,12 +57,12 @@ def source_digest(module: str) -> str:
         return ""
     if _installed(module):
         return _installed_digest(package)
-    reached = _closure(package, _imported_by_users)
-    contents = [
-        path.read_bytes() if is_users(name) else source_digest(name).encode()
-        for name in reached
-        for path in _files(name)[: None if is_users(name) else 1]
-    ]
+    contents = []
+    for name in _closure(package, _imported_by_users):
+        if is_users(name):
+            contents += [path.read_bytes() for path in _files(name)]
+        elif _files(name):
+            contents.append(source_digest(name).encode())
     return _digest(contents)
 
 
@@ -156,9 +156,12 @@ def _imported_by_own(module: str) -> list[str]:
 
 
 def _closure(first: str, following: Callable[[str], list[str]]) -> list[str]:
-    reached, waiting = set(), [first]
+    """`first` and every module that it leads to, at any depth, in alphabetical order."""
+    reached = set()
+    waiting = [first]
     while waiting:
-        if (name := waiting.pop()) not in reached:
+        name = waiting.pop()
+        if name not in reached:
             reached.add(name)
             waiting += following(name)
     return sorted(reached)

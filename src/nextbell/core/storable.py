@@ -86,6 +86,7 @@ class Storable:
             class is built from a bundle.
 
     Example:
+        >>> from dataclasses import dataclass
         >>> @dataclass
         ... class Rates(Storable):
         ...     file: str

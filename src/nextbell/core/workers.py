@@ -78,23 +78,21 @@ class Workers(Generic[Item, Output]):
         self._pool.stop()
         self._pool.join()
 
-    def outcomes(
-        self, items: Sequence[Item], meanwhile: Callable[[], None] = refresh
-    ) -> Iterator[Output | Exception]:
+    def outcomes(self, items: Sequence[Item]) -> Iterator[Output | Exception]:
         """For each item in turn, its output, or else the error that it raised.
 
         A worker that dies costs only its own item, which gives `WorkerDied`, and one that dies
-        while idle costs nothing. `meanwhile` is called twice a second while an item is awaited.
+        while idle costs nothing.
         """
         futures = [self._scheduled(item) for item in items]
         for i in range(len(items)):
-            if not self._answered(futures[i], meanwhile):
+            if not self._answered(futures[i]):
                 self.__exit__()
                 self.__enter__()
                 for later in range(i, len(items)):
                     if not _has_answer(futures[later]):
                         futures[later] = self._scheduled(items[later])
-            if not self._answered(futures[i], meanwhile):
+            if not self._answered(futures[i]):
                 yield WorkerDied(DIED)
                 continue
             try:
@@ -110,10 +108,10 @@ class Workers(Generic[Item, Output]):
             return self._pool.schedule(_do, [item])
         return Future()
 
-    def _answered(self, future: Future[bytes], meanwhile: Callable[[], None]) -> bool:
+    def _answered(self, future: Future[bytes]) -> bool:
         """Wait for `future`. False if the pool broke, as it does when an idle worker dies."""
         while self._pool.active and wait([future], 0.5).not_done:
-            meanwhile()
+            refresh()
         return _has_answer(future)
 
 

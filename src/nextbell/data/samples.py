@@ -28,6 +28,10 @@ class Task:
         from_paths: Turns a series model's paths into outputs; None if no path can answer.
         paths_need_offset: Whether those outputs miss the labels by a constant that must be learned.
         on_epoch: A network reports its validation loss here. It may raise, to end a tuner's trial.
+
+    Example:
+        >>> nextbell.Direction().task.classes, nextbell.Task(steps=(1, 2, 3)).outputs
+        (2, 3)
     """
 
     steps: tuple[int, ...] = (1,)
@@ -40,13 +44,16 @@ class Task:
     @property
     def outputs(self) -> int:
         """How many numbers a model gives for a sample. Two classes need only that of class 1."""
-        return self.classes if self.classes > 2 else len(self.steps)
+        if self.classes > 2:
+            return self.classes
+        return len(self.steps)
 
     def label_scale(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the spread that standardise labels. Classes stay as they are."""
         if self.classes:
             return np.zeros(labels.shape[1]), np.ones(labels.shape[1])
-        return labels.mean(axis=0), np.where(labels.std(axis=0) > 0, labels.std(axis=0), 1.0)
+        spread = labels.std(axis=0)
+        return labels.mean(axis=0), np.where(spread > 0, spread, 1.0)
 
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> float:
         """The mean log loss of probabilities, or the mean squared error of numbers."""
@@ -82,6 +89,11 @@ class Samples:
         window: How many bars `windows` gives.
         y: (samples, labels); None when forecasting.
         task: What is being learned or forecast.
+
+    Example:
+        >>> rows = nextbell.Rows.on(nextbell.Market.of(prices), np.array([100, 101]))
+        >>> nextbell.Samples.at(rows).histories("close", length=30).shape
+        (2, 30)
     """
 
     frame: LazyFrame

@@ -1,13 +1,15 @@
 """Complete ensemble EMD with adaptive noise (Torres et al., 2011; Colominas et al., 2014)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.decomposition.base import Decomposition
-from nextbell.numerics.kernels.sifting import mean_imfs
 
 
+@dataclass(eq=False, repr=False)
 class Ceemdan(Decomposition):
     """CEEMDAN, in the form that PyEMD computes: intrinsic mode functions (IMFs) and a trend.
 
@@ -24,26 +26,18 @@ class Ceemdan(Decomposition):
         sifts: How many times each IMF is sifted.
     """
 
-    def __init__(
-        self,
-        window: int = 256,
-        imfs: int = 5,
-        trials: int = 100,
-        noise_width: float = 0.005,
-        sifts: int = 10,
-    ) -> None:
-        self.window = window
-        self.imfs = imfs
-        self.trials = trials
-        self.noise_width = noise_width
-        self.sifts = sifts
+    window: int = 256
+    imfs: int = 5
+    trials: int = 100
+    noise_width: float = 0.005
+    sifts: int = 10
 
     @property
     def names(self) -> list[str]:
         return [*(f"imf_{rank + 1}" for rank in range(self.imfs)), "trend"]
 
     def check_parameters(self) -> None:
-        counts = self.imfs, self.trials, self.sifts
+        counts = [self.imfs, self.trials, self.sifts]
         if self.window < 16 or min(counts) < 1 or not 0 <= self.noise_width < np.inf:
             raise UserError(
                 "CEEMDAN needs a window of 16 or more; imfs, trials and sifts of 1 or more; and a "
@@ -53,11 +47,11 @@ class Ceemdan(Decomposition):
     def split(self, windows: np.ndarray) -> np.ndarray:
         residue = np.array(windows, dtype=float, order="C")
         components = np.zeros((len(residue), self.imfs + 1, residue.shape[1]))
-        sifting = np.arange(len(residue))
+        sifting = np.arange(len(residue))  # The windows whose residue still has an IMF.
         for rank, noise in enumerate(self._noise_modes(residue.shape[1])):
             sifting = sifting[self._plain_imfs(residue[sifting], 1).any(axis=(1, 2))]
             scales = self.noise_width * residue[sifting].std(axis=1)
-            imf = mean_imfs(residue[sifting], noise, scales, 1, self.sifts, allotted())[:, 0]
+            imf = self._mean_imfs(residue[sifting], noise, scales, 1)[:, 0]
             if rank > 0:
                 # From the second IMF on, the next residue is the mean of the trials' own residues.
                 imf -= scales[:, None] * noise.mean(axis=0)
@@ -72,10 +66,19 @@ class Ceemdan(Decomposition):
         modes = self._plain_imfs(noise, self.imfs)
         for draw, own_modes in zip(noise, modes, strict=True):
             # A draw that runs out of IMFs has its trend as its last mode.
-            if (count := own_modes.any(axis=1).sum()) < self.imfs:
+            count = own_modes.any(axis=1).sum()
+            if count < self.imfs:
                 own_modes[count] = draw - own_modes.sum(axis=0)
         return (modes / modes[:, :1].std(axis=2, keepdims=True)).transpose(1, 0, 2)
 
     def _plain_imfs(self, series: np.ndarray, count: int) -> np.ndarray:
+        """(series, count, bars): the first IMFs of each series, with no noise added."""
         silence = np.zeros((1, series.shape[1]))
-        return mean_imfs(series, silence, np.zeros(len(series)), count, self.sifts, allotted())
+        return self._mean_imfs(series, silence, np.zeros(len(series)), count)
+
+    def _mean_imfs(
+        self, series: np.ndarray, noise: np.ndarray, scales: np.ndarray, count: int
+    ) -> np.ndarray:
+        from nextbell.numerics.kernels.sifting import mean_imfs  # numba is slow to import.
+
+        return mean_imfs(series, noise, scales, count, self.sifts, allotted())

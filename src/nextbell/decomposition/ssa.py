@@ -1,5 +1,7 @@
 """Singular spectrum analysis (Broomhead and King, 1986)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
@@ -8,6 +10,7 @@ from nextbell.core.errors import UserError
 from nextbell.decomposition.base import Decomposition
 
 
+@dataclass(eq=False, repr=False)
 class Ssa(Decomposition):
     """Basic SSA: the leading singular components of a window's lagged copies, and a remainder.
 
@@ -22,10 +25,9 @@ class Ssa(Decomposition):
         embedding: The length of the lagged vectors, which is also the number of singular values.
     """
 
-    def __init__(self, window: int = 256, modes: int = 4, embedding: int = 20) -> None:
-        self.window = window
-        self.modes = modes
-        self.embedding = embedding
+    window: int = 256
+    modes: int = 4
+    embedding: int = 20
 
     @property
     def names(self) -> list[str]:

@@ -1,14 +1,16 @@
 """Variational mode decomposition (Dragomiretskiy and Zosso, 2014)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.fft import dct, idct
 
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.decomposition.base import Decomposition
-from nextbell.numerics.kernels.variational import mode_spectra
 
 
+@dataclass(eq=False, repr=False)
 class Vmd(Decomposition):
     """VMD: narrow-band modes, of which the slowest is the trend, and the remainder that they leave.
 
@@ -26,19 +28,11 @@ class Vmd(Decomposition):
         iterations: The most rounds of iteration.
     """
 
-    def __init__(
-        self,
-        window: int = 256,
-        modes: int = 5,
-        alpha: float = 2000.0,
-        tolerance: float = 1e-7,
-        iterations: int = 500,
-    ) -> None:
-        self.window = window
-        self.modes = modes
-        self.alpha = alpha
-        self.tolerance = tolerance
-        self.iterations = iterations
+    window: int = 256
+    modes: int = 5
+    alpha: float = 2000.0
+    tolerance: float = 1e-7
+    iterations: int = 500
 
     @property
     def names(self) -> list[str]:
@@ -52,8 +46,11 @@ class Vmd(Decomposition):
             )
 
     def split(self, windows: np.ndarray) -> np.ndarray:
+        from nextbell.numerics.kernels.variational import mode_spectra  # numba is slow to import.
+
         windows = np.array(windows, dtype=float, order="C")
-        level, spread = windows.mean(axis=1, keepdims=True), windows.std(axis=1, keepdims=True)
+        level = windows.mean(axis=1, keepdims=True)
+        spread = windows.std(axis=1, keepdims=True)
         spread[spread == 0] = 1.0
         # One window at a time: a batch is transformed in vectors, which may round differently.
         spectra = np.array([dct(window) for window in (windows - level) / spread])
@@ -62,4 +59,5 @@ class Vmd(Decomposition):
         )
         modes = np.array([idct(own_shares[::-1]) for own_shares in shares]) * spread[:, None]
         modes[:, -1] += level
-        return np.concatenate([(windows - modes.sum(axis=1))[:, None], modes], axis=1)
+        remainder = windows - modes.sum(axis=1)
+        return np.concatenate([remainder[:, None], modes], axis=1)

@@ -16,7 +16,20 @@ CHUNK = 500  # Windows at a time.
 
 
 class Denoiser(Stage):
-    """A filter of the close, which may learn from one instrument and then serve any other."""
+    """A filter of the close, which may learn from one instrument and then serve any other.
+
+    A subclass gives `transform`, and `fit` if it learns. The model gets the filtered close in the
+    block `denoised`. For a filter that looks both ways, subclass `TrailingFilter` instead.
+
+    Example:
+        >>> class MovingAverage(nextbell.Denoiser):
+        ...     warmup = 2
+        ...
+        ...     def transform(self, close):
+        ...         return close.rolling(3).mean()
+        >>> MovingAverage().transform(pd.Series([1.0, 2.0, 6.0, 7.0])).tolist()
+        [nan, nan, 3.0, 5.0]
+    """
 
     def fit(self, close: pd.Series) -> Self:
         """Learn from the closes of the training span."""
@@ -45,6 +58,15 @@ class TrailingFilter(Denoiser):
 
     Attributes:
         window: How many bars each window holds.
+
+    Example:
+        >>> class Median(nextbell.TrailingFilter):
+        ...     window = 3
+        ...
+        ...     def filter(self, windows):
+        ...         return np.median(windows, axis=1, keepdims=True).repeat(windows.shape[1], 1)
+        >>> Median().transform(pd.Series([1.0, 9.0, 2.0, 3.0])).tolist()
+        [nan, nan, 2.0, 3.0]
     """
 
     window: int = 64
@@ -55,7 +77,9 @@ class TrailingFilter(Denoiser):
 
     @property
     def lookback(self) -> int | None:
-        return self.warmup if type(self).transform is TrailingFilter.transform else None
+        if type(self).transform is TrailingFilter.transform:
+            return self.warmup
+        return None  # A subclass's own `transform` may read any bar.
 
     def filter(self, windows: np.ndarray) -> np.ndarray:
         """(windows, bars) -> (windows, bars), each window on its own.
@@ -80,19 +104,19 @@ class TrailingFilter(Denoiser):
         filtered = np.full(len(close), np.nan)
         if len(close) >= self.window:
             windows = sliding_window_view(np.ascontiguousarray(close, dtype=float), self.window)
-
-            def chunks(which: list[int]) -> Iterator[np.ndarray]:
-                for start in track(range(0, len(which), CHUNK), "Denoising"):
-                    chunk = windows[which[start : start + CHUNK]]
-                    yield self._checked(self.last_points(chunk), (len(chunk),), "last_points")
-
-            if self.cache:
-                key = fingerprint(type(self), self.identity())
-                points = self.cache.rows(type(self).__name__, key, windows, chunks)
-            else:
-                points = np.concatenate(list(chunks(list(range(len(windows))))))
-            filtered[self.warmup :] = points
+            filtered[self.warmup :] = self._cached_last_points(windows)
         return pd.Series(filtered, index=close.index)
+
+    def _cached_last_points(self, windows: np.ndarray) -> np.ndarray:
+        def compute(which: list[int]) -> Iterator[np.ndarray]:
+            for start in track(range(0, len(which), CHUNK), "Denoising"):
+                chunk = windows[which[start : start + CHUNK]]
+                yield self._checked(self.last_points(chunk), (len(chunk),), "last_points")
+
+        if not self.cache:
+            return np.concatenate(list(compute(list(range(len(windows))))))
+        key = fingerprint(type(self), self.identity())
+        return self.cache.rows(type(self).__name__, key, windows, compute)
 
     def _checked(self, values: np.ndarray, shape: tuple[int, ...], method: str) -> np.ndarray:
         if np.shape(values) != shape:

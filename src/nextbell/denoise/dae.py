@@ -1,5 +1,6 @@
 """The stacked LSTM denoising autoencoder of DAE-LSTM."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -35,6 +36,7 @@ class LstmAutoencoder(nn.Module):
         return self.output(self.decoder(code[:, None].expand(-1, x.shape[1], -1))[0])[..., 0]
 
 
+@dataclass(eq=False, repr=False)
 class Dae(Denoiser):
     """A denoising autoencoder: each bar takes the last point of its rebuilt trailing sequence.
 
@@ -51,21 +53,12 @@ class Dae(Denoiser):
         trainer: Trains the autoencoder.
     """
 
-    def __init__(
-        self,
-        sequence: int = 5,
-        units: int = 16,
-        layers: int = 2,
-        noise: float = 0.5,
-        levels: bool = False,
-        trainer: Trainer | None = None,
-    ) -> None:
-        self.sequence = sequence
-        self.units = units
-        self.layers = layers
-        self.noise = noise
-        self.levels = levels
-        self.trainer = trainer
+    sequence: int = 5
+    units: int = 16
+    layers: int = 2
+    noise: float = 0.5
+    levels: bool = False
+    trainer: Trainer | None = None
 
     @property
     def warmup(self) -> int:
@@ -74,7 +67,10 @@ class Dae(Denoiser):
     def fit(self, close: pd.Series) -> Self:
         self.require_window(close)
         self.lowest_ = float(close.min())
-        self.scale_ = float(np.ptp(close) if self.levels else np.log(close).diff().std()) or 1.0
+        if self.levels:
+            self.scale_ = float(np.ptp(close)) or 1.0
+        else:
+            self.scale_ = float(np.log(close).diff().std()) or 1.0
         x, _ = self._sequences(close)
         width = self.noise * float(np.diff(x).std())
 
@@ -101,9 +97,12 @@ class Dae(Denoiser):
         return LstmAutoencoder(self.units, self.layers)
 
     def _sequences(self, close: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled sequences, (sequences, bars), and what was taken from each, (sequences, 1)."""
         values = close.to_numpy(dtype=float)
-        windows = sliding_window_view(values if self.levels else np.log(values), self.sequence)
-        origin = windows.mean(axis=1, keepdims=True)
         if self.levels:
-            origin = np.full_like(origin, self.lowest_)
+            windows = sliding_window_view(values, self.sequence)
+            origin = np.full((len(windows), 1), self.lowest_)
+        else:
+            windows = sliding_window_view(np.log(values), self.sequence)
+            origin = windows.mean(axis=1, keepdims=True)
         return (windows - origin) / self.scale_, origin

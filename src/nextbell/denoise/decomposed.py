@@ -1,5 +1,7 @@
 """Denoisers that leave out the noisiest components of a decomposition."""
 
+from dataclasses import dataclass
+from inspect import signature
 from typing import Self
 
 import numpy as np
@@ -7,27 +9,35 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
-from nextbell.decomposition import ssa
+from nextbell.decomposition import ceemdan, ssa, vmd
 from nextbell.decomposition.base import Decomposition
 from nextbell.denoise.base import TrailingFilter
 
 
+@dataclass(eq=False, repr=False)
 class DecompositionFilter(TrailingFilter):
     """The sum of a decomposition's components, less the first `drop`, which are the noisiest.
 
-    A subclass takes its decomposition's parameters as its own, so that `denoiser.window` means the
-    same for every denoiser.
+    A denoiser inherits from this class and from its decomposition, whose parameters become its
+    own. So `denoiser.window` means the same for every denoiser.
+
+    Args:
+        drop: How many components are left out.
 
     Attributes:
-        drop: How many components are left out.
         example_: (components, bars), the last training window decomposed.
     """
 
-    drop: int
+    drop: int = 1
 
     def decomposition(self) -> Decomposition:
-        """The decomposition with this denoiser's parameters."""
-        raise NotImplementedError
+        """The decomposition alone, whose cache entries are shared with features and models."""
+        kind = next(
+            base
+            for base in type(self).__mro__
+            if issubclass(base, Decomposition) and not issubclass(base, DecompositionFilter)
+        )
+        return kind(**{name: getattr(self, name) for name in signature(kind).parameters})
 
     def fit(self, close: pd.Series) -> Self:
         decomposition = self.decomposition()
@@ -46,7 +56,6 @@ class DecompositionFilter(TrailingFilter):
         return self.decomposition().checked_split(windows)[:, self.drop :].sum(axis=1)
 
     def transform(self, close: pd.Series) -> pd.Series:
-        # The decomposition's cache entries are shared with features and models.
         last_points = self.decomposition().trailing(close.to_numpy(), 1, self.cache)[..., 0]
         return pd.Series(last_points[:, self.drop :].sum(axis=1), index=close.index)
 
@@ -58,81 +67,22 @@ class DecompositionFilter(TrailingFilter):
         return [Diagnostic("Components of the last training window", "panels", table, note=note)]
 
 
-class Ceemdan(DecompositionFilter):
-    """The close less its fastest IMFs, by CEEMDAN.
-
-    Args:
-        drop: How many IMFs are left out. The other parameters are those of
-            `nextbell.decomposition.ceemdan.Ceemdan`.
-    """
-
-    def __init__(
-        self,
-        window: int = 256,
-        imfs: int = 5,
-        trials: int = 100,
-        noise_width: float = 0.005,
-        sifts: int = 10,
-        drop: int = 1,
-    ) -> None:
-        self.window = window
-        self.imfs = imfs
-        self.trials = trials
-        self.noise_width = noise_width
-        self.sifts = sifts
-        self.drop = drop
-
-    def decomposition(self) -> Decomposition:
-        from nextbell.decomposition import ceemdan  # It imports numba.
-
-        return ceemdan.Ceemdan(self.window, self.imfs, self.trials, self.noise_width, self.sifts)
+@dataclass(eq=False, repr=False)
+class Ceemdan(DecompositionFilter, ceemdan.Ceemdan):
+    """The close less its `drop` fastest IMFs, by CEEMDAN."""
 
 
-class Vmd(DecompositionFilter):
+@dataclass(eq=False, repr=False)
+class Vmd(DecompositionFilter, vmd.Vmd):
     """The sum of the close's variational modes.
 
-    Args:
-        drop: 1 leaves out the remainder, and each one more the fastest mode that is left. The other
-            parameters are those of `nextbell.decomposition.vmd.Vmd`.
+    `drop=1` leaves out the remainder, and each one more the fastest mode that is left.
     """
 
-    def __init__(
-        self,
-        window: int = 256,
-        modes: int = 5,
-        alpha: float = 2000.0,
-        tolerance: float = 1e-7,
-        iterations: int = 500,
-        drop: int = 1,
-    ) -> None:
-        self.window = window
-        self.modes = modes
-        self.alpha = alpha
-        self.tolerance = tolerance
-        self.iterations = iterations
-        self.drop = drop
 
-    def decomposition(self) -> Decomposition:
-        from nextbell.decomposition import vmd  # It imports numba.
-
-        return vmd.Vmd(self.window, self.modes, self.alpha, self.tolerance, self.iterations)
-
-
-class Ssa(DecompositionFilter):
+@dataclass(eq=False, repr=False)
+class Ssa(DecompositionFilter, ssa.Ssa):
     """The sum of the close's leading singular components.
 
-    Args:
-        drop: 1 leaves out the remainder, and each one more the weakest mode that is left. The other
-            parameters are those of `nextbell.decomposition.ssa.Ssa`.
+    `drop=1` leaves out the remainder, and each one more the weakest mode that is left.
     """
-
-    def __init__(
-        self, window: int = 256, modes: int = 4, embedding: int = 20, drop: int = 1
-    ) -> None:
-        self.window = window
-        self.modes = modes
-        self.embedding = embedding
-        self.drop = drop
-
-    def decomposition(self) -> Decomposition:
-        return ssa.Ssa(self.window, self.modes, self.embedding)

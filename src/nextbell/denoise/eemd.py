@@ -1,5 +1,6 @@
 """Ensemble empirical mode decomposition, less its most irregular mode."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ ENGINES = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class Eemd(TrailingFilter):
     """EEMD of each trailing window, less the intrinsic mode function (IMF) of highest entropy.
 
@@ -41,23 +43,19 @@ class Eemd(TrailingFilter):
         entropies_: The mean sample entropy of each IMF, fastest first.
         dropped_: The position of the IMF that is subtracted.
         example_: The last training window, its IMFs and its residue, a row each.
+
+    Example:
+        >>> eemd = nextbell.Eemd(window=32, trials=2).fit(prices["close"][:100])
+        >>> int(eemd.transform(prices["close"][:40]).count())  # From the 32nd bar on.
+        9
     """
 
-    def __init__(
-        self,
-        window: int = 256,
-        trials: int = 100,
-        noise_width: float = 0.005,
-        sifts: int = 10,
-        probes: int = 8,
-        engine: str = "fast",
-    ) -> None:
-        self.window = window
-        self.trials = trials
-        self.noise_width = noise_width
-        self.sifts = sifts
-        self.probes = probes
-        self.engine = engine
+    window: int = 256
+    trials: int = 100
+    noise_width: float = 0.005
+    sifts: int = 10
+    probes: int = 8
+    engine: str = "fast"
 
     def fit(self, close: pd.Series) -> Self:
         if self.window < 16 or min(self.trials, self.sifts, self.probes) < 1:
@@ -66,7 +64,7 @@ class Eemd(TrailingFilter):
         windows = sliding_window_view(close.to_numpy(dtype=float), self.window)
         probes = windows[np.unique(np.linspace(len(windows) - 1, 0, self.probes).astype(int))]
         imfs = self._decompose(probes, count=min(int(np.log2(self.window)) - 2, 9))
-        sample_entropy = choose(ENGINES, self.engine, "denoiser.engine")[1]
+        _, sample_entropy = choose(ENGINES, self.engine, "denoiser.engine")
         entropies = np.array([[sample_entropy(imf) for imf in probe] for probe in imfs])
         # An IMF that is flat, or too short to repeat a pattern, has no finite entropy.
         self.entropies_ = np.ma.masked_invalid(entropies).mean(axis=0).filled(0.0)
@@ -80,8 +78,9 @@ class Eemd(TrailingFilter):
     def last_points(self, windows: np.ndarray) -> np.ndarray:
         if self.dropped_ or self.engine != "fast" or type(self).filter is not Eemd.filter:
             return super().last_points(windows)
-        settings = self._noise(windows), self.noise_width, self.sifts, allotted()
-        return np.asarray(windows[:, -1] - sifting.end_of_first_imf(windows, *settings))
+        noise = self._noise(windows)
+        end = sifting.end_of_first_imf(windows, noise, self.noise_width, self.sifts, allotted())
+        return np.asarray(windows[:, -1] - end)
 
     def identity(self) -> object:
         return self.get_params(), self.dropped_
@@ -97,7 +96,7 @@ class Eemd(TrailingFilter):
         ]
 
     def _decompose(self, windows: np.ndarray, count: int) -> np.ndarray:
-        eemd = choose(ENGINES, self.engine, "denoiser.engine")[0]
+        eemd, _ = choose(ENGINES, self.engine, "denoiser.engine")
         return eemd(windows, self._noise(windows), self.noise_width, count, self.sifts, allotted())
 
     def _noise(self, windows: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Wavelet shrinkage."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pywt
 
@@ -7,6 +9,7 @@ from nextbell.core.errors import UserError
 from nextbell.denoise.base import TrailingFilter
 
 
+@dataclass(eq=False, repr=False)
 class Wavelet(TrailingFilter):
     """Wavelet shrinkage, with Donoho and Johnstone's universal threshold applied softly.
 
@@ -19,10 +22,9 @@ class Wavelet(TrailingFilter):
         level: How many levels of detail are shrunk.
     """
 
-    def __init__(self, window: int = 128, wavelet: str = "db4", level: int = 2) -> None:
-        self.window = window
-        self.wavelet = wavelet
-        self.level = level
+    window: int = 128
+    wavelet: str = "db4"
+    level: int = 2
 
     def filter(self, windows: np.ndarray) -> np.ndarray:
         if self.wavelet not in pywt.wavelist(kind="discrete"):

@@ -84,7 +84,7 @@ class Forecaster(Stage):
         >>> forecaster = nextbell.Forecaster(
         ...     nextbell.Direction(), LogisticRegression(), features=[nextbell.Returns(lags=3)]
         ... )
-        >>> market = nextbell.Market.from_frame(prices)
+        >>> market = nextbell.Market.of(prices)
         >>> past = market.known_at(market.issues[300])
         >>> forecasts = forecaster.fit(past, np.arange(300)).predict(market, np.arange(300, 305))
         >>> forecasts.index.tolist()

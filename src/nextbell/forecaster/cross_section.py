@@ -1,6 +1,7 @@
 """Seeing each stock's numbers beside those of the day's other members."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from nextbell.features.base import FeatureSet
 PARTS = ("features", "labels", "scores")
 
 
+@dataclass(eq=False, repr=False)
 class CrossSection(Stage):
     """Replaces each number by its place among the members of the same day. It learns nothing.
 
@@ -23,18 +25,9 @@ class CrossSection(Stage):
         tolerance: Numbers that differ by less than this share of their size are equal.
     """
 
+    inputs: list[str] | None = None
     apply_to: Sequence[str] = ("features",)
-    tolerance = TOLERANCE
-
-    def __init__(
-        self,
-        inputs: list[str] | None = None,
-        apply_to: Sequence[str] = ("features",),
-        tolerance: float = TOLERANCE,
-    ) -> None:
-        self.inputs = inputs
-        self.apply_to = apply_to
-        self.tolerance = tolerance
+    tolerance: float = TOLERANCE
 
     @property
     def parts(self) -> list[str]:
@@ -60,7 +53,12 @@ class CrossSection(Stage):
 
 
 class CrossSectionalRank(CrossSection):
-    """The rank within the day, scaled to lie between -1 and 1. Equal values share their rank."""
+    """The rank within the day, scaled to lie between -1 and 1. Equal values share their rank.
+
+    Example:
+        >>> nextbell.CrossSectionalRank().transform(np.array([[5.0], [1.0], [9.0], [7.0]]))[:, 0]
+        array([-0.25, -0.75,  0.75,  0.25])
+    """
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         from nextbell.numerics.kernels.ranks import row_ranks  # numba is slow to import.
@@ -71,7 +69,12 @@ class CrossSectionalRank(CrossSection):
 
 
 class CrossSectionalZscore(CrossSection):
-    """The distance from the day's mean, in the day's standard deviations."""
+    """The distance from the day's mean, in the day's standard deviations.
+
+    Example:
+        >>> nextbell.CrossSectionalZscore().transform(np.array([[1.0], [np.nan], [5.0]]))[:, 0]
+        array([-1., nan,  1.])
+    """
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         known = np.isfinite(values)

@@ -55,28 +55,33 @@ class Neutral(CrossSection):
         return [Formulas(self._formulas())]
 
     def apply(self, values: np.ndarray, rows: Rows) -> None:
-        universe, days = rows.universe, places_by_day(rows)
-        texts = {
+        universe = rows.universe
+        days = places_by_day(rows)
+        text_attributes = {
             f"${spelt(name)}": universe.attribute(name)
             for name, table in universe.attributes.items()
             if table.iloc[:0].to_numpy().dtype == object
         }
-        tables = [texts.get(f"${spelt(text)}") for text in self._formulas()]
-        classes = [
-            pd.factorize(rows.pick(table), use_na_sentinel=False)[0]
-            for table in tables
-            if table is not None
-        ]
-        numbers = np.empty((len(rows), 0))
-        if formulas := [
-            x for x, table in zip(self._formulas(), tables, strict=True) if table is None
-        ]:
-            since = int(rows.days.min())
-            exposures = Formulas(formulas, tolerance=self.tolerance)
-            block = feature_table.block("by", exposures.transform_panel, universe, since)
-            numbers = block.values[rows.numbers - universe.first_sample(since)]
+        classes = []
+        formulas = []
+        for text in self._formulas():
+            table = text_attributes.get(f"${spelt(text)}")
+            if table is None:
+                formulas.append(text)
+            else:
+                classes.append(pd.factorize(rows.pick(table), use_na_sentinel=False)[0])
+        exposures = self._exposures(formulas, rows)
         for day in days:
-            values[day] = residuals(values[day], numbers[day], [codes[day] for codes in classes])
+            values[day] = residuals(values[day], exposures[day], [codes[day] for codes in classes])
+
+    def _exposures(self, formulas: list[str], rows: Rows) -> np.ndarray:
+        """(rows, formulas): each formula's value."""
+        if not formulas:
+            return np.empty((len(rows), 0))
+        since = int(rows.days.min())
+        feature_set = Formulas(formulas, tolerance=self.tolerance)
+        block = feature_table.block("by", feature_set.transform_panel, rows.universe, since)
+        return block.values[rows.numbers - rows.universe.first_sample(since)]
 
     def _formulas(self) -> list[str]:
         given = [self.by] if isinstance(self.by, str) else map(str, self.by)

@@ -1,11 +1,14 @@
 """TabLSTM's filters on the training rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 
 
+@dataclass(eq=False, repr=False)
 class RowFilter(Stage):
     """Leaves out of training the rows whose move is too small to learn from, or that had no trades.
 
@@ -19,13 +22,10 @@ class RowFilter(Stage):
         zero_volume: Whether to leave out the rows without volume.
     """
 
-    def __init__(
-        self, low: float = -0.005, high: float = 0.0055, horizon: int = 1, zero_volume: bool = True
-    ) -> None:
-        self.low = low
-        self.high = high
-        self.horizon = horizon
-        self.zero_volume = zero_volume
+    low: float = -0.005
+    high: float = 0.0055
+    horizon: int = 1
+    zero_volume: bool = True
 
     def keep(self, market: Market) -> np.ndarray:
         """(bars,): True for the rows to keep. The last `horizon` have no outcome, and are False."""

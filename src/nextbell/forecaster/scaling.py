@@ -1,6 +1,6 @@
 """Cleaning and scaling the columns, by what the training rows show."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from nextbell.core.stage import Stage
 COLUMNS = 16  # That are summed up at a time: one line of the processor's cache in each row.
 
 
+@dataclass(eq=False, repr=False)
 class Scaler(Stage):
     """Cleans the inputs and puts them on one scale, by what the training rows show.
 
@@ -27,14 +28,23 @@ class Scaler(Stage):
     Attributes:
         given_: The block and name of each column that it was fitted on.
         kept_: The positions among those of the columns that it keeps.
+        mean_: Each kept column's mean, which fills its gaps.
+        low_: The lower bound that each is clipped to.
+        high_: The upper bound.
+        method_: The fitted `method`, or None.
+
+    Example:
+        >>> from nextbell.core.frame import Frame
+        >>> table = pd.DataFrame({"gappy": [1.0, np.nan, 3.0], "constant": 7.0})
+        >>> frame = Frame.of({"mine": table}, length=3)
+        >>> scaler = nextbell.Scaler().fit(frame)
+        >>> scaler.transform(frame).values[:, 0].tolist(), scaler.dropped()
+        ([1.0, 2.0, 3.0], ['constant'])
     """
 
-    def __init__(
-        self, method: Any = None, clip: float | None = None, max_missing: float = 0.5
-    ) -> None:
-        self.method = method
-        self.clip = clip
-        self.max_missing = max_missing
+    method: Any = None
+    clip: float | None = None
+    max_missing: float = 0.5
 
     def fit(self, frame: Frame) -> Self:
         """Learn from the training rows in `frame`."""
@@ -42,16 +52,14 @@ class Scaler(Stage):
         # Some columns at a time, so that a large table is never copied whole.
         starts = range(0, len(frame.names), COLUMNS)
         parts = [self._summary(frame.values[:, at : at + COLUMNS]) for at in starts]
-        kept, *figures = np.hstack([np.empty((4, 0)), *parts])
+        kept, mean, low, high = np.hstack([np.empty((4, 0)), *parts])
         self.kept_ = np.flatnonzero(kept)
-        self.mean_, self.low_, self.high_ = (figure[self.kept_] for figure in figures)
+        self.mean_ = mean[self.kept_]
+        self.low_ = low[self.kept_]
+        self.high_ = high[self.kept_]
         self.method_ = None
         if self.method is not None and len(self.kept_):
-            self.method_ = clone(self.method)
-            stepwise = hasattr(self.method_, "partial_fit")
-            for at in chunks(*frame.values.shape) if stepwise else [slice(None)]:
-                x = self._clean(frame.values[at].take(self.kept_, axis=1))
-                (self.method_.partial_fit if stepwise else self.method_.fit)(x)
+            self.method_ = self._fit_method(frame.values)
         return self
 
     def transform(self, frame: Frame) -> Frame:
@@ -68,7 +76,8 @@ class Scaler(Stage):
         if columns == self.given_:
             return frame.take(self.kept_)
         wanted = [self.given_[i] for i in self.kept_]
-        if lacking := [name for block, name in wanted if (block, name) not in columns]:
+        lacking = [name for block, name in wanted if (block, name) not in columns]
+        if lacking:
             raise UserError(
                 f"The features differ from those of training: {', '.join(lacking[:8])} cannot be "
                 "made from this data. Give data with the same columns, or refit."
@@ -77,9 +86,17 @@ class Scaler(Stage):
 
     def dropped(self) -> list[str]:
         """The names of the columns that are not kept."""
-        return [
-            name for _, name in np.delete(np.array(self.given_, dtype=object), self.kept_, axis=0)
-        ]
+        kept = set(self.kept_)
+        return [name for position, (_, name) in enumerate(self.given_) if position not in kept]
+
+    def _fit_method(self, values: np.ndarray) -> Any:
+        method = clone(self.method)
+        if hasattr(method, "partial_fit"):
+            for part in chunks(*values.shape):
+                method.partial_fit(self._clean(values[part].take(self.kept_, axis=1)))
+        else:
+            method.fit(self._clean(values.take(self.kept_, axis=1)))
+        return method
 
     def _summary(self, values: np.ndarray) -> np.ndarray:
         """(4, columns): whether each is kept, its mean, and the bounds that it is clipped to."""
@@ -88,18 +105,23 @@ class Scaler(Stage):
         x[~known] = np.nan
         varies = np.fmax.reduce(x, axis=1) > np.fmin.reduce(x, axis=1)
         kept = varies & ((~known).mean(axis=1) <= self.max_missing)
-        summary = np.array([kept, 0 * kept, kept - np.inf, kept + np.inf])
-        x, known = x[kept], known[kept]
-        summary[1, kept] = np.mean(x, axis=1, dtype=float, where=known)
+        mean = np.zeros(len(kept))
+        low = np.full(len(kept), -np.inf)
+        high = np.full(len(kept), np.inf)
+        x = x[kept]
+        mean[kept] = np.mean(x, axis=1, dtype=float, where=known[kept])
         if self.clip is not None and kept.any():
             q1, q3 = np.nanquantile(x, [0.25, 0.75], axis=1)
             # A column that is mostly one value, like cases before a pandemic, would go flat.
             reach = np.where(q3 > q1, self.clip * (q3 - q1), np.inf)
-            summary[2:, kept] = q1 - reach, q3 + reach
-        return summary
+            low[kept] = q1 - reach
+            high[kept] = q3 + reach
+        return np.array([kept, mean, low, high])
 
     def _clean(self, x: np.ndarray, kind: type = float) -> np.ndarray:
-        missing, x = ~np.isfinite(x), x.astype(kind)
+        """A copy of the kept columns `x` with gaps filled and outliers clipped."""
+        missing = ~np.isfinite(x)
+        x = x.astype(kind)
         np.copyto(x, self.mean_, "same_kind", missing)
         if self.clip is not None:
             np.clip(x, self.low_.astype(kind), self.high_.astype(kind), out=x)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nextbell.core.errors import UserError
+from nextbell.core.text import shortlist
 from nextbell.data.market import BAR_COLUMNS
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
@@ -62,9 +63,8 @@ def _without_unused(universe: Universe, feature_sets: list[FeatureSet]) -> Unive
     universe = universe.with_markets(
         lambda market: replace(market, bars=market.bars.drop(columns=unused, errors="ignore"))
     )
-    more = f" and {len(unused) - SHOWN} more" if len(unused) > SHOWN else ""
     finding = (
-        f"Unused columns: {', '.join(unused[:SHOWN])}{more}. To give one to the model, add columns "
+        f"Unused columns: {shortlist(unused, SHOWN)}. To give one to the model, add columns "
         "to features and name it in features.columns.names."
     )
     return universe.noting([finding])

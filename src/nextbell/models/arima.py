@@ -1,6 +1,7 @@
 """ARIMA(p, 1, q) of the log close, through statsmodels."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 from statsmodels.tsa.arima.model import ARIMA
@@ -13,6 +14,7 @@ from nextbell.models.series import SeriesModel, training_returns
 LARGEST_ORDER = 50
 
 
+@dataclass(eq=False, repr=False)
 class Arima(SeriesModel):
     """An ARMA model of the log returns, with a constant drift and normal errors.
 
@@ -25,10 +27,9 @@ class Arima(SeriesModel):
         history: How many closes the Kalman filter runs over for a forecast.
     """
 
-    def __init__(self, p: int = 2, q: int = 1, history: int = 5000) -> None:
-        self.p = p
-        self.q = q
-        self.history = history
+    p: int = 2
+    q: int = 1
+    history: int = 5000
 
     @property
     def memory(self) -> int:
@@ -54,7 +55,8 @@ class Arima(SeriesModel):
         # them for all rows, and the rows are then filtered side by side.
         model = self._model(np.zeros(closes.shape[1]))
         gains = model.filter(self.parameters_, return_ssm=True).kalman_gain[:, 0].T
-        design, transition = model["design"][0], model["transition"]
+        design = model["design"][0]
+        transition = model["transition"]
         returns = 100 * np.nan_to_num(np.diff(np.log(closes), prepend=np.nan)) - self.drift_
         first = np.isnan(closes).sum(axis=1)
         state = np.zeros((len(closes), len(design)))
@@ -62,11 +64,15 @@ class Arima(SeriesModel):
             surprise = np.where(bar >= first, returns[:, bar] - state @ design, 0)
             state = state @ transition.T + gains[bar - first] * surprise[:, None]
 
-        moves, responses, shock = [], [], model["selection"][:, 0]
+        # Step the state forward for the mean, and one shock for the variance.
+        moves = []
+        responses = []
+        shock = model["selection"][:, 0]
         for _ in range(steps):
             moves.append(state @ design + self.drift_)
             responses.append(shock @ design)
-            state, shock = state @ transition.T, transition @ shock
+            state = state @ transition.T
+            shock = transition @ shock
         deviation = np.sqrt(self.parameters_[-1] * np.cumsum(np.cumsum(responses) ** 2))
         return Paths.normal(np.cumsum(moves, axis=0).T / 100, deviation / 100)
 

@@ -1,4 +1,4 @@
-"""The model's contract."""
+"""The model's contract, and the checks that a model's outputs keep it."""
 
 from copy import copy, deepcopy
 from typing import Self
@@ -11,6 +11,8 @@ from nextbell.core.frame import RAW
 from nextbell.core.stage import Stage
 from nextbell.data.samples import Samples, Task
 
+FAR = 30  # Standard deviations of the labels. No honest model is usually that far from their mean.
+
 
 class Model(Stage):
     """Learns labels from samples. A subclass gives `fit` and `predict`.
@@ -22,15 +24,16 @@ class Model(Stage):
         in_labels_unit: Whether numeric outputs are in the labels' unit, which is then checked.
 
     Example:
-        ```python
-        class TrainingMean(nextbell.Model):
-            def fit(self, train, valid, task):
-                self.mean_ = train.labels.mean(axis=0)
-                return self
-
-            def predict(self, samples):
-                return np.tile(self.mean_, (len(samples), 1))
-        ```
+        >>> class TrainingMean(nextbell.Model):
+        ...     def fit(self, train, valid, task):
+        ...         self.mean_ = train.labels.mean(axis=0)
+        ...         return self
+        ...
+        ...     def predict(self, samples):
+        ...         return np.tile(self.mean_, (len(samples), 1))
+        >>> forecaster = nextbell.Forecaster(nextbell.Direction(), TrainingMean())
+        >>> forecaster.fit(nextbell.Market.of(prices), np.arange(300)).model_.mean_.shape
+        (1,)
     """
 
     reads: list[str] | None = None
@@ -53,7 +56,9 @@ class Model(Stage):
 
     def wants(self, block: str) -> bool:
         """Whether the model reads this block."""
-        return block != RAW if self.reads is None else block in self.reads
+        if self.reads is None:
+            return block != RAW
+        return block in self.reads
 
     def cannot_learn(self, task: Task) -> str:
         """Why the model cannot do `task`, as a clause with a remedy; empty if it can."""
@@ -94,7 +99,9 @@ class Model(Stage):
 
         That is judged by their forecasts for `samples`.
         """
-        return [self.name] if np.array_equal(self.predict(samples), later.predict(samples)) else []
+        if np.array_equal(self.predict(samples), later.predict(samples)):
+            return [self.name]
+        return []
 
     def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """A copy that has learned `new` too, by `refit` or else by `update`; itself without both.
@@ -105,24 +112,24 @@ class Model(Stage):
             task: What is learned.
             always: Whether the user asked for it. Otherwise a model that seldom gains may decline.
         """
-        if type(self).refit is Model.refit:
-            return self.updated(new, task) if self.can_update else self
-        later = copy(self)
-        later.refit(everything, task)
-        return later
+        if type(self).refit is not Model.refit:
+            later = copy(self)
+            later.refit(everything, task)
+            return later
+        if self.can_update:
+            return self.updated(new, task)
+        return self
 
     def predict(self, samples: Samples) -> np.ndarray:
         """(samples, outputs): labels, each class's probability or, for two, that of class 1."""
         raise NotImplementedError
 
 
-FAR = 30  # Standard deviations of the labels. No honest model is usually that far from their mean.
-
-
 def checked_outputs(model: Model, samples: Samples) -> np.ndarray:
-    """`model.predict(samples)` as (samples, outputs)."""
+    """`model.predict(samples)` as (samples, outputs). Refuses what the task cannot mean."""
     task = samples.task
-    outputs, shape = np.asarray(model.predict(samples), dtype=float), (len(samples), task.outputs)
+    outputs = np.asarray(model.predict(samples), dtype=float)
+    shape = (len(samples), task.outputs)
     if task.classes == 2 and outputs.shape == (len(samples), 2):
         if not np.allclose(outputs.sum(axis=1), 1, atol=1e-4):
             raise UserError(f"The model {model.name} gave two probabilities that do not sum to 1.")

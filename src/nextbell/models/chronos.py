@@ -1,6 +1,7 @@
 """A pretrained Chronos forecaster, through chronos-forecasting."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -24,6 +25,7 @@ KNOWN = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class Chronos(SeriesModel):
     """Forecasts each history of log closes as it is, without any training here.
 
@@ -38,17 +40,10 @@ class Chronos(SeriesModel):
 
     reaches = (Pretrained("pretrained", known=KNOWN),)
 
-    def __init__(
-        self,
-        pretrained: str = "amazon/chronos-bolt-small",
-        history: int = 64,
-        trained_until: Any = None,
-        device: str = "auto",
-    ) -> None:
-        self.pretrained = pretrained
-        self.history = history
-        self.trained_until = trained_until
-        self.device = device
+    pretrained: str = "amazon/chronos-bolt-small"
+    history: int = 64
+    trained_until: Any = None
+    device: str = "auto"
 
     def check_parameters(self) -> None:
         if self.history < 2:

@@ -17,7 +17,8 @@ class Cnn(nn.Module):
         dropout: The share of the filters' outputs that is dropped in training.
 
     Example:
-        >>> Network(partial(Cnn, channels=32, kernel=5))
+        >>> from functools import partial
+        >>> model = nextbell.Network(partial(Cnn, channels=32, kernel=5))
     """
 
     def __init__(

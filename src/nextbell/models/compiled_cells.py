@@ -63,7 +63,8 @@ class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, passes: _Passes, x: Tensor, *weights: Tensor) -> Tensor:
         x = x.contiguous()
-        steps, batch, units = len(x), x.shape[1], weights[0].shape[2]
+        steps, batch, _ = x.shape
+        units = weights[0].shape[2]
         gates = x.new_empty(steps, 4, batch, units)
         cells = x.new_empty(steps + 1, batch, units)
         hidden = x.new_empty(steps, batch, units)

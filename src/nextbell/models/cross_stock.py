@@ -35,7 +35,8 @@ class CrossStock(nn.Module):
             in data that lacks it, form a group of their own.
 
     Example:
-        >>> Network(CrossStock, Trainer(batches="by_date"), loss="correlation")
+        >>> from functools import partial
+        >>> model = nextbell.Network(CrossStock, Trainer(batches="by_date"), loss="correlation")
     """
 
     def __init__(
@@ -51,7 +52,8 @@ class CrossStock(nn.Module):
         super().__init__()
         if heads < 1 or units % heads:
             raise ValueError("its units must be a multiple of its heads")
-        self.heads, self.group = heads, group
+        self.heads = heads
+        self.group = group
         self.preference = nn.Parameter(torch.linspace(FIRST_PREFERENCE, 0, heads))
         self.encoder = Encoder(cell, n_features, units)
         self.project = nn.Sequential(nn.LayerNorm(units), nn.Linear(units, 3 * units))
@@ -73,7 +75,8 @@ class CrossStock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(stocks, window, features + 1) from `gather_inputs` -> (stocks, outputs)."""
-        own, groups = self.encoder.summary(x[..., :-1]), x[:, -1, -1]
+        own = self.encoder.summary(x[..., :-1])
+        groups = x[:, -1, -1]
         q, k, v = self.project(own).view(1, len(x), 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         # S is a product of indicators. As more columns of Q and K, it needs no table of all pairs.
         member = (groups[:, None] == groups.unique()).to(x.dtype).expand(*q.shape[:3], -1)

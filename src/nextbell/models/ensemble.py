@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,17 +33,20 @@ def as_model(model: Any) -> Model:
     )
 
 
+@dataclass(eq=False, repr=False)
 class Ensemble(Model):
     """The mean of several models' outputs.
 
     Args:
         members: The models by name. One that is None is left out.
+
+    Attributes:
+        fitted_: The fitted members, in that order.
     """
 
-    fitted_: Sequence[Model] = ()
+    members: dict[str, Any]
 
-    def __init__(self, members: dict[str, Any]) -> None:
-        self.members = members
+    fitted_: Sequence[Model] = field(init=False, default=())
 
     @property
     def warmup(self) -> int:
@@ -65,8 +68,11 @@ class Ensemble(Model):
         return any(member.wants(block) for member in self._members())
 
     def cannot_learn(self, task: Task) -> str:
-        reasons = (member.cannot_learn(task) for member in self._members())
-        return next((f"of one of its members, {reason}" for reason in reasons if reason), "")
+        for member in self._members():
+            reason = member.cannot_learn(task)
+            if reason:
+                return f"of one of its members, {reason}"
+        return ""
 
     def warnings(self, test_start: pd.Timestamp) -> list[str]:
         return [text for member in self._members() for text in member.warnings(test_start)]
@@ -101,10 +107,8 @@ class Ensemble(Model):
         return [name for before, after in pairs for name in before.unmoved(after, samples)]
 
     def predict(self, samples: Samples) -> np.ndarray:
-        return np.mean(
-            [np.reshape(member.predict(samples), (len(samples), -1)) for member in self.fitted_],
-            axis=0,
-        )
+        outputs = [np.reshape(one.predict(samples), (len(samples), -1)) for one in self.fitted_]
+        return np.mean(outputs, axis=0)
 
     def size(self) -> int | None:
         sizes = [member.size() for member in self.fitted_]

@@ -1,7 +1,8 @@
 """An ensemble for ranking, whose weights follow its members' recent record."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from nextbell.models.ensemble import Ensemble
 USUAL_IC = 0.1  # What the first weights sum to.
 
 
+@dataclass(eq=False, repr=False)
 class Following(Ensemble):
     """The sum of the members' standard scores of the day, each times a weight that is not negative.
 
@@ -31,19 +33,10 @@ class Following(Ensemble):
         prior: The dates of record that count as much as the first weights.
     """
 
-    def __init__(
-        self,
-        members: dict[str, Any],
-        reserves: Sequence[str] = (),
-        frozen: Sequence[str] = (),
-        half_life: float = 120,
-        prior: float = 100,
-    ) -> None:
-        self.members = members
-        self.reserves = reserves
-        self.frozen = frozen
-        self.half_life = half_life
-        self.prior = prior
+    reserves: Sequence[str] = ()
+    frozen: Sequence[str] = ()
+    half_life: float = 120
+    prior: float = 100
 
     @property
     def can_update(self) -> bool:
@@ -52,7 +45,8 @@ class Following(Ensemble):
     def check_parameters(self) -> None:
         if min(self.half_life, self.prior) <= 0:
             raise UserError("model.half_life and model.prior must be above zero.")
-        if unknown := {*self.reserves, *self.frozen} - {*self.members}:
+        unknown = {*self.reserves, *self.frozen} - {*self.members}
+        if unknown:
             raise UserError(f"model.members has no {unknown.pop()}.")
         if {*self._names} <= {*self.reserves}:
             raise UserError("model.reserves names every member. One must count from the start.")
@@ -74,10 +68,12 @@ class Following(Ensemble):
         return self.updated(new, task)
 
     def update(self, new: Samples, task: Task) -> None:
-        scores, (dates, day, counts) = self._scores(new), np.unique(new.days, False, True, True)
+        scores = self._scores(new)
+        dates, day, counts = np.unique(new.days, return_inverse=True, return_counts=True)
         share = 0.5 ** ((dates[-1] - new.days) / self.half_life) / counts[day]
         latest = (scores.T * share) @ np.hstack([scores, new.labels])
         self.record_ = 0.5 ** (len(dates) / self.half_life) * self.record_ + latest
+        # The normal equations, as a least-squares problem that `nnls` can solve.
         root = np.linalg.cholesky(self.record_[:, :-1] + self.prior * np.eye(scores.shape[1]))
         pull = self.record_[:, -1] + self.prior * self.first_weights_
         weights = nnls(root.T, np.linalg.solve(root, pull))[0]
@@ -101,6 +97,7 @@ class Following(Ensemble):
         return [member for name, member in named if member.can_update and name not in self.frozen]
 
     def _scores(self, samples: Samples) -> np.ndarray:
+        """(samples, members): each output as a standard score among those of its date."""
         outputs = pd.DataFrame(np.column_stack([one.predict(samples) for one in self.fitted_]))
         by_day = outputs.groupby(samples.days)
         spread = by_day.transform("std")

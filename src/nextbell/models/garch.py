@@ -1,6 +1,7 @@
 """GARCH(1, 1) of the log returns, estimated by the `arch` package."""
 
 import warnings
+from dataclasses import dataclass
 from importlib import import_module
 
 import numpy as np
@@ -12,6 +13,7 @@ from nextbell.data.samples import Samples
 from nextbell.models.series import SeriesModel, training_returns
 
 
+@dataclass(eq=False, repr=False)
 class Garch(SeriesModel):
     """A constant drift, with a variance that follows the last shock and the last variance.
 
@@ -24,9 +26,8 @@ class Garch(SeriesModel):
         history: How many closes the recursion runs over for a forecast.
     """
 
-    def __init__(self, leverage: bool = False, history: int = 750) -> None:
-        self.leverage = leverage
-        self.history = history
+    leverage: bool = False
+    history: int = 750
 
     def check_parameters(self) -> None:
         if self.history < 2:
@@ -45,9 +46,11 @@ class Garch(SeriesModel):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             estimates = model.fit(disp="off", show_warning=False).params
-        self.drift_, self.variance_ = float(estimates["mu"]) * scale, scale**2
+        self.drift_ = float(estimates["mu"]) * scale
+        self.variance_ = scale**2
         self.omega_ = float(estimates["omega"]) * scale**2
-        self.alpha_, self.beta_ = float(estimates["alpha[1]"]), float(estimates["beta[1]"])
+        self.alpha_ = float(estimates["alpha[1]"])
+        self.beta_ = float(estimates["beta[1]"])
         self.gamma_ = float(estimates.get("gamma[1]", 0.0))
 
     def paths(self, closes: np.ndarray, steps: int) -> Paths:

@@ -1,5 +1,6 @@
 """Corsi's heterogeneous autoregression of volatility."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ def range_variance(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     return np.where(spread > 0, spread, np.nan) ** 2 / (4 * np.log(2))
 
 
+@dataclass(eq=False, repr=False)
 class Har(Model):
     """Least squares of the coming log variance on its means over the last day, week and month.
 
@@ -30,8 +32,7 @@ class Har(Model):
         leverage: Whether to add the falls over the same spans, since falls raise volatility.
     """
 
-    def __init__(self, leverage: bool = True) -> None:
-        self.leverage = leverage
+    leverage: bool = True
 
     @property
     def warmup(self) -> int:

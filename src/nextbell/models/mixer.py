@@ -28,7 +28,8 @@ class MixerBlock(nn.Module):
 
     def __init__(self, tokens: int, units: int) -> None:
         super().__init__()
-        self.feature_norm, self.feature_mixing = nn.LayerNorm(units), _mlp(tokens, 4 * tokens)
+        self.feature_norm = nn.LayerNorm(units)
+        self.feature_mixing = _mlp(tokens, 4 * tokens)
         self.interaction = nn.Sequential(nn.LayerNorm(units), _mlp(units, units))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -54,7 +55,8 @@ class Mixer(nn.Module):
         inputs: `prices`, `text` or `both`. Without a text block, `both` means the prices alone.
 
     Example:
-        >>> Network(partial(Mixer, units=64, depth=4))
+        >>> from functools import partial
+        >>> model = nextbell.Network(partial(Mixer, units=64, depth=4))
     """
 
     def __init__(

@@ -37,7 +37,8 @@ class Mlp(nn.Module):
         dropout: The share of each layer's units that is dropped in training.
 
     Example:
-        >>> Network(partial(Mlp, first_neuron=10, shape="funnel"))
+        >>> from functools import partial
+        >>> model = nextbell.Network(partial(Mlp, first_neuron=10, shape="funnel"))
     """
 
     def __init__(

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ FEW = 8  # Samples for the step that starts torch up.
 MOST_WEIGHTS = 2_000_000_000  # With their gradients and the optimizer's state, these take 32 GB.
 
 
+@dataclass(eq=False, repr=False)
 class Network(Model):
     """Any torch module as a model, fitted by nextbell's one trainer.
 
@@ -50,26 +52,20 @@ class Network(Model):
             times as fast as double precision, and no more depends on the other dates.
 
     Example:
-        ```python
-        Network(MyModule, Trainer(optimizer="adam", lr=1e-3), loss="huber")
-        ```
+        >>> from torch import nn
+        >>> def linear(n_features, n_outputs, window):
+        ...     return nn.Sequential(nn.Flatten(), nn.Linear(window * n_features, n_outputs))
+        >>> nextbell.Network(linear, nextbell.Trainer(optimizer="adam"), loss="huber").name
+        'linear'
     """
 
     date_by_date_ = False
 
-    def __init__(
-        self,
-        network: Callable[..., nn.Module],
-        trainer: Trainer | None = None,
-        loss: str | Callable[..., Any] = "auto",
-        reads: list[str] | None = None,
-        quantile: float = 0.5,
-    ) -> None:
-        self.network = network
-        self.trainer = trainer
-        self.loss = loss
-        self.reads = reads
-        self.quantile = quantile
+    network: Callable[..., nn.Module]
+    trainer: Trainer | None = None
+    loss: str | Callable[..., Any] = "auto"
+    reads: list[str] | None = None
+    quantile: float = 0.5
 
     @property
     def name(self) -> str:
@@ -98,18 +94,18 @@ class Network(Model):
     def check(self, blocks: list[str], window: int, task: Task) -> None:
         self._loss.function(task)
         # A user's module may need its true number of inputs, which is not yet known.
-        if self._factory.__module__.startswith("nextbell."):
-            try:
-                with seeded(0), torch.device("meta"):  # Shapes only: nothing is allocated.
-                    module = self._build(_shape(2 * blocks, window, task))
-                if (
-                    count := sum(weights.numel() for weights in module.parameters())
-                ) > MOST_WEIGHTS:
-                    raise ValueError(f"it has {count:,} weights, and the limit is {MOST_WEIGHTS:,}")
-            except (TypeError, ValueError, RuntimeError) as error:
-                given = self.network.keywords if isinstance(self.network, partial) else {}
-                settings = " ".join(f"{key}={value}" for key, value in given.items())
-                raise UserError(f"model.network cannot be built ({settings}): {error}") from error
+        if not self._factory.__module__.startswith("nextbell."):
+            return
+        try:
+            with seeded(0), torch.device("meta"):  # Shapes only: nothing is allocated.
+                module = self._build(_shape(2 * blocks, window, task))
+            count = sum(weights.numel() for weights in module.parameters())
+            if count > MOST_WEIGHTS:
+                raise ValueError(f"it has {count:,} weights, and the limit is {MOST_WEIGHTS:,}")
+        except (TypeError, ValueError, RuntimeError) as error:
+            given = self.network.keywords if isinstance(self.network, partial) else {}
+            settings = " ".join(f"{key}={value}" for key, value in given.items())
+            raise UserError(f"model.network cannot be built ({settings}): {error}") from error
 
     def start_up(self, train: Samples) -> None:
         """torch loads much on a first step, and so do compiled cells. Take one, and drop it."""
@@ -122,7 +118,8 @@ class Network(Model):
             Network(self.network, one_step, reads=self.reads).fit(few, few, few.task).predict(few)
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
-        train, valid = train.reading(self.reads), valid.reading(self.reads)
+        train = train.reading(self.reads)
+        valid = valid.reading(self.reads)
         self.shape_ = _shape(list(train.frame.blocks), train.window, task)
         self.classifies_ = bool(task.classes)
         self.date_by_date_ = len(train) >= WIDE * len(np.unique(train.days))
@@ -150,7 +147,9 @@ class Network(Model):
 
     def predict(self, samples: Samples) -> np.ndarray:
         output = self._outputs(samples.reading(self.reads))
-        return probabilities(output) if self.classifies_ else output * self.spread_ + self.centre_
+        if self.classifies_:
+            return probabilities(output)
+        return output * self.spread_ + self.centre_
 
     def size(self) -> int:
         return sum(one.numel() for one in restore(self._build, self.weights_).parameters())
@@ -175,9 +174,9 @@ class Network(Model):
     def _outputs(self, samples: Samples) -> np.ndarray:
         module = restore(self._build, self.weights_, self.trainer)
         batches = in_order(samples.days, self._trainer.by_date or self.date_by_date_)
-        return outputs(
-            module.float() if self.date_by_date_ else module, inputs_of(module, samples), batches
-        )
+        if self.date_by_date_:
+            module = module.float()
+        return outputs(module, inputs_of(module, samples), batches)
 
     def _fit_scale(self, valid: Samples) -> None:
         """Put outputs that have only an order into the labels' unit, by a rising straight line."""

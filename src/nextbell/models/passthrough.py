@@ -1,5 +1,6 @@
 """Features as forecasts."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 
 
+@dataclass(eq=False, repr=False)
 class Passthrough(Model):
     """The mean of a sample's inputs, with nothing fitted. Higher means more bullish.
 
@@ -20,8 +22,7 @@ class Passthrough(Model):
 
     in_labels_unit = False
 
-    def __init__(self, reads: list[str] | None = None) -> None:
-        self.reads = reads
+    reads: list[str] | None = None
 
     def cannot_learn(self, task: Task) -> str:
         if task.classes == 2 or task.unit == STANDARD_SCORE:

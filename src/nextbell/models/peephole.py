@@ -53,7 +53,9 @@ class PeepholeLstm(nn.Module):
             raise UserError(
                 f"Unknown activation {activation!r}. Use one of: {', '.join(ACTIVATIONS)}."
             )
-        self.n_features, self.units, self.activation = n_features, units, activation
+        self.n_features = n_features
+        self.units = units
+        self.activation = activation
         self.input_weight = nn.Parameter(torch.empty(4, n_features, units))
         self.hidden_weight = nn.Parameter(torch.empty(4, units, units))
         self.peephole_weight = nn.Parameter(torch.empty(3, units, units))

@@ -1,7 +1,7 @@
 """Decompose, forecast each component, and add the forecasts."""
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ BLOCK = "components"
 VOLATILITY_BARS = 60  # The recent returns that a path's width is in proportion to.
 
 
+@dataclass(eq=False, repr=False)
 class PerComponent(SeriesModel):
     """One model for each component of the trailing window. Their forecasts add up to a path.
 
@@ -41,13 +42,10 @@ class PerComponent(SeriesModel):
         widths_: For each bar ahead, the validation error's size as a multiple of recent volatility.
     """
 
-    def __init__(
-        self, decomposition: Decomposition, member: Any, lags: int = 8, shared_inputs: bool = True
-    ) -> None:
-        self.decomposition = decomposition
-        self.member = member
-        self.lags = lags
-        self.shared_inputs = shared_inputs
+    decomposition: Decomposition
+    member: Any
+    lags: int = 8
+    shared_inputs: bool = True
 
     @property
     def history(self) -> int:  # type: ignore[override]
@@ -62,10 +60,12 @@ class PerComponent(SeriesModel):
         self.decomposition.check_parameters()
         if not 1 <= self.lags <= self.history:
             raise UserError(f"model.lags={self.lags} must be from 1 to {self.history}, the window.")
-        member, member_task = as_model(self.member), _member_task(max(task.steps))
+        member = as_model(self.member)
+        member_task = _member_task(max(task.steps))
         reason = member.cannot_learn(member_task)
-        if reason or not member.wants(BLOCK):
-            reason = reason or f"it does not read the block `{BLOCK}`"
+        if not reason and not member.wants(BLOCK):
+            reason = f"it does not read the block `{BLOCK}`"
+        if reason:
             raise UserError(f"model.member cannot forecast a component: {reason}.")
         member.check([BLOCK], self.lags, member_task)
 
@@ -73,16 +73,17 @@ class PerComponent(SeriesModel):
         as_model(self.member).start_up(train)
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
-        task_of_members = _member_task(max(task.steps))
-        inputs, labels, _ = self._examples(train, task_of_members.steps)
-        valid_inputs, valid_labels, valid_closes = self._examples(valid, task_of_members.steps)
-        self.centre_, spread = inputs.mean(axis=(0, 2)), inputs.std(axis=(0, 2))
+        member_task = _member_task(max(task.steps))
+        inputs, labels, _ = self._examples(train, member_task.steps)
+        valid_inputs, valid_labels, valid_closes = self._examples(valid, member_task.steps)
+        self.centre_ = inputs.mean(axis=(0, 2))
+        spread = inputs.std(axis=(0, 2))
         self.spread_ = np.where(spread > 1e-12, spread, 1.0)
         self.fitted_ = [
             clone(as_model(self.member)).fit(
-                self._lesson(inputs, labels, k, task_of_members),
-                self._lesson(valid_inputs, valid_labels, k, task_of_members),
-                task_of_members,
+                self._labelled(inputs, labels, k, member_task),
+                self._labelled(valid_inputs, valid_labels, k, member_task),
+                member_task,
             )
             for k in range(labels.shape[1])
         ]
@@ -94,11 +95,16 @@ class PerComponent(SeriesModel):
 
     def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
         """The paths keep the width that the members' errors had before."""
-        own, later = _member_task(max(task.steps)), copy(self)
-        whole, latest = (self._examples(part, own.steps)[:2] for part in (everything, new))
+        member_task = _member_task(max(task.steps))
+        all_inputs, all_labels, _ = self._examples(everything, member_task.steps)
+        new_inputs, new_labels, _ = self._examples(new, member_task.steps)
+        later = copy(self)
         later.fitted_ = [
             member.refitted(
-                self._lesson(*whole, k, own), self._lesson(*latest, k, own), own, always
+                self._labelled(all_inputs, all_labels, k, member_task),
+                self._labelled(new_inputs, new_labels, k, member_task),
+                member_task,
+                always,
             )
             for k, member in enumerate(self.fitted_)
         ]
@@ -120,7 +126,8 @@ class PerComponent(SeriesModel):
         for part in samples.in_parts(self.history):
             closes = part.histories("close", self.history)
             complete = np.isfinite(closes).all(axis=1)
-            part, closes = part.take(complete), closes[complete]
+            part = part.take(complete)
+            closes = closes[complete]
             windows = (part.histories("close", self.history, ahead) for ahead in (0, *steps))
             last_points = np.dstack([self.decomposition.tails(w, 1, self.cache) for w in windows])
             moves = (last_points[..., 1:] - last_points[..., :1]) / closes[:, -1, None, None]
@@ -139,7 +146,8 @@ class PerComponent(SeriesModel):
         points[:, -1] -= 1
         return np.stack([points, np.diff(points, prepend=points[..., :1])], axis=-1)
 
-    def _lesson(self, inputs: np.ndarray, labels: np.ndarray, k: int, task: Task) -> Samples:
+    def _labelled(self, inputs: np.ndarray, labels: np.ndarray, k: int, task: Task) -> Samples:
+        """The samples that the model of component `k` learns from."""
         return replace(self._samples(inputs, k), y=labels[:, k], task=task)
 
     def _samples(self, inputs: np.ndarray, component: int) -> Samples:

@@ -24,7 +24,8 @@ class Shortcut(nn.Module):
     def __init__(self, inputs: int, outputs: int, gain: float = 3, sparsity: float = 0.02) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(inputs, outputs))
-        self.gain, self.sparsity = gain, sparsity
+        self.gain = gain
+        self.sparsity = sparsity
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, window, features) -> (batch, outputs)."""
@@ -54,7 +55,10 @@ class PlstmTal(nn.Module):
         shortcut: Whether to add a `Shortcut`, which the paper does not have.
 
     Example:
-        >>> Network(partial(PlstmTal, units=32, shortcut=False))
+        >>> import torch
+        >>> network = nextbell.PlstmTal(n_features=3, n_outputs=1, window=20, units=8)
+        >>> network(torch.zeros(16, 20, 3)).shape  # 16 windows of 20 bars and 3 inputs.
+        torch.Size([16, 1])
     """
 
     def __init__(
@@ -71,11 +75,11 @@ class PlstmTal(nn.Module):
     ) -> None:
         super().__init__()
         self.attend = attend
-        self.cell = (
-            PeepholeLstm(n_features, units, activation)  # Eq. 4-9.
-            if peepholes
-            else Encoder("lstm", n_features, units)
-        )
+        self.cell: nn.Module
+        if peepholes:
+            self.cell = PeepholeLstm(n_features, units, activation)  # Eq. 4-9.
+        else:
+            self.cell = Encoder("lstm", n_features, units)
         self.align = nn.Sequential(
             nn.Linear(units, units), nn.Tanh(), nn.Linear(units, 1, bias=False)
         )

@@ -37,7 +37,8 @@ class Encoder(nn.Module):
 
     def summary(self, x: Tensor) -> Tensor:
         """(batch, units): each direction's state once it has read the whole window."""
-        h, forwards = self(x), self.rnn.hidden_size
+        h = self(x)
+        forwards = self.rnn.hidden_size
         return torch.cat([h[:, -1, :forwards], h[:, 0, forwards:]], dim=1)
 
 
@@ -59,7 +60,10 @@ class Recurrent(nn.Module):
         dropout: The share of that state that is dropped in training.
 
     Example:
-        >>> Network(partial(Recurrent, cell="gru", units=32))
+        >>> import torch
+        >>> network = nextbell.Recurrent(n_features=3, n_outputs=1, cell="bilstm", units=8)
+        >>> network(torch.zeros(16, 20, 3)).shape  # 16 windows of 20 bars and 3 inputs.
+        torch.Size([16, 1])
     """
 
     def __init__(

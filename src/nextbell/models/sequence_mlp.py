@@ -49,9 +49,8 @@ class SequenceMlp(nn.Module):
         self.slow = [i for i in range(len(blocks)) if i not in self.fast]
         self.bars = min(bars or window, window)
         self.encoder = None if cell == "flat" else Encoder(cell, len(self.fast), units)
-        width = len(self.slow) + (
-            self.encoder.units if self.encoder else self.bars * len(self.fast)
-        )
+        summary_width = self.encoder.units if self.encoder else self.bars * len(self.fast)
+        width = len(self.slow) + summary_width
         self.layers = nn.Sequential()
         for size in hidden:
             self.layers.extend([nn.Linear(width, size), nn.SiLU()])

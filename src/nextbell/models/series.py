@@ -22,6 +22,17 @@ class SeriesModel(Model):
 
     Attributes:
         history: How many closes `paths` is given for each sample.
+
+    Example:
+        >>> class RandomWalk(nextbell.SeriesModel):
+        ...     history = 60
+        ...
+        ...     def paths(self, closes, steps):
+        ...         daily = np.nanstd(np.diff(np.log(closes)), axis=1, keepdims=True)
+        ...         deviation = daily * np.sqrt(np.arange(1, steps + 1))
+        ...         return nextbell.Paths.normal(np.zeros_like(deviation), deviation)
+        >>> RandomWalk().paths(prices["close"].to_numpy()[None, -60:], steps=5).quantiles.shape
+        (1, 5, 9)
     """
 
     history: int
@@ -39,8 +50,9 @@ class SeriesModel(Model):
         return block == RAW
 
     def cannot_learn(self, task: Task) -> str:
-        reason = "it forecasts a path of closes, and this target cannot be read from one"
-        return "" if task.from_paths else reason
+        if task.from_paths:
+            return ""
+        return "it forecasts a path of closes, and this target cannot be read from one"
 
     def estimate(self, train: Samples) -> None:
         """Learn parameters from the training samples. A pretrained model has none to learn."""
@@ -64,7 +76,8 @@ class SeriesModel(Model):
         self.fit(everything, everything, task)
 
     def predict(self, samples: Samples) -> np.ndarray:
-        task, outputs = samples.task, []
+        task = samples.task
+        outputs = []
         assert task.from_paths
         length = min(self.history, int(samples.days.max()) + 1)
         for part in samples.in_parts(length):

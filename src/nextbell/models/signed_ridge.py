@@ -1,5 +1,6 @@
 """Classes learned from how far the price moved, and not only which way."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ SPAN = 40  # Of the exponential average in the recent volatility, in bars.
 HISTORY = 12 * SPAN  # Older bars weigh less than a billionth.
 
 
+@dataclass(eq=False, repr=False)
 class SignedRidge(Model):
     """Ridge regression of the move's size, signed by its class, on each window's last bar.
 
@@ -27,9 +29,8 @@ class SignedRidge(Model):
         limit: The largest size, in units of recent volatility.
     """
 
-    def __init__(self, alpha: float = 100.0, limit: float = 3.0) -> None:
-        self.alpha = alpha
-        self.limit = limit
+    alpha: float = 100.0
+    limit: float = 3.0
 
     def cannot_learn(self, task: Task) -> str:
         return "" if task.classes == 2 else "it tells two classes apart. Use model=ridge"
@@ -40,7 +41,8 @@ class SignedRidge(Model):
 
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         sizes = np.concatenate([self._sizes(part, task) for part in train.in_parts(HISTORY)])
-        x, y = train.last().astype(float), (2 * train.labels[:, 0] - 1) * sizes
+        x = train.last().astype(float)
+        y = (2 * train.labels[:, 0] - 1) * sizes
         self.ridge_ = Ridge(self.alpha).fit(x, y)
         self.error_ = float(np.std(y - self.ridge_.predict(x)))
         return self
@@ -52,11 +54,13 @@ class SignedRidge(Model):
         return ndtr(self.ridge_.predict(samples.last().astype(float)) / self.error_)[:, None]
 
     def _sizes(self, samples: Samples, task: Task) -> np.ndarray:
-        horizon, levels = task.steps[0], np.log(samples.histories("close", HISTORY + 1))
-        squares, weights = np.diff(levels) ** 2, (1 - 2 / (SPAN + 1)) ** np.arange(HISTORY)[::-1]
+        """(samples,): the size of each one's coming move, in units of its recent volatility."""
+        horizon = task.steps[0]
+        levels = np.log(samples.histories("close", HISTORY + 1))
+        squares = np.diff(levels) ** 2
+        weights = (1 - 2 / (SPAN + 1)) ** np.arange(HISTORY)[::-1]
         move = np.log(samples.histories("close", 1, ahead=horizon)[:, 0]) - levels[:, -1]
         with np.errstate(divide="ignore", invalid="ignore"):
             variance = np.nan_to_num(squares) @ weights / (np.isfinite(squares) @ weights)
-            return np.nan_to_num(np.abs(move) / np.sqrt(horizon * variance), nan=1).clip(
-                0, self.limit
-            )
+            sizes = np.abs(move) / np.sqrt(horizon * variance)
+        return np.nan_to_num(sizes, nan=1).clip(0, self.limit)

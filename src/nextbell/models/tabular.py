@@ -1,11 +1,7 @@
 """Any scikit-learn estimator as a model."""
 
-import math
-import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,25 +13,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from nextbell.core.errors import UserError
 from nextbell.core.frame import drawn
-from nextbell.core.progress import notice, tracking
+from nextbell.core.progress import notice
 from nextbell.data.samples import Samples, Task
+from nextbell.models import boosters
 from nextbell.models.base import Model
 
 LARGE = 2**25  # Numbers in a table beyond which it stays in float32, to halve its memory.
-# Of each library of boosters: the argument of `fit` that takes the trees so far, the parameter that
-# counts the trees to grow, and what turns off early stopping.
-CONTINUED: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "lightgbm": ("init_model", "n_estimators", {"early_stopping_round": 0}),
-    "xgboost": ("xgb_model", "n_estimators", {"early_stopping_rounds": None}),
-    "catboost": ("init_model", "iterations", {}),
-}
-# LightGBM's names for the fewest samples in a leaf, and in a bin.
-LEAF_SIZES = (
-    "min_child_samples", "min_data_in_leaf", "min_data_per_leaf", "min_data", "min_samples_leaf",
-    "min_data_in_bin",
-)  # fmt: skip
 
 
+@dataclass(eq=False, repr=False)
 class Tabular(Model):
     """A scikit-learn estimator, on a row of inputs a sample.
 
@@ -52,24 +38,27 @@ class Tabular(Model):
             parameter for when to stop, such as LightGBM's `early_stopping_round`.
         most_values: The most numbers in the table that it learns from, each of four bytes. Beyond
             that it gets a seeded draw of the samples, and says so. None gives it all.
+
+    Attributes:
+        estimator_: The fitted estimator.
+        kept_trees_: The trees that a booster kept when it stopped early; otherwise None.
+
+    Example:
+        >>> from sklearn.linear_model import Ridge
+        >>> model = nextbell.Tabular(Ridge(), flatten=True)
+        >>> forecaster = nextbell.Forecaster(nextbell.Return(), model, window=5)
+        >>> forecaster.fit(nextbell.Market.of(prices), np.arange(300)).model_.size()
+        6
     """
 
-    estimator_: Any
-    kept_trees_: int | None = None
+    estimator: Any
+    flatten: bool = False
+    reads: list[str] | None = None
+    stop_early: bool = False
+    most_values: int | None = None
 
-    def __init__(
-        self,
-        estimator: Any,
-        flatten: bool = False,
-        reads: list[str] | None = None,
-        stop_early: bool = False,
-        most_values: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.flatten = flatten
-        self.reads = reads
-        self.stop_early = stop_early
-        self.most_values = most_values
+    estimator_: Any = field(init=False)
+    kept_trees_: int | None = field(init=False, default=None)
 
     @property
     def name(self) -> str:
@@ -81,16 +70,13 @@ class Tabular(Model):
 
     @property
     def can_update(self) -> bool:
-        return self._library in CONTINUED
-
-    @property
-    def _library(self) -> str:
-        return _library_of(self.estimator)
+        return boosters.is_booster(self.estimator)
 
     def cannot_learn(self, task: Task) -> str:
         if is_classifier(self.estimator) == bool(task.classes):
             return ""
-        kind, labels = ("regressor", "classes") if task.classes else ("classifier", "numbers")
+        kind = "regressor" if task.classes else "classifier"
+        labels = "classes" if task.classes else "numbers"
         return (
             f"{self.name} is a {kind}, and the labels are {labels}. Use a model that does both, "
             "such as ridge, random_forest, lightgbm or lstm"
@@ -111,7 +97,7 @@ class Tabular(Model):
     def fit(self, train: Samples, valid: Samples, task: Task) -> Self:
         self._learn(clone(self.estimator), train, valid if self.stop_early else None, task)
         if self.stop_early and self.can_update:
-            self.kept_trees_ = _kept_trees(self.estimator_)
+            self.kept_trees_ = boosters.kept_trees(self.estimator_)
         return self
 
     def refitted(self, everything: Samples, new: Samples, task: Task, always: bool) -> Self:
@@ -120,15 +106,19 @@ class Tabular(Model):
         return super().refitted(everything, new, task, always)
 
     def refit(self, everything: Samples, task: Task) -> None:
-        estimator = self._growing(self.kept_trees_) if self.kept_trees_ else clone(self.estimator)
+        if self.kept_trees_:
+            estimator = boosters.growing(self.estimator, self.kept_trees_)
+        else:
+            estimator = clone(self.estimator)
         self._learn(estimator, everything, None, task)
 
     def update(self, new: Samples, task: Task) -> None:
         new = new.reading(self.reads)
-        x, y = self._table(new), self._labels(new)
-        if isinstance(wrapper := self.estimator_, MultiOutputRegressor):
-            columns = zip(wrapper.estimators_, y.T, strict=True)
-            wrapper.estimators_ = [self._continued(one, x, labels) for one, labels in columns]
+        x = self._table(new)
+        y = self._labels(new)
+        if isinstance(self.estimator_, MultiOutputRegressor):
+            columns = zip(self.estimator_.estimators_, y.T, strict=True)
+            self.estimator_.estimators_ = [self._continued(one, x, own) for one, own in columns]
         else:
             self.estimator_ = self._continued(self.estimator_, x, y)
 
@@ -150,37 +140,19 @@ class Tabular(Model):
         if len(task.steps) > 1 and not get_tags(estimator).target_tags.multi_output:
             estimator = MultiOutputRegressor(estimator)
         if valid is not None:
-            x, y = self._table(valid.reading(self.reads)), self._labels(valid)
-            # LightGBM 4.7 renamed the argument that the other boosters still take.
-            renamed = has_fit_parameter(estimator, "eval_X")
-            watched = {"eval_X": x, "eval_y": y} if renamed else {"eval_set": [(x, y)]}
-            if has_fit_parameter(estimator, "verbose"):  # XGBoost would print every round.
-                watched["verbose"] = False
-        with warnings.catch_warnings(), _counting_trees(estimator) as callbacks:
+            x = self._table(valid.reading(self.reads))
+            watched = boosters.validation_arguments(estimator, x, self._labels(valid))
+        with warnings.catch_warnings(), boosters.counting_trees(estimator) as callbacks:
             # scikit-learn 1.10 renames it, and older releases do not know the new name.
             warnings.filterwarnings("ignore", r"\W*C\W* was deprecated", FutureWarning)
             estimator.fit(self._table(train), self._labels(train), **watched, **callbacks)
-        self.estimator_, self.n_samples_ = estimator, len(train)
-
-    def _growing(self, trees: int) -> Any:
-        """The booster, set to grow just so many trees."""
-        _, count, settings = CONTINUED[self._library]
-        return clone(self.estimator).set_params(**settings, **{count: trees})
+        self.estimator_ = estimator
+        self.n_samples_ = len(train)
 
     def _continued(self, fitted: Any, x: np.ndarray, y: np.ndarray) -> Any:
-        argument, count, _ = CONTINUED[self._library]
-        trees = self.kept_trees_ or self.estimator.get_params().get(count) or 100
-        if self._library == "xgboost":  # It keeps the trees that came after its best one.
-            fitted = fitted.get_booster()[: _kept_trees(fitted)]
-        estimator = self._growing(math.ceil(trees * len(x) / self.n_samples_))
-        if self._library == "lightgbm":
-            estimator.set_params(**_leaves_for(estimator, len(x)))
-        estimator.fit(x, y, **{argument: fitted})
-        if self._library == "lightgbm":
-            # It keeps a handle on the old trees, which no bundle takes.
-            booster = estimator.booster_
-            estimator._Booster = type(booster)(model_str=booster.model_to_string())
-        return estimator
+        fitted_trees = self.kept_trees_ or boosters.planned_trees(self.estimator)
+        trees = fitted_trees * len(x) / self.n_samples_
+        return boosters.continued(self.estimator, fitted, trees, x, y)
 
     def predict(self, samples: Samples) -> np.ndarray:
         samples = samples.reading(self.reads)
@@ -226,61 +198,15 @@ class Tabular(Model):
         return y if y.shape[1] > 1 else y[:, 0]
 
 
-def _library_of(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
-
-
-def _leaves_for(lightgbm: Any, samples: int) -> dict[str, int]:
-    """The parameters that let it split so many `samples`. A split needs two full leaves."""
-    most = max(samples // 3, 1)
-    given = {"min_data_in_bin": 3} | lightgbm.get_params()
-    return {name: most for name in LEAF_SIZES if (given.get(name) or 0) > most}
-
-
-def _kept_trees(booster: Any) -> int:
-    """The rounds that a fitted booster forecasts with."""
-    match _library_of(booster):
-        case "lightgbm":
-            return int(booster.best_iteration_ or booster.n_estimators_)
-        case "xgboost":
-            best = getattr(booster, "best_iteration", None)
-            return int(booster.get_booster().num_boosted_rounds() if best is None else best + 1)
-    return int(booster.tree_count_)
-
-
 def _size(fitted: Any) -> int | None:
     """A linear model's coefficients, or the leaves of trees."""
-    match _library_of(fitted):
-        case "lightgbm":
-            return sum(
-                map(int, re.findall(r"\nnum_leaves=(\d+)", fitted.booster_.model_to_string()))
-            )
-        case "xgboost":
-            return sum(tree.count("leaf=") for tree in fitted.get_booster().get_dump())
-        case "catboost":
-            return int(fitted.get_tree_leaf_counts().sum())
+    if boosters.is_booster(fitted):
+        return boosters.leaf_count(fitted)
     if hasattr(fitted, "tree_"):
         return int(fitted.tree_.n_leaves)
-    if parts := list(np.ravel(getattr(fitted, "estimators_", []))):
-        sizes = [_size(part) for part in parts]
+    sizes = [_size(part) for part in np.ravel(getattr(fitted, "estimators_", []))]
+    if sizes:
         return None if None in sizes else sum(filter(None, sizes))
     if not hasattr(fitted, "coef_"):
         return None
     return int(np.size(fitted.coef_) + np.size(getattr(fitted, "intercept_", [])))
-
-
-@contextmanager
-def _counting_trees(estimator: Any) -> Iterator[dict[str, Any]]:
-    """The arguments with which LightGBM's `fit` shows its progress. Others' take none."""
-    if not type(estimator).__module__.startswith("lightgbm."):
-        yield {}
-        return
-    most = estimator.n_estimators
-    patience = estimator.get_params().get("early_stopping_round") or most
-    with tracking("Trees", min(most, patience)) as loop:
-
-        def grown(_: object) -> None:
-            loop.total = min(most, loop.done + 1 + patience)
-            loop.advance()
-
-        yield {"callbacks": [grown]}

@@ -28,16 +28,16 @@ class Selector(Stage):
         scale_: (outputs,), each output's standard deviation there, or 1 if it is constant.
 
     Example:
-        ```python
-        class RowMean(Selector):
-            supervised = False
-
-            def learn(self, train, valid, task):
-                pass
-
-            def project(self, x):
-                return x.mean(axis=1, keepdims=True)
-        ```
+        >>> class RowMean(nextbell.Selector):
+        ...     supervised = False
+        ...
+        ...     def learn(self, train, valid, task):
+        ...         pass
+        ...
+        ...     def project(self, x):
+        ...         return x.mean(axis=1, keepdims=True)
+        >>> RowMean().project(np.array([[1.0, 3.0]])).tolist()
+        [[2.0]]
     """
 
     inputs: list[str] | None = None
@@ -110,15 +110,13 @@ class Ranker(Selector):
         columns_: The positions of the kept inputs, the best first.
 
     Example:
-        ```python
-        class Correlated(Ranker):
-            def __init__(self, keep=10):
-                self.keep = keep
-
-            def score(self, train, valid, task):
-                x, y = standardised(train)
-                return abs(x.T @ y)
-        ```
+        >>> class Correlated(nextbell.Ranker):
+        ...     keep = 2
+        ...
+        ...     def score(self, train, valid, task):
+        ...         return abs(train.last().T @ (train.labels[:, -1] - train.labels[:, -1].mean()))
+        >>> Correlated().choose(np.array([0.1, 0.9, 0.5])).tolist()
+        [1, 2]
     """
 
     keep: int

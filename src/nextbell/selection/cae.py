@@ -1,5 +1,7 @@
 """The contractive autoencoder of PLSTM-TAL."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import torch
@@ -46,6 +48,7 @@ class ContractiveAutoencoder(nn.Module):
         return (((self.decoder(h) - x) ** 2).sum(dim=1) + weight * self.contraction(h)).mean()
 
 
+@dataclass(eq=False, repr=False)
 class Cae(Selector):
     """Replaces the features with the codes of a `ContractiveAutoencoder`. It reads no labels.
 
@@ -64,22 +67,16 @@ class Cae(Selector):
         recent_: (rows, codes), the codes of the last 120 training rows, for the report.
 
     Example:
-        >>> Cae(codes=8, inputs=["ta40"])
+        >>> nextbell.Cae(codes=8, inputs=["ta40"]).output_names(2)
+        ['code_1', 'code_2']
     """
 
     supervised = False
 
-    def __init__(
-        self,
-        codes: int = 16,
-        weight: float = 1e-3,
-        trainer: Trainer | None = None,
-        inputs: list[str] | None = None,
-    ) -> None:
-        self.codes = codes
-        self.weight = weight
-        self.trainer = trainer
-        self.inputs = inputs
+    codes: int = 16
+    weight: float = 1e-3
+    trainer: Trainer | None = None
+    inputs: list[str] | None = None
 
     def learn(self, train: Samples, valid: Samples, task: Task) -> None:
         x = train.last()

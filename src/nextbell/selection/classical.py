@@ -1,6 +1,7 @@
 """Selectors to compare against, each a thin use of a library."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
@@ -54,6 +55,7 @@ def forest_importances(x: np.ndarray, y: np.ndarray, trees: int, seed: int) -> n
     return forest.fit(x, y).feature_importances_
 
 
+@dataclass(eq=False, repr=False)
 class Pca(Selector):
     """Replaces the features with their principal components. It reads no labels.
 
@@ -70,9 +72,8 @@ class Pca(Selector):
 
     supervised = False
 
-    def __init__(self, components: int = 16, inputs: list[str] | None = None) -> None:
-        self.components = components
-        self.inputs = inputs
+    components: int = 16
+    inputs: list[str] | None = None
 
     def learn(self, train: Samples, valid: Samples, task: Task) -> None:
         x = train.last().astype(float)
@@ -84,6 +85,7 @@ class Pca(Selector):
         return x @ self.axes_.T
 
 
+@dataclass(eq=False, repr=False)
 class LassoRanker(Ranker):
     """Keeps the inputs with the largest coefficients in a Lasso regression of the label.
 
@@ -95,12 +97,9 @@ class LassoRanker(Ranker):
         inputs: The blocks that it replaces, as for `Selector`.
     """
 
-    def __init__(
-        self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None
-    ) -> None:
-        self.keep = keep
-        self.penalty = penalty
-        self.inputs = inputs
+    keep: int = 10
+    penalty: float = 0.1
+    inputs: list[str] | None = None
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         return lasso_weights(*standardised(train), self.penalty)
@@ -109,6 +108,7 @@ class LassoRanker(Ranker):
         return super().choose(scores)[: max(1, np.count_nonzero(scores))]
 
 
+@dataclass(eq=False, repr=False)
 class RidgeRanker(Ranker):
     """Keeps the inputs with the largest coefficients in a ridge regression of the label.
 
@@ -120,12 +120,9 @@ class RidgeRanker(Ranker):
         inputs: The blocks that it replaces, as for `Selector`.
     """
 
-    def __init__(
-        self, keep: int = 10, penalty: float = 0.1, inputs: list[str] | None = None
-    ) -> None:
-        self.keep = keep
-        self.penalty = penalty
-        self.inputs = inputs
+    keep: int = 10
+    penalty: float = 0.1
+    inputs: list[str] | None = None
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -136,6 +133,7 @@ class RidgeRanker(Ranker):
         return ridge_weights(*standardised(train), self.penalty * len(train))
 
 
+@dataclass(eq=False, repr=False)
 class ForestRanker(Ranker):
     """Keeps the inputs that a random forest on the label finds most important.
 
@@ -149,18 +147,16 @@ class ForestRanker(Ranker):
         inputs: The blocks that it replaces, as for `Selector`.
     """
 
-    def __init__(
-        self, keep: int = 10, trees: int = 100, seed: int = 0, inputs: list[str] | None = None
-    ) -> None:
-        self.keep = keep
-        self.trees = trees
-        self.seed = seed
-        self.inputs = inputs
+    keep: int = 10
+    trees: int = 100
+    seed: int = 0
+    inputs: list[str] | None = None
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         return forest_importances(*standardised(train), self.trees, self.seed)
 
 
+@dataclass(eq=False, repr=False)
 class SpearmanRanker(Ranker):
     """Keeps the inputs whose rank correlation with the label is strongest, of either sign.
 
@@ -171,9 +167,8 @@ class SpearmanRanker(Ranker):
         inputs: The blocks that it replaces, as for `Selector`.
     """
 
-    def __init__(self, keep: int = 10, inputs: list[str] | None = None) -> None:
-        self.keep = keep
-        self.inputs = inputs
+    keep: int = 10
+    inputs: list[str] | None = None
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
         x, y = standardised(train)

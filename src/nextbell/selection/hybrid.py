@@ -1,6 +1,7 @@
 """The COVID-19 network's selector: the mean of five scores."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -52,6 +53,7 @@ def elimination(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -RFE(LinearRegression(), n_features_to_select=1, step=step).fit(x, y).ranking_
 
 
+@dataclass(eq=False, repr=False)
 class Hybrid(Ranker):
     """Scores the inputs by several methods, and keeps those with a high mean score.
 
@@ -73,30 +75,19 @@ class Hybrid(Ranker):
         by_method_: (inputs, methods), the scaled scores.
 
     Example:
-        >>> Hybrid(methods=["lasso", "random_forest"], threshold=0.3)
+        >>> Hybrid(threshold=0.3, keep=1).choose(np.array([0.2, 0.9, 0.4])).tolist()
+        [1, 2]
     """
 
-    def __init__(
-        self,
-        methods: Sequence[str] = METHODS,
-        threshold: float = 0.5,
-        keep: int = 3,
-        rounds: int = 100,
-        seed: int = 0,
-        inputs: list[str] | None = None,
-        penalty: float = 0.1,
-        average: str = "scores",
-        standardise: bool = True,
-    ) -> None:
-        self.methods = methods
-        self.threshold = threshold
-        self.keep = keep
-        self.rounds = rounds
-        self.seed = seed
-        self.inputs = inputs
-        self.penalty = penalty
-        self.average = average
-        self.standardise = standardise
+    methods: Sequence[str] = METHODS
+    threshold: float = 0.5
+    keep: int = 3
+    rounds: int = 100
+    seed: int = 0
+    inputs: list[str] | None = None
+    penalty: float = 0.1
+    average: str = "scores"
+    standardise: bool = True
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,13 @@ from nextbell.numerics.training.trainer import Trainer, restore
 from nextbell.selection.base import Ranker
 
 QUANTILES = 100
+EVEN_SAMPLES = 2000  # The masks stay even for so many, or for an eighth of the training.
+PACE = 4  # How many even shares a mask moves when its logit moves by 1.
+FEWEST_SAMPLES = 1000  # Fewer are repeated, since a mask needs some dozens of updates.
+MOST_SAMPLES = 50_000  # Whose shapes are held in memory.
+SHOWN_SAMPLES = 40  # Whose own masks are kept for a figure.
+SHOWN_INPUTS = 30
+SLOW = 2.0  # The variance inflation above which an input can stand in for the date.
 
 
 def fit_shapes(x: np.ndarray, degree: int) -> Pipeline:
@@ -70,15 +78,6 @@ def smooth_test(x: np.ndarray, y: np.ndarray, degree: int) -> tuple[np.ndarray, 
 def _polynomials(ranks: np.ndarray, degree: int) -> np.ndarray:
     by_degree = np.moveaxis(legvander(2 * ranks - 1, degree), -1, 0)
     return np.hstack(list(by_degree[1:]), dtype=np.float32)
-
-
-EVEN_SAMPLES = 2000  # The masks stay even for so many, or for an eighth of the training.
-PACE = 4  # How many even shares a mask moves when its logit moves by 1.
-FEWEST_SAMPLES = 1000  # Fewer are repeated, since a mask needs some dozens of updates.
-MOST_SAMPLES = 50_000  # Whose shapes are held in memory.
-SHOWN_SAMPLES = 40  # Whose own masks are kept for a figure.
-SHOWN_INPUTS = 30
-SLOW = 2.0  # The variance inflation above which an input can stand in for the date.
 
 
 class SelectingTabNet(TabNetModule):
@@ -128,6 +127,7 @@ class SelectingTabNet(TabNetModule):
         return PACE / self.n_features
 
 
+@dataclass(eq=False, repr=False)
 class TabNetRanker(Ranker):
     """Trains TabNets on the labels, and keeps the inputs that their masks pick most.
 
@@ -160,38 +160,20 @@ class TabNetRanker(Ranker):
         sample_masks_: (steps + 1, samples, inputs), the last network's masks for some evenly spaced
             training samples: each step's, and then the aggregate.
         history_: The last network's losses by epoch.
-
-    Example:
-        >>> TabNetRanker(keep=20, steps=5)
     """
 
-    def __init__(
-        self,
-        keep: int = 10,
-        units: int = 8,
-        steps: int = 3,
-        gamma: float = 1.3,
-        sparsity: float = 1e-3,
-        trainer: Trainer | None = None,
-        inputs: list[str] | None = None,
-        networks: int = 3,
-        noise: float | None = 0.1,
-        degree: int | None = 3,
-        significance: float | None = 0.05,
-        standardise: bool = True,
-    ) -> None:
-        self.keep = keep
-        self.units = units
-        self.steps = steps
-        self.gamma = gamma
-        self.sparsity = sparsity
-        self.trainer = trainer
-        self.inputs = inputs
-        self.networks = networks
-        self.noise = noise
-        self.degree = degree
-        self.significance = significance
-        self.standardise = standardise
+    keep: int = 10
+    units: int = 8
+    steps: int = 3
+    gamma: float = 1.3
+    sparsity: float = 1e-3
+    trainer: Trainer | None = None
+    inputs: list[str] | None = None
+    networks: int = 3
+    noise: float | None = 0.1
+    degree: int | None = 3
+    significance: float | None = 0.05
+    standardise: bool = True
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -213,7 +195,7 @@ class TabNetRanker(Ranker):
             self.columns_ = self.columns_[signals | (inflation <= SLOW)]
 
     def score(self, train: Samples, valid: Samples, task: Task) -> np.ndarray:
-        sizes = len(train.frame.names), task.outputs, self.units, self.steps
+        sizes = [len(train.frame.names), task.outputs, self.units, self.steps]
         if self.degree:
             train, valid = _as_shapes(train, valid, self.degree)
         trainer = self.trainer or Trainer("adam", 0.02, batch_size=128, epochs=8, patience=None)
@@ -222,12 +204,13 @@ class TabNetRanker(Ranker):
             even_samples = min(EVEN_SAMPLES, len(train) * trainer.epochs // 8)
             module = partial(SelectingTabNet, self.noise, even_samples)
         build = partial(module, *sizes, self.gamma, self.sparsity, self.degree or 1)
-        x = torch.tensor(train.windows(slice(None, None, len(train) // (4 * CHUNK) + 1))).double()
-        shares, step_masks = [], []
+        evenly_spaced = slice(None, None, len(train) // (4 * CHUNK) + 1)
+        x = torch.tensor(train.windows(evenly_spaced)).double()
+        shares = []
+        step_masks = []
         for network in range(self.networks):
-            own = clone(trainer.without_dates()).set_params(
-                seed=trainer.seed * self.networks + network
-            )
+            seed = trainer.seed * self.networks + network
+            own = clone(trainer.without_dates()).set_params(seed=seed)
             weights, self.history_ = fit_supervised(own, build, Loss(), train, valid, task)
             with seeded(0), torch.no_grad():
                 aggregate, steps = restore(build, weights).masks(x)
@@ -259,15 +242,14 @@ class TabNetRanker(Ranker):
 
 def _as_shapes(train: Samples, valid: Samples, degree: int) -> tuple[Samples, Samples]:
     """Both parts with `degree` columns an input, and with neither too few nor too many rows."""
-    train, valid = (
-        part.take(drawn(len(part), min(len(part), MOST_SAMPLES))) for part in (train, valid)
-    )
+    train = train.take(drawn(len(train), min(len(train), MOST_SAMPLES)))
+    valid = valid.take(drawn(len(valid), min(len(valid), MOST_SAMPLES)))
     shapes = fit_shapes(train.last(), degree)
     train = train.take(np.arange(len(train)).repeat(math.ceil(FEWEST_SAMPLES / len(train))))
     blocks = tuple(train.frame.blocks) * degree
     names = tuple(train.frame.names) * degree
-    train, valid = (
-        Samples.of(Frame(shapes.transform(part.last()), blocks, names), part.labels)
-        for part in (train, valid)
-    )
-    return train, valid
+
+    def shaped(part: Samples) -> Samples:
+        return Samples.of(Frame(shapes.transform(part.last()), blocks, names), part.labels)
+
+    return shaped(train), shaped(valid)
