@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.data.readers import formats, table
+from nextbell.data.readers import table
 from nextbell.data.readers.prices.read import read_prices
 
 OHLCV = "Date,Open,High,Low,Close,Volume\n"
@@ -286,7 +286,6 @@ def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, tmp_path, monk
     with pytest.raises(UserError, match="columns, and the limit is 20,000"):
         read("Date,Close" + ",x" * 20_000)
     monkeypatch.setattr(table, "MAX_BYTES", 1000)
-    monkeypatch.setattr(formats, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="1,001 bytes"):
         read(" " * 1001)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:

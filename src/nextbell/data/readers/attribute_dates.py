@@ -1,4 +1,14 @@
-"""Works out when each row of attributes became known, from all the dates in it."""
+"""Works out when each row of attributes became known, from all the dates in it.
+
+Each column of dates has a role:
+
+- `date` and `start`: the values hold from that day.
+- `announced` and `revised`: they were published then, perhaps after the close.
+- `period`: the end of the period that they describe.
+- `end`: the last day on which they hold.
+- `unrelated`: another event's date, such as a dividend's.
+- `unknown`: the name does not tell. A later date there is waited for, with a warning.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +19,15 @@ import pandas as pd
 from nextbell.core.errors import listing
 from nextbell.data.readers.dates import DATE_LIKE, DAY, Stamps
 from nextbell.data.readers.intervals import ends_in
-from nextbell.data.readers.names import EVENTS, WEIGHT, columns_for, plain, role_name, translations
+from nextbell.data.readers.names import (
+    EVENTS,
+    WEIGHT,
+    columns_for,
+    columns_matching,
+    plain,
+    role_name,
+    translations,
+)
 from nextbell.data.readers.periods import last_day, last_days, read_latest, with_title_date
 from nextbell.data.readers.table import Table, as_text
 
@@ -33,6 +51,9 @@ _FISCAL = re.compile(r"fiscal.*|f[pqy]|(report(ing)?)?period(type)?|quarter|qtr|
 _YEARS = re.compile(r"(fiscal|calendar|f)?year|fy|年[份度]?")
 _WHOLE = re.compile(r"quarter|qtr|year(month|quarter)|y+m+|季度|年月")
 _PARTS = {"Q": re.compile(r"(fiscal|f)?(quarter|qtr)|period|季度"), "M": re.compile(r"month|月份?")}
+
+Roles = dict[str, list[int]]  # The positions of the columns of dates, by role.
+Written = dict[int, tuple[Stamps, pd.Series]]  # `read_latest` of each column, by its position.
 
 
 @dataclass(frozen=True)
@@ -64,70 +85,76 @@ def dated(table: Table, given: Mapping[str, int]) -> Dated:
         given: The positions of the columns that the user has named, by role.
     """
     table, roles = _date_columns(table, given)
-    stamps = {
+    written = {
         position: read_latest(table, position)
         for role in ("date", "start", "announced", "revised", "period", "unknown")
         for position in roles[role]
     }
-    times = {p: _known_from(*stamps[p], p in roles["announced"] + roles["revised"]) for p in stamps}
-    late = _maybe_after_close(table)
-    for position in roles["date"] + roles["start"]:
-        own, is_period = stamps[position]
-        times[position] = _known_from(own, is_period | (late & ~own.timed), announced=False)
-    # A report without its announcement's date cannot take its period's.
-    needed = roles["announced"] or roles["start"] or roles["date"]
-    first = _latest([times[position] for position in needed]).wall
+    times = _known_by_column(table, roles, written)
+    deciding = _deciding(roles)
+    first = _latest([times[position] for position in deciding]).wall
     if first.isna().all():
-        raise table.error(f"column {table.title(needed[0])} holds no dates. Check the file.")
-    end = ends_in(table, roles["end"][0]) if roles["end"] else first.where(first.isna())
-    periods = [stamps[position][0].wall for position in roles["period"]]
-    for position, days in zip(roles["period"], periods, strict=True):
-        # Within a month, a `report date` is more likely that of the report than of its period.
-        time = times[position]
-        times[position] = replace(time, wall=time.wall.where(days.dt.is_month_end, days + DAY))
-    # In a file of reports, an `end date` is that of the period described.
-    reports = roles["announced"] and not roles["start"]
-    # An index's weights are known on their day, unlike a report's figures.
-    weights = any(WEIGHT.fullmatch(plain(name)) for name in table.header)
-    unstated = not (roles["announced"] or given.keys() & {"date", "start"} or weights)
-    spans = unstated and _are_periods(table, first, end)
-    ended = 2 * (end < first.dt.normalize()).sum() > end.count()
-    if roles["end"] and (reports or spans or ended):
-        times[roles["end"][0]] = Stamps(end + DAY if spans else end, end - pd.NaT)
-        periods.append(end)
-        end = first.where(first.isna())
-    if roles["announced"]:
-        periods += [stamps[position][0].wall for position in roles["date"]]
-    if not periods and (labelled := _with_period(table)):
-        # A fiscal year need not end in December, so this only puts the periods in order.
-        periods.append(last_days(labelled.cells[len(table.header)]))
+        raise table.error(f"column {table.title(deciding[0])} holds no dates. Check the file.")
 
-    sure = _latest([time for p, time in times.items() if p not in roles["unknown"]])
-    later = [p for p in roles["unknown"] if (times[p].wall.dt.normalize() > sure.wall).any()]
-    known = _latest([sure, *(_known_from(*stamps[position], True) for position in later)])
+    no_end = first.where(first.isna())
+    end = ends_in(table, roles["end"][0]) if roles["end"] else no_end
+    unstated = not _says_when_known(table, roles, given)
+    spans_are_periods = unstated and _are_periods(table, first, end)
+    period_end = None
+    if roles["end"] and (spans_are_periods or _end_is_past(roles, first, end)):
+        over = end + DAY if spans_are_periods else end
+        times[roles["end"][0]] = Stamps(over, end - pd.NaT)
+        period_end = end
+        end = no_end
+    period = _period(table, roles, written, period_end)
+
+    known, later = _after_unknown_dates(roles, written, times)
     warnings = _doubts(table, roles, later, first)
-    if unstated and not later and (spans or _are_quarter_ends(stamps[needed[0]][0].wall)):
-        warnings.append(
-            f"{table.name} is dated by periods, and its values count as known when those end. "
-            "Reports come out weeks later, so that may look ahead: add a column `announced`. If "
-            f"they were known from a column's dates, name it in {table.key('columns')}, as in "
-            "{start: NAME}."
-        )
+    if unstated and not later:
+        stamps, _ = written[deciding[0]]
+        if spans_are_periods or _are_quarter_ends(stamps.wall):
+            warnings.append(_dated_by_periods(table))
     kept = first.notna()
     return Dated(
         table.rows(kept),
-        {position for positions in roles.values() for position in positions},
-        Stamps(known.wall[kept], known.offset[kept]),
-        periods[0][kept] if periods else None,
-        end[kept],
-        warnings,
+        columns={position for positions in roles.values() for position in positions},
+        known=Stamps(known.wall[kept], known.offset[kept]),
+        period=None if period is None else period[kept],
+        end=end[kept],
+        warnings=warnings,
     )
 
 
-def _known_from(stamps: Stamps, is_period: pd.Series, announced: bool) -> Stamps:
+def _deciding(roles: Roles) -> list[int]:
+    """The columns in which a row needs a date. A report cannot take its period's instead."""
+    return roles["announced"] or roles["start"] or roles["date"]
+
+
+def _known_by_column(table: Table, roles: Roles, written: Written) -> dict[int, Stamps]:
+    """For each column of dates, the first time at which it lets each row be known."""
+    late = _maybe_after_close(table)
+    times = {}
+    for position, (stamps, is_period) in written.items():
+        if position in roles["date"] + roles["start"]:
+            time = _next_day_where(stamps, is_period | (late & ~stamps.timed))
+        elif position in roles["announced"] + roles["revised"]:
+            time = _after_announcement(stamps, is_period)
+        elif position in roles["period"]:
+            # Within a month, a `report date` is more likely that of the report than of its period.
+            time = _next_day_where(stamps, is_period | ~stamps.wall.dt.is_month_end)
+        else:
+            time = _next_day_where(stamps, is_period)
+        times[position] = time
+    return times
+
+
+def _next_day_where(stamps: Stamps, waits: pd.Series) -> Stamps:
+    return replace(stamps, wall=stamps.wall.mask(waits, stamps.wall + DAY))
+
+
+def _after_announcement(stamps: Stamps, is_period: pd.Series) -> Stamps:
     """A period must be over, and an announcement without a time may have come after the close."""
-    next_day = is_period | ~stamps.timed if announced else is_period
-    return replace(stamps, wall=stamps.wall.mask(next_day, stamps.wall + DAY))
+    return _next_day_where(stamps, is_period | ~stamps.timed)
 
 
 def _maybe_after_close(table: Table) -> pd.Series:
@@ -141,14 +168,57 @@ def _maybe_after_close(table: Table) -> pd.Series:
     return pd.Series(False, table.cells.index)
 
 
+def _says_when_known(table: Table, roles: Roles, given: Mapping[str, int]) -> bool:
+    """Whether the file or the user says that the dates are those on which values were known."""
+    # An index's weights are known on their day, unlike a report's figures.
+    has_weights = columns_matching(WEIGHT, table.header)
+    return bool(roles["announced"] or given.keys() & {"date", "start"} or has_weights)
+
+
+def _end_is_past(roles: Roles, first: pd.Series, end: pd.Series) -> bool:
+    """Whether an `end date` is that of the period described, as it is in a file of reports."""
+    if roles["announced"] and not roles["start"]:
+        return True
+    return bool(2 * (end < first.dt.normalize()).sum() > end.count())
+
+
+def _period(
+    table: Table, roles: Roles, written: Written, period_end: pd.Series | None
+) -> pd.Series | None:
+    """The last day of the period that each row describes, from the best column that gives it."""
+    if roles["period"]:
+        stamps, _ = written[roles["period"][0]]
+        return stamps.wall
+    if period_end is not None:
+        return period_end
+    if roles["announced"] and roles["date"]:
+        stamps, _ = written[roles["date"][0]]
+        return stamps.wall
+    labels = _period_labels(table)
+    if labels is None:
+        return None
+        # A fiscal year need not end in December, so this only puts the periods in order.
+    return last_days(labels)
+
+
+def _after_unknown_dates(
+    roles: Roles, written: Written, times: dict[int, Stamps]
+) -> tuple[Stamps, list[int]]:
+    """When each row is known, and the columns of unknown meaning that put that off."""
+    sure = _latest([time for p, time in times.items() if p not in roles["unknown"]])
+    later = [p for p in roles["unknown"] if (times[p].wall.dt.normalize() > sure.wall).any()]
+    known = _latest([sure, *(_after_announcement(*written[position]) for position in later)])
+    return known, later
+
+
 def _are_periods(table: Table, starts: pd.Series, ends: pd.Series) -> bool:
-    """Whether the rows' spans are months, quarters or years described, and no spells that hold."""
+    """Whether the rows span months, quarters or years described, rather than when values hold."""
     if ends[starts.notna()].isna().any():
         return False
     months = ((ends - starts).dt.days.dropna() + 1) / 30.4
     whole = months.round().isin([1, 3, 6, 9, 12]) & ((months - months.round()).abs() < 0.25)
-    fiscal = any(_FISCAL.fullmatch(plain(name)) for name in table.header)
-    return fiscal or bool(len(whole) > 1 and whole.mean() > 0.8)
+    fiscal = columns_matching(_FISCAL, table.header)
+    return bool(fiscal or (len(whole) > 1 and whole.mean() > 0.8))
 
 
 def _are_quarter_ends(dates: pd.Series) -> bool:
@@ -159,6 +229,7 @@ def _are_quarter_ends(dates: pd.Series) -> bool:
 
 
 def _latest(columns: list[Stamps]) -> Stamps:
+    """Each row's latest stamp among the columns."""
     latest, *others = columns
     for other in others:
         later = (other.wall > latest.wall) | latest.wall.isna()
@@ -168,10 +239,10 @@ def _latest(columns: list[Stamps]) -> Stamps:
     return latest
 
 
-def _doubts(
-    table: Table, roles: Mapping[str, list[int]], later: list[int], first: pd.Series
-) -> list[str]:
-    key, warnings = table.key("columns"), []
+def _doubts(table: Table, roles: Roles, later: list[int], first: pd.Series) -> list[str]:
+    """Warnings on the columns with `later` dates, on undated rows, and on dates like months'."""
+    key = table.key("columns")
+    warnings = []
     if later:
         warnings.append(
             f"{table.name} has later dates in {', '.join(map(table.title, later))}, so its values "
@@ -179,7 +250,7 @@ def _doubts(
             f"{key}, as in {{announced: NAME}} or {{date: NAME}}."
         )
     undated = table.rows(first.isna())
-    full = undated.cells.index[sum(undated.text(p) != "" for p in undated.cells) > 2]
+    full = undated.cells.index[undated.count_filled() > 2]
     if len(full):
         warnings.append(
             f"{table.name} does not say when {len(full):,} of its rows became known, such as row "
@@ -195,30 +266,32 @@ def _doubts(
     return warnings
 
 
+def _dated_by_periods(table: Table) -> str:
+    return (
+        f"{table.name} is dated by periods, and its values count as known when those end. "
+        "Reports come out weeks later, so that may look ahead: add a column `announced`. If "
+        f"they were known from a column's dates, name it in {table.key('columns')}, as in "
+        "{start: NAME}."
+    )
+
+
 def _are_days(table: Table, position: int) -> bool:
-    return not read_latest(replace(table, cells=table.cells.iloc[:200]), position)[1].any()
+    _, is_period = read_latest(table.head(200), position)
+    return not is_period.any()
 
 
-def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[str, list[int]]]:
-    """The positions of the columns of dates by role, and the table with any that is added."""
-    roles: dict[str, list[int]] = {role: [] for role in (*ROLES, *_MEANINGS, "unknown")}
-    named = {position: role for role, position in given.items()}
-    # A column that is named takes the place of the others, but no announcement is ever ignored.
-    replaced = given.keys() - {"announced"}
-    if given.keys() & {"date", "announced"}:
-        replaced.add("unknown")
-    for position in range(len(table.header)):
-        role, chosen = _role(table, position), named.get(position)
-        if chosen:  # An announcement stays one, whatever it is named for.
-            role = "announced" if (role, chosen) == ("announced", "date") else chosen
-        elif role in replaced:
-            role = "unrelated"
-        if role in roles:
-            roles[role].append(position)
-    if days := roles["announced"] or roles["start"] or roles["date"]:
-        return _with_clock(table, roles, days[0])
-    if added := _with_period(table) or (not roles["period"] and with_title_date(table)):
-        return added, roles | {"date": [len(table.header)]}
+def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, Roles]:
+    """The table with any column of dates that is added, and the roles of all such columns."""
+    roles = _roles(table, given)
+    deciding = _deciding(roles)
+    if deciding:
+        return _with_clock(table, roles, deciding[0])
+    added_last = roles | {"date": [len(table.header)]}
+    labels = _period_labels(table)
+    if labels is not None:
+        return table.with_dates(labels), added_last
+    if not roles["period"] and (titled := with_title_date(table)):
+        return titled, added_last
     raise table.error(
         f"no column among {listing(table.header)} says when its values became known. Add one named "
         f"date, start or announced, or name it in {table.key('columns')}, as in {{announced: "
@@ -226,44 +299,75 @@ def _date_columns(table: Table, given: Mapping[str, int]) -> tuple[Table, dict[s
     )
 
 
-def _with_clock(
-    table: Table, roles: dict[str, list[int]], day: int
-) -> tuple[Table, dict[str, list[int]]]:
+def _roles(table: Table, given: Mapping[str, int]) -> Roles:
+    roles: Roles = {role: [] for role in (*ROLES, *_MEANINGS, "unknown")}
+    named = {position: role for role, position in given.items()}
+    # A column that is named takes the place of the others, but no announcement is ever ignored.
+    replaced = given.keys() - {"announced"}
+    if given.keys() & {"date", "announced"}:
+        replaced.add("unknown")
+    for position in range(len(table.header)):
+        role = _role(table, position)
+        chosen = named.get(position)
+        if role == "announced" and chosen == "date":
+            chosen = role  # An announcement stays one, whatever it is named for.
+        if chosen:
+            role = chosen
+        elif role in replaced:
+            role = "unrelated"
+        if role in roles:
+            roles[role].append(position)
+    return roles
+
+
+def _with_clock(table: Table, roles: Roles, day: int) -> tuple[Table, Roles]:
     """With a column of times of day, if there is one, joined to the column of dates at `day`."""
-    for position in (
-        p for p, name in enumerate(table.header) if re.search("time|时间", plain(name))
-    ):
+    if table.reading.date_format:
+        return table, roles
+    for position in columns_matching(".*(time|时间).*", table.header):
         clocks = table.text(position)
-        if clocks.str.match(_CLOCK).any() and not table.reading.date_format:
-            cells = table.cells.copy()
-            dates = table.text(day).str.removesuffix(" 00:00:00")
-            timed = clocks.str.match(_CLOCK) & (dates != "") & ~dates.str.contains(":")
-            cells[day] = dates.mask(timed, dates + " " + clocks)
-            return replace(table, cells=cells), roles | {
-                "unrelated": [*roles["unrelated"], position]
-            }
+        is_clock = clocks.str.match(_CLOCK)
+        if not is_clock.any():
+            continue
+        dates = table.text(day).str.removesuffix(" 00:00:00")
+        timed = is_clock & (dates != "") & ~dates.str.contains(":")
+        cells = table.cells.copy()
+        cells[day] = dates.mask(timed, dates + " " + clocks)
+        unrelated = [*roles["unrelated"], position]
+        return replace(table, cells=cells), roles | {"unrelated": unrelated}
     return table, roles
 
 
 def _role(table: Table, position: int) -> str:
     """What a column's dates mean, by its name. It is empty for a column that holds none."""
     names = translations(table.header[position])
-    event = next((EVENTS[plain(name)] for name in names if plain(name) in EVENTS), "")
-    if event == "announced":
-        return event
+    role = next((EVENTS[plain(name)] for name in names if plain(name) in EVENTS), "")
+    if role == "announced":
+        return role
     # Only the best of the names for a date is taken at its word: `data` and `day` may hold values.
     best = (columns_for("date", table.header) or columns_for("time", table.header))[:1]
-    role = event or ("date" if position in best else "")
-    name, cells = plain(names[0]), table.cells[position]
-    if cells.dtype.kind != "M":
-        head = as_text(cells.iloc[:: 1 + len(cells) // 2000].dropna()).str.strip()
-        head = head[head.str.contains("[0-9]")].drop_duplicates().iloc[:50]
-        if head.empty:
-            return role if role == "end" else ""
-        if 2 * sum(_is_date(cell, name, role) for cell in head) <= len(head):
-            return ""
-    meanings = (meaning for meaning, words in _MEANINGS.items() if re.search(words, name))
-    return role or next(meanings, "date" if role_name(names[0]) in ("date", "time") else "unknown")
+    if not role and position in best:
+        role = "date"
+    name = plain(names[0])
+    if not _holds_dates(table.cells[position], name, role):
+        return ""
+    if role:
+        return role
+    for meaning, words in _MEANINGS.items():
+        if re.search(words, name):
+            return meaning
+    return "date" if role_name(names[0]) in ("date", "time") else "unknown"
+
+
+def _holds_dates(cells: pd.Series, name: str, role: str) -> bool:
+    """Whether most of a sample of the cells are dates. A column of ends may be empty."""
+    if cells.dtype.kind == "M":
+        return True
+    sample = as_text(cells.iloc[:: 1 + len(cells) // 2000].dropna()).str.strip()
+    sample = sample[sample.str.contains("[0-9]")].drop_duplicates().iloc[:50]
+    if sample.empty:
+        return role == "end"
+    return 2 * sum(_is_date(cell, name, role) for cell in sample) > len(sample)
 
 
 def _is_date(cell: str, name: str, role: str) -> bool:
@@ -280,20 +384,19 @@ def _is_date(cell: str, name: str, role: str) -> bool:
     return bool(with_year and (re.fullmatch(DATE_LIKE, cell) or last_day(cell)))
 
 
-def _with_period(table: Table) -> Table | None:
-    """With a last column `date`, from one of periods, or of years and perhaps of their parts."""
-    names = [plain(name) for name in table.header]
-    years = [p for p, name in enumerate(names) if _YEARS.fullmatch(name)]
-    whole = [p for p, name in enumerate(names) if _WHOLE.fullmatch(name)]
-    whole = [p for p in whole if _role(table, p)]
-    if not years and not whole:
+def _period_labels(table: Table) -> pd.Series | None:
+    """Each row's period as text, from a column of them, or of years and perhaps of their parts."""
+    whole = [p for p in columns_matching(_WHOLE, table.header) if _role(table, p)]
+    if whole:
+        return table.text(whole[0])
+    year_columns = columns_matching(_YEARS, table.header)
+    if not year_columns:
         return None
-    periods = table.text((whole or years)[0])
-    for letter, words in {} if whole else _PARTS.items():
-        for position in [p for p, name in enumerate(names) if words.fullmatch(name)][:1]:
-            part = table.text(position).str.replace(r"(?i)^[qm]|^(fy|annual)$", "", regex=True)
+    years = table.text(year_columns[0])
+    for letter in "MQ":  # A month says more than a quarter.
+        parts = columns_matching(_PARTS[letter], table.header)
+        if parts:
+            part = table.text(parts[0]).str.replace(r"(?i)^[qm]|^(fy|annual)$", "", regex=True)
             mark = part.str.isdecimal().map({True: letter, False: " "})
-            periods = table.text(years[0]) + mark + part
-    cells = table.cells.copy()
-    cells[len(names)] = periods
-    return replace(table, header=(*table.header, "date"), cells=cells)
+            return years + mark + part
+    return years

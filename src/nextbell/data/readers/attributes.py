@@ -11,16 +11,16 @@ import pandas as pd
 
 from nextbell.core.errors import listing, quoted
 from nextbell.data.attributes import EVERYONE, RESERVED, reserved_name
-from nextbell.data.readers import attribute_dates as known
+from nextbell.data.readers import attribute_dates
 from nextbell.data.readers.dates import Stamps
 from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.members import require_one_index
 from nextbell.data.readers.names import EVENTS, WEIGHT, columns_for, plain, translations
-from nextbell.data.readers.prices.values import own_numbers
-from nextbell.data.readers.table import Reading, Table, as_text
+from nextbell.data.readers.numbers import numbers_if_any
+from nextbell.data.readers.table import Reading, Table, as_text, distinct_texts
 from nextbell.data.tickers import label, matches
 
-ROLES = ("ticker", *known.ROLES, "item", "value", *RESERVED)
+ROLES = ("ticker", *attribute_dates.ROLES, "item", "value", *RESERVED)
 # Columns that hold codes, although those are written as numbers.
 _CLASS = re.compile(
     r".*(code|sector|industry|group|class|行业|代码)(id|\d)?|(gics|sic|naics|icb).{0,3}|hsiccd|gind"
@@ -89,25 +89,32 @@ def read_attributes(
         tickers: Those of the prices, by which their column is found whatever it is called.
     """
     table, given, settled = _opened(source, reading)
-    dated = known.dated(table, given)
+    dated = attribute_dates.dated(table, given)
     table = dated.table
     named = [p for p in columns_for("ticker", table.header) if p not in given.values()]
     others = [p for p in table.cells if p not in {*dated.columns, *named, *given.values()}]
-    whose = given["ticker"] if "ticker" in given else _ticker_column(table, named, others, tickers)
-    names = _names(table, given, taken={*dated.columns, *named, whose})
-    values = {
-        name: own for name, p in names.items() if (own := _values(table, p, name)) is not None
-    }
+    if "ticker" in given:
+        whose: int | None = given["ticker"]
+    else:
+        whose = _ticker_column(table, named, others, tickers)
+    values = {}
+    for name, position in _names(table, given, taken={*dated.columns, *named, whose}).items():
+        column = _values(table, position, name)
+        if column is not None:
+            values[name] = column
     if not values:
         raise table.error("it has no column of values beside its tickers and dates.")
     records = Records(_owners(table, whose), dated.known, dated.end.to_numpy(), values)
 
     parts = []
-    lasting = dated.end.isna().all()
+    may_be_lists = whose is not None and dated.end.isna().all()
     for rows, own in _by_item(records, given):
         period = None if dated.period is None else dated.period.to_numpy()[rows]
         part = _one_at_a_time(own, period, table, tickers)
-        parts += _with_lists(part, table) if whose is not None and lasting else [part]
+        if may_be_lists:
+            parts += _with_lists(part, table)
+        else:
+            parts.append(part)
     return AttributeFile(parts, dated.warnings, settled)
 
 
@@ -115,21 +122,21 @@ def _opened(
     source: Path | pd.DataFrame, reading: Reading
 ) -> tuple[Table, dict[str, int], set[str]]:
     """The rows that `where` keeps, the columns that `columns` names, and the keys that applied."""
-    where = reading.where if isinstance(reading.where, Mapping) else None
-    unfiltered = replace(reading, where=None) if where else reading
-    table = open_table(source, unfiltered, [*EVENTS, *(where or ())])
+    where: Mapping[str, object] = {}
+    if isinstance(reading.where, Mapping) and reading.where:
+        # `open_table` would refuse a column that only another of the files has.
+        where = reading.where
+        reading = replace(reading, where=None)
+    table = open_table(source, reading, [*EVENTS, *where])
+    table.check_roles(ROLES)
     header = {plain(name) for name in table.header}
-    given, settled = {}, set()
-    for role, name in (reading.columns or {}).items():
-        if role not in ROLES:
-            raise table.error(
-                f"{table.key('columns')} has the key {quoted(role)}. Its keys are "
-                f"{', '.join(ROLES)}."
-            )
+    given = {}
+    settled = set()
+    for role, name in reading.named_columns.items():
         if plain(name) in header or str(name).isdecimal():
             given[role] = table.find(name, f"columns.{role}")
             settled.add(f"columns.{role}")
-    for name, value in (where or {}).items():
+    for name, value in where.items():
         if plain(name) in header:
             table = table.where(table.find(name, "where"), value, f"where.{name}")
             settled.add(f"where.{name}")
@@ -139,28 +146,26 @@ def _opened(
 def _ticker_column(
     table: Table, named: list[int], others: list[int], tickers: Collection[str]
 ) -> int | None:
-    """The column that has the prices' tickers, or else one that is named as if it had."""
+    """The column that has the prices' tickers, or else one that is named as if it had.
 
-    def cells_of(position: int) -> list[str]:
-        return [cell for cell in as_text(table.cells[position].drop_duplicates()) if cell.strip()]
-
+    Args:
+        table: The file.
+        named: The positions of the columns that are named as tickers are.
+        others: Those of the other columns without a role.
+        tickers: The tickers of the prices.
+    """
     for position in named:
-        if matches(cells_of(position), tickers):
+        if matches(_distinct_cells(table, position), tickers):
             return position
-    found = {}
-    for position in (p for p in others if table.cells[p].dtype.kind not in "fbM"):
-        cells = cells_of(position)
-        # Without its zeros, the code 000001 is any column's 1.
-        codes = [cell for cell in cells[:20_000] if not cell.isdecimal() or len(cell) > 3]
-        count = len(set(matches(codes, tickers).values()))
-        numbers = all(cell.isdecimal() and cell[0] != "0" for cell in codes)
-        if count and 2 * count >= (len(cells) if numbers else min(len(cells), len(tickers))):
-            found[position] = count
-    if found or named:
-        return max(found, key=found.__getitem__) if found else named[0]
+    counts = {position: _count_tickers(table, position, tickers) for position in others}
+    if any(counts.values()):
+        return max(counts, key=counts.__getitem__)
+    if named:
+        return named[0]
     for position in others:
-        identifier = _IDENTIFIER.fullmatch(plain(table.header[position]))
-        if identifier and len(cells_of(position)) > 1 and not own_numbers(table, position):
+        if not _IDENTIFIER.fullmatch(plain(table.header[position])):
+            continue
+        if len(_distinct_cells(table, position)) > 1 and not numbers_if_any(table, position):
             raise table.error(
                 f"column {table.title(position)} tells stocks apart, but has no ticker of the "
                 f"prices. Add the tickers, or name them in {table.key('columns')}, as in "
@@ -169,7 +174,26 @@ def _ticker_column(
     return None
 
 
+def _distinct_cells(table: Table, position: int) -> list[str]:
+    return [cell for cell in as_text(table.cells[position].drop_duplicates()) if cell.strip()]
+
+
+def _count_tickers(table: Table, position: int, tickers: Collection[str]) -> int:
+    """How many of `tickers` a column has; 0 if they are too few to be more than chance."""
+    if table.cells[position].dtype.kind in "fbM":
+        return 0
+    cells = _distinct_cells(table, position)
+    # Without its zeros, the code 000001 is any column's 1.
+    codes = [cell for cell in cells[:20_000] if not cell.isdecimal() or len(cell) > 3]
+    count = len(set(matches(codes, tickers).values()))
+    possible = len(cells)
+    if not all(cell.isdecimal() and cell[0] != "0" for cell in codes):  # These are no amounts.
+        possible = min(possible, len(tickers))
+    return count if 2 * count >= possible else 0
+
+
 def _owners(table: Table, position: int | None) -> pd.Categorical:
+    """Each row's ticker, or `EVERYONE` if there is no column of them."""
     if position is None:
         return _as_classes(pd.Series(EVERYONE, table.cells.index))
     owners = _as_classes(table.cells[position])
@@ -194,22 +218,29 @@ def _names(table: Table, given: Mapping[str, int], taken: set[int | None]) -> di
 
 def _by_item(records: Records, given: Collection[str]) -> list[tuple[np.ndarray | slice, Records]]:
     """The records with their rows. Where a row has an item and its value, each item's are apart."""
-    values = records.values
-    amounts = [name for name in values if _VALUE.fullmatch(plain(name))]
-    for name in sorted(values, key=lambda name: name != "item") if amounts else ():
-        items = values[name]
+    amounts = [name for name in records.values if _VALUE.fullmatch(plain(name))]
+    item = _item_column(records, given) if amounts else None
+    if item is None:
+        return [(slice(None), records)]
+    column = records.values["value" if "value" in given else amounts[0]]
+    groups = pd.Series(item).groupby(item, observed=True).indices
+    return [
+        (rows, replace(records, values={reserved_name(name): column}).take(rows))
+        for name, rows in groups.items()
+    ]
+
+
+def _item_column(records: Records, given: Collection[str]) -> pd.Categorical | None:
+    """The column that says which attribute each row gives, if there is one."""
+    for name in sorted(records.values, key=lambda name: name != "item"):
+        items = records.values[name]
         if not _ITEM.fullmatch(plain(name)) or not isinstance(items, pd.Categorical):
             continue
         # A type that each stock has just one of is its class, and no item.
         most = pd.Series(items.codes).groupby(records.tickers.codes).nunique().max()
         if most > 1 or "item" in given:
-            column = values["value" if "value" in given else amounts[0]]
-            groups = pd.Series(items).groupby(items, observed=True).indices
-            return [
-                (rows, replace(records, values={reserved_name(k): column}).take(rows))
-                for k, rows in groups.items()
-            ]
-    return [(slice(None), records)]
+            return items
+    return None
 
 
 def _one_at_a_time(
@@ -221,28 +252,38 @@ def _one_at_a_time(
     owners = first[same][records.tickers.codes]  # All spellings of a ticker are its first.
     keys = pd.DataFrame({"ticker": owners, "known": records.known.wall.to_numpy()})
     if period is not None:
-        ordered = keys.assign(period=period).sort_values(["known", "period"], na_position="first")
-        newest = ordered.groupby("ticker")["period"].cummax()
-        ordered = ordered[~(ordered["period"] < newest)]
-        # A year's report often comes out on the same day as the next quarter's.
-        newest = ordered.groupby(["ticker", "known"])["period"].transform("max")
-        keys = keys.loc[ordered.index[~(ordered["period"] < newest)]].sort_index()
+        keys = _of_newest_periods(keys, period)
     # A row that a vendor flags as updated has later figures under the first one's date.
-    if isinstance(flag := records.values.get("update_flag"), np.ndarray):
+    flag = records.values.get("update_flag")
+    if isinstance(flag, np.ndarray):
         flags = pd.Series(flag[keys.index], keys.index)
-        keys = keys[~(flags > flags.groupby([keys["ticker"], keys["known"]]).transform("min"))]
+        lowest = flags.groupby([keys["ticker"], keys["known"]]).transform("min")
+        keys = keys[~(flags > lowest)]
     repeated = keys[keys.duplicated(keep=False)]
     if len(repeated):
         records = _merged(records, repeated, table, tickers)
         keys = keys.drop_duplicates()
-    return records if len(keys) == len(records.ends) else records.take(keys.index.to_numpy())
+    if len(keys) == len(records.ends):
+        return records
+    return records.take(keys.index.to_numpy())
+
+
+def _of_newest_periods(keys: pd.DataFrame, period: np.ndarray) -> pd.DataFrame:
+    """Those rows of `ticker` and `known` whose period is the newest that is known by then."""
+    ordered = keys.assign(period=period).sort_values(["known", "period"], na_position="first")
+    newest = ordered.groupby("ticker")["period"].cummax()
+    ordered = ordered[~(ordered["period"] < newest)]
+    # A year's report often comes out on the same day as the next quarter's.
+    newest = ordered.groupby(["ticker", "known"])["period"].transform("max")
+    return keys.loc[ordered.index[~(ordered["period"] < newest)]].sort_index()
 
 
 def _merged(
     records: Records, repeated: pd.DataFrame, table: Table, tickers: Collection[str]
 ) -> Records:
     """With the rows of one ticker and time filled in from each other. They must not differ."""
-    rows, names = repeated.index.to_numpy(), records.tickers.categories
+    rows = repeated.index.to_numpy()
+    names = records.tickers.categories
     own = pd.DataFrame({name: values[rows] for name, values in records.values.items()}, rows)
     groups = own.groupby([repeated["ticker"], repeated["known"]])
     differs = groups.transform("nunique") > 1
@@ -262,13 +303,18 @@ def _merged(
 
 def _conflict(table: Table, ticker: str, rows: pd.Index, columns: Collection[str]) -> Exception:
     key = table.key("columns")
-    subject = f"{quoted(ticker)} on one date" if ticker else "of one date"
-    remedy = (
-        f"Keep one, choose with {table.key('where')}, as in {{COLUMN: VALUE}}, or say in {key} "
-        "what tells them apart: an `item` with its `value`, a `period`, or when it was `announced`."
-        if ticker
-        else f"If they are of several stocks, name their column in {key}, as in {{ticker: NAME}}."
-    )
+    if ticker:
+        subject = f"{quoted(ticker)} on one date"
+        remedy = (
+            f"Keep one, choose with {table.key('where')}, as in {{COLUMN: VALUE}}, or say in {key} "
+            "what tells them apart: an `item` with its `value`, a `period`, or when it was "
+            "`announced`."
+        )
+    else:
+        subject = "of one date"
+        remedy = (
+            f"If they are of several stocks, name their column in {key}, as in {{ticker: NAME}}."
+        )
     return table.error(
         f"rows {rows[0]} and {rows[1]} are both {subject}, and differ in {listing(columns, 4)}. "
         + remedy
@@ -277,36 +323,45 @@ def _conflict(table: Table, ticker: str, rows: pd.Index, columns: Collection[str
 
 def _with_lists(records: Records, table: Table) -> list[Records]:
     """With each column of weights apart, since a stock that is off the next list has none."""
-    parts, rest = [], dict(records.values)
+    parts = []
+    rest = dict(records.values)
     for name, values in records.values.items():
         weight = any(WEIGHT.fullmatch(plain(own)) for own in translations(name))
         if weight and isinstance(values, np.ndarray):
             require_one_index(table)
-            times = records.known.wall
-            lists, last = [], 0.0
-            for time, total in pd.Series(np.abs(values), times.index).groupby(times).sum().items():
-                if total > WHOLE_LIST * last:
-                    lists.append(time)
-                    last = total
-            listed = times.isin(lists).to_numpy()
+            listed = _in_whole_list(values, records.known.wall)
             parts.append(replace(records, values={name: rest.pop(name)}, listed=listed))
-    return [replace(records, values=rest), *parts] if rest else parts
+    if rest:
+        parts.insert(0, replace(records, values=rest))
+    return parts
+
+
+def _in_whole_list(weights: np.ndarray, times: pd.Series) -> np.ndarray:
+    """Which rows belong to a new list of weights, and not to a change of a few of them."""
+    totals = pd.Series(np.abs(weights), times.index).groupby(times).sum()
+    lists = []
+    last = 0.0
+    for time, total in totals.items():
+        if total > WHOLE_LIST * last:
+            lists.append(time)
+            last = total
+    return times.isin(lists).to_numpy()
 
 
 def _values(table: Table, position: int, name: str) -> Values | None:
+    """A column's numbers, or else its classes. None if it is empty, or holds dates."""
     cells = table.cells[position]
     if cells.dtype.kind in "Mm":
         return None
-    if not _CLASS.fullmatch(plain(name)) and (numbers := own_numbers(table, position)):
+    if not _CLASS.fullmatch(plain(name)) and (numbers := numbers_if_any(table, position)):
         return numbers.values.to_numpy(np.float32 if cells.dtype == np.float32 else float)
     classes = _as_classes(cells)
-    classes = classes.remove_categories(
-        [c for c in classes.categories if re.fullmatch(_MISSING, c)]
-    )
+    missing = [name for name in classes.categories if re.fullmatch(_MISSING, name)]
+    classes = classes.remove_categories(missing)
     return classes if len(classes.categories) else None
 
 
 def _as_classes(cells: pd.Series) -> pd.Categorical:
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    merged, names = pd.factorize(as_text(pd.Series(distinct)).str.strip())
+    codes, texts = distinct_texts(cells)
+    merged, names = pd.factorize(texts)
     return pd.Categorical.from_codes(merged[codes], names)

@@ -18,7 +18,7 @@ from pyarrow import ArrowException
 
 from nextbell.core.errors import UserError, listing
 from nextbell.data.readers import table as limits
-from nextbell.data.readers.find_table import read_delimited, read_lines, read_workbook
+from nextbell.data.readers.delimited import read_delimited, read_lines
 from nextbell.data.readers.names import plain, role_of
 from nextbell.data.readers.parquet import (
     PARQUET,
@@ -28,7 +28,8 @@ from nextbell.data.readers.parquet import (
     read_frame,
     read_partitions,
 )
-from nextbell.data.readers.table import MAX_BYTES, Reading, Table, check_limit
+from nextbell.data.readers.table import Reading, Table, check_limit
+from nextbell.data.readers.workbook import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Whatever the file is called.
@@ -36,6 +37,30 @@ JSON = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON)
 _STREAMS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 COMPRESSED = (*_STREAMS, ".zip")
+
+
+def open_table(
+    source: Path | str | pd.DataFrame,
+    reading: Reading,
+    wanted: Collection[object] = (),
+    needed: Needed | None = None,
+) -> Table:
+    """The rows of a file or a DataFrame that `reading.where` chooses. See `read_table`."""
+    for option, example in (("columns", "{close: Kurs}"), ("where", "{SERIES: EQ}")):
+        if not isinstance(getattr(reading, option), Mapping | None):
+            raise UserError(f"{reading.prefix}{option} maps names to values, as in {example}.")
+    if isinstance(source, Path | str):
+        path = Path(source).expanduser()
+        names = [*wanted, *reading.named_columns.values(), *(reading.where or {})]
+        table = read_table(path, reading, names, needed=needed)
+        files = list(partition_files(path)) or [path]
+        saved = max(file.stat().st_mtime for file in files)
+        table = replace(table, saved=pd.Timestamp(saved, unit="s", tz="UTC"))
+    else:
+        table = table_from_frame(pd.DataFrame(source), "The DataFrame", reading)
+    for column, value in (reading.where or {}).items():
+        table = table.where(table.find(column, "where"), value, f"where.{column}")
+    return table
 
 
 def read_table(
@@ -60,20 +85,8 @@ def read_table(
     name = name or str(path)
     if is_partitioned(path):
         return _parquet(path, name, reading, needed)
-    try:
-        if not path.is_file():
-            what = "is a folder, not a file" if path.is_dir() else "does not exist"
-            raise UserError(f"{name} {what}. Check the path.")
-        check_limit(name, path.stat().st_size, MAX_BYTES, "bytes")
-        if path.suffix.lower() in (".7z", ".zst", ".rar", ".tgz") or ".tar" in path.suffixes:
-            raise UserError(f"{name} is an archive. Unpack it, and give the file that it holds.")
-        packed = path.suffix.lower() in COMPRESSED
-        data, inner = _unpack(path, name) if packed else (path.read_bytes(), path.name)
-    except OSError as error:
-        raise UserError(
-            f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
-        ) from error
-    names, suffix = {plain(column) for column in wanted} - {""}, PurePath(inner).suffix.lower()
+    data, suffix = _contents(path, name)
+    names = {plain(column) for column in wanted} - {""}
     tabs = suffix == ".xls" and b"\t" in data[:4096]  # Brokers call text so, to open it in Excel.
     if data.startswith(WORKBOOK_SIGNATURES) or (suffix in WORKBOOKS and not tabs):
         return read_workbook(data, name, reading, names, whole)
@@ -84,31 +97,13 @@ def read_table(
     if not text or text.isspace():
         raise UserError(f"{name} is empty. Save or download it again.")
     check_limit(name, text.count("\n"), limits.MAX_ROWS, "rows")
-    read = read_lines if whole else read_delimited
-    table = _json(text, name, reading) if suffix in JSON else read(text, name, reading, names)
-    return replace(table, guessed=guessed)
-
-
-def open_table(
-    source: Path | str | pd.DataFrame,
-    reading: Reading,
-    wanted: Collection[object] = (),
-    needed: Needed | None = None,
-) -> Table:
-    """The rows of a file or a DataFrame that `reading.where` chooses."""
-    for option, example in (("columns", "{close: Kurs}"), ("where", "{SERIES: EQ}")):
-        if not isinstance(getattr(reading, option), Mapping | None):
-            raise UserError(f"{reading.prefix}{option} maps names to values, as in {example}.")
-    if isinstance(source, Path | str):
-        names = [*wanted, *(reading.columns or {}).values(), *(reading.where or {})]
-        table = read_table(path := Path(source).expanduser(), reading, names, needed=needed)
-        saved = max(file.stat().st_mtime for file in [*partition_files(path)] or [path])
-        table = replace(table, saved=pd.Timestamp(saved, unit="s", tz="UTC"))
+    if suffix in JSON:
+        table = _json(text, name, reading)
+    elif whole:
+        table = read_lines(text, name, reading, names)
     else:
-        table = table_from_frame(pd.DataFrame(source), "The DataFrame", reading)
-    for column, value in (reading.where or {}).items():
-        table = table.where(table.find(column, "where"), value, f"where.{column}")
-    return table
+        table = read_delimited(text, name, reading, names)
+    return replace(table, guessed=guessed)
 
 
 def table_from_frame(frame: pd.DataFrame, name: str, reading: Reading) -> Table:
@@ -116,9 +111,7 @@ def table_from_frame(frame: pd.DataFrame, name: str, reading: Reading) -> Table:
     check_limit(name, len(frame), limits.MAX_ROWS, "rows")
     levels = [[str(x) for x in frame.columns.get_level_values(level)] for level in (0, -1)]
     # Tickers such as C and LOW read like fields, but the level of fields has little else.
-    fields, tickers = sorted(
-        levels, key=lambda level: -sum(len(n) > 1 and bool(role_of(n)) for n in level)
-    )
+    fields, tickers = sorted(levels, key=_count_fields, reverse=True)
     columns = [frame.iloc[:, p] for p in range(frame.shape[1])]
     if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
         index = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
@@ -127,26 +120,40 @@ def table_from_frame(frame: pd.DataFrame, name: str, reading: Reading) -> Table:
         tickers = tickers + [""] * len(index)
     cells = pd.DataFrame({p: column.array for p, column in enumerate(columns)}, copy=False)
     cells.index += 1
-    tickers = tickers if frame.columns.nlevels > 1 else []
+    if frame.columns.nlevels == 1:
+        tickers = []
     return Table(name, tuple(fields), cells, reading, tuple(tickers))
+
+
+def _count_fields(names: list[str]) -> int:
+    return sum(len(name) > 1 and bool(role_of(name)) for name in names)
+
+
+def _contents(path: Path, name: str) -> tuple[bytes, str]:
+    """A file's bytes, unpacked if need be, and the suffix of their format in lower case."""
+    suffix = path.suffix.lower()
+    try:
+        if not path.is_file():
+            what = "is a folder, not a file" if path.is_dir() else "does not exist"
+            raise UserError(f"{name} {what}. Check the path.")
+        check_limit(name, path.stat().st_size, limits.MAX_BYTES, "bytes")
+        if suffix in (".7z", ".zst", ".rar", ".tgz") or ".tar" in path.suffixes:
+            raise UserError(f"{name} is an archive. Unpack it, and give the file that it holds.")
+        if suffix not in COMPRESSED:
+            return path.read_bytes(), suffix
+        data, inner_name = _unpack(path, name)
+    except OSError as error:
+        raise UserError(
+            f"{name} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from error
+    return data, PurePath(inner_name).suffix.lower()
 
 
 def _unpack(path: Path, name: str) -> tuple[bytes, str]:
     """What a compressed file holds, and its name. No more than the limit is ever unpacked."""
-    most, inner = limits.most_unpacked(path.stat().st_size), path.stem
+    most = limits.most_unpacked(path.stat().st_size)
     try:
-        if path.suffix.lower() in _STREAMS:
-            stream = _STREAMS[path.suffix.lower()](path)
-        else:
-            with zipfile.ZipFile(path) as archive:
-                # macOS adds hidden files to an archive.
-                files = [n for n in archive.namelist() if n.rpartition("/")[2][:1] not in ("", ".")]
-                if len(files) != 1:
-                    raise UserError(
-                        f"{name} holds {len(files)} files ({listing(files)}). Unpack it, and give "
-                        "the one that is meant."
-                    )
-                stream, inner = archive.open(files[0]), files[0]
+        stream, inner_name = _open_packed(path, name)
         with stream:
             data = stream.read(most + 1)
     except (
@@ -165,7 +172,22 @@ def _unpack(path: Path, name: str) -> tuple[bytes, str]:
             f"{name} holds over {most:,} bytes when unpacked, which is the limit for a file of its "
             "size. Unpack it, and check what it holds."
         )
-    return data, inner
+    return data, inner_name
+
+
+def _open_packed(path: Path, name: str) -> tuple[Any, str]:
+    """A stream of the one file inside a compressed one, and that file's name."""
+    if path.suffix.lower() in _STREAMS:
+        return _STREAMS[path.suffix.lower()](path), path.stem
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files to an archive.
+        files = [n for n in archive.namelist() if n.rpartition("/")[2][:1] not in ("", ".")]
+        if len(files) != 1:
+            raise UserError(
+                f"{name} holds {len(files)} files ({listing(files)}). Unpack it, and give "
+                "the one that is meant."
+            )
+        return archive.open(files[0]), files[0]
 
 
 def _decode(data: bytes, name: str, reading: Reading) -> tuple[str, str]:
@@ -178,9 +200,11 @@ def _decode(data: bytes, name: str, reading: Reading) -> tuple[str, str]:
             f"{name} cannot be read as {reading.encoding or 'plain'} text. Save it as UTF-8, or "
             f"set {reading.prefix}encoding (such as cp1252, gbk, shift_jis or utf-16)."
         ) from error
-    sure = reading.encoding or encoding.lower().startswith(("utf", "ascii"))
     # pandas would end a cell at a NUL.
-    return text.removeprefix("\ufeff").replace("\0", "\ufffd"), "" if sure else encoding
+    text = text.removeprefix("\ufeff").replace("\0", "\ufffd")
+    if reading.encoding or encoding.lower().startswith(("utf", "ascii")):
+        return text, ""
+    return text, encoding
 
 
 def _parquet(source: bytes | Path, name: str, reading: Reading, needed: Needed | None) -> Table:
@@ -190,31 +214,39 @@ def _parquet(source: bytes | Path, name: str, reading: Reading, needed: Needed |
         else:
             frame, numbers = read_frame(source, name, needed)
         table = table_from_frame(frame, name, reading)
-        return table if needed is None else replace(table, cells=table.cells.set_axis(numbers))
     except (ArrowException, OSError) as error:
         raise UserError(f"{name} cannot be read as Parquet ({error}). Save it again.") from error
+    if needed is None:
+        return table
+    return replace(table, cells=table.cells.set_axis(numbers))
 
 
 def _json(text: str, name: str, reading: Reading) -> Table:
-    whole = text.lstrip().startswith("[")
-    records: list[Any] = []
-    for number, line in enumerate([text] if whole else text.split("\n")):
-        try:
-            parsed = json.loads(line, strict=False, parse_int=float) if line.strip() else {}
-        except json.JSONDecodeError as error:
-            raise UserError(
-                f"{name}: line {number + error.lineno} is not JSON ({error.msg}). "
-                "Write one JSON object on each line."
-            ) from error
-        except RecursionError as error:
-            raise UserError(f"{name} is nested too deeply. Write flat records.") from error
-        records += parsed if whole else [parsed]
+    """The table in one array of records, or in a record on each line."""
+    if text.lstrip().startswith("["):
+        records = _parse_json(text, name, lines_before=0)
+    else:
+        records = [_parse_json(line, name, number) for number, line in enumerate(text.split("\n"))]
     if not all(isinstance(record, dict) for record in records):
         raise UserError(f"{name} holds JSON that is not a record. Write one object on each line.")
-
-    def encodable(cell: object) -> object:
-        """A post cut short can end in half an emoji."""
-        return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
-
-    rows = [{key: encodable(cell) for key, cell in record.items()} for record in records]
+    rows = [{key: _encodable(cell) for key, cell in record.items()} for record in records]
     return table_from_frame(pd.DataFrame(rows, dtype=object), name, reading)
+
+
+def _parse_json(text: str, name: str, lines_before: int) -> Any:
+    if not text.strip():
+        return {}
+    try:
+        return json.loads(text, strict=False, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{name}: line {lines_before + error.lineno} is not JSON ({error.msg}). "
+            "Write one JSON object on each line."
+        ) from error
+    except RecursionError as error:
+        raise UserError(f"{name} is nested too deeply. Write flat records.") from error
+
+
+def _encodable(cell: object) -> object:
+    """A post cut short can end in half an emoji."""
+    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell

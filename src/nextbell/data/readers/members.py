@@ -1,4 +1,7 @@
-"""Reads who was a member when: from spells, from whole lists by date, or from a log of changes."""
+"""Reads who was a member of an index when, as membership `intervals`.
+
+A file may give the intervals themselves, a whole list for each date, or a log of changes.
+"""
 
 import re
 from collections import defaultdict
@@ -17,13 +20,14 @@ from nextbell.data.readers.names import (
     EVENTS,
     WEIGHT,
     columns_for,
+    columns_matching,
     event_columns,
     plain,
     role_name,
     translations,
 )
+from nextbell.data.readers.numbers import numbers_if_any
 from nextbell.data.readers.periods import read_latest, with_title_date
-from nextbell.data.readers.prices.values import own_numbers
 from nextbell.data.readers.table import Reading, Table
 from nextbell.data.tickers import label
 
@@ -44,40 +48,31 @@ _NAMES = {
     "class": r"assetclass",
 }
 _WHOLE_DAY = rf"(?![\d.]+$)(?:{DATE_LIKE})$|(19|20)\d\d[01]\d[0-3]\d$|\d+\.\d+\.\d+$"
-Lists = dict[pd.Timestamp, set[str]]
+_NO_MEMBERS = "it lists no members. Give a row of ticker, start and end for each."
+Lists = dict[pd.Timestamp, set[str]]  # Each date's members.
 
 
 def read_members(path: Path, reading: Reading) -> pd.DataFrame:
-    """The spells in a text, Excel or Parquet file. An end of NaT means still a member."""
+    """The membership intervals in a text, Excel or Parquet file.
+
+    Returns:
+        A row of `ticker`, `start` and `end` for each. An end of NaT means still a member.
+    """
     table = open_table(path, reading, [*EVENTS, "tickers", "add", "remove"])
     if table.cells.empty:
-        raise table.error("it lists no members. Give a row of ticker, start and end for each.")
+        raise table.error(_NO_MEMBERS)
     columns = _columns(table)
     if "ticker" in columns and not {"date", "start"} & columns.keys():
         table = with_title_date(table) or table
         columns = _columns(table)
-    # A fund's list has its cash and its futures too.
-    for position in _named(table, "class"):
-        stocks = table.text(position).str.contains("(?i)equit|stock")
-        table = table.rows(stocks) if stocks.any() else table
+    table = _only_stocks(table)
     if {"ticker", "start", "end"} <= columns.keys():
-        return _spells(table, columns["ticker"], columns["start"], columns["end"])
+        return _intervals(table, columns["ticker"], columns["start"], columns["end"])
     dates = [p for p, name in enumerate(table.header) if re.fullmatch(DATE_LIKE, name)]
-    if len(dates) > 1 and "date" not in columns:  # A column for each date.
-        cells = table.cells.set_axis(table.text(columns.get("ticker", 0)))[dates].T
-        header = ("date", *cells.columns)
-        cells.insert(0, "", [table.header[p] for p in dates], allow_duplicates=True)
-        cells = cells.set_axis(range(len(header)), axis="columns")
-        table, columns = replace(table, header=header, cells=cells), {"date": 0}
-    date = columns.get("date", columns.get("start"))
-    if date is None:
-        date = date_columns(table, f"{table.key('columns')}, as in {{date: NAME}}")[0]
-    days = read_latest(table, date)[0].wall.dt.normalize()
-    table, days = table.rows(days.notna()), days.dropna()
-    changes = _changes(table, columns)
-    if not changes and "ticker" in columns and "date" not in (table.reading.columns or {}):
-        _refuse_unread_ends(table, {date, columns["ticker"]}, date, days)
-    lists = _replayed(table, days, *changes) if changes else _lists(table, columns, date, days)
+    if len(dates) > 1 and "date" not in columns:
+        table = _with_a_row_for_each_date(table, columns.get("ticker", 0), dates)
+        columns = {"date": 0}
+    lists = _lists_by_date(table, columns)
     if not any(lists.values()):
         raise table.error(
             f"no members were found in {listing(table.header)}. Give a row of ticker, start and "
@@ -88,23 +83,23 @@ def read_members(path: Path, reading: Reading) -> pd.DataFrame:
 
 def lists_members(table: Table) -> bool:
     """Whether a table is one of members rather than of prices: it has no numbers but weights."""
-    if {"close", "adjusted"} & {*map(role_name, table.header), *(table.reading.columns or ())}:
+    header = table.header
+    roles = [role_name(name) for name in header]
+    if {"close", "adjusted"} & {*roles, *table.reading.named_columns}:
         return False
-    head = replace(table, cells=table.cells.iloc[:200])
-    for position, name in enumerate(table.header):
-        cells = head.text(position)
+    head = table.head(200)
+    for position, name in enumerate(header):
         if re.fullmatch(_NAMES["weight"], plain(name)):
             return True
-        if (
-            cells.str.fullmatch(r"-?[\d,.]*\d[.,]\d+").any()
-            and not cells.str.match(DATE_LIKE).any()
-        ):
+        cells = head.text(position)
+        has_fractions = cells.str.fullmatch(r"-?[\d,.]*\d[.,]\d+").any()
+        if has_fractions and not cells.str.match(DATE_LIKE).any():
             return False
-    named = [EVENTS.get(plain(name)) or role_name(name) for name in table.header]
-    listed = any(re.fullmatch(_NAMES["ticker"], plain(name)) for name in table.header)
+    named = {EVENTS.get(plain(name)) or role for name, role in zip(header, roles, strict=True)}
+    listed = columns_matching(_NAMES["ticker"], header)
+    changes = columns_matching(_NAMES["removed"], header)
     headless = table.header == ("1", "2", "3") and table.text(1).str.match(DATE_LIKE).any()
-    changes = any(re.fullmatch(_NAMES["removed"], plain(name)) for name in table.header)
-    return bool({"ticker", "start"} & {*named} or listed or headless or changes)
+    return bool({"ticker", "start"} & named or listed or changes or headless)
 
 
 def require_one_index(table: Table) -> None:
@@ -122,6 +117,7 @@ def require_one_index(table: Table) -> None:
 
 
 def _named(table: Table, role: str) -> list[int]:
+    """Positions of the columns whose name, in either of its languages, fits `_NAMES[role]`."""
     return [
         position
         for position, title in enumerate(table.header)
@@ -131,38 +127,14 @@ def _named(table: Table, role: str) -> list[int]:
 
 def _columns(table: Table) -> dict[str, int]:
     """The position of each of `ROLES` that the table has."""
-
-    def dated(position: int) -> bool:
-        cells = table.text(position).drop_duplicates()
-        cells = cells[~cells.str.fullmatch(STILL)]
-        return cells.empty or cells.str.fullmatch(rf"{DATE_LIKE}|[2-5]\d{{4}}").mean() > 0.5
-
     require_one_index(table)
-    if table.header == ("1", "2", "3") and dated(1):
+    if table.header == ("1", "2", "3") and _holds_dates(table, 1):
         return {"ticker": 0, "start": 1, "end": 2}
-    found = {role: _named(table, role) for role in ("added", "removed", "weight")}
-    # A company's name serves only where no column has its ticker.
-    tickers = columns_for("ticker", table.header) + _named(table, "ticker")
-    found["ticker"] = sorted(tickers, key=lambda position: plain(table.header[position]) == "name")
-    found["date"] = columns_for("date", table.header)
-    for role, event in (("added", "start"), ("removed", "end")):
-        # "Added" may head dates, or the tickers that were added.
-        either = list(dict.fromkeys(event_columns(event, table.header) + found[role]))
-        is_date = {p: p not in found[role] or (bool(found["ticker"]) and dated(p)) for p in either}
-        found[event] = [p for p in either if is_date[p]]
-        found[role] = [p for p in either if not is_date[p] and not found["ticker"]]
-    if not found["date"] and not found["start"] and _named(table, "start"):
-        found["start"] = _named(table, "start")
-        found["end"] = found["end"] or _named(table, "end")
-    found["weight"] = [p for p in found["weight"] if own_numbers(table, p)]
-    given = table.reading.columns or {}
-    if unknown := [role for role in given if role not in ROLES]:
-        raise table.error(
-            f"{table.key('columns')} has the key {quoted(unknown[0])}. Its keys are "
-            f"{', '.join(ROLES)}."
-        )
-    for role in {"start", "end"} - given.keys():
-        if len(found[role]) > 1:
+    found = _candidates(table)
+    table.check_roles(ROLES)
+    given = table.reading.named_columns
+    for role in ("start", "end"):
+        if role not in given and len(found[role]) > 1:
             raise table.error(
                 f"columns {' and '.join(map(table.title, found[role]))} could each be the {role}. "
                 f"Choose one with {table.key('columns')}, as in {{{role}: {found[role][0] + 1}}}."
@@ -171,8 +143,104 @@ def _columns(table: Table) -> dict[str, int]:
     return columns | {role: table.find(name, f"columns.{role}") for role, name in given.items()}
 
 
+def _candidates(table: Table) -> dict[str, list[int]]:
+    """For each role, the positions of the columns whose names fit it, the best first."""
+    found = {"date": columns_for("date", table.header)}
+    # A company's name serves only where no column has its ticker.
+    tickers = columns_for("ticker", table.header) + _named(table, "ticker")
+    found["ticker"] = sorted(tickers, key=lambda position: plain(table.header[position]) == "name")
+    for change, event in (("added", "start"), ("removed", "end")):
+        # "Added" may head dates, or the tickers that were added.
+        either = _named(table, change)
+        positions = list(dict.fromkeys(event_columns(event, table.header) + either))
+        if found["ticker"]:
+            found[event] = [p for p in positions if p not in either or _holds_dates(table, p)]
+        else:
+            found[event] = [p for p in positions if p not in either]
+            found[change] = [p for p in positions if p in either]
+    if not found["date"] and not found["start"] and _named(table, "start"):
+        found["start"] = _named(table, "start")
+        found["end"] = found["end"] or _named(table, "end")
+    found["weight"] = [p for p in _named(table, "weight") if numbers_if_any(table, p)]
+    return found
+
+
+def _holds_dates(table: Table, position: int) -> bool:
+    cells = table.text(position).drop_duplicates()
+    cells = cells[~cells.str.fullmatch(STILL)]
+    return cells.empty or cells.str.fullmatch(rf"{DATE_LIKE}|[2-5]\d{{4}}").mean() > 0.5
+
+
+def _only_stocks(table: Table) -> Table:
+    """A fund's list has its cash and its futures too."""
+    for position in _named(table, "class"):
+        stocks = table.text(position).str.contains("(?i)equit|stock")
+        if stocks.any():
+            table = table.rows(stocks)
+    return table
+
+
+def _intervals(table: Table, ticker: int, start: int, end: int) -> pd.DataFrame:
+    """The intervals of a table that has a row for each, in the columns at these positions."""
+    tickers = table.text(ticker)
+    starts = table.text(start)
+    ends = table.text(end)
+    # A row without dates is a note below the table, unless it could name a ticker.
+    named = tickers.str.fullmatch(r"\S*\w\S*") & ~tickers.str.fullmatch(r"(?i)totals?:?")
+    listed = named | (starts + ends).str.contains("[0-9]")
+    tickers = tickers[listed]
+    starts = starts[listed]
+    ends = ends[listed]
+    if tickers.empty:
+        raise table.error(_NO_MEMBERS)
+    if (tickers == "").any():
+        raise table.error(f"row {(tickers == '').idxmax()} has dates but no ticker. Fill it in.")
+    ends = ends[~ends.str.fullmatch(STILL)]
+    days = days_in(table, pd.concat([starts, ends]))
+    intervals = pd.DataFrame(
+        {"ticker": tickers, "start": days.iloc[: len(starts)], "end": days.iloc[len(starts) :]}
+    )
+    backward = intervals["end"] < intervals["start"]
+    if backward.any():
+        row = backward.idxmax()
+        raise table.error(
+            f"{quoted(tickers[row])} leaves on {ends[row]}, before it joins on {starts[row]} (row "
+            f"{row}). Correct the row, or set {table.key('date_format')} if the dates are misread."
+        )
+    return intervals.reset_index(drop=True)
+
+
+def _with_a_row_for_each_date(table: Table, ticker: int, dates: list[int]) -> Table:
+    """A table with a row for each ticker and a column for each date, turned the other way."""
+    cells = table.cells.set_axis(table.text(ticker))[dates].T
+    header = ("date", *cells.columns)
+    cells.insert(0, "", [table.header[p] for p in dates], allow_duplicates=True)
+    cells = cells.set_axis(range(len(header)), axis="columns")
+    return replace(table, header=header, cells=cells)
+
+
+def _lists_by_date(table: Table, columns: dict[str, int]) -> Lists:
+    """Each date's members, from whole lists or from a log of changes."""
+    date = columns.get("date", columns.get("start"))
+    if date is None:
+        date = date_columns(table, f"{table.key('columns')}, as in {{date: NAME}}")[0]
+    stamps, _ = read_latest(table, date)
+    table = table.rows(stamps.wall.notna())
+    days = stamps.wall.dropna().dt.normalize()
+    changes = _changes(table, columns)
+    if changes:
+        return _replayed(table, days, *changes)
+    declared = "date" in table.reading.named_columns  # The user says that these are whole lists.
+    if "ticker" in columns and not declared:
+        _refuse_unread_ends(table, {date, columns["ticker"]}, date, days)
+    lists = _whole_lists(table, columns, date, days)
+    if not declared:
+        _refuse_joining_dates(table, lists, date)
+    return lists
+
+
 def _refuse_unread_ends(table: Table, read: set[int], date: int, days: pd.Series) -> None:
-    """Refuse an unread column with dates after its rows' `days`, since they could end spells."""
+    """Refuse an unread column with dates after its rows' `days`, since they could end intervals."""
     for position in (p for p in table.cells if p not in read):
         cells = table.text(position)
         cells = cells[~cells.str.fullmatch(STILL)]
@@ -186,69 +254,62 @@ def _refuse_unread_ends(table: Table, read: set[int], date: int, days: pd.Series
             )
 
 
-def _spells(table: Table, ticker: int, start: int, end: int) -> pd.DataFrame:
-    tickers, starts, ends = table.text(ticker), table.text(start), table.text(end)
-    # A row without dates is a note below the table, unless it could name a ticker.
-    named = tickers.str.fullmatch(r"\S*\w\S*") & ~tickers.str.fullmatch(r"(?i)totals?:?")
-    listed = named | (starts + ends).str.contains("[0-9]")
-    tickers, starts, ends = tickers[listed], starts[listed], ends[listed]
-    if tickers.empty:
-        raise table.error("it lists no members. Give a row of ticker, start and end for each.")
-    if (tickers == "").any():
-        raise table.error(f"row {(tickers == '').idxmax()} has dates but no ticker. Fill it in.")
-    ends = ends[~ends.str.fullmatch(STILL)]
-    days = days_in(table, pd.concat([starts, ends]))
-    spells = pd.DataFrame(
-        {"ticker": tickers, "start": days.iloc[: len(starts)], "end": days.iloc[len(starts) :]}
-    )
-    if (backward := spells["end"] < spells["start"]).any():
-        row = backward.idxmax()
-        raise table.error(
-            f"{quoted(tickers[row])} leaves on {ends[row]}, before it joins on {starts[row]} (row "
-            f"{row}). Correct the row, or set {table.key('date_format')} if the dates are misread."
-        )
-    return spells.reset_index(drop=True)
-
-
-def _tickers(cell: str) -> set[str]:
-    """The tickers in a cell, which may hold a list of them. A Bloomberg ticker has spaces."""
-    spaced = len(cell.split()) > 2 and not re.search(r"(?i)[,;|]|equity", cell)
-    names = (name.strip(" []{}()'\"") for name in re.split(r"\s+" if spaced else r"[,;|\n]", cell))
-    return {name for name in names if not re.fullmatch(r"[-–—]*|nan|None|#?N/A", name)}
-
-
-def _lists(table: Table, columns: dict[str, int], date: int, days: pd.Series) -> Lists:
+def _whole_lists(table: Table, columns: dict[str, int], date: int, days: pd.Series) -> Lists:
     """Each date's whole list: in a cell, in rows, or in columns of tickers or of their weights."""
     lists: Lists = {day: set() for day in days.unique()}
-    others = [position for position in table.cells if position != date]
-    for position in [columns["ticker"]] if "ticker" in columns else others:
+    if "ticker" in columns:
+        positions = [columns["ticker"]]
+    else:
+        positions = [position for position in table.cells if position != date]
+    weights = numbers_if_any(table, columns["weight"]) if "weight" in columns else None
+    for position in positions:
         cells = table.text(position)
-        if "weight" in columns and (weights := own_numbers(table, columns["weight"])):
+        if weights:
             cells = cells[~(weights.values <= 0)]
-        numbers = None if "ticker" in columns else own_numbers(table, position)
-        if numbers and not cells.str.fullmatch(r"\d{4,}").any():  # Those would be tickers.
-            cells = cells.where(numbers.values > 0, "").mask(
-                numbers.values > 0, table.header[position]
-            )
+        if "ticker" not in columns:
+            cells = _weights_as_tickers(table, position, cells)
         for day, own in cells.groupby(days).unique().items():
             lists[day].update(*map(_tickers, own))
+    return lists
+
+
+def _weights_as_tickers(table: Table, position: int, cells: pd.Series) -> pd.Series:
+    """`cells`. If they are one ticker's weights: its name where they are positive, else empty."""
+    numbers = numbers_if_any(table, position)
+    if not numbers or cells.str.fullmatch(r"\d{4,}").any():  # Those would be tickers.
+        return cells
+    held = numbers.values > 0
+    return cells.where(held, "").mask(held, table.header[position])
+
+
+def _refuse_joining_dates(table: Table, lists: Lists, date: int) -> None:
+    """Refuse lists that keep few members from one date to the next, as whole ones do not."""
     ordered = [set(map(label, lists[day])) for day in sorted(lists)]
     kept = [len(old & new) / len(old) for old, new in pairwise(ordered) if old]
-    if kept and np.median(kept) < 0.3 and "date" not in (table.reading.columns or {}):
+    if kept and np.median(kept) < 0.3:
         raise table.error(
             f"column {table.title(date)} could be the day on which each stock joined, or that of "
             "a whole list. Add a column `end` and the stocks that have left, name it with "
             f"{table.key('columns')}, as in {{end: NAME}}, or say that these are whole lists with "
             f"{{date: {date + 1}}}."
         )
-    return lists
+
+
+def _tickers(cell: str) -> set[str]:
+    """The tickers in a cell, which may hold a list of them. A Bloomberg ticker has spaces."""
+    spaced = len(cell.split()) > 2 and not re.search(r"(?i)[,;|]|equity", cell)
+    separator = r"\s+" if spaced else r"[,;|\n]"
+    names = (name.strip(" []{}()'\"") for name in re.split(separator, cell))
+    return {name for name in names if not re.fullmatch(r"[-–—]*|nan|None|#?N/A", name)}
 
 
 def _changes(table: Table, columns: dict[str, int]) -> tuple[pd.Series, pd.Series] | None:
     """For each row of a log of changes, its cell of added tickers and that of removed ones."""
     if {"added", "removed"} <= columns.keys():
         return table.text(columns["added"]), table.text(columns["removed"])
-    for position in table.cells if "ticker" in columns else ():
+    if "ticker" not in columns:
+        return None
+    for position in table.cells:
         words = table.text(position).str.casefold()
         adds = words.str.fullmatch(rf"{_NAMES['added']}|\+")
         removes = words.str.fullmatch(rf"{_NAMES['removed']}|-")
@@ -267,14 +328,16 @@ def _replayed(table: Table, days: pd.Series, added: pd.Series, removed: pd.Serie
         leaving[day] |= _tickers(old)
     lists: Lists = {}
     members: dict[str, str] = {}
-    unknown = []
+    never_added = []
     for day in sorted(joining):
-        unknown += [name for name in leaving[day] if members.pop(label(name), None) is None]
+        for name in leaving[day]:
+            if members.pop(label(name), None) is None:
+                never_added.append(name)
         members |= {label(name): name for name in joining[day]}
         lists[day] = set(members.values())
-    if len(unknown) > 0.1 * sum(map(len, leaving.values())):
+    if len(never_added) > 0.1 * sum(map(len, leaving.values())):
         raise table.error(
-            f"it removes {listing(sorted(unknown), 5)}, which it never added, so it lacks the "
+            f"it removes {listing(sorted(never_added), 5)}, which it never added, so it lacks the "
             "first list. Begin it with a row that adds every member of that day."
         )
     return lists

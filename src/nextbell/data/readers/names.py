@@ -1,4 +1,7 @@
-"""What price, date and text columns are called, in the main markets' languages."""
+"""What price, date and text columns are called, in the main markets' languages.
+
+A *role* is what a column is for, such as `close` or `ticker`.
+"""
 
 import re
 import unicodedata
@@ -78,13 +81,18 @@ def plain(name: object) -> str:
     return "".join(letter for letter in letters if letter.isalnum())
 
 
+def plain_names(names: dict[str, str]) -> dict[str, list[str]]:
+    """Each role's names, which are written with commas between them, as a list of `plain` ones."""
+    return {role: [plain(name) for name in text.split(",")] for role, text in names.items()}
+
+
 _ROLES = {
-    plain(name): (role, rank)
-    for role, names in _NAMES.items()
-    for rank, name in enumerate(names.split(","))
+    name: (role, rank)
+    for role, names in plain_names(_NAMES).items()
+    for rank, name in enumerate(names)
 }
-EVENTS = {plain(name): role for role, names in _EVENTS.items() for name in names.split(",")}
-STATED = {role: [plain(name) for name in names.split(",")] for role, names in _STATED.items()}
+EVENTS = {name: role for role, names in plain_names(_EVENTS).items() for name in names}
+STATED = plain_names(_STATED)
 WEIGHT = re.compile(r"(index|benchmark|i)?weight(s|ing)?(pct|percent|percentage)?|权重")
 # A unit in brackets, or Alpha Vantage's "4. close".
 _DECORATION = re.compile(r"[(\[（].*?[)\]）]|^\d\w?\. ")
@@ -102,24 +110,46 @@ _NOT_A_TICKER = re.compile(
 def translations(name: str) -> list[str]:
     """A name, and then its halves if it is in Chinese and in English, as `日期Date` is."""
     halves = re.fullmatch(r"([\u4e00-\u9fff]{2,}(?:\(%\))?)\s*([A-Za-z][a-z][ -~]{2,})", name)
-    return [name, *halves.groups()] if halves else [name]
+    if halves:
+        return [name, *halves.groups()]
+    return [name]
 
 
 @lru_cache(maxsize=65536)
 def role_of(name: str) -> tuple[str, int] | None:
-    """The role that a column's name gives it, and the name's rank among that role's."""
+    """The role that a column's name gives it, and the name's rank among that role's. Lower wins."""
     if "%" in name:
         return None
     bare = _DECORATION.sub("", name)
-    if role := _ROLES.get(plain(name)) or _ROLES.get(plain(bare)):
-        return role
-    words = [word for word in _WORD.findall(bare) if not _QUALIFIER.fullmatch(word.lower())]
-    core = "volume" if _VOLUME_IN.fullmatch(bare) else plain("".join(words))
-    role = _ROLES.get(core) if len(core) > 1 else None
-    if not role and len(halves := translations(name)[1:]) == 2:
-        first, second = (_ROLES.get(plain(half)) for half in halves)
-        role = first if first and second and first[0] == second[0] else None
-    return (role[0], role[1] + len(_ROLES)) if role else None
+    exact = _ROLES.get(plain(name)) or _ROLES.get(plain(bare))
+    if exact:
+        return exact
+    loose = _role_without_qualifiers(bare) or _role_in_both_languages(name)
+    if loose is None:
+        return None
+    role, rank = loose
+    return role, rank + len(_ROLES)  # After every exact name.
+
+
+def _role_without_qualifiers(name: str) -> tuple[str, int] | None:
+    """The role of a name such as `Daily Close USD`."""
+    if _VOLUME_IN.fullmatch(name):
+        return _ROLES["volume"]
+    words = [word for word in _WORD.findall(name) if not _QUALIFIER.fullmatch(word.lower())]
+    core = plain("".join(words))
+    return _ROLES.get(core) if len(core) > 1 else None
+
+
+def _role_in_both_languages(name: str) -> tuple[str, int] | None:
+    """The role of a name such as `收盘Close`, whose halves must agree."""
+    halves = translations(name)[1:]
+    if not halves:
+        return None
+    chinese = _ROLES.get(plain(halves[0]))
+    english = _ROLES.get(plain(halves[1]))
+    if chinese and english and chinese[0] == english[0]:
+        return chinese
+    return None
 
 
 def role_name(name: str) -> str:
@@ -129,8 +159,17 @@ def role_name(name: str) -> str:
 
 def columns_for(role: str, header: tuple[str, ...]) -> list[int]:
     """Positions of the columns that can play `role`, the best first."""
-    roles = [(role_of(name), position) for position, name in enumerate(header)]
-    return [p for _, p in sorted((own[1], p) for own, p in roles if own and own[0] == role)]
+    ranked = []
+    for position, name in enumerate(header):
+        found = role_of(name)
+        if found and found[0] == role:
+            ranked.append((found[1], position))
+    return [position for _, position in sorted(ranked)]
+
+
+def columns_matching(pattern: re.Pattern[str] | str, header: tuple[str, ...]) -> list[int]:
+    """Positions of the columns whose whole `plain` name fits a regular expression."""
+    return [position for position, name in enumerate(header) if re.fullmatch(pattern, plain(name))]
 
 
 def event_columns(role: str, header: tuple[str, ...]) -> list[int]:
@@ -140,7 +179,13 @@ def event_columns(role: str, header: tuple[str, ...]) -> list[int]:
 
 def split_ticker(name: str) -> tuple[str, str]:
     """`AAPL.Close` or `Close_AAPL` as field and ticker. Any other name has no ticker."""
-    match = None if plain(_DECORATION.sub("", name)) in _ROLES else _TAGGED.fullmatch(name)
-    if not match or _NOT_A_TICKER.fullmatch(plain(match[2] or match[3])):
+    if plain(_DECORATION.sub("", name)) in _ROLES:
         return name, ""
-    return match[1] or match[4], match[2] or match[3]
+    match = _TAGGED.fullmatch(name)
+    if not match:
+        return name, ""
+    field = match[1] or match[4]
+    ticker = match[2] or match[3]
+    if _NOT_A_TICKER.fullmatch(plain(ticker)):
+        return name, ""
+    return field, ticker

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Number
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from nextbell.data.readers.table import Table, as_text, is_text
 
 _MISSING = r"(?i)|[-–—.?]+|null|none|nan|#?n[/.]?[ad]\.?( n/a)?|<na>"
 _EITHER = r"-?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 141.264 is a fraction or a whole number
+# A number as it is written with each decimal mark. The other mark may part its thousands.
 _GRAMMAR = {
     mark: rf"-?(([0-9]+|[1-9][0-9]{{0,2}}([{other}][0-9]{{2,3}})*[{other}][0-9]{{3}})"
     rf"([{mark}][0-9]*)?|[{mark}][0-9]+)(e[-+]?[0-9]+)?"
@@ -43,6 +45,11 @@ class Numbers:
     unreadable: pd.Series
     how: str = ""
 
+    @property
+    def mostly_text(self) -> bool:
+        """Whether too many cells are unreadable for this to be a column of numbers."""
+        return len(self.unreadable) > max(2, 0.2 * self.values.count())
+
 
 def read_numbers(
     table: Table, position: int, missing: Collection[object] = (), counts: bool = False
@@ -63,15 +70,12 @@ def read_numbers(
         floats = cells.to_numpy(dtype=float, na_value=np.nan)
         finite = np.where(np.isfinite(floats), floats, np.nan)
         return Numbers(pd.Series(finite, cells.index, copy=False), cells.iloc[:0])
-    if not missing and table.reading.decimal != "," and (clean := _clean(cells)) is not None:
-        return Numbers(clean, cells.iloc[:0])
-    if pd.api.types.is_numeric_dtype(cells):
-        values, text = cells.astype(float), as_text(cells.iloc[:0])
-    elif cells.dtype == object:
-        stored = np.array([isinstance(c, Number) and not isinstance(c, bool) for c in cells], bool)
-        values, text = cells.where(stored).astype(float), as_text(cells[~stored]).str.strip()
-    else:
-        values, text = pd.Series(np.nan, index=cells.index), table.text(position)
+    if not missing and table.reading.decimal != ",":
+        plain_numbers = _read_plain(cells)
+        if plain_numbers is not None:
+            return Numbers(plain_numbers, cells.iloc[:0])
+
+    values, text = _stored_and_written(cells)
     if missing:
         text = text[~text.isin([str(mark) for mark in missing])]
     parsed, how = _parse(text, table, position, counts)
@@ -80,10 +84,48 @@ def read_numbers(
     failed = text[values.loc[text.index].isna()] if values.hasnans else text.iloc[:0]
     unreadable = failed[~failed.str.fullmatch(_MISSING)]
     marks = [mark for mark in missing if isinstance(mark, int | float)]
-    return Numbers(values.mask(values.isin(marks)) if marks else values, unreadable, how)
+    if marks:
+        values = values.mask(values.isin(marks))
+    return Numbers(values, unreadable, how)
 
 
-def _clean(cells: pd.Series) -> pd.Series | None:
+def numbers_if_any(table: Table, position: int) -> Numbers | None:
+    """A column's numbers, with true as 1 and false as 0. None if it holds something else."""
+    cells = table.cells[position]
+    if cells.dtype.kind in "Mmc":
+        return None
+    if not pd.api.types.is_numeric_dtype(cells):
+        filled = cells[cells.notna() & cells.astype("str").ne("")]
+        first = as_text(filled.iloc[:200]).str.strip().str.lower()
+        if len(first) and first.isin(["true", "false"]).all():
+            truth = table.text(position).str.lower().map({"true": 1.0, "false": 0.0})
+            return Numbers(truth.astype(float), first.iloc[:0])
+        # A long column of prose is slow to parse, and its start tells enough.
+        if len(first) == 200 and first.str.fullmatch(r"(?s)[^0-9]{5,}|.{40,}").mean() > 0.5:
+            return None
+    numbers = read_numbers(table, position)
+    if numbers.mostly_text or not numbers.values.count():
+        return None
+    return numbers
+
+
+def proven_marks(text: pd.Series) -> set[str]:
+    """The decimal marks for which some cell of `text` is proof, as `1.25` is for the point."""
+    digits, _ = _strip_units(text)
+    return set(_proofs(digits))
+
+
+def _stored_and_written(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The cells that are stored as numbers, with NaN for the others; and those others as text."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.astype(float), as_text(cells.iloc[:0])
+    if cells.dtype == object:
+        stored = np.array([isinstance(c, Number) and not isinstance(c, bool) for c in cells], bool)
+        return cells.where(stored).astype(float), as_text(cells[~stored]).str.strip()
+    return pd.Series(np.nan, index=cells.index), as_text(cells).str.strip()
+
+
+def _read_plain(cells: pd.Series) -> pd.Series | None:
     """The quick way, for text that is all plain numbers with a point that can only be decimal."""
     if not (isinstance(cells.dtype, pd.StringDtype) or is_text(cells)):
         return None
@@ -96,29 +138,31 @@ def _clean(cells: pd.Series) -> pd.Series | None:
     if pointed and all(re.fullmatch(_EITHER, cell.lstrip("+")) for cell in pointed):
         return None
     floats = values.to_numpy(zero_copy_only=False)
-    return None if np.isinf(floats).any() else pd.Series(floats, index=cells.index)
-
-
-def _floats(text: pd.Series, valid: pd.Series) -> pd.Series:
-    """Arrow rounds correctly, so a number reads as the float that was written."""
-    floats = text.where(valid).astype("float64[pyarrow]")
-    return pd.Series(floats.to_numpy(dtype=float, na_value=np.nan), index=text.index)
+    if np.isinf(floats).any():
+        return None
+    return pd.Series(floats, index=cells.index)
 
 
 def _parse(text: pd.Series, table: Table, position: int, counts: bool) -> tuple[pd.Series, str]:
+    """Each cell's number or NaN, and a remark on the decimal mark."""
     text = text.mask(text.str.fullmatch(_MISSING), "")
-    if table.reading.decimal != "," and (clean := _clean(text)) is not None:
-        return clean, ""
-    digits, power = _bare(text)
+    if table.reading.decimal != ",":
+        plain_numbers = _read_plain(text)
+        if plain_numbers is not None:
+            return plain_numbers, ""
+    digits, power = _strip_units(text)
     mark, how = _decimal_mark(digits, text, table, position, counts)
     valid = digits.str.fullmatch(_GRAMMAR[mark])
-    digits = digits.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
+    thousands_mark = "," if mark == "." else "."
+    digits = digits.str.replace(thousands_mark, "").str.replace(",", ".")
     valid &= (power == "") | ~digits.str.contains("e")
-    return _floats(digits + power, valid), how
+    # Arrow rounds correctly, so a number reads as the float that was written.
+    floats = (digits + power).where(valid).astype("float64[pyarrow]")
+    return pd.Series(floats.to_numpy(dtype=float, na_value=np.nan), index=text.index), how
 
 
-def _bare(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Each cell's sign, digits and marks, and the exponent that its suffix stands for."""
+def _strip_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each cell's sign, digits and marks, and its suffix as an exponent: `$1.2M` is 1.2 and e6."""
     if text.str.contains(r"[^ -~]").any():
         text = text.str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
     text = text.str.lower().str.replace(rf"{_CURRENCY}|^\+|^=|[\"'’]", "", regex=True).str.strip()
@@ -128,57 +172,65 @@ def _bare(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     text = text.str.replace(r"^(.+)-$", r"-\1", regex=True)
     power = pd.Series("", index=text.index, dtype="str")
-    if (scaled := text.str.contains("|".join(f"{suffix}$" for suffix in _POWERS))).any():
+    scaled = text.str.contains("|".join(f"{suffix}$" for suffix in _POWERS))
+    if scaled.any():
         suffixes = text[scaled].str.extract(_SUFFIX, expand=False)
         power[scaled] = suffixes.map(lambda suffix: f"e{_POWERS[suffix]}")
         text = text.str.replace(_SUFFIX, "", regex=True)
     return text, power
 
 
-def _marks(digits: pd.Series) -> set[str]:
-    """The decimal marks for which some cell is proof."""
-    point, comma = (digits.str.fullmatch(_GRAMMAR[mark]) for mark in ".,")
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
-
-
-def proven_marks(text: pd.Series) -> set[str]:
-    """The decimal marks for which some cell of `text` is proof, as `1.25` is for the point."""
-    return _marks(_bare(text)[0])
+def _proofs(digits: pd.Series) -> dict[str, Any]:
+    """For each decimal mark, the first row that only it can read. A mark without one is absent."""
+    point = digits.str.fullmatch(_GRAMMAR["."])
+    comma = digits.str.fullmatch(_GRAMMAR[","])
+    only = {".": point & ~comma, ",": comma & ~point}
+    return {mark: rows.idxmax() for mark, rows in only.items() if rows.any()}
 
 
 def _decimal_mark(
     digits: pd.Series, text: pd.Series, table: Table, position: int, counts: bool
 ) -> tuple[str, str]:
     """The column's decimal mark: as set, as its cells prove, or as the other columns' do."""
-    key, column = table.key("decimal"), table.title(position)
-    marks, stated = _marks(digits), table.reading.decimal
-    if stated and marks and stated not in marks:
-        raise table.error(
-            f"{key} is {stated!r}, but the numbers in column {column} use {marks.pop()!r}. "
-            "Change it or leave it unset."
-        )
-    if len(marks) == 2 and not stated:
-        point, comma = (digits.str.fullmatch(_GRAMMAR[mark]) for mark in ".,")
-        pointed, other = (point & ~comma).idxmax(), (comma & ~point).idxmax()
-        raise table.error(
-            f"column {column} mixes decimal points and commas: {quoted(text[pointed])} in row "
-            f"{pointed}, {quoted(text[other])} in row {other}. Correct the odd cells, or set {key} "
-            "to leave them out."
-        )
-    marks = {stated} if stated else marks
-    either = digits.str.fullmatch(_EITHER)
-    if not marks and either.any():
+    mark = _own_mark(digits, text, table, position)
+    ambiguous = digits.str.fullmatch(_EITHER)
+    if not mark and ambiguous.any():
         others = (p for p in table.cells if p != position and is_text(table.cells[p]))
         marks = {mark for p in others for mark in proven_marks(table.text(p).iloc[:2000])}
         if not marks and table.bare_commas:
             return ".", "decimal points, as commas part the cells"
-        if not marks and counts:
-            marks = {"." if "," in digits[either].iloc[0] else ","}
+        if not marks and counts:  # The mark in a count parts its thousands.
+            marks = {"." if "," in digits[ambiguous].iloc[0] else ","}
         if len(marks) != 1:
-            row = either.idxmax()
+            row = ambiguous.idxmax()
             raise table.error(
-                f"{quoted(text[row])} (column {column}, row {row}) may be a fraction or a whole "
-                f"number with a thousands mark, and nothing in the file tells which. Set {key} to "
-                "the decimal mark, '.' or ','."
+                f"{quoted(text[row])} (column {table.title(position)}, row {row}) may be a "
+                "fraction or a whole number with a thousands mark, and nothing in the file tells "
+                f"which. Set {table.key('decimal')} to the decimal mark, '.' or ','."
             )
-    return (",", "decimal commas") if marks == {","} else (".", "")
+        mark = marks.pop()
+    if mark == ",":
+        return ",", "decimal commas"
+    return ".", ""
+
+
+def _own_mark(digits: pd.Series, text: pd.Series, table: Table, position: int) -> str:
+    """The decimal mark that is set, or that the column's cells prove. Empty if neither is so."""
+    key = table.key("decimal")
+    column = table.title(position)
+    stated = table.reading.decimal
+    proofs = _proofs(digits)
+    proven = next(iter(proofs), "")
+    if stated and proofs and stated not in proofs:
+        raise table.error(
+            f"{key} is {stated!r}, but the numbers in column {column} use {proven!r}. "
+            "Change it or leave it unset."
+        )
+    if len(proofs) == 2 and not stated:
+        point, comma = proofs.values()
+        raise table.error(
+            f"column {column} mixes decimal points and commas: {quoted(text[point])} in row "
+            f"{point}, {quoted(text[comma])} in row {comma}. Correct the odd cells, or set {key} "
+            "to leave them out."
+        )
+    return stated or proven

@@ -43,25 +43,40 @@ class Needed:
             load: Gives the columns with these names.
         """
         wanted = np.ones(count, bool)
-        tickers, dates = (columns_for(role, tuple(schema.names)) for role in ("ticker", "date"))
+        header = tuple(schema.names)
+        tickers = columns_for("ticker", header)
+        dates = columns_for("date", header)
         if len(tickers) != 1 or len(dates) != 1:
             return wanted
 
         def column(position: int) -> pd.Series:
             return load([schema.names[position]]).column(0).to_pandas(date_as_object=False)
 
-        if (self.start or self.end) and (days := column(dates[0])).dtype.kind == "M":
-            days = days.dt.tz_localize(None)
-            wanted &= ~(days < self.start - SLACK).to_numpy() if self.start else True
-            wanted &= ~(days > self.end + SLACK).to_numpy() if self.end else True
+        if self.start or self.end:
+            wanted &= self._near_span(column(dates[0]))
         if self.tickers is not None:
             codes, names = pd.factorize(column(tickers[0]).astype(str).fillna("").str.strip())
             chosen = set(map(label, matches(self.tickers, list(names)).values()))
-            read = np.array([label(name) in chosen for name in names], dtype=bool)
-            if (wanted & read[codes]).any():
-                self.passed_over = [n for n in names[np.unique(codes[wanted & ~read[codes]])] if n]
-                wanted &= read[codes]
-        return wanted if wanted.any() else ~wanted  # The whole file says best what is wrong.
+            is_chosen = np.array([label(name) in chosen for name in names], dtype=bool)[codes]
+            if (wanted & is_chosen).any():
+                others = names[np.unique(codes[wanted & ~is_chosen])]
+                self.passed_over = [name for name in others if name]
+                wanted &= is_chosen
+        if not wanted.any():
+            return np.ones(count, bool)  # The whole file says best what is wrong.
+        return wanted
+
+    def _near_span(self, days: pd.Series) -> np.ndarray:
+        """False for each day that is plainly before `start` or after `end`."""
+        near = np.ones(len(days), bool)
+        if days.dtype.kind != "M":
+            return near
+        days = days.dt.tz_localize(None)
+        if self.start:
+            near &= ~(days < self.start - SLACK).to_numpy()
+        if self.end:
+            near &= ~(days > self.end + SLACK).to_numpy()
+        return near
 
 
 def read_frame(data: bytes, name: str, needed: Needed | None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -69,7 +84,8 @@ def read_frame(data: bytes, name: str, needed: Needed | None) -> tuple[pd.DataFr
     file = parquet.ParquetFile(io.BytesIO(data))
     count = file.metadata.num_rows
     limits.check_limit(name, count, limits.MAX_ROWS, "rows")
-    if needed is None or (wanted := needed.rows(file.schema_arrow, count, file.read)).all():
+    wanted = needed.rows(file.schema_arrow, count, file.read) if needed else np.ones(count, bool)
+    if wanted.all():
         return file.read().to_pandas(), np.arange(count) + 1
     sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
     masks = enumerate(np.split(wanted, np.cumsum(sizes)[:-1]))

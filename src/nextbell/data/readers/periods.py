@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 
 import pandas as pd
 
-from nextbell.data.readers.dates import Stamps, month_number, read_stamps
+from nextbell.data.readers.dates import Stamps, read_stamps
+from nextbell.data.readers.days import month_number
 from nextbell.data.readers.names import plain
-from nextbell.data.readers.table import Table, as_text
+from nextbell.data.readers.table import Table, distinct_texts
 
 _YEAR = r"(?:fy|cy)? ?(?P<year>(?:1[89]|2[01])\d\d)(?:\.0|年度?)?"
 _SHORT_YEAR = r"(?:fy|cy)? ?'?(?P<year>(?:19|20)?\d\d)"
@@ -39,24 +39,26 @@ def last_day(text: str) -> pd.Timestamp | None:
     """The last day of the period that `text` names, such as 2019Q1. None if it names none."""
     text = unicodedata.normalize("NFKC", text).strip().casefold()
     if week := _WEEK.fullmatch(text):
-        monday = pd.Timestamp.fromisocalendar(int(week[1]), 1, 7)
-        return monday + pd.Timedelta(weeks=int(week[2]) - 1)
+        end_of_first_week = pd.Timestamp.fromisocalendar(int(week[1]), 1, 7)
+        return end_of_first_week + pd.Timedelta(weeks=int(week[2]) - 1)
     for months, form in _PERIODS:
-        if match := form.fullmatch(text):
-            parts = match.groupdict()
-            written = parts.get("number") or "1"
-            year = int(parts["year"] or parts["short"])
-            if year < 100:
-                year += 2000 if 2000 + year <= pd.Timestamp.now().year + 10 else 1900
-            if number := int(written) if written.isdecimal() else month_number(written):
-                return pd.Timestamp(year, months * number, 1) + pd.offsets.MonthEnd(0)
+        match = form.fullmatch(text)
+        if not match:
+            continue
+        parts = match.groupdict()
+        year = int(parts["year"] or parts["short"])
+        if year < 100:
+            year += 2000 if 2000 + year <= pd.Timestamp.now().year + 10 else 1900
+        written = parts.get("number") or "1"
+        number = int(written) if written.isdecimal() else month_number(written)
+        if number:
+            return pd.Timestamp(year, months * number, 1) + pd.offsets.MonthEnd(0)
     return None
 
 
 def last_days(cells: pd.Series) -> pd.Series:
     """For each cell that names a period, that period's last day. The others get NaT."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = as_text(pd.Series(distinct)).str.strip()
+    codes, texts = distinct_texts(cells)
     if texts.str.fullmatch(r"\d{4}\.0[1-9]").any():  # Stored as a number, 2020.10 is 2020.1.
         texts = texts.str.replace(r"^(\d{4}\.1)$", r"\g<1>0", regex=True)
     days = pd.Series([last_day(t) if len(t) < 16 else None for t in texts], dtype="datetime64[ns]")
@@ -68,7 +70,8 @@ def last_days(cells: pd.Series) -> pd.Series:
 
 def read_latest(table: Table, position: int) -> tuple[Stamps, pd.Series]:
     """A column's stamps, with a period's last day in its place; and which of them are periods."""
-    cells, form = table.cells[position], table.reading.date_format or ""
+    cells = table.cells[position]
+    form = table.reading.date_format or ""
     ends = pd.Series(pd.NaT, cells.index, "datetime64[ns]")
     if isinstance(cells.dtype, pd.PeriodDtype):
         ends = cells.dt.end_time.dt.normalize().dt.as_unit("ns")
@@ -78,8 +81,10 @@ def read_latest(table: Table, position: int) -> tuple[Stamps, pd.Series]:
     if rest.cells.empty:
         return Stamps(ends, ends - pd.NaT), ends.notna()
     stamps = read_stamps(rest, [position])
-    wall, offset = stamps.wall.reindex(cells.index), stamps.offset.reindex(cells.index)
-    if months := _months_meant(table.header[position], form, stamps.wall):
+    wall = stamps.wall.reindex(cells.index)
+    offset = stamps.offset.reindex(cells.index)
+    months = _months_meant(table.header[position], form, stamps.wall)
+    if months:
         ends = ends.fillna(wall + pd.offsets.MonthEnd(months))
     return Stamps(ends.fillna(wall), offset), ends.notna()
 
@@ -94,7 +99,12 @@ def _months_meant(name: str, form: str, days: pd.Series) -> int:
     if plain(name) not in (*_MONTHS_BY_NAME, "period") or (days.dropna().dt.day != 1).any():
         return 0
     months = set(days.dropna().dt.month)
-    longest = 12 if months == {1} else 3 if months <= {1, 4, 7, 10} else 1
+    if months == {1}:
+        longest = 12
+    elif months <= {1, 4, 7, 10}:
+        longest = 3
+    else:
+        longest = 1
     return min(longest, _MONTHS_BY_NAME.get(plain(name), 12))
 
 
@@ -103,15 +113,20 @@ def with_title_date(table: Table) -> Table | None:
 
     That is the one after words such as "as of", or else the only one. Without it, this is None.
     """
-    lines = [line[:500] for line in table.preamble]
-    stated = [line[words.start() :] for line in lines if (words := _AS_OF.search(line))]
-    days = [day[0] for line in stated if (day := re.search(DAY_IN_TEXT, line))]
-    if not days and len(dated := [line for line in lines if re.search(DAY_IN_TEXT, line)]) == 1:
-        days = [] if re.search("(?i)incep|launch", dated[0]) else re.findall(DAY_IN_TEXT, dated[0])
+    days = _days_in_titles([line[:500] for line in table.preamble])
     if len(set(days)) != 1:
         return None
     # Such a list often ends with notes, which are now rows like any other.
-    table = table.rows(sum(table.text(position) != "" for position in table.cells) > 1)
-    cells = table.cells.copy()
-    cells[len(table.header)] = days[0]
-    return replace(table, header=(*table.header, "date"), cells=cells)
+    return table.rows(table.count_filled() > 1).with_dates(days[0])
+
+
+def _days_in_titles(lines: list[str]) -> list[str]:
+    """The days that follow words such as "as of", or else those of the only line with any."""
+    stated = [line[words.start() :] for line in lines if (words := _AS_OF.search(line))]
+    days = [day[0] for line in stated if (day := re.search(DAY_IN_TEXT, line))]
+    if days:
+        return days
+    dated = [line for line in lines if re.search(DAY_IN_TEXT, line)]
+    if len(dated) != 1 or re.search("(?i)incep|launch", dated[0]):
+        return []
+    return re.findall(DAY_IN_TEXT, dated[0])

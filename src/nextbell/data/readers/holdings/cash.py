@@ -7,15 +7,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from nextbell.core.errors import quoted
-from nextbell.data.readers.holdings.statement import (
-    CURRENCIES,
-    UNIT,
-    Row,
-    Section,
-    Statement,
-    currency_in,
-    is_number,
-)
+from nextbell.data.readers.holdings.statement import Row, Section, Statement
+from nextbell.data.readers.holdings.words import CURRENCIES, UNIT, currency_in
 from nextbell.data.readers.names import plain
 
 
@@ -97,7 +90,8 @@ def amounts_in_line(row: Row) -> list[Amount]:
     """The cash in a line such as `Cash: 1,000.00  Market value: 9,000.00`."""
     found = []
     for label, number in _PAIR.findall(",".join(row.filled)[:1000]):
-        if (kind := kind_of(label)) is not None:
+        kind = kind_of(label)
+        if kind is not None:
             amount = float(number.replace(",", "")) if _PLAIN_AMOUNT.fullmatch(number) else None
             found.append(Amount(row, label, kind, amount, currency_in(row.text)))
     return found
@@ -105,31 +99,42 @@ def amounts_in_line(row: Row) -> list[Amount]:
 
 def _in_columns(statement: Statement, section: Section, row: Row) -> list[Amount]:
     """Amounts whose labels are in the header."""
-    currency, account = (row.cell(section.columns[role]) for role in ("currency", "account"))
-    return [
-        Amount(row, label, kind, amount, currency_in(f"{currency} {label}"), account)
-        for position, label in enumerate(section.header.cells)
-        if (kind := kind_of(label)) is not None
-        and (amount := statement.number(row, [position])) is not None
-    ]
+    currency = row.cell(section.columns["currency"])
+    account = row.cell(section.columns["account"])
+    found = []
+    for position, label in enumerate(section.header.cells):
+        kind = kind_of(label)
+        if kind is None:
+            continue
+        amount = statement.number(row, [position])
+        if amount is not None:
+            code = currency_in(f"{currency} {label}")
+            found.append(Amount(row, label, kind, amount, code, account))
+    return found
 
 
 def _after_label(statement: Statement, section: Section, row: Row) -> list[Amount]:
     """The amount of a row that begins with a word for cash."""
     account = row.cell(section.columns["account"])
     label = next((cell for cell in row.filled if cell != account), "")
-    numbers = [position for position, cell in enumerate(row.cells) if is_number(cell)]
-    if (kind := kind_of(label)) is None or not numbers:
+    kind = kind_of(label)
+    if kind is None or not row.number_positions:
         return []
     heading = plain(section.title + section.header.text)
     if currency_in(label) == label and not re.search("cash|balance", heading):
         return []  # Such as a rate of exchange.
-    currency = row.cell(section.columns["currency"])
-    if "base" in plain(currency):
-        kind = Kind.TOTAL if kind == Kind.BALANCE else kind
-    amount = statement.number(row, numbers if len(numbers) == 1 else section.columns["value"])
+    if kind == Kind.BALANCE and "base" in plain(row.cell(section.columns["currency"])):
+        kind = Kind.TOTAL
+    amount = amount_in(statement, section, row)
     currency = section.currency_of(row) or currency_in(row.text)
     return [Amount(row, label, kind, amount, currency, account)]
+
+
+def amount_in(statement: Statement, section: Section, row: Row) -> float | None:
+    """The money in a row of cash: its only number, or else that in the column of values."""
+    if len(row.number_positions) == 1:
+        return statement.number(row, row.number_positions)
+    return statement.number(row, section.columns["value"])
 
 
 def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[Amount]:
@@ -160,13 +165,16 @@ def counted(statement: Statement, amounts: list[Amount], currency: str) -> list[
 
 def _require_plain(statement: Statement, amounts: list[Amount]) -> None:
     """Refuse a debt, and a unit of money that stands elsewhere than in a column's name."""
-    if debts := [amount for amount in amounts if amount.kind == Kind.DEBT and amount.amount != 0]:
+    debts = [amount for amount in amounts if amount.kind == Kind.DEBT and amount.amount != 0]
+    if debts:
         raise statement.table.error(
             f"{quoted(debts[0].label)} in row {debts[0].row.number} may be a debt. Give the cash "
             "less any debt with --cash, as in --cash=-5000."
         )
+    if not amounts:
+        return
     notes = [row for own in statement.sections for row in own.rows if len(row.filled) <= 2]
-    for row in [*statement.titles, *notes, *(own.row for own in amounts)] if amounts else ():
+    for row in [*statement.titles, *notes, *(own.row for own in amounts)]:
         if any(map(UNIT.search, row.filled)):
             raise statement.table.error(
                 f"row {row.number}, {quoted(row.text)}, gives money in a larger unit. Give the "
@@ -182,7 +190,8 @@ def _in_currency(statement: Statement, amounts: list[Amount], currency: str) -> 
     if not currency:
         return amounts
     own = [amount for amount in amounts if amount.currency in ("", currency)]
-    if not own and (foreign := [amount for amount in amounts if amount.amount]):
+    foreign = [amount for amount in amounts if amount.amount]
+    if foreign and not own:
         raise statement.table.error(
             f"row {foreign[0].row.number} has cash in {foreign[0].currency}, and the positions are "
             f"in {currency}. Give the cash in {currency} with --cash."
@@ -191,34 +200,47 @@ def _in_currency(statement: Statement, amounts: list[Amount], currency: str) -> 
 
 
 def _of_account(statement: Statement, amounts: list[Amount]) -> list[Amount]:
-    first = min(amount.kind for amount in amounts)
-    balances = [amount for amount in amounts if amount.kind == first != Kind.BESIDE]
-    beside = [amount for amount in amounts if amount.kind == Kind.BESIDE and first != Kind.TOTAL]
+    """Those of one account's amounts that add up: one balance, and the money beside it."""
+    widest = min(amount.kind for amount in amounts)
+    balances = []
+    beside = []
+    for amount in amounts:
+        if amount.kind == Kind.BESIDE and widest != Kind.TOTAL:
+            beside.append(amount)
+        elif amount.kind == widest:
+            balances.append(amount)
     for amount in balances + beside:
         if amount.amount is None:
             raise statement.table.error(
                 f"row {amount.row.number} is cash, and has no clear amount. Give it with --cash."
             )
-    # An empty balance in one currency says nothing of another's.
-    empty = [amount for amount in balances if amount.currency and not amount.amount]
-    balances = [amount for amount in balances if amount not in empty] or balances[:1]
-    for other in balances[1:]:
-        if len({balances[0].currency, other.currency} - {""}) > 1:
-            raise _unclear(statement, balances[0], other, "are in two currencies")
-        if not _same(balances[:1], [other]):
-            raise _unclear(statement, balances[0], other, "could each be the cash")
-    if not balances or not beside:
-        return balances[:1] + beside
+    if not balances:
+        return beside
+    balance = _one_balance(statement, balances)
     for other in beside:
-        if _same(balances[:1], [other]) or balances[0].section != other.section:
-            if balances[0].section != other.section and _same(balances[:1], beside):
-                return balances[:1]
-            raise _unclear(statement, balances[0], other, "could be the same money")
-    return balances[:1] + beside
+        elsewhere = balance.section != other.section
+        if elsewhere and _same([balance], beside):
+            return [balance]  # Another table lists its parts.
+        if elsewhere or _same([balance], [other]):
+            raise _unclear(statement, balance, other, "could be the same money")
+    return [balance, *beside]
+
+
+def _one_balance(statement: Statement, balances: list[Amount]) -> Amount:
+    """The first of an account's balances, which the others must repeat."""
+    # An empty balance in one currency says nothing of another's.
+    telling = [amount for amount in balances if amount.amount or not amount.currency]
+    first, *others = telling or balances[:1]
+    for other in others:
+        if len({first.currency, other.currency} - {""}) > 1:
+            raise _unclear(statement, first, other, "are in two currencies")
+        if not _same([first], [other]):
+            raise _unclear(statement, first, other, "could each be the cash")
+    return first
 
 
 def total(amounts: list[Amount]) -> float:
-    """The sum of `amounts`."""
+    """The sum of `amounts`, which must be in one currency."""
     return math.fsum(amount.amount or 0 for amount in amounts)
 
 

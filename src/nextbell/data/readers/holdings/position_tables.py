@@ -3,15 +3,9 @@
 import re
 
 from nextbell.core.errors import listing, quoted
-from nextbell.data.readers.holdings.statement import (
-    ACTIVITY,
-    CONTRACTS,
-    STOCKS,
-    Section,
-    Statement,
-    is_number,
-)
+from nextbell.data.readers.holdings.statement import Section, Statement
 from nextbell.data.readers.holdings.statement_rows import SHORT, PositionRow
+from nextbell.data.readers.holdings.words import ACTIVITY, CONTRACTS, STOCKS
 from nextbell.data.readers.names import plain
 from nextbell.data.readers.periods import DAY_IN_TEXT
 from nextbell.data.readers.table import Reading
@@ -45,17 +39,26 @@ def tables_of_positions(statement: Statement) -> list[Section]:
             "table lists positions. Export the positions. If these are they, name their columns, "
             f"as in {table.key('columns')} shares=NAME,side=NAME."
         )
-    filled = [section for section in held if section.has_numbers] or held
-    titled = [section for section in filled if says_positions(section)]
-    undated = [s for s in filled if not s.columns["trade"] and not s.columns["date"]]
-    # A table without a title or dates could be the positions, whatever another one is called.
-    likeliest = [s for s in filled if s in titled or (s in undated and not (titled and s.title))]
-    likeliest = likeliest or filled
+    likeliest = _likeliest(held)
     _refuse_rivals(statement, likeliest)
     layouts = [section.header.filled for section in likeliest]
     return [
         section for section in held if section.header.filled in layouts or _names_assets(section)
     ]
+
+
+def _likeliest(sections: list[Section]) -> list[Section]:
+    """Those that are titled as positions, and those without dates that could be them too."""
+    filled = [section for section in sections if section.has_numbers] or sections
+    any_titled = any(map(says_positions, filled))
+    likeliest = []
+    for section in filled:
+        undated = not section.columns["trade"] and not section.columns["date"]
+        # A table without a title or dates could be the positions, whatever another one is called.
+        called_otherwise = any_titled and section.title
+        if says_positions(section) or (undated and not called_otherwise):
+            likeliest.append(section)
+    return likeliest or filled
 
 
 def says_positions(section: Section) -> bool:
@@ -72,13 +75,14 @@ def lists_trades(section: Section, reading: Reading) -> bool:
     """Whether its title, its columns or its sides show trades or orders."""
     if ACTIVITY.fullmatch(plain(section.title)):
         return True
-    if "side" in (reading.columns or {}) and section.columns["side"]:
-        return False
-    sides = (side for row in section.rows for side in section.sides_of(row))
     columns = section.columns
-    paid = columns["paid"] and not columns["price"] and "shares" not in (reading.columns or {})
-    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
+    given = reading.named_columns
+    if "side" in given and columns["side"]:
+        return False
+    paid = columns["paid"] and not columns["price"] and "shares" not in given
+    stocks = section.rows_with_shares()
     sold = stocks and all(re.search(DAY_IN_TEXT, row.cell(columns["closed"])) for row in stocks)
+    sides = (side for row in section.rows for side in section.sides_of(row))
     return bool(columns["fill"] or paid or sold) or any(map(_TRADED.fullmatch, sides))
 
 
@@ -86,7 +90,8 @@ def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
     """Tables with other columns, or of other days, are not parts of one list."""
     first, *others = sections
     for other in others:
-        days = {day[0] for own in (first, other) if (day := re.search(DAY_IN_TEXT, own.title))}
+        dated = [re.search(DAY_IN_TEXT, section.title) for section in (first, other)]
+        days = {day[0] for day in dated if day}
         lots = bool(other.columns["lot"]) != bool(first.columns["lot"])
         alike = other.header.filled == first.header.filled
         continued = alike and (not other.title or re.search("(?i)page|continued", other.title))
@@ -100,18 +105,20 @@ def _refuse_rivals(statement: Statement, sections: list[Section]) -> None:
 
 def _check_columns(statement: Statement, section: Section) -> None:
     """Refuse a column that was named and is absent, or that changes what the rows mean."""
-    table, columns = statement.table, section.columns
-    given, key = table.reading.columns or {}, table.key("columns")
-    for role, name in given.items():
+    table = statement.table
+    columns = section.columns
+    key = table.key("columns")
+    for role, name in table.reading.named_columns.items():
         if not columns[role]:
             raise table.error(
                 f"there is no column {quoted(name)}. Set {key} {role}= to a column's number or to "
                 f"one of {listing(section.header.filled, 20)}."
             )
-    stocks = [row for row in section.rows if is_number(row.cell(columns["shares"]))]
+    stocks = section.rows_with_shares()
     # Beside a cost, the date of a stock that has one row is that of its purchase.
     bought = columns["cost"] and len({row.cell(columns["ticker"]) for row in stocks}) == len(stocks)
-    for role in ["strategy"] if bought else ["date", "strategy"]:
+    roles = ["strategy"] if bought else ["date", "strategy"]
+    for role in roles:
         rows = {row.cell(columns[role]): row.number for row in stocks if row.cell(columns[role])}
         if len(rows) > 1:
             first, second, *_ = rows.values()
@@ -128,9 +135,10 @@ def unread_sides(statement: Statement, lines: list[PositionRow]) -> list[str]:
     """
     table = statement.table
     stocks = [line.row for line in lines if line.shares and not line.is_closed]
-    if not stocks or "side" in (table.reading.columns or {}):
+    if not stocks or "side" in table.reading.named_columns:
         return []
-    section, warnings = lines[0].section, []
+    section = lines[0].section
+    warnings = []
     read = {position for positions in section.columns.values() for position in positions}
     sides = {*section.columns["side"], *section.columns["type"], *section.columns["ticker"]}
     for position, name in enumerate(section.header.cells):
@@ -160,7 +168,13 @@ def position_rows(statement: Statement, section: Section) -> list[PositionRow]:
     choices = [[position] for position in columns["shares"]]
     if columns["free"]:
         choices.append(columns["free"][:1] + columns["locked"])
-    readings = [[PositionRow(statement, section, row, c) for row in section.rows] for c in choices]
-    return max(
-        readings, key=lambda rows: (sum(r.adds_up for r in rows), any(r.shares for r in rows))
-    )
+    readings = [
+        [PositionRow(statement, section, row, share_columns) for row in section.rows]
+        for share_columns in choices
+    ]
+    return max(readings, key=_fit)
+
+
+def _fit(lines: list[PositionRow]) -> tuple[int, bool]:
+    """How many of the rows add up, and whether any has shares."""
+    return sum(line.adds_up for line in lines), any(line.shares for line in lines)

@@ -58,7 +58,8 @@ def distinct(entries: list[Entry], table: Table) -> list[Entry]:
     accounts = _grouped(entries, "account")
     if "" in accounts and len(accounts) > 1:  # A row for all accounts, or one that lacks its own.
         unnamed = accounts.pop("")
-        return _once([unnamed, [entry for own in accounts.values() for entry in own]], table)
+        named = [entry for own in accounts.values() for entry in own]
+        return _once([unnamed, named], table)
     kept = []
     for own in accounts.values():
         first, *others = (_in_table(rows, table) for rows in _grouped(own, "section").values())
@@ -80,26 +81,36 @@ def same_count(first: float, second: float) -> bool:
 
 
 def _in_table(entries: list[Entry], table: Table) -> list[Entry]:
+    """Those of a ticker's entries in one table and account that do not repeat others."""
     levels = _grouped(entries, "level")
     if len(levels) > 1:
-        return _once([_in_table(levels[k], table) for k in sorted(levels, reverse=True)], table)
+        listings = [_in_table(levels[level], table) for level in sorted(levels, reverse=True)]
+        return _once(listings, table)
     if len(entries) == 1 or Level.LOT in levels:
         return entries
     dated = [entry for entry in entries if entry.opened]
-    if 0 < len(dated) < len(entries):  # A position, and then its lots.
-        return _once([[entry for entry in entries if not entry.opened], dated], table)
-    if not dated and (odd := [entry for entry in entries if _is_apart(entry, entries[0])]):
+    undated = [entry for entry in entries if not entry.opened]
+    if dated and undated:  # A position, and then its lots.
+        return _once([undated, dated], table)
+    odd = [entry for entry in undated if _is_apart(entry, entries[0])]
+    if odd:
         raise _unclear(table, entries[:1], odd)
+    _refuse_repeats(entries, table)
+    return entries
+
+
+def _refuse_repeats(entries: list[Entry], table: Table) -> None:
+    """Refuse a row that could be a copy of another, or the sum of all the others."""
     seen: dict[tuple[object, ...], Entry] = {}
-    total, all_terms = shares_of(entries), all(entry.terms for entry in entries)
+    total = shares_of(entries)
+    all_terms = all(entry.terms for entry in entries)
     for entry in entries:
         twin = seen.setdefault((entry.shares, entry.opened, all_terms and entry.terms), entry)
         if twin is not entry:
             raise _unclear(table, [twin], [entry])
         # A position is as large as its lots together. Its cost, their mean, tells nothing.
-        if len(entries) > 2 and not dated and same_count(2 * entry.shares, total):
+        if len(entries) > 2 and not entry.opened and same_count(2 * entry.shares, total):
             raise _unclear(table, [entry], [other for other in entries if other is not entry])
-    return entries
 
 
 def _is_apart(entry: Entry, first: Entry) -> bool:

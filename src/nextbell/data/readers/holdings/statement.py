@@ -1,102 +1,31 @@
-"""Cuts a broker's statement into its tables, and finds what each table's columns hold."""
+"""Cuts a broker's statement into its tables, each with its title and its header."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from nextbell.core.errors import UserError, quoted
 from nextbell.data.readers.formats import read_table, table_from_frame
-from nextbell.data.readers.names import columns_for, plain, role_name
+from nextbell.data.readers.holdings.words import (
+    ACTIVITY,
+    CONTRACTS,
+    NAMES,
+    SETTABLE,
+    STOCKS,
+    columns_by_role,
+    currency_in,
+    is_column_name,
+    is_number,
+    unit_in,
+)
+from nextbell.data.readers.names import plain
 from nextbell.data.readers.numbers import proven_marks, read_numbers
 from nextbell.data.readers.table import Reading, Table
 
-# Of two columns that fit a role, the one named earlier here wins.
-_NAMES = {
-    "ticker": """permno, ticker, symbol, ticker symbol, stock symbol, trading symbol, symbol isin,
-        symbool isin, symbol cusip, financial instrument, 证券代码, 股票代码, 代码, 代碼, 股票代號,
-        銘柄コード, 종목코드, instrument, scrip, security code, stock code, epic, kürzel""",
-    "shares": """shares, quantity, qty, total quantity, total shares, net quantity, net qty,
-        quantity held, position, pos, units, number of shares, no of shares, shares held,
-        shares owned, share balance, units held, holding, holdings, held, stück, stückzahl, anzahl,
-        bestand, quantité, quantità, quantidade, cantidad, aantal, antal, 股票余额, 证券数量,
-        持仓数量, 持有数量, 持股数量, 股份余额, 证券余额, 当前持仓, 实际数量, 库存数量, 当前数量,
-        股份数量, 参考持股, 当前拥股, 拥股数量, 持仓股数, 持有股数, 持仓量, 持仓, 股数, 数量,
-        持有數量, 庫存股數, 股數, 保有数量, 保有株数, 보유수량, long quantity""",
-    # Where no column has all the shares, they are the sum of these two kinds.
-    "free": """quantity available, available quantity, available qty, available shares, free qty,
-        可用余额, 可用数量, 可卖数量, 股份可用, 可用股份""",
-    "locked": """quantity pledged, pledged quantity, pledged qty, quantity discrepant,
-        locked quantity, frozen quantity, 冻结数量, 冻结股份""",
-    "short": "short quantity, short, is short",
-    "price": """last price, current price, market price, close price, closing price, mark price,
-        share price, mark, last, ltp, close, closing, previous closing price, price, kurs,
-        schlusskurs, slotkoers, 现价, 当前价, 最新价, 市价, 参考市价, 市價, 現價, 現在値""",
-    "value": """market value, mkt val, current value, cur val, present value, position value,
-        mark value, total value, value, wert, kurswert, waarde, valeur, valor, valore, 市值,
-        最新市值, 参考市值, 股票市值, 证券市值, 持仓市值, 評価額, current total, amount,
-        balance, total, 金额""",
-    "side": """side, long short, l s, direction, position side, 方向, 持仓方向, 多空, 売買, 売買建,
-        売買区分, 建区分""",
-    # These may hold a side too, or a trade's, among other things.
-    "type": """position type, buy sell, action, transaction type, trans code, type, position, 买卖,
-        买卖标志, 操作""",
-    "kind": """sec type, security type, asset type, asset category, asset class, instrument type,
-        product type, investment type, type, 证券类别, 证券类型, 品种""",
-    "contract": """strike, strike price, expiry, expiry date, expiration, expiration date, right,
-        put call, call put, option type, 行权价""",
-    "multiplier": "mult, multiplier, contract size",
-    "description": """description, name, investment name, security name, security description,
-        product, produkt, producto, produit, prodotto, 证券名称, 股票名称, 名称""",
-    "account": """account number, account no, account id, client account id, account,
-        account name, account name number, portfolio, broker, depot, 资金账号, 账户""",
-    "lot": """lot, lot id, open, opened, open date, open date time, acquired, date acquired,
-        acquisition date, purchase date, buy date, trade date, 买入日期, 建仓日期""",
-    "closed": """close date, closed date, date closed, closed, closed on, closed at, date sold,
-        sold, sold date, sold on, sell date, sale date, exit date, disposal date, 卖出日期,
-        平仓日期, 清仓日期""",
-    "cost": "cost basis, cost, cost price, price paid, purchase price, cost share, 成本价",
-    "currency": "currency, currency primary, ccy, währung, devise, 币种",
-    "date": "date, as of, as of date, report date, 日期",
-    "strategy": "strategy",
-    # A table of positions may have one of these, but a table of trades nearly always does.
-    "trade": """trade date, date time, run date, action, commission, ex date, pay date, order id,
-        order type, status, date sold, closed date""",
-    # Beside a current price, this is what a position cost. Alone, it is a trade's.
-    "paid": "trade price",
-    # And these stand only in a table of trades or orders.
-    "fill": """settlement date, settle date, proceeds, net amount, t price, limit price, 成交日期,
-        成交时间, 成交数量, 成交价格, 成交编号, 委托数量, 委托价格""",
-}
-NAMES = {role: [plain(name) for name in names.split(",")] for role, names in _NAMES.items()}
-SETTABLE = ("ticker", "shares", "side", "price", "value")
-CURRENCIES = "usd|eur|gbp|cny|cnh|rmb|jpy|hkd|chf|cad|aud|nzd|inr|krw|twd|sgd|sek|nok|dkk|pln|brl"
-_IN_MONEY = rf"([$€£¥]|\b({CURRENCIES}|in)) ?"
-_UNITS = {
-    1e8: r"[亿億][元股円)）]|\d[亿億]",
-    1e6: rf"百万[元股円)）]|\bmillions\b|{_IN_MONEY}(m|mm|mn|mio)\b(?![ &-]\w)",
-    1e4: r"[万萬][元股円)）]|\d[万萬]",
-    1e3: rf"[千仟][元股円)）]|\bthousands\b|{_IN_MONEY}(k|000s?)\b|(?<!\d)[('’]000s?\b",
-}
-UNIT = re.compile("|".join(_UNITS.values()), re.IGNORECASE)
-# The titles of tables that hold no positions, and of those that hold no stocks.
-ACTIVITY = re.compile(
-    r"(recent|open|todays|pending|closed|account|当日|历史)?(trades?|transactions?|orders?|activity"
-    r"|dividends?|transfers|watchlist|成交|委托|交易)(history|details|记录|明细)?|closedpositions"
-    r"|realized(gains?)?(loss|losses|pl)?"
-)
-CONTRACTS = re.compile(
-    r"(equity|stock|index|futures?|call|put|and)*(options?|opt)|fop|futures?|fut|warrants?|war|cfds?|call|put"
-    r"|(corporate|treasury)?(bonds?|bills?)|forex|.{0,4}期[权货]|债券|国债"
-)
-STOCKS = re.compile(r"(long|short|open)?(stocks?|equit(y|ies)|etfs?|(mutual)?funds|positions)|股票")
 _ACCOUNT = re.compile(r"(?i)account|\bira\b|individual|joint|brokerage|depot|账[户号]|[.x*]\d{3}")
 _BLANK = re.compile(r"[\W_]*|N/A|n/a|None|null|nan|NaN")
-_KNOWN = {name for names in NAMES.values() for name in names}
-_NUMBER = re.compile(r"[^\w]{0,3}([A-Z]{3} ?)?[-+(]?\d[\d\s.,:/'’+-]*[^\w]{0,2}([A-Z]{3}|元)?")
 
 
 @dataclass(frozen=True)
@@ -121,10 +50,16 @@ class Row:
         """The row on one line."""
         return " ".join(self.filled)
 
+    @property
+    def number_positions(self) -> list[int]:
+        """The positions of the cells that hold an amount or a date."""
+        return [position for position, cell in enumerate(self.cells) if is_number(cell)]
+
     def cell(self, positions: list[int]) -> str:
         """The cell at the first of `positions`; empty if there is none, or only a dash."""
-        text = self.cells[positions[0]] if positions else ""
-        return "" if _BLANK.fullmatch(text) else text
+        if not positions or _BLANK.fullmatch(self.cells[positions[0]]):
+            return ""
+        return self.cells[positions[0]]
 
 
 @dataclass(eq=False)
@@ -134,7 +69,7 @@ class Section:
     Attributes:
         title: What the file calls them, or the empty string.
         header: Their header. Its number is 0 for rows that stand above any header.
-        columns: For each role of `NAMES`, the positions of the columns that fit, the best first.
+        columns: For each role of `words.NAMES`, the positions of its columns, the best first.
         rows: The rows that are not empty.
     """
 
@@ -153,12 +88,23 @@ class Section:
         """Whether any of its rows is more than a note."""
         return any(is_number(cell) for row in self.rows for cell in row.filled)
 
+    @property
+    def is_account(self) -> bool:
+        """Whether the title is the name of an account."""
+        return bool(_ACCOUNT.search(self.title))
+
+    def rows_with_shares(self) -> list[Row]:
+        """The rows that have a number in the best column of shares."""
+        return [row for row in self.rows if is_number(row.cell(self.columns["shares"]))]
+
     def account_of(self, row: Row) -> str:
         """The account that the row or the title names; empty for none, or for all together."""
-        name = row.cell(self.columns["account"]) or (self.title if self.is_account else "")
-        return (
-            "" if re.search(r"(?i)\b(all|total|combined|consolidated)\b|全部|合计", name) else name
-        )
+        name = row.cell(self.columns["account"])
+        if not name and self.is_account:
+            name = self.title
+        if re.search(r"(?i)\b(all|total|combined|consolidated)\b|全部|合计", name):
+            return ""
+        return name
 
     def currency_of(self, row: Row) -> str:
         """The code in the row's column of currencies, or else in any cell; empty for none."""
@@ -167,16 +113,14 @@ class Section:
             codes = (currency_in(cell) for cell in cells if len(cell) <= 3 or is_number(cell))
             return next(filter(None, codes), "")
         cell = row.cell(self.columns["currency"])
-        return currency_in(cell) or (cell if re.fullmatch("[A-Z]{3}", cell) else "")
+        code = currency_in(cell)
+        if not code and re.fullmatch("[A-Z]{3}", cell):
+            return cell
+        return code
 
     def sides_of(self, row: Row) -> list[str]:
         """The row's `plain` cells that could say whether it is long, short, bought or sold."""
         return [plain(row.cells[p]) for p in self.columns["side"] + self.columns["type"]]
-
-    @property
-    def is_account(self) -> bool:
-        """Whether the title is the name of an account."""
-        return bool(_ACCOUNT.search(self.title))
 
 
 class Statement:
@@ -202,25 +146,30 @@ class Statement:
         """The number in the first of the columns at `positions`, times its header's unit."""
         if not any(map(str.isdigit, row.cell(positions))):
             return None
-        if positions[0] not in self._numbers:
-            self._numbers[positions[0]] = read_numbers(self.table, positions[0]).values
-        value = self._numbers[positions[0]][row.number]
-        unit = _unit_in(self._headers[row.number].cell(positions))
-        return None if pd.isna(value) else float(value) * unit
+        position = positions[0]
+        if position not in self._numbers:
+            self._numbers[position] = read_numbers(self.table, position).values
+        value = self._numbers[position][row.number]
+        if pd.isna(value):
+            return None
+        return float(value) * unit_in(self._headers[row.number].cell(positions))
 
     def _begin(self, title: str, header: Row) -> None:
-        columns = _columns(header.cells, self.table.reading.columns or {})
+        columns = columns_by_role(header.cells, self.table.reading.named_columns)
         self.sections.append(Section(title, header, columns))
 
     def _add(self, row: Row) -> None:
+        """Begin a table with the row, if it is a header or a title. Else add it to the last."""
         section = self.sections[-1]
         # Some statements begin each row with its table's name and the word Header or Data.
         first, tag = (*row.cells, "")[:2]
         if first and tag == "Header":
             self._begin(first, replace(row, cells=("", "", *row.cells[2:])))
         elif first and first == section.title:
-            tag = "" if tag == "Data" else tag
-            section.rows.append(replace(row, cells=("", tag, *row.cells[2:])[: len(row.cells)]))
+            if tag == "Data":
+                tag = ""
+            cells = ("", tag, *row.cells[2:])
+            section.rows.append(replace(row, cells=cells[: len(row.cells)]))
         elif self._is_header(row):
             self._begin(self._title_above(), row)
         elif len(row.filled) == 1 and _is_subtitle(row.text):
@@ -232,12 +181,11 @@ class Statement:
     def _is_header(self, row: Row) -> bool:
         if len(row.filled) < 2 or any(map(is_number, row.filled)):
             return False
-        given = [str(name) for name in (self.table.reading.columns or {}).values()]
+        given = [str(name) for name in self.table.reading.named_columns.values()]
         if given and all(map(str.isdecimal, given)) and not self.sections[-1].header.number:
             return all(row.cell([int(p) - 1]) for p in given if 0 < int(p) <= len(row.cells))
-        known = _KNOWN | {plain(name) for name in given} | {"余额", "可用", "cash", "资金余额"}
-        names = [cell for cell in row.filled if len(cell) > 1]
-        return sum(bool(known & _spellings(cell) or role_name(cell)) for cell in names) > 1
+        names = {plain(name) for name in given}
+        return sum(is_column_name(cell, names) for cell in row.filled if len(cell) > 1) > 1
 
     def _title_above(self) -> str:
         """The title of the table that begins here, which only notes may part from its header."""
@@ -245,36 +193,19 @@ class Statement:
         just_titled = self.titles and self.titles[-1].number > section.header.number
         if just_titled and not section.has_numbers:
             return section.title
-        if not section.rows or len((last := section.rows[-1]).filled) > 1:
+        if not section.rows or len(section.rows[-1].filled) > 1:
             return ""
+        last = section.rows[-1]
         if section.has_shares and re.fullmatch(r"[A-Z0-9.-]+", last.text):
             return ""  # A ticker that lacks its shares.
         self.titles.append(section.rows.pop())
         return last.text
 
 
-def is_number(cell: str) -> bool:
-    """Whether a cell is an amount or a date, and so no name."""
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def currency_in(text: str) -> str:
-    """The code of the currency that `text` names, or the empty string."""
-    for word, code in (("人民币", "CNY"), ("美元", "USD"), ("港币", "HKD"), ("港元", "HKD")):
-        text = text.replace(word, f" {code} ")
-    match = re.search(rf"(?i)(?<![a-z])({CURRENCIES})(?![a-z])", text)
-    return match[1].upper().replace("RMB", "CNY") if match else ""
-
-
-@lru_cache(maxsize=4096)
-def _unit_in(name: str) -> float:
-    """What a 1 stands for in a column of this name, such as 1,000 in `Value ($000)`."""
-    return next((unit for unit, words in _UNITS.items() if re.search(f"(?i){words}", name)), 1.0)
-
-
 def _opened(source: Path | str | pd.DataFrame, reading: Reading) -> Table:
-    given = reading.columns or {}
-    if unknown := [role for role in given if role not in SETTABLE]:
+    given = reading.named_columns
+    unknown = [role for role in given if role not in SETTABLE]
+    if unknown:
         raise UserError(
             f"{reading.prefix}columns has the role {quoted(unknown[0])}. Its roles are "
             f"{', '.join(SETTABLE)}."
@@ -310,35 +241,3 @@ def _is_subtitle(text: str) -> bool:
     if text.isupper() and len(text) < 6:  # Such as the ticker PUT.
         return False
     return any(words.fullmatch(plain(text)) for words in (ACTIVITY, CONTRACTS, STOCKS))
-
-
-@lru_cache(maxsize=4096)
-def _spellings(name: str) -> frozenset[str]:
-    """A column's name, also without what stands in brackets and without a currency."""
-    if re.search(r"(?i)%|[(（](手|lots)", name):  # A share of the account, or lots of 100.
-        return frozenset()
-    bare = plain(re.sub(r"[(\[（].*?[)\]）]", "", name))
-    return frozenset({plain(name), bare, re.sub(rf"(in|en|em)?({CURRENCIES})$", "", bare)} - {""})
-
-
-def _columns(header: tuple[str, ...], given: Mapping[str, str]) -> dict[str, list[int]]:
-    spellings = [_spellings(name) for name in header]
-    columns = {
-        role: [p for name in names for p, own in enumerate(spellings) if name in own]
-        for role, names in NAMES.items()
-    }
-    columns["ticker"] += columns_for("ticker", header)
-    columns["ticker"] += [p for p, own in enumerate(spellings) if own & {"isin", "security"}]
-    # A value in the account's own currency outranks one in each row's.
-    columns["value"].sort(key=lambda position: not currency_in(header[position]))
-    counted = [p for p in columns["value"] if spellings[p] & {"amount", "balance"}]
-    if not columns["shares"] and not columns["free"] and len(columns["value"]) > len(counted):
-        columns["shares"] = counted
-    for role, name in given.items():
-        columns[role] = [p for p, own in enumerate(header) if own and plain(own) == plain(name)]
-        if not columns[role] and str(name).isdecimal() and 0 < int(name) <= len(header):
-            columns[role] = [int(name) - 1]
-    if "shares" in given:
-        columns["free"] = []
-    columns["value"] = [p for p in columns["value"] if p not in columns["shares"]]
-    return {role: list(dict.fromkeys(positions)) for role, positions in columns.items()}

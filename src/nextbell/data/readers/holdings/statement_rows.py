@@ -7,16 +7,10 @@ from functools import cached_property
 
 from nextbell.core.errors import UserError, quoted
 from nextbell.data.readers.dates import DATE_LIKE
-from nextbell.data.readers.holdings.cash import Amount, Kind, kind_of
+from nextbell.data.readers.holdings.cash import Amount, Kind, amount_in, kind_of
 from nextbell.data.readers.holdings.positions import Entry, Level
-from nextbell.data.readers.holdings.statement import (
-    CONTRACTS,
-    Row,
-    Section,
-    Statement,
-    currency_in,
-    is_number,
-)
+from nextbell.data.readers.holdings.statement import Row, Section, Statement
+from nextbell.data.readers.holdings.words import CONTRACTS, currency_in, is_number
 from nextbell.data.readers.names import plain
 
 NEAR = 1.05  # Shares times price may miss the value by this factor, as prices move.
@@ -85,8 +79,11 @@ class PositionRow:
         first, *parts = (self.statement.number(self.row, [p]) for p in self.share_columns)
         if first is None:
             return None
+        shares = first + sum(part or 0 for part in parts)
         short = self.statement.number(self.row, self.section.columns["short"]) or 0
-        return first + sum(part or 0 for part in parts) - (0 if self._is_flagged else abs(short))
+        if self._is_flagged:
+            return shares
+        return shares - abs(short)
 
     @property
     def _is_flagged(self) -> bool:
@@ -103,8 +100,11 @@ class PositionRow:
     @cached_property
     def ratio(self) -> float | None:
         """The value over the shares times the price; None if the row lacks one of them."""
-        price, value = self.figure("price"), self.figure("value")
-        return value / (self.shares * price) if self.shares and price and value else None
+        price = self.figure("price")
+        value = self.figure("value")
+        if self.shares and price and value:
+            return value / (self.shares * price)
+        return None
 
     @property
     def adds_up(self) -> bool:
@@ -119,7 +119,8 @@ class PositionRow:
     @property
     def is_at_par(self) -> bool:
         """Whether it shows that each of its units is worth 1."""
-        return self.figure("price") == 1 or self.figure("value") == self.shares != 0
+        worth_its_shares = self.shares != 0 and self.figure("value") == self.shares
+        return self.figure("price") == 1 or worth_its_shares
 
     @property
     def may_be_stock(self) -> bool:
@@ -131,19 +132,19 @@ class PositionRow:
         """Whether it begins with a word for a total, and is not priced as a stock is."""
         if self.is_priced and (self.may_be_stock or not self.ticker):
             return False
-        return bool(_TOTAL.fullmatch(self.name[:100])) or (
-            not self.ticker and self.level == Level.TOTAL and not self.is_priced
-        )
+        if _TOTAL.fullmatch(self.name[:100]):
+            return True
+        return not self.ticker and self.level == Level.TOTAL and not self.is_priced
 
     @property
     def has_ticker(self) -> bool:
         """Whether its ticker could be one, and is not the start of a note."""
         if self.shares is not None:
             return bool(_TICKER.fullmatch(self.ticker)) or len(self.ticker.split()) < 3
-        word = self.ticker.istitle() and re.search("[a-z]{2}", self.ticker)
-        return bool(_TICKER.fullmatch(self.ticker) and self.ticker.isascii() and not word) and (
-            ":" not in self.ticker[-1:]
-        )
+        is_word = self.ticker.istitle() and re.search("[a-z]{2}", self.ticker)
+        if is_word or self.ticker.endswith(":") or not self.ticker.isascii():
+            return False
+        return bool(_TICKER.fullmatch(self.ticker))
 
     @cached_property
     def level(self) -> Level:
@@ -179,9 +180,13 @@ class PositionRow:
     @property
     def price(self) -> float | None:
         """What it says that a share is worth: its price, or else its value over its shares."""
+        price = self.figure("price")
+        if price:
+            return price
         value = self.figure("value")
-        by_value = abs(value / self.shares) if value and self.shares else None
-        return self.figure("price") or by_value
+        if value and self.shares:
+            return abs(value / self.shares)
+        return None
 
     def is_lot_of(self, above: Entry) -> bool:
         """Whether this row, which has no ticker, is a lot of the stock in the row above."""
@@ -197,23 +202,24 @@ class PositionRow:
         is_cash = not self._is_stock() if label else self._is_money_fund()
         if not is_cash:
             return None
-        numbers = [position for position, cell in enumerate(self.row.cells) if is_number(cell)]
-        if not numbers and len(self.row.filled) == 1 and not self.ticker.isupper():
+        only_a_word = len(self.row.filled) == 1 and not self.row.number_positions
+        if only_a_word and not self.ticker.isupper():
             return None  # A heading.
-        values = self.section.columns["value"]
-        amount = self.statement.number(self.row, numbers if len(numbers) == 1 else values)
+        amount = amount_in(self.statement, self.section, self.row)
         currency = currency_in(label) or self.section.currency_of(self.row)
         if amount is None:
             amount = self.shares
         elif self.text("value"):  # Its column may be in the account's currency, whatever the row's.
-            currency = currency_in(self.section.header.cell(values)) or currency
+            heading = self.section.header.cell(self.section.columns["value"])
+            currency = currency_in(heading) or currency
         kind = kind_of(label)
-        if currency_in(label) not in ("", currency):
-            kind = Kind.BESIDE  # A balance in another currency, which the file has converted.
+        # It may be a balance in another currency, which the file has converted.
+        if kind is None or currency_in(label) not in ("", currency):
+            kind = Kind.BESIDE
         return Amount(
             self.row,
             label or self.ticker or description,
-            Kind.BESIDE if kind is None else kind,
+            kind,
             amount,
             currency,
             self.section.account_of(self.row),
@@ -244,7 +250,8 @@ class PositionRow:
         said = any(map(SHORT.fullmatch, sides)) or plain(self.section.title).startswith("short")
         if said or self._is_flagged or (self.ratio and is_near(self.ratio, -1)):
             return True
-        table, side = self.statement.table, self.text("side")
+        table = self.statement.table
+        side = self.text("side")
         if not _LONG.fullmatch(plain(side)):
             column = self.section.header.cell(self.section.columns["side"])
             raise table.error(
@@ -264,16 +271,22 @@ class PositionRow:
         sides = self.section.sides_of(self.row)
         if re.fullmatch(r"0\d{4}", ticker):  # Without its zeros, it would be a code of Shenzhen.
             ticker += ".HK"
+        shares = self.shares
+        if self._is_short(sides):
+            shares = -abs(shares)
+        opened = self.text("lot")
+        if not opened and not ticker:
+            opened = self.text("ticker")  # The lot's date stands there.
         return Entry(
             self.row,
             ticker,
-            -abs(self.shares) if self._is_short(sides) else self.shares,
+            shares,
             price=self.price,
             currency=self.section.currency_of(self.row),
             account=self.section.account_of(self.row),
             section=self.section.header.number,
             level=self.level,
-            opened=self.text("lot") or ("" if ticker else self.text("ticker")),
+            opened=opened,
             terms=self.text("cost") + "".join({*sides} & {"cash", "margin"}),
         )
 

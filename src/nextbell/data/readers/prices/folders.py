@@ -1,5 +1,6 @@
 """A folder of price files: one for each ticker, or one for each day, period or field."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -37,14 +38,16 @@ class Folder:
     def at(cls, path: Path, reading: Reading, ignored: Collection[Path] = ()) -> Self:
         """The files in `path`, or else in its subfolders, but for hidden ones and Excel's locks."""
         others = [other.expanduser().resolve() for other in ignored]
+
+        def holds_prices(file: Path) -> bool:
+            if not file.name.lower().endswith(ENDINGS):
+                return False
+            hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+            return not hidden and file.resolve() not in others
+
         for pattern in ("*", "**/*"):
-            if paths := [
-                file
-                for file in sorted(path.glob(pattern))
-                if file.name.lower().endswith(ENDINGS)
-                and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-                and file.resolve() not in others
-            ]:
+            paths = list(filter(holds_prices, sorted(path.glob(pattern))))
+            if paths:
                 return cls(path, paths, reading)
         raise UserError(
             f"{path} holds no price file ({', '.join(SUFFIXES)}), and is no Qlib data folder."
@@ -62,7 +65,7 @@ class Folder:
         roles = [role_name(name) if len(name) > 2 else "" for name in self.names]
         if "close" in roles and all(roles):
             return self._by_field()
-        sample = self.paths[:: -(-len(self.paths) // 5)]
+        sample = self.paths[:: math.ceil(len(self.paths) / 5)]
         if 2 * sum(map(self._holds_several, sample)) <= len(sample):
             return None
         tables = [self._dated(path) for path in track(self.paths, "Reading prices")]
@@ -70,22 +73,21 @@ class Folder:
 
     def by_ticker(self, wanted: Collection[str] | None) -> Iterator[tuple[str, Table | UserError]]:
         """Each ticker's table, or why it has none. A ticker inside a file outranks its name."""
-        seen: dict[str, Path] = {}
-        for name, path in zip(self.names, self.paths, strict=True):
-            if (twin := seen.setdefault(label(name), path)) != path:
-                raise UserError(f"{twin} and {path} name the same ticker. Remove one of them.")
+        self._refuse_twins()
         named = set(matches(wanted or (), self.names).values())
         paths = [path for path in self.paths if not named or bare_name(path) in named]
         others: dict[str, list[Table]] = defaultdict(list)
         for path in track(paths, "Reading prices"):
             name = bare_name(path)
             try:
-                inside = _ticker_inside(table := open_table(path, self.reading), name)
+                table = open_table(path, self.reading)
+                inside = _ticker_inside(table, name)
             except UserError as error:
                 yield name, error
                 continue
             if inside is None:
-                yield from [(name, table)] if named or wanted is None else []
+                if named or wanted is None:
+                    yield name, table
             elif matches([inside], self.names):
                 yield name, UserError(f"{path.name} holds {inside}, which has a file of its own.")
             elif wanted is None or matches(wanted, [inside]):
@@ -94,10 +96,18 @@ class Folder:
                 yield name, UserError(f"{path.name} holds {inside}.")
         yield from ((ticker, _stacked(tables)) for ticker, tables in others.items())
 
+    def _refuse_twins(self) -> None:
+        seen: dict[str, Path] = {}
+        for name, path in zip(self.names, self.paths, strict=True):
+            twin = seen.setdefault(label(name), path)
+            if twin != path:
+                raise UserError(f"{twin} and {path} name the same ticker. Remove one of them.")
+
     def _holds_several(self, path: Path) -> bool:
         """Whether a file has several tickers on one date. One that was renamed has not."""
         with suppress(UserError):
-            layout = Layout.of(table := self._dated(path))
+            table = self._dated(path)
+            layout = Layout.of(table)
             if layout.ticker_column is None:
                 return len(layout.by_ticker) > 1 and bool(re.search(r"\d{2}", path.stem))
             pairs = table.cells[[*layout.dates, layout.ticker_column]].drop_duplicates()
@@ -107,13 +117,12 @@ class Folder:
     def _dated(self, path: Path) -> Table:
         """A file's table. If it has no dates, its name gives its day."""
         table = open_table(path, self.reading)
-        if (day := _DAY.search(path.name)) and "date" not in (self.reading.columns or {}):
+        day = _DAY.search(path.name)
+        if day and "date" not in self.reading.named_columns:
             try:
                 date_columns(table, "")
             except UserError:
-                cells = table.cells.copy()
-                cells[len(table.header)] = day[0].replace("_", "-")
-                return replace(table, header=(*table.header, "date"), cells=cells)
+                return table.with_dates(day[0].replace("_", "-"))
         return table
 
     def _by_field(self) -> Table:
@@ -121,7 +130,8 @@ class Folder:
         parts = {}
         for name, path in zip(self.names, self.paths, strict=True):
             table = open_table(path, self.reading)
-            dates = table.text(place := date_columns(table, "a header named date")[0])
+            place = date_columns(table, "a header named date")[0]
+            dates = table.text(place)
             cells = table.cells.set_axis(list(table.header), axis="columns").set_axis(dates)
             others = [position != place for position in table.cells]
             parts[name] = cells.loc[~dates.duplicated().to_numpy(), others]
@@ -149,6 +159,7 @@ def _ticker_inside(table: Table, name: str) -> str | None:
 
 def _stacked(tables: Sequence[Table]) -> Table:
     """The tables one below the other, with columns of one name in line."""
+    # A column's place goes by its name, its ticker, and how often its table has had both.
     places: dict[tuple[str, str, int], int] = {}
     header: dict[int, str] = {}
     parts = []

@@ -32,7 +32,9 @@ def read_qlib_prices(folder: Path, tickers: Iterable[str]) -> tuple[pd.DataFrame
         calendar = pd.DatetimeIndex(path.read_text(encoding="utf-8-sig").split(), name="date")
     except (OSError, ValueError) as error:
         raise UserError(f"{path} is not a list of days, one a line ({error}).") from error
-    stocks, tables, left_out = qlib_tickers(folder), [], {}
+    stocks = qlib_tickers(folder)
+    tables = []
+    left_out = {}
     for ticker in tickers:
         try:
             files = sorted(f for f in stocks[ticker].glob(f"*{SUFFIX}") if f.name != STALE)
@@ -44,11 +46,13 @@ def read_qlib_prices(folder: Path, tickers: Iterable[str]) -> tuple[pd.DataFrame
             left_out[ticker] = f"{stocks[ticker]} holds no closes."
             continue
         tables.append(pd.DataFrame(fields).dropna(subset="close").assign(ticker=ticker))
-    return (pd.concat(tables).reset_index() if tables else pd.DataFrame()), left_out
+    if not tables:
+        return pd.DataFrame(), left_out
+    return pd.concat(tables).reset_index(), left_out
 
 
 def has_adjusted_volumes(folder: Path) -> bool:
-    """Whether the folder's volumes are divided by its factors, as in Qlib's own downloads.
+    """Whether the volumes are divided by the adjustment ratios, as in Qlib's own downloads.
 
     Other folders hold them as traded, in whole shares or in hundredths of a lot. Single precision
     shows that only in small numbers, so many stocks are asked.
@@ -83,7 +87,7 @@ def qlib_lists(folder: Path) -> dict[str, Path]:
 
 
 def read_qlib_members(folder: Path, name: str) -> pd.DataFrame:
-    """The spells of one of the folder's lists, whose lines hold ticker, start and end."""
+    """The membership intervals in one of the folder's lists, whose lines are ticker, start, end."""
     lists = qlib_lists(folder)
     if name not in lists:
         raise UserError(
@@ -91,9 +95,8 @@ def read_qlib_members(folder: Path, name: str) -> pd.DataFrame:
             f"{listing(lists) or 'none'}."
         )
     try:
-        rows = [
-            line.split("\t") for line in lists[name].read_text("utf-8-sig").splitlines() if line
-        ]
+        lines = lists[name].read_text("utf-8-sig").splitlines()
+        rows = [line.split("\t") for line in lines if line]
         return intervals_table(
             (ticker.upper(), pd.Timestamp(start).normalize(), pd.Timestamp(end))
             for ticker, start, end in rows

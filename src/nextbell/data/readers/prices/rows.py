@@ -1,12 +1,25 @@
 """A price table's dated rows as arrays, which is the form in which they are cleaned."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from nextbell.data.readers.names import STATED, plain
+
 PRICES = ("open", "high", "low", "close")
 FIELDS = (*PRICES, "adjusted", "volume")
+MONDAY = 0
+FRIDAY = 4
+SATURDAY = 5
+SUNDAY = 6
+
+
+class Column(NamedTuple):
+    """A column's name in the file, and its value in each row."""
+
+    name: str
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,7 @@ class PriceRows:
         number: The row's number in the file.
         wall: Its local day, or its local time if the bars are `intraday`.
         order: A time that gives the rows' true order, even when clocks go back.
+        intraday: Whether the bars are shorter than a day.
         values: The `FIELDS` that the file has. `rows[name]` is all NaN for one that it lacks.
         own: The file's other numeric columns, by their names.
         adjusted: Whether the file calls its close adjusted.
@@ -34,7 +48,17 @@ class PriceRows:
         return len(self.number)
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.values[name] if name in self.values else np.full(len(self), np.nan)
+        if name in self.values:
+            return self.values[name]
+        return np.full(len(self), np.nan)
+
+    def stated(self, role: str) -> Column | None:
+        """The own column that has a role of `names.STATED`, such as `return`, if there is one."""
+        names = {plain(name): name for name in self.own}
+        for known in STATED[role]:
+            if known in names:
+                return Column(names[known], self.own[names[known]])
+        return None
 
     def take(self, which: np.ndarray) -> Self:
         """A copy of the rows at these positions, or where this mask is true."""
@@ -63,6 +87,10 @@ class PriceRows:
     def days_apart(self) -> np.ndarray:
         """(rows - 1,): the days from each row to the next."""
         return np.diff(self.order) / np.timedelta64(1, "D")
+
+    def log_returns(self) -> np.ndarray:
+        """Each row's log return from the close before, and NaN for the first."""
+        return np.log(self["close"] / previous(self["close"]))
 
     def stale_opens(self) -> np.ndarray:
         """Where the open equals the close before."""
