@@ -179,7 +179,7 @@ def read_stamps(table: Table, positions: Sequence[int], span: Span | None = None
     """Dates from one column, from a date and a time, or from a year, a month and a day.
 
     A row that is a heading, a total or a note gets NaT. So does one whose neighbours lie outside
-    `span`. Any other unreadable date is an error.
+    `span`. Any other unreadable date is an error. The stamps have the index of `table.cells`.
     """
     first = table.cells[positions[0]]
     if isinstance(first.dtype, pd.PeriodDtype):

@@ -76,7 +76,7 @@ _STATED = {
 
 
 def plain(name: object) -> str:
-    """A name without its case, accents, spaces and punctuation."""
+    """A name without its case, accents, spaces and punctuation: `Adj. Close` is `adjclose`."""
     letters = unicodedata.normalize("NFKD", str(name)).casefold().replace("ı", "i")
     return "".join(letter for letter in letters if letter.isalnum())
 

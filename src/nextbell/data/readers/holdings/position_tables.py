@@ -62,7 +62,7 @@ def _likeliest(sections: list[Section]) -> list[Section]:
 
 
 def says_positions(section: Section) -> bool:
-    """Whether its title says that it holds positions."""
+    """Whether a table's title, such as `Portfolio`, says that it holds positions."""
     return bool(re.search(r"(?i)position|holding|portfolio|持仓|股份", section.title))
 
 

@@ -71,7 +71,7 @@ def distinct(entries: list[Entry], table: Table) -> list[Entry]:
 
 
 def shares_of(entries: list[Entry]) -> float:
-    """The sum of their shares."""
+    """The net number of shares in the entries, without the noise of adding fractions."""
     return round(math.fsum(entry.shares for entry in entries), 9)
 
 

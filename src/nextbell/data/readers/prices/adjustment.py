@@ -109,7 +109,8 @@ def _log_steps(ratios: np.ndarray) -> np.ndarray:
 def _direction(steps: np.ndarray, moves: np.ndarray) -> float:
     """1 if prices are to be multiplied by the steps, -1 if divided, and 0 if that has been done.
 
-    It is the slope of the log returns `moves` on the steps, negated and rounded.
+    It is the slope of the log returns `moves` on the steps, negated and rounded, where that is
+    precise enough to tell.
     """
     size = steps @ steps
     slope = -(moves @ steps) / size
@@ -174,8 +175,8 @@ def _keep_stale_opens(rows: PriceRows, written: PriceRows) -> PriceRows:
 def _with_adjusted_vwap(rows: PriceRows, written: PriceRows) -> PriceRows:
     """`rows`, with a column of VWAPs adjusted as their prices were."""
     scale = rows["close"] / written["close"]
-    own = {k: v * scale if plain(k) == "vwap" else v for k, v in rows.own.items()}
-    return replace(rows, own=own)
+    vwaps = {name: column * scale for name, column in rows.own.items() if plain(name) == "vwap"}
+    return replace(rows, own=rows.own | vwaps)
 
 
 class Delisting(NamedTuple):

@@ -28,7 +28,13 @@ _DAY = re.compile(r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d|[0-3]\d[A-Za-z]{3}(?:19
 
 @dataclass(frozen=True)
 class Folder:
-    """A folder's price files, and how to read them."""
+    """A folder of price files.
+
+    Attributes:
+        path: The folder.
+        paths: Its price files, in the order of their names.
+        reading: The user's options, which hold for all of them.
+    """
 
     path: Path
     paths: list[Path]

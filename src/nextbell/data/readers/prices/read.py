@@ -88,10 +88,12 @@ def tickers_in(table: Table) -> list[str]:
 
 
 def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) -> PriceFile:
-    """As `read_prices`, for a table that is already open."""
+    """The bars of `ticker`, or of the only one, in a table that is already open."""
     blocks = blocks_of(table)
     if blocks:
-        chosen = list(blocks if ticker is None else matches([ticker], blocks).values())
+        chosen = list(blocks)
+        if ticker is not None:
+            chosen = list(matches([ticker], blocks).values())
         if len(chosen) != 1:
             raise table.error(
                 f"it holds several tickers. Set dataset.ticker to one of {listing(blocks)}."
@@ -109,7 +111,7 @@ def prices_in(table: Table, reading: PriceReading, ticker: str | None = None) ->
 
 
 def all_prices_in(table: Table, wanted: Collection[str] | None, reading: PriceReading) -> AllPrices:
-    """As `read_all_prices`, for a table that is already open."""
+    """The bars of the `wanted` tickers, or of all, in a table that is already open."""
     reading = replace(reading, skip_bad_rows=True)
     blocks = blocks_of(table)
     if blocks:
@@ -225,7 +227,12 @@ def _positions_by_ticker(cells: pd.Series, notes: Notes) -> Iterator[tuple[str, 
 
 
 def _without_empty_fields(rows: PriceRows) -> PriceRows:
-    filled = {k: v for k, v in rows.values.items() if k == "close" or (np.abs(v) > 0).any()}
+    """Without the fields that only other tickers of the table have."""
+    filled = {
+        name: column
+        for name, column in rows.values.items()
+        if name == "close" or (np.abs(column) > 0).any()
+    }
     return replace(rows, values=filled)
 
 
