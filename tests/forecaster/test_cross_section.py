@@ -59,18 +59,20 @@ def test_neutral_values_are_a_days_residuals_where_they_are_known(universe):
 
 
 @pytest.mark.parametrize("part", ["features", "scores"])
-def test_tested_and_live_scores_have_no_leaning_once_neutral(part, universe):
+def test_tested_and_live_scores_have_no_exposure_once_neutral(part, universe):
     formula = f"Fill({PLANTED}, 0) + Log($float_value)"
     plain, result = (run(universe, formula, cross_section=one) for one in (None, neutral(part)))
     assert plain.scores.model["rank_ic"] < 0.1 < result.scores.model["rank_ic"]
     live = result.predict().sort_values("ticker")["y_pred"].to_numpy()
     rows = nextbell.Rows.on(universe, np.array([len(universe) - 1]))
     assert np.abs((live - live.mean()) @ exposures(rows)).max() < 1e-4
-    leanings = [
-        next(d.table for d in one.outcomes if d.title == "Leaning to styles").loc["size", "leaning"]
+    exposures = [
+        next(d.table for d in one.outcomes if d.title == "Exposure to styles").loc[
+            "size", "exposure"
+        ]
         for one in (plain, result)
     ]
-    assert leanings[0] > 0.9 and abs(leanings[1]) < 0.1
+    assert exposures[0] > 0.9 and abs(exposures[1]) < 0.1
 
 
 def test_a_model_learns_nothing_of_what_is_taken_out_of_its_labels(universe):

@@ -1,4 +1,4 @@
-"""The target's contract."""
+"""The target's contract, and its labels and truth for the samples of any number of instruments."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,36 +20,6 @@ from nextbell.targets.calibration import Calibrator
 from nextbell.targets.presentation import Presentation
 from nextbell.targets.tables import DAY, Columns, by_day
 
-
-@dataclass(frozen=True)
-class Training:
-    """What a fold may learn from. Samples are given by their numbers in `past`.
-
-    Attributes:
-        past: The universe as it stood when the fold was fitted.
-        labels: (all samples of `past`, labels), NaN where `past` does not hold the outcome.
-        learn: The samples that the model learns from.
-        valid: The later samples that stop its training and calibrate it.
-        everything: Both, and those that were purged between them.
-    """
-
-    past: Universe
-    labels: np.ndarray
-    learn: np.ndarray
-    valid: np.ndarray
-    everything: np.ndarray
-
-    @property
-    def rows(self) -> Rows:
-        """All training samples, which is what a naive baseline is usually fitted on."""
-        return Rows(self.past, self.everything)
-
-    @property
-    def y(self) -> np.ndarray:
-        """(rows, labels): the labels of `rows`."""
-        return self.labels[self.everything]
-
-
 Predict = Callable[[Rows], np.ndarray]
 
 
@@ -69,6 +39,17 @@ class Target(Stage, Presentation):
         higher_is_better: Whether more of that metric is better.
         unit: What `y_pred` is measured in.
         forecast_columns: The columns that are read from another tool's forecasts.
+
+    Example:
+        >>> class Range(nextbell.Target):
+        ...     def labels(self, market):
+        ...         bars = market.bars
+        ...         return (bars["high"] / bars["low"] - 1).shift(-self.horizon).to_numpy()
+        ...
+        ...     def baselines(self, training, rows):
+        ...         return {"mean": pd.DataFrame({"y_pred": np.full(len(rows), training.y.mean())})}
+        >>> Range().labels(nextbell.Market.of(prices)).shape
+        (400,)
     """
 
     delay: int = 0
@@ -101,7 +82,12 @@ class Target(Stage, Presentation):
         raise NotImplementedError
 
     def across(self, labels: np.ndarray, rows: Rows) -> np.ndarray:
-        """The labels of all `rows`, once each is seen beside the others of its day."""
+        """Rank or standardise the labels within each date. By default they stay as they are.
+
+        Args:
+            labels: (rows, labels), as `labels` gave them for each instrument alone.
+            rows: All the samples of a universe.
+        """
         return labels
 
     def as_learned(self) -> "Target":
@@ -114,11 +100,11 @@ class Target(Stage, Presentation):
         return False
 
     def objective(self, outputs: np.ndarray, labels: np.ndarray, rows: Rows) -> float:
-        """What a tuner minimises on held-out rows."""
+        """What a tuner minimises: the loss of (rows, outputs) `outputs` on the held-out `rows`."""
         return self.task.loss(outputs, labels)
 
     def calibrate(
-        self, calibrator: Calibrator, outputs: np.ndarray, training: Training
+        self, calibrator: Calibrator, outputs: np.ndarray, training: "Training"
     ) -> Calibrator:
         """Fit `calibrator` on the model's `outputs` for the validation samples."""
         rows = training.rows
@@ -126,10 +112,11 @@ class Target(Stage, Presentation):
         spread = rows.at(self.spread)[:, None]
         errors = (training.labels[training.valid] - outputs) / spread[held_out]
         calibrator.fit_errors(errors)
-        if (anchor := self.anchor(rows)) is None:
+        anchor = self.anchor(rows)
+        if anchor is None:
             return calibrator
-        naive = (training.y - anchor[:, None]) / spread
-        return calibrator.fit_anchor(errors, naive[held_out], naive)
+        anchor_errors = (training.y - anchor[:, None]) / spread
+        return calibrator.fit_anchor(errors, anchor_errors[held_out], anchor_errors)
 
     def spread(self, market: Market) -> np.ndarray:
         """For each bar, a number known on the day that errors should be in proportion to."""
@@ -149,7 +136,7 @@ class Target(Stage, Presentation):
         return predict(rows)
 
     def decode(self, outputs: np.ndarray, rows: Rows) -> np.ndarray:
-        """Labels or outputs of `rows`, in the user's units."""
+        """Turn (rows, labels) labels or outputs of `rows` into the user's units, such as prices."""
         return outputs
 
     def forecast(self, outputs: np.ndarray, rows: Rows, calibrator: Calibrator) -> pd.DataFrame:
@@ -170,12 +157,18 @@ class Target(Stage, Presentation):
         }
 
     def truth(self, market: Market, rows: np.ndarray) -> pd.DataFrame:
-        """`y_true` and what else the metrics need, for the bars in `rows` with a known outcome."""
+        """`y_true` and what else the metrics need, indexed by bar.
+
+        Args:
+            market: One instrument.
+            rows: The positions of the bars that were forecast. Those whose outcome `market` does
+                not hold are left out.
+        """
         labels = np.reshape(self.labels(market), (len(market), -1))[rows]
         y_true = self.decode(labels, Rows.on(market, rows))[:, -1]
         return pd.DataFrame({"y_true": y_true}, index=rows).dropna()
 
-    def baselines(self, training: Training, rows: Rows) -> Mapping[str, pd.DataFrame]:
+    def baselines(self, training: "Training", rows: Rows) -> Mapping[str, pd.DataFrame]:
         """Naive forecasts for `rows` by name, fitted on `training`. Skill is beating them all."""
         raise NotImplementedError
 
@@ -187,7 +180,9 @@ class Target(Stage, Presentation):
         """Another tool's `forecast_columns`, as forecasts. Raises `UserError` with the reason."""
         if "y_pred" not in table:
             raise UserError("it needs a column y_pred.")
-        return table[["y_pred", "lower", "upper"] if {"lower", "upper"} <= {*table} else ["y_pred"]]
+        if "lower" in table and "upper" in table:
+            return table[["y_pred", "lower", "upper"]]
+        return table[["y_pred"]]
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame | None:
         """What a backtest trades, or None if these forecasts say nothing on the price's direction.
@@ -216,37 +211,66 @@ class Target(Stage, Presentation):
         return {}
 
     def intervals(self, table: Columns, lags: int) -> dict[str, tuple[float, float]]:
-        """Each metric's 95% interval, from resampled blocks of whole dates."""
-        draws = pd.DataFrame(
-            self.metrics({name: column[rows] for name, column in table.items()} | {DAY: days})
-            for rows, days in resamples_by_day(table[DAY], lags)
-        )
-        return {str(name): interval(column.to_numpy()) for name, column in draws.items()}
+        """Each metric's 95% interval, from resampled blocks of whole dates.
+
+        Args:
+            table: Forecasts and truth.
+            lags: How many dates in a row share a bar of their outcomes.
+        """
+        draws = []
+        for rows, days in resamples_by_day(table[DAY], lags):
+            resampled = {name: column[rows] for name, column in table.items()}
+            draws.append(self.metrics(resampled | {DAY: days}))
+        by_metric = pd.DataFrame(draws).items()
+        return {str(name): interval(values.to_numpy()) for name, values in by_metric}
 
     def independence(self, table: Columns, lags: int) -> float | None:
         """The p-value of Pesaran and Timmermann's test, where it applies."""
         return None
 
 
+@dataclass(frozen=True)
+class Training:
+    """What a fold may learn from. Samples are given by their numbers in `past`.
+
+    Attributes:
+        past: The universe as it stood when the fold was fitted.
+        labels: (all samples of `past`, labels), NaN where `past` does not hold the outcome.
+        learn: The samples that the model learns from.
+        valid: The later samples that stop its training and calibrate it.
+        everything: Both, and those that were purged between them.
+
+    Example:
+        >>> past = nextbell.Universe.of(nextbell.Market.of(prices))
+        >>> method = nextbell.Forecaster(nextbell.Return(), nextbell.Model(), window=1)
+        >>> training = method.plan(past, np.arange(300))
+        >>> training.y.shape == (len(training.rows), 1)
+        True
+        >>> bool(training.learn.max() < training.valid.min())
+        True
+    """
+
+    past: Universe
+    labels: np.ndarray
+    learn: np.ndarray
+    valid: np.ndarray
+    everything: np.ndarray
+
+    @property
+    def rows(self) -> Rows:
+        """All training samples, which is what a naive baseline is usually fitted on."""
+        return Rows(self.past, self.everything)
+
+    @property
+    def y(self) -> np.ndarray:
+        """(rows, labels): the labels of `rows`."""
+        return self.labels[self.everything]
+
+
 def labels_of(target: Target, universe: Universe) -> np.ndarray:
     """(samples, labels) for every sample of `universe`, NaN where it does not hold the outcome."""
     key = f"labels {id(type(target))} {value_fingerprint(target.get_params(deep=False))}"
     return universe.once(key, partial(_labels, target, universe))
-
-
-def _labels(target: Target, universe: Universe) -> np.ndarray:
-    rows, task = Rows.on(universe), target.task
-    if not len(rows):
-        return np.empty((0, len(task.steps)))
-    labels = target.across(rows.at(lambda instrument: _checked(target, instrument)), rows)
-    if task.classes:
-        stray = np.setdiff1d(labels[np.isfinite(labels)], np.arange(task.classes))
-        if len(stray):
-            raise UserError(
-                f"The target {type(target).__name__} has {task.classes} classes, numbered from 0, "
-                f"but its labels include {stray[0]:g}. Change its labels or its classes."
-            )
-    return labels
 
 
 def truth_of(target: Target, rows: Rows) -> pd.DataFrame:
@@ -258,7 +282,23 @@ def truth_of(target: Target, rows: Rows) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)] or parts[:1]).sort_index()
 
 
-def _checked(target: Target, market: Market) -> np.ndarray:
+def _labels(target: Target, universe: Universe) -> np.ndarray:
+    rows = Rows.on(universe)
+    task = target.task
+    if not len(rows):
+        return np.empty((0, len(task.steps)))
+    labels = target.across(rows.at(partial(_checked_labels, target)), rows)
+    if task.classes:
+        stray = np.setdiff1d(labels[np.isfinite(labels)], np.arange(task.classes))
+        if len(stray):
+            raise UserError(
+                f"The target {type(target).__name__} has {task.classes} classes, numbered from 0, "
+                f"but its labels include {stray[0]:g}. Change its labels or its classes."
+            )
+    return labels
+
+
+def _checked_labels(target: Target, market: Market) -> np.ndarray:
     labels = np.asarray(target.labels(market), dtype=float)
     shape = len(market), len(target.task.steps)
     if labels.shape != shape and (*labels.shape, 1) != shape:

@@ -1,7 +1,7 @@
 """Probabilities and intervals that match how the model did on held-out past rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -50,6 +50,7 @@ class Errors(Storable):
         return {"lower": self.low + stretch.clip(max=0), "upper": self.high + stretch.clip(min=0)}
 
 
+@dataclass(eq=False, repr=False)
 class Calibrator(Stage):
     """Corrects a model's confidence by its results on the validation rows.
 
@@ -64,17 +65,20 @@ class Calibrator(Stage):
 
     Attributes:
         errors_: The intervals' offsets.
+        factor_: The factor on the logit; None where probabilities are not corrected.
         usual_: The mean corrected probability of each output on the validation rows.
+
+    Example:
+        >>> errors = np.arange(-49.0, 50)[:, None]
+        >>> fitted = nextbell.Calibrator(coverage=0.9).fit_errors(errors)
+        >>> fitted.errors_.low.item(), fitted.errors_.high.item()
+        (-45.0, 45.0)
     """
 
-    factor_: float | None = None
-
-    def __init__(
-        self, probabilities: bool = True, coverage: float = 0.9, adaptive: bool = True
-    ) -> None:
-        self.probabilities = probabilities
-        self.coverage = coverage
-        self.adaptive = adaptive
+    probabilities: bool = True
+    coverage: float = 0.9
+    adaptive: bool = True
+    factor_: float | None = field(default=None, init=False)
 
     def check_parameters(self) -> None:
         if not 0 < self.coverage < 1:
@@ -149,7 +153,9 @@ class Calibrator(Stage):
 
     def transform(self, outputs: np.ndarray) -> np.ndarray:
         """The corrected outputs. Numbers stay as they are."""
-        return outputs if self.factor_ is None else self._scaled(outputs, self.factor_)
+        if self.factor_ is None:
+            return outputs
+        return self._scaled(outputs, self.factor_)
 
     def _conformal_ends(self, errors: np.ndarray) -> np.ndarray:
         """(2, outputs): the errors between which a new one falls with probability `coverage`."""
@@ -158,12 +164,16 @@ class Calibrator(Stage):
 
     def _scaled(self, outputs: np.ndarray, factor: float) -> np.ndarray:
         scores = self.centre_ + factor * (_scores(outputs) - self.centre_)
-        return expit(scores) if outputs.shape[1] == 1 else softmax(scores, axis=1)
+        if outputs.shape[1] == 1:
+            return expit(scores)
+        return softmax(scores, axis=1)
 
 
 def _scores(probabilities: np.ndarray) -> np.ndarray:
     clipped = np.clip(probabilities, 1e-4, 1 - 1e-4)
-    return logit(clipped) if clipped.shape[1] == 1 else np.log(clipped)
+    if clipped.shape[1] == 1:
+        return logit(clipped)
+    return np.log(clipped)
 
 
 def _best_factor(mean_loss: Callable[[float], float], observations: float) -> float:

@@ -20,6 +20,7 @@ from nextbell.targets.path import PricePath
 from nextbell.targets.tables import Columns
 
 PUBLISHED_SPACING = 25.3  # Days between change points, in the paper.
+SPACING_BARS = 1260  # Five years, over which the data's own spacing is measured.
 
 
 class ChangePoint(PricePath):
@@ -34,6 +35,14 @@ class ChangePoint(PricePath):
         history: How many past closes the procedure sees.
         level: The level of its tests.
         levels: Whether the model learns prices, and not log returns.
+
+    Example:
+        A price that steps up five bars after the origin:
+
+        >>> closes = np.r_[np.tile([10.0, 10.1], 17), np.tile([20.0, 20.1], 14)]
+        >>> market = nextbell.Market.of(prices[:62].assign(close=closes))
+        >>> nextbell.ChangePoint(horizon=30).truth(market, np.array([29]))["y_true"].tolist()
+        [5.0]
     """
 
     headline = "date_error"
@@ -86,11 +95,16 @@ class ChangePoint(PricePath):
         returns = self.naive_returns(training, rows)
         returns = {name: returns[name] for name in ("last_close", "drift")}
         returns["random_walk"] = volatility * np.cumsum(shocks, axis=1)
-        tables = {k: self.table(rows.close[:, None] * np.exp(v), rows) for k, v in returns.items()}
+        tables = {
+            name: self.table(rows.close[:, None] * np.exp(path), rows)
+            for name, path in returns.items()
+        }
 
         examples = training.rows[:: max(1, len(training.rows) // 100)]
         guess = np.floor(np.median(self._censored(truth_of(self, examples)["y_true"])))
-        guesses = np.full(len(rows), guess if guess <= self.horizon else np.nan)
+        if guess > self.horizon:  # Usually there is no change point.
+            guess = np.nan
+        guesses = np.full(len(rows), guess)
         return {"constant_guess": self._dated(tables["last_close"], guesses, rows), **tables}
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> None:
@@ -100,8 +114,10 @@ class ChangePoint(PricePath):
         return {"date_error": self._date_errors(table), **super().losses(table)}
 
     def metrics(self, table: Columns) -> dict[str, float]:
-        forecast, real = np.isfinite(table["y_pred"]), np.isfinite(table["y_true"])
-        distance, path = np.abs(table["y_pred"] - table["y_true"]), super().metrics(table)
+        forecast = np.isfinite(table["y_pred"])
+        real = np.isfinite(table["y_true"])
+        distance = np.abs(table["y_pred"] - table["y_true"])
+        path = super().metrics(table)
         return {
             "date_error": float(self._date_errors(table).mean()),
             "hits_within_5": float((distance <= 5).sum() / max(real.sum(), 1)),
@@ -171,7 +187,7 @@ class ChangePoint(PricePath):
         return table.assign(y_pred=bars, change_date=change_dates)
 
     def _spacing(self, market: Market, day: int) -> Diagnostic:
-        close = market.close.iloc[max(0, day - 1260) : day + 1].dropna()
+        close = market.close.iloc[max(0, day - SPACING_BARS) : day + 1].dropna()
         parts = len(all_changes(close.to_numpy(), self.level)) + 1
         days = (close.index[-1] - close.index[0]) / calendars.DAY
         table = pd.DataFrame(

@@ -1,4 +1,4 @@
-"""Targets whose forecast is a class."""
+"""Targets whose forecast is a class, and their metrics."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -19,65 +19,6 @@ from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns
 
 
-def two_class_metrics(table: Columns) -> dict[str, float]:
-    """The scores of 0/1 forecasts. The areas rank by `score`, or by `probability` without one."""
-    y, called, p = table["y_true"], table["y_pred"], table["probability"]
-    n, ups, called_up, hits = len(y), y.sum(), called.sum(), (y * called).sum()
-    true_downs = n - ups - called_up + hits
-    both = 0 < ups < n
-    roc_auc, pr_auc = _areas(y, table.get("score", p)) if both else (np.nan, np.nan)
-    spread = np.sqrt(ups * (n - ups) * called_up * (n - called_up))
-    metrics = {
-        "accuracy": (hits + true_downs) / n,
-        "error_rate": 1 - (hits + true_downs) / n,
-        "balanced_accuracy": (hits / ups + true_downs / (n - ups)) / 2 if both else np.nan,
-        "precision": hits / max(called_up, 1),
-        "recall": hits / max(ups, 1),
-        "f1": 2 * hits / max(ups + called_up, 1),
-        "mcc": (n * hits - ups * called_up) / max(spread, 1),
-        "roc_auc": roc_auc,
-        "pr_auc": pr_auc,
-        "log_loss": log_loss(p[:, None], y),
-        "brier": np.mean((p - y) ** 2),
-    }
-    return {name: float(value) for name, value in metrics.items()}
-
-
-def many_class_metrics(
-    truth: np.ndarray, called: np.ndarray, probabilities: np.ndarray
-) -> dict[str, float]:
-    """The scores of classes that are numbered from 0. `probabilities` is (rows, classes)."""
-    n, classes = probabilities.shape
-    counts = confusion(truth, called, classes)
-    hits, actual, forecast = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-    spread = np.sqrt((n**2 - forecast @ forecast) * (n**2 - actual @ actual))
-    occurs = actual + forecast > 0
-    metrics = {
-        "accuracy": hits.sum() / n,
-        "balanced_accuracy": np.mean(hits[actual > 0] / actual[actual > 0]),
-        "macro_f1": np.mean(2 * hits[occurs] / (actual + forecast)[occurs]),
-        "mcc": (n * hits.sum() - actual @ forecast) / max(spread, 1),
-        "log_loss": log_loss(probabilities, truth),
-    }
-    return {name: float(value) for name, value in metrics.items()}
-
-
-def confusion(truth: np.ndarray, called: np.ndarray, classes: int) -> np.ndarray:
-    """(classes, classes): how often each true class, by row, got each forecast, by column."""
-    cells = np.bincount((classes * truth + called).astype(int), minlength=classes**2)
-    return cells.reshape(classes, classes).astype(float)
-
-
-def _areas(y: np.ndarray, score: np.ndarray) -> tuple[float, float]:
-    """The area under the ROC curve, and average precision. Tied scores move together."""
-    order = np.argsort(-score)
-    ends = np.r_[np.flatnonzero(np.diff(score[order])), len(y) - 1]
-    hits = y[order].cumsum()[ends]
-    recall = np.r_[0, hits / hits[-1]]
-    false_alarms = np.r_[0, (ends + 1 - hits) / (len(y) - hits[-1])]
-    return float(np.trapezoid(recall, false_alarms)), float(np.diff(recall) @ (hits / (ends + 1)))
-
-
 class Classes(Target):
     """A target with named classes. A subclass gives `classes` and `labels`, numbered from 0.
 
@@ -87,6 +28,16 @@ class Classes(Target):
 
     Attributes:
         classes: The classes' names, in the order of their numbers. See `TwoClasses` for two.
+
+    Example:
+        >>> class Size(nextbell.Classes):
+        ...     classes = ("small", "medium", "large")
+        ...
+        ...     def labels(self, market):
+        ...         move = (market.close.shift(-self.horizon) / market.close - 1).abs()
+        ...         return pd.cut(move, [-1, 0.005, 0.02, np.inf], labels=False).to_numpy()
+        >>> Size().in_words({"y_pred": 2, "probability": 0.4})
+        'large, with a probability of 40.0%'
     """
 
     classes: ClassVar[tuple[str, ...]]
@@ -119,9 +70,8 @@ class Classes(Target):
         if probabilities.shape[1] == 1:
             probabilities = np.column_stack([1 - probabilities, probabilities])
         called = {"y_pred": probabilities.argmax(axis=1), "probability": probabilities.max(axis=1)}
-        return pd.DataFrame(
-            called | dict(zip(self._probability_names, probabilities.T, strict=True))
-        )
+        by_class = dict(zip(self._probability_names, probabilities.T, strict=True))
+        return pd.DataFrame(called | by_class)
 
     def truth(self, market: Market, rows: np.ndarray) -> pd.DataFrame:
         labels = np.ravel(self.labels(market))[rows]
@@ -130,7 +80,8 @@ class Classes(Target):
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
         shares = self.shares(training.y)
         tables = {"majority": self.table(np.tile(shares, (len(rows), 1)), shares)}
-        if (count := len(rows.universe.markets)) > 1:
+        count = len(rows.universe.markets)
+        if count > 1:
             # One sample's worth of the common shares serves a stock that has none of its own.
             cells = training.rows.instruments * len(self.classes) + training.y[:, 0].astype(int)
             counts = np.bincount(cells, minlength=count * len(self.classes)).reshape(count, -1)
@@ -156,14 +107,23 @@ class Classes(Target):
         return self.table(probabilities[answers.astype(int), -self.task.outputs :], np.array([0.5]))
 
     def regression(self, known: np.ndarray, latest: np.ndarray, training: Training) -> pd.DataFrame:
-        """The forecasts of a logistic regression on a few numbers, as `rule` takes them."""
+        """The forecasts of a logistic regression on a few regressors.
+
+        Args:
+            known: (samples, regressors) or (samples,), for `training.rows`.
+            latest: The same for the rows to forecast.
+            training: The fold's training samples.
+        """
         from sklearn.linear_model import LogisticRegression
 
-        known, latest = known.reshape(len(known), -1), latest.reshape(len(latest), -1)
-        centre, spread = known.mean(axis=0), np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
+        known = known.reshape(len(known), -1)
+        latest = latest.reshape(len(latest), -1)
+        centre = known.mean(axis=0)
+        spread = np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
         fitted = LogisticRegression().fit((known - centre) / spread, training.y[:, 0].astype(int))
-        probabilities = np.zeros((len(latest) + 1, len(self.classes)))
+        # The first row is the average sample, whose probability counts as the usual one.
         scaled = (np.vstack([centre, latest]) - centre) / spread
+        probabilities = np.zeros((len(scaled), len(self.classes)))
         probabilities[:, fitted.classes_] = fitted.predict_proba(scaled)
         probabilities = probabilities[:, -self.task.outputs :]
         return self.table(probabilities[1:], probabilities[0])
@@ -194,7 +154,7 @@ class Classes(Target):
 
     def edge_in_words(self, sensitivity: Sensitivity) -> str:
         # A useful model disagrees with a baseline about as often as an unrelated one would.
-        edge = np.fmax(sensitivity.lead, np.sqrt(2) * sensitivity.chance)
+        edge = np.fmax(sensitivity.edge, np.sqrt(2) * sensitivity.chance)
         return f"{100 * edge:.1f} points of accuracy"
 
     def fit_figures(self, validation: pd.DataFrame) -> list[Diagnostic]:
@@ -223,6 +183,14 @@ class TwoClasses(Classes):
     mean on the fold's validation rows. ROC-AUC ranks by the score. A fit's mean probability follows
     the outcomes before it, so ranking the probabilities of several fits together would score a
     constant forecast, and noise, below 0.5.
+
+    Example:
+        >>> class BigMove(nextbell.TwoClasses):
+        ...     def labels(self, market):
+        ...         move = (market.close.shift(-self.horizon) / market.close - 1).abs()
+        ...         return np.where(move.isna(), np.nan, move > 0.02)
+        >>> BigMove().in_words({"y_pred": 0, "probability": 0.1})
+        'no, with a probability of 90.0%'
     """
 
     classes: ClassVar[tuple[str, ...]] = ("no", "yes")
@@ -256,12 +224,15 @@ class TwoClasses(Classes):
         return two_class_metrics(table)
 
     def independence(self, table: Columns, lags: int) -> float | None:
-        independent = lags == 1 and len(table[DAY]) == table[DAY].max() + 1
-        return pesaran_timmermann(table["y_true"], table["y_pred"]) if independent else None
+        one_a_date = len(table[DAY]) == table[DAY].max() + 1
+        if lags != 1 or not one_a_date:
+            return None
+        return pesaran_timmermann(table["y_true"], table["y_pred"])
 
     def in_words(self, forecast: Mapping[str, Any]) -> str:
-        p = forecast["probability"]
-        return super().in_words({**forecast, "probability": p if forecast["y_pred"] else 1 - p})
+        if not forecast["y_pred"]:
+            forecast = {**forecast, "probability": 1 - forecast["probability"]}
+        return super().in_words(forecast)
 
     def figures(
         self, predictions: pd.DataFrame, baselines: Mapping[str, pd.DataFrame]
@@ -274,3 +245,74 @@ class TwoClasses(Classes):
 
     def curves(self, predictions: pd.DataFrame) -> list[Diagnostic]:
         return figures.ranking_curves(predictions)
+
+
+def two_class_metrics(table: Columns) -> dict[str, float]:
+    """The scores of 0/1 forecasts. The areas rank by `score`, or by `probability` without one."""
+    truth = table["y_true"]
+    called = table["y_pred"]
+    probability = table["probability"]
+    n = len(truth)
+    positives = truth.sum()
+    called_positive = called.sum()
+    true_positives = (truth * called).sum()
+    true_negatives = n - positives - called_positive + true_positives
+
+    accuracy = (true_positives + true_negatives) / n
+    balanced_accuracy = roc_auc = pr_auc = np.nan
+    if 0 < positives < n:
+        balanced_accuracy = (true_positives / positives + true_negatives / (n - positives)) / 2
+        roc_auc, pr_auc = _areas(truth, table.get("score", probability))
+    spread = np.sqrt(positives * (n - positives) * called_positive * (n - called_positive))
+    metrics = {
+        "accuracy": accuracy,
+        "error_rate": 1 - accuracy,
+        "balanced_accuracy": balanced_accuracy,
+        "precision": true_positives / max(called_positive, 1),
+        "recall": true_positives / max(positives, 1),
+        "f1": 2 * true_positives / max(positives + called_positive, 1),
+        "mcc": (n * true_positives - positives * called_positive) / max(spread, 1),
+        "roc_auc": roc_auc,
+        "pr_auc": pr_auc,
+        "log_loss": log_loss(probability[:, None], truth),
+        "brier": np.mean((probability - truth) ** 2),
+    }
+    return {name: float(value) for name, value in metrics.items()}
+
+
+def many_class_metrics(
+    truth: np.ndarray, called: np.ndarray, probabilities: np.ndarray
+) -> dict[str, float]:
+    """The scores of classes that are numbered from 0. `probabilities` is (rows, classes)."""
+    n, classes = probabilities.shape
+    counts = confusion(truth, called, classes)
+    hits = counts.diagonal()
+    actual = counts.sum(axis=1)
+    forecast = counts.sum(axis=0)
+    spread = np.sqrt((n**2 - forecast @ forecast) * (n**2 - actual @ actual))
+    occurs = actual + forecast > 0
+    metrics = {
+        "accuracy": hits.sum() / n,
+        "balanced_accuracy": np.mean(hits[actual > 0] / actual[actual > 0]),
+        "macro_f1": np.mean(2 * hits[occurs] / (actual + forecast)[occurs]),
+        "mcc": (n * hits.sum() - actual @ forecast) / max(spread, 1),
+        "log_loss": log_loss(probabilities, truth),
+    }
+    return {name: float(value) for name, value in metrics.items()}
+
+
+def confusion(truth: np.ndarray, called: np.ndarray, classes: int) -> np.ndarray:
+    """(classes, classes): how often each true class, by row, got each forecast, by column."""
+    cells = np.bincount((classes * truth + called).astype(int), minlength=classes**2)
+    return cells.reshape(classes, classes).astype(float)
+
+
+def _areas(y: np.ndarray, score: np.ndarray) -> tuple[float, float]:
+    """The area under the ROC curve, and average precision. Tied scores move together."""
+    order = np.argsort(-score)
+    ends = np.r_[np.flatnonzero(np.diff(score[order])), len(y) - 1]
+    hits = y[order].cumsum()[ends]
+    recall = np.r_[0, hits / hits[-1]]
+    false_alarms = np.r_[0, (ends + 1 - hits) / (len(y) - hits[-1])]
+    precision = hits / (ends + 1)
+    return float(np.trapezoid(recall, false_alarms)), float(np.diff(recall) @ precision)

@@ -10,7 +10,7 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.targets.base import Training
-from nextbell.targets.baselines import Clues, clues_by_rule, least_squares
+from nextbell.targets.baselines import Regressors, least_squares, regressors_by_rule
 from nextbell.targets.classes import TwoClasses
 
 
@@ -24,9 +24,9 @@ class Direction(TwoClasses):
         horizon: How many bars ahead the compared close lies.
 
     Example:
-        ```python
-        nextbell.Forecaster(nextbell.Direction(horizon=5), LogisticRegression(), [Returns()])
-        ```
+        >>> market = nextbell.Market.of(prices[:4].assign(close=[10.0, 11.0, 11.0, 9.0]))
+        >>> nextbell.Direction().labels(market).ravel().tolist()
+        [1.0, 0.0, 0.0, nan]
     """
 
     classes = ("down", "up")
@@ -49,27 +49,28 @@ class Direction(TwoClasses):
         return np.where(np.isnan(change), np.nan, change > 0)[:, None]
 
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
-        rose, rises = (
-            part.at(lambda market: market.close.diff(self.horizon) > 0)
-            for part in (training.rows, rows)
-        )
-        return super().baselines(training, rows) | {
-            "repeat_last_move": self.rule(rose, rises, training),
-            "reverse_last_move": self.rule(~rose, ~rises, training),
-            **{
-                name: self._on_clues(clues, training, rows)
-                for name, clues in clues_by_rule(training, rows).items()
-            },
-        }
+        def has_risen(market: Market) -> pd.Series:
+            return market.close.diff(self.horizon) > 0
+
+        train = training.rows.at(has_risen)
+        test = rows.at(has_risen)
+        tables = super().baselines(training, rows)
+        tables["repeat_last_move"] = self.rule(train, test, training)
+        tables["reverse_last_move"] = self.rule(~train, ~test, training)
+        for name, regressors in regressors_by_rule(training, rows).items():
+            tables[name] = self._regression_on(regressors, training, rows)
+        return tables
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame | None:
-        up, p = forecasts["y_pred"] == 1, forecasts["probability"]
-        confidence = p.where(up, 1 - p)
+        up = forecasts["y_pred"] == 1
+        confidence = forecasts["probability"].where(up, 1 - forecasts["probability"])
         signal = np.where(up, 1, -1) * np.maximum(confidence - 0.5, 1e-12)
         return pd.DataFrame({"signal": signal, "probability": confidence})
 
-    def _on_clues(self, clues: Clues, training: Training, rows: Rows) -> pd.DataFrame:
-        return self.regression(*clues, training)
+    def _regression_on(
+        self, regressors: Regressors, training: Training, rows: Rows
+    ) -> pd.DataFrame:
+        return self.regression(regressors.train, regressors.test, training)
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         return paths.chance_above(self.horizon, 0.0)[:, None]
@@ -83,6 +84,11 @@ class ReturnIncrease(Direction):
 
     Args:
         horizon: How many bars each of the two returns spans.
+
+    Example:
+        >>> market = nextbell.Market.of(prices[:4].assign(close=[10.0, 11.0, 11.0, 12.0]))
+        >>> nextbell.ReturnIncrease().labels(market).ravel().tolist()
+        [nan, 0.0, 1.0, nan]
     """
 
     classes = ("lower", "higher")
@@ -95,24 +101,25 @@ class ReturnIncrease(Direction):
         return market.close / market.close.shift(self.horizon) - 1
 
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
-        known, latest = training.rows.at(self.compared), rows.at(self.compared)
-        median = np.median(known)
-        return super().baselines(training, rows) | {
-            "below_median_return": self.rule(known < median, latest < median, training),
-        }
+        train = training.rows.at(self.compared)
+        test = rows.at(self.compared)
+        median = np.median(train)
+        tables = super().baselines(training, rows)
+        tables["below_median_return"] = self.rule(train < median, test < median, training)
+        return tables
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> None:
         return None
 
-    def _on_clues(self, clues: Clues, training: Training, rows: Rows) -> pd.DataFrame:
+    def _regression_on(
+        self, regressors: Regressors, training: Training, rows: Rows
+    ) -> pd.DataFrame:
         # The last return is what the next must exceed, so the rule reads it too. Least squares
-        # joins the clues, since a bounce makes them far from logistic in their effect.
-        known, latest = (
-            np.nan_to_num(np.column_stack([part.at(self.compared), own]))
-            for part, own in zip((training.rows, rows), clues, strict=True)
-        )
-        joined = least_squares((known, np.vstack([known, latest])), training.y[:, 0])
-        return self.regression(joined[: len(known)], joined[len(known) :], training)
+        # joins the regressors, since a bounce makes them far from logistic in their effect.
+        train = np.nan_to_num(np.column_stack([training.rows.at(self.compared), regressors.train]))
+        test = np.nan_to_num(np.column_stack([rows.at(self.compared), regressors.test]))
+        joined = least_squares(Regressors(train, np.vstack([train, test])), training.y[:, 0])
+        return self.regression(joined[: len(train)], joined[len(train) :], training)
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         closes = samples.histories("close", self.horizon + 1)

@@ -18,7 +18,13 @@ def against_truth(
     unit: str,
     convert: Callable[[pd.DataFrame], pd.DataFrame] = lambda values: values,
 ) -> list[Diagnostic]:
-    """Forecast and outcome over time, for all the test span and for its end."""
+    """Forecast and outcome over time, for all the test span and for its end.
+
+    Args:
+        predictions: Scored forecasts. Of a universe, one stock is drawn.
+        unit: The label of the vertical axis.
+        convert: Turns the table's values into that unit.
+    """
     predictions, whose = _one_instrument(predictions)
     table = predictions.set_index("target_date").filter([*_LINES, "lower", "upper"])
     note = ""
@@ -45,7 +51,7 @@ def last_path(predictions: pd.DataFrame, steps: tuple[int, ...]) -> Diagnostic:
 
 
 def accuracy_over_time(tables: Mapping[str, pd.DataFrame], classes: int) -> Diagnostic:
-    """The recent accuracy of each of `tables`."""
+    """The rolling accuracy of each of `tables`, on an axis around that of chance."""
     right = {
         name: (table["y_true"] == table["y_pred"]).groupby(table["date"]).mean()
         for name, table in tables.items()
@@ -80,7 +86,8 @@ def ranking_curves(predictions: pd.DataFrame) -> list[Diagnostic]:
     """The ROC curve and the precision at each recall, where both classes occur."""
     from sklearn.metrics import precision_recall_curve, roc_curve
 
-    truth, score = predictions["y_true"], predictions.get("score", predictions["probability"])
+    truth = predictions["y_true"]
+    score = predictions.get("score", predictions["probability"])
     if truth.nunique() != 2 or not np.isfinite(score).all():
         return []
     false_alarms, hits, _ = roc_curve(truth, score)
@@ -88,19 +95,13 @@ def ranking_curves(predictions: pd.DataFrame) -> list[Diagnostic]:
     # At the first threshold that reaches each recall, so that the area is the average precision.
     precision, recall, _ = precision_recall_curve(truth, score)
     precision = precision[-2::-1][np.searchsorted(recall[-2::-1], GRID)]
-    curves = [
-        ("ROC curve", roc, "false positive rate", "true positive rate"),
-        (
-            "Precision and recall",
-            {"model": precision, "chance": truth.mean()},
-            "recall",
-            "precision",
-        ),
-    ]
+    precisions = {"model": precision, "chance": truth.mean()}
+    roc_table = pd.DataFrame(roc, pd.Index(GRID, name="false positive rate"))
+    precision_table = pd.DataFrame(precisions, pd.Index(GRID, name="recall"))
     note = "The dotted line is chance."
     return [
-        Diagnostic(title, "curve", pd.DataFrame(lines, pd.Index(GRID, name=x)), y, note)
-        for title, lines, x, y in curves
+        Diagnostic("ROC curve", "curve", roc_table, "true positive rate", note),
+        Diagnostic("Precision and recall", "curve", precision_table, "precision", note),
     ]
 
 

@@ -13,6 +13,10 @@ class Metric:
         unit: What its values are measured in.
         meaning: One line on how to read it.
         better: Which way is better; None where a set value is best, or where that is not known.
+
+    Example:
+        >>> nextbell.Metric("Depth error", "%", "The mean error of the deepest fall.").definition
+        'Depth error (%): The mean error of the deepest fall. Lower is better.'
     """
 
     title: str
@@ -23,7 +27,9 @@ class Metric:
     @property
     def label(self) -> str:
         """Its title and unit, such as `MAPE (%)`."""
-        return f"{self.title} ({self.unit})" if self.unit else self.title
+        if not self.unit:
+            return self.title
+        return f"{self.title} ({self.unit})"
 
     @property
     def direction(self) -> str:
@@ -33,12 +39,17 @@ class Metric:
     @property
     def definition(self) -> str:
         """All that is known of it, in one line; empty if that is only its title."""
-        direction = f"{self.direction.capitalize()}." if self.direction else ""
-        words = f"{self.meaning} {direction}".strip()
-        return f"{self.label}: {words}" if words else ""
+        words = self.meaning
+        if self.direction:
+            words += f" {self.direction.capitalize()}."
+        if not words.strip():
+            return ""
+        return f"{self.label}: {words.strip()}"
 
 
-_SHARE, _AREA, _CORRELATION = "share, 0 to 1", "area, 0 to 1", "correlation, -1 to 1"
+_SHARE = "share, 0 to 1"
+_AREA = "area, 0 to 1"
+_CORRELATION = "correlation, -1 to 1"
 _HIGHER_IS_BETTER = {
     "accuracy": ("Accuracy", _SHARE, "How often the forecast class was right."),
     "balanced_accuracy": (

@@ -17,7 +17,7 @@ from nextbell.targets import figures
 from nextbell.targets.base import Predict, Target, Training
 from nextbell.targets.calibration import Calibrator
 from nextbell.targets.price import Price, future_closes
-from nextbell.targets.tables import Columns, coverage
+from nextbell.targets.tables import Columns, coverage, r_squared
 
 RECURSION_HISTORY = 1200  # Bars that a recursive step is given: more than any stage remembers.
 
@@ -33,6 +33,12 @@ class PricePath(Price):
         recursive: Whether a one-step model is fed its own forecasts. Otherwise the model gives all
             steps at once.
         levels: Whether the model learns prices, and not log returns.
+
+    Example:
+        >>> market = nextbell.Market.of(prices[:3].assign(close=[10.0, 11.0, 12.0]))
+        >>> nextbell.PricePath(horizon=2).truth(market, np.arange(3))
+           true_1  true_2  y_true  last_close
+        0    11.0    12.0    12.0        10.0
     """
 
     headline = "path_mape"
@@ -48,7 +54,9 @@ class PricePath(Price):
 
     @property
     def task(self) -> Task:
-        return replace(super().task, steps=(1,)) if self.recursive else super().task
+        if self.recursive:
+            return replace(super().task, steps=(1,))
+        return super().task
 
     @property
     def question(self) -> str:
@@ -61,18 +69,20 @@ class PricePath(Price):
         if not self.recursive:
             return predict(rows)
         markets = list(rows.universe.markets.values())
-        paths = np.array(
-            [
-                self._roll(predict, markets[instrument].known_at(rows.universe.issues[day]))
-                for instrument, day in zip(rows.instruments, rows.days, strict=True)
-            ]
-        )
-        return paths if self.levels else np.log(paths / rows.close[:, None])
+        paths = []
+        for instrument, day in zip(rows.instruments, rows.days, strict=True):
+            known = markets[instrument].known_at(rows.universe.issues[day])
+            paths.append(self._roll(predict, known))
+        if self.levels:
+            return np.array(paths)
+        return np.log(np.array(paths) / rows.close[:, None])
 
     def forecast(self, outputs: np.ndarray, rows: Rows, calibrator: Calibrator) -> pd.DataFrame:
         table = self.table(self.decode(outputs, rows), rows)
-        # A recursive model is calibrated on one step, and the errors of its steps add up.
-        spread = rows.at(self.spread) * (np.sqrt(self.horizon) if self.recursive else 1)
+        spread = rows.at(self.spread)
+        if self.recursive:
+            # The model is calibrated on one step, and the errors of its steps add up.
+            spread = spread * np.sqrt(self.horizon)
         return table.assign(**self.interval(outputs, rows, calibrator, spread))
 
     def table(self, paths: np.ndarray, rows: Rows) -> pd.DataFrame:
@@ -102,11 +112,11 @@ class PricePath(Price):
 
     def metrics(self, table: Columns) -> dict[str, float]:
         errors = self.errors(table)
-        naive = np.mean(self.errors(self._unchanged(table)) ** 2)
+        naive_mse = np.mean(self.errors(self._unchanged(table)) ** 2)
         return {
             "path_mape": float(100 * np.abs(errors).mean()),
             "last_step_mape": float(100 * np.abs(errors[:, -1]).mean()),
-            "r2_oos": float(1 - np.mean(errors**2) / naive) if naive else np.nan,
+            "r2_oos": r_squared(np.mean(errors**2), naive_mse),
             **coverage(table),
         }
 
@@ -140,11 +150,14 @@ class PricePath(Price):
         known = known.between(max(0, len(known) - 1 - RECURSION_HISTORY), len(known))
         dates = calendars.following(known.dates, known.calendar, self.horizon)
         bars = known.bars.reindex(known.dates.append(dates), method="ffill")
-        clock = replace(Market.of(bars, known.name, known.calendar, known.issued), side=known.side)
+        extended = replace(
+            Market.of(bars, known.name, known.calendar, known.issued), side=known.side
+        )
         prices = [i for i, name in enumerate(bars.columns) if name in PRICES]
-        values, path = bars.to_numpy(copy=True), []
+        values = bars.to_numpy(copy=True)
+        path = []
         for last in range(len(known) - 1, len(bars) - 1):
-            grown = replace(clock, bars=pd.DataFrame(values, bars.index, bars.columns))
+            grown = replace(extended, bars=pd.DataFrame(values, bars.index, bars.columns))
             row = Rows.on(grown.between(0, last + 1), np.array([last]))
             # A model of levels can stray below zero, where no price is and logarithms fail.
             path.append(max(self.decode(predict(row), row).item(), 1e-3 * known.close.iloc[-1]))

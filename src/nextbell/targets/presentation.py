@@ -14,30 +14,10 @@ from nextbell.targets import figures
 from nextbell.targets.metrics import METRICS, Metric
 from nextbell.targets.tables import Columns
 
+# What makes a model's forecasts all but constant.
 SHARE = 0.9  # Of the forecasts, that must be the same.
 BAND = 1e-3  # Within which they count as the same, in standard deviations of the outcomes.
 FEWEST = 10  # Forecasts that show anything, besides the first of each fit.
-
-
-def all_but_constant(forecasts: np.ndarray, outcomes: np.ndarray, table: Columns) -> bool:
-    """Whether each fit gives nearly all of its forecasts one value.
-
-    Args:
-        forecasts: (rows,).
-        outcomes: (rows,), in the same unit.
-        table: Whose `fold` tells the fits apart, if it has one.
-    """
-    folds = table.get("fold", np.zeros(len(forecasts)))
-    band = BAND * np.std(outcomes)
-    repeats = 0
-    for fold in np.unique(folds):
-        values = np.sort(forecasts[folds == fold])
-        within_band = values.searchsorted(values + band, "right") - np.arange(len(values))
-        repeats += within_band.max() - 1
-    possible = len(forecasts) - len(np.unique(folds))
-    return possible >= FEWEST and repeats >= SHARE * possible
-
-
 CONSTANT = (
     "The model's forecasts are all but constant: it gives one value for at least nine rows in "
     "ten, whatever its inputs."
@@ -46,15 +26,15 @@ CONSTANT = (
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """How large a lead in mean loss a test shows four times in five.
+    """How large a reduction in mean loss a test shows four times in five.
 
     Attributes:
-        lead: For forecasts that differ from the hardest baseline as much as the model's do.
+        edge: For forecasts that differ from the hardest baseline as much as the model's do.
         chance: The same multiple of the standard error of that baseline's own mean loss.
         loss: That baseline's mean loss.
     """
 
-    lead: float
+    edge: float
     chance: float
     loss: float
 
@@ -83,7 +63,9 @@ class Presentation:
         text = self.amount(forecast["y_pred"])
         if pd.isna(forecast.get("lower")):
             return text
-        return f"{text}, likely between {' and '.join(self.amount(forecast[k]) for k in _ENDS)}"
+        lower = self.amount(forecast["lower"])
+        upper = self.amount(forecast["upper"])
+        return f"{text}, likely between {lower} and {upper}"
 
     def amount(self, value: float) -> str:
         """A value of `y_pred` as text."""
@@ -115,10 +97,11 @@ class Presentation:
 
     def edge_in_words(self, sensitivity: Sensitivity) -> str:
         """The smallest edge that the test would usually show, such as `3 points of accuracy`."""
-        lead, chance = (size / sensitivity.loss for size in (sensitivity.lead, sensitivity.chance))
+        edge = sensitivity.edge / sensitivity.loss
+        chance = sensitivity.chance / sensitivity.loss
         # A forecast that removes a share of a squared error has to differ from the baseline by its
         # root. That sets a floor, however near to the baseline this model stayed.
-        share = np.fmax(lead, 2 * chance**2)
+        share = np.fmax(edge, 2 * chance**2)
         return f"{share:.1%} of the baseline's loss" if share < 1 else ""
 
     def figures(
@@ -129,10 +112,9 @@ class Presentation:
 
     def fit_figures(self, validation: pd.DataFrame) -> list[Diagnostic]:
         """Figures of a fit's forecasts for its validation rows, beside their outcomes."""
-        whole = Presentation.figures(
-            self, validation.drop(columns=["lower", "upper"], errors="ignore"), {}
-        )
-        return [replace(whole[0], title="Validation fit")]
+        without_band = validation.drop(columns=["lower", "upper"], errors="ignore")
+        whole_span = figures.against_truth(without_band, self.unit)[0]
+        return [replace(whole_span, title="Validation fit")]
 
     def curves(self, predictions: pd.DataFrame) -> list[Diagnostic]:
         """Figures of the kind `curve`, on a fixed grid, so that a sweep can overlay its models'."""
@@ -148,4 +130,20 @@ class Presentation:
         return "1 bar" if count == 1 else f"{count} bars"
 
 
-_ENDS = ("lower", "upper")
+def all_but_constant(forecasts: np.ndarray, outcomes: np.ndarray, table: Columns) -> bool:
+    """Whether each fit gives nearly all of its forecasts one value.
+
+    Args:
+        forecasts: (rows,).
+        outcomes: (rows,), in the same unit.
+        table: Whose `fold` tells the fits apart, if it has one.
+    """
+    folds = table.get("fold", np.zeros(len(forecasts)))
+    band = BAND * np.std(outcomes)
+    repeats = 0
+    for fold in np.unique(folds):
+        values = np.sort(forecasts[folds == fold])
+        within_band = values.searchsorted(values + band, "right") - np.arange(len(values))
+        repeats += within_band.max() - 1
+    possible = len(forecasts) - len(np.unique(folds))
+    return possible >= FEWEST and repeats >= SHARE * possible

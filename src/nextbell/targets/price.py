@@ -13,8 +13,13 @@ from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.targets import figures
 from nextbell.targets.base import Target, Training
-from nextbell.targets.baselines import clues_by_rule, least_squares, log_returns, recent_volatility
-from nextbell.targets.tables import Columns, coverage
+from nextbell.targets.baselines import (
+    least_squares,
+    log_returns,
+    recent_volatility,
+    regressors_by_rule,
+)
+from nextbell.targets.tables import Columns, coverage, r_squared
 
 
 class FutureCloses(Target):
@@ -45,14 +50,19 @@ class FutureCloses(Target):
 
     def labels(self, market: Market) -> np.ndarray:
         closes = future_closes(market, self.task.steps)
-        return closes if self.levels else np.log(closes / market.close.to_numpy()[:, None])
+        if self.levels:
+            return closes
+        return np.log(closes / market.close.to_numpy()[:, None])
 
     def decode(self, outputs: np.ndarray, rows: Rows) -> np.ndarray:
-        return outputs if self.levels else rows.close[:, None] * np.exp(outputs)
+        if self.levels:
+            return outputs
+        return rows.close[:, None] * np.exp(outputs)
 
     def spread(self, market: Market) -> np.ndarray:
-        volatility = recent_volatility(market)
-        return volatility * market.close.to_numpy() if self.levels else volatility
+        if self.levels:
+            return recent_volatility(market) * market.close.to_numpy()
+        return recent_volatility(market)
 
     def anchor(self, rows: Rows) -> np.ndarray:
         return rows.close if self.levels else np.zeros(len(rows))
@@ -61,15 +71,19 @@ class FutureCloses(Target):
         """(rows, steps): the log returns of no change, the training drift and the last bar."""
         flat = np.zeros((len(rows), len(self.steps)))
         drift = np.nanmean(training.rows.at(log_returns)) * np.array(self.steps)
-        coming = np.log(training.y / training.rows.close[:, None]) if self.levels else training.y
+        coming = training.y
+        if self.levels:
+            coming = np.log(coming / training.rows.close[:, None])
         rules = {"last_close": flat, "drift": flat + drift}
-        for name, clues in clues_by_rule(training, rows).items():
-            rules[name] = flat + least_squares(clues, coming)
+        for name, regressors in regressors_by_rule(training, rows).items():
+            rules[name] = flat + least_squares(regressors, coming)
         return rules
 
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         returns = paths.median(self.task.steps)
-        return samples.histories("close", 1) * np.exp(returns) if self.levels else returns
+        if self.levels:
+            return samples.histories("close", 1) * np.exp(returns)
+        return returns
 
 
 class Price(FutureCloses):
@@ -81,6 +95,13 @@ class Price(FutureCloses):
     Args:
         horizon: How many bars ahead the close lies.
         levels: Whether the model learns the price itself, and not the log return.
+
+    Example:
+        >>> market = nextbell.Market.of(prices[:3].assign(close=[10.0, 11.0, 12.0]))
+        >>> nextbell.Price().truth(market, np.arange(3))
+           y_true  last_close
+        0    11.0        10.0
+        1    12.0        11.0
     """
 
     headline = "mape"
@@ -124,12 +145,13 @@ class Price(FutureCloses):
 
     def metrics(self, table: Columns) -> dict[str, float]:
         error = table["y_pred"] - table["y_true"]
-        mse, naive = np.mean(error**2), np.mean((table["last_close"] - table["y_true"]) ** 2)
+        mse = np.mean(error**2)
+        naive_mse = np.mean((table["last_close"] - table["y_true"]) ** 2)
         return {
             "mape": float(100 * np.mean(np.abs(error / table["y_true"]))),
             "mse": float(mse),
             **super().metrics(table),
-            "r2_oos": float(1 - mse / naive) if naive else np.nan,
+            "r2_oos": r_squared(mse, naive_mse),
             **coverage(table),
         }
 
@@ -144,6 +166,13 @@ class Return(FutureCloses):
 
     Args:
         horizon: How many bars the return spans.
+
+    Example:
+        >>> market = nextbell.Market.of(prices[:3].assign(close=[10.0, 11.0, 8.8]))
+        >>> nextbell.Return().truth(market, np.arange(3))
+           y_true
+        0     0.1
+        1    -0.2
     """
 
     headline = "rmse"
@@ -159,7 +188,10 @@ class Return(FutureCloses):
     def baselines(self, training: Training, rows: Rows) -> dict[str, pd.DataFrame]:
         returns = self.naive_returns(training, rows)
         returns = {"no_change": returns.pop("last_close")} | returns
-        return {k: pd.DataFrame({"y_pred": np.expm1(v[:, -1])}) for k, v in returns.items()}
+        return {
+            name: pd.DataFrame({"y_pred": np.expm1(steps[:, -1])})
+            for name, steps in returns.items()
+        }
 
     def read_forecasts(self, table: pd.DataFrame) -> pd.DataFrame:
         table = super().read_forecasts(table)
@@ -173,10 +205,11 @@ class Return(FutureCloses):
         return pd.DataFrame({"signal": forecasts["y_pred"]})
 
     def metrics(self, table: Columns) -> dict[str, float]:
-        errors, naive = super().metrics(table), np.mean(table["y_true"] ** 2)
+        errors = super().metrics(table)
+        mse = errors["rmse"] ** 2
         return errors | {
-            "mse": errors["rmse"] ** 2,
-            "r2_oos": float(1 - errors["rmse"] ** 2 / naive) if naive else np.nan,
+            "mse": mse,
+            "r2_oos": r_squared(mse, np.mean(table["y_true"] ** 2)),
             "hit_rate": float(np.mean((table["y_pred"] > 0) == (table["y_true"] > 0))),
             **coverage(table),
         }

@@ -1,6 +1,7 @@
 """The order of many stocks by their coming return."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,18 @@ from nextbell.data.universe import Universe
 from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.targets import figures
 from nextbell.targets.base import Target, Training
-from nextbell.targets.baselines import clues_by_rule, least_squares, log_returns
+from nextbell.targets.baselines import Regressors, least_squares, log_returns, regressors_by_rule
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.exposures import leanings, styles
+from nextbell.targets.exposures import exposure_figures, styles
 from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import DAY, Columns, by_day, columns_of, rank_scores, standard_scores
 
 HORIZONS = (1, 2, 3, 5, 10, 20)  # Of the figure that shows how long a ranking lasts.
 QUANTILES = 5
-LARGEST = 5
+LARGEST = 5  # Standard deviations, at which a blended label's return is clipped.
 
 
+@dataclass(eq=False, repr=False)
 class Rank(Target):
     """Which of a day's members will do better than the others.
 
@@ -43,20 +45,24 @@ class Rank(Target):
         label: What the model learns: each return's `rank` within its day, its `zscore`, or their
             mean, `blend`.
         tolerance: Returns that differ by less than this share of their size get one label.
+
+    Example:
+        The return of the first date runs from the second close to the third:
+
+        >>> market = nextbell.Market.of(prices[:3].assign(close=[10.0, 8.0, 12.0]))
+        >>> nextbell.Rank(horizon=1, delay=1).labels(market).tolist()
+        [0.5, nan, nan]
     """
+
+    horizon: int = 1
+    delay: int = 1
+    label: str = "rank"
+    tolerance: float = TOLERANCE
 
     headline = "rank_ic"
     higher_is_better = True
     unit = "score"
     forecast_columns = ("y_pred",)
-
-    def __init__(
-        self, horizon: int = 1, delay: int = 1, label: str = "rank", tolerance: float = TOLERANCE
-    ) -> None:
-        self.horizon = horizon
-        self.delay = delay
-        self.label = label
-        self.tolerance = tolerance
 
     @property
     def task(self) -> Task:
@@ -72,7 +78,8 @@ class Rank(Target):
 
     def truth(self, market: Market, rows: np.ndarray) -> pd.DataFrame:
         returns = self.labels(market)[rows]
-        return pd.DataFrame({"y_true": returns[known := ~np.isnan(returns)]}, index=rows[known])
+        known = ~np.isnan(returns)
+        return pd.DataFrame({"y_true": returns[known]}, index=rows[known])
 
     def across(self, labels: np.ndarray, rows: Rows) -> np.ndarray:
         if rows.universe.single:
@@ -81,8 +88,9 @@ class Rank(Target):
                 "dataset=planted_universe, or target=return for a single market."
             )
         scale = choose(LABELS, self.label, "target.label")
-        known, scores = np.isfinite(labels[:, 0]), labels.copy()
+        known = np.isfinite(labels[:, 0])
         days = pd.factorize(rows.days[known])[0]
+        scores = labels.copy()
         scores[known, 0] = scale(labels[known, 0], days, float(self.tolerance))
         return scores
 
@@ -97,10 +105,10 @@ class Rank(Target):
         table = styles(rows)
         if not self.delay:  # The return then starts at the last close, and includes its bounce.
             table["reverse_last_move"] = -rows.at(lambda market: log_returns(market).to_numpy())
-        for name, (known, latest) in clues_by_rule(training, rows, self.delay).items():
+        for name, (train, test) in regressors_by_rule(training, rows, self.delay).items():
             # What all stocks of a day have in common cannot order them.
-            common = pd.DataFrame(known).groupby(training.rows.days).transform("mean").to_numpy()
-            table[name] = least_squares((known - common, latest), training.y)[:, 0]
+            common = pd.DataFrame(train).groupby(training.rows.days).transform("mean").to_numpy()
+            table[name] = least_squares(Regressors(train - common, test), training.y)[:, 0]
         # A stock with too short a history stands in the middle of its day.
         table = table.fillna(table.groupby(rows.days).transform("median")).fillna(0)
         table.insert(0, "no_skill", 0.0)
@@ -112,8 +120,7 @@ class Rank(Target):
 
     def losses(self, table: Columns) -> dict[str, np.ndarray]:
         """A day's mean loss is 1 less its rank IC."""
-        forecast, outcome = (rank_scores(table[key], table[DAY]) for key in ("y_pred", "y_true"))
-        return {"rank_error": 1 - forecast * outcome}
+        return {"rank_error": 1 - _rank_products(table)}
 
     def metrics(self, table: Columns) -> dict[str, float]:
         return _summary(_daily_correlations(table))
@@ -127,11 +134,12 @@ class Rank(Target):
         return f"a score of {forecast['y_pred']:+.3f}; a higher one is expected to do better"
 
     def remark(self, table: Columns) -> str:
-        ranks = standard_scores(table["y_pred"], table[DAY]).any()
-        return "" if ranks else "The model gives all stocks of a day the same score."
+        if standard_scores(table["y_pred"], table[DAY]).any():
+            return ""
+        return "The model gives all stocks of a day the same score."
 
     def edge_in_words(self, sensitivity: Sensitivity) -> str:
-        return f"{sensitivity.lead:.3f} of rank IC"
+        return f"{sensitivity.edge:.3f} of rank IC"
 
     def fit_figures(self, validation: pd.DataFrame) -> list[Diagnostic]:
         return []
@@ -151,24 +159,24 @@ class Rank(Target):
         return [over_time, self._returns_by_quantile(predictions), _by_stock(predictions)]
 
     def describe(self, universe: Universe, predictions: pd.DataFrame) -> list[Diagnostic]:
-        rows, closes = Rows(universe, predictions.index.to_numpy()), universe.table("close")
+        rows = Rows(universe, predictions.index.to_numpy())
+        scores = predictions["y_pred"].to_numpy()
+        outcomes = predictions["y_true"].to_numpy()
+        return [self._ic_by_horizon(rows, scores), *exposure_figures(rows, scores, outcomes)]
+
+    def _ic_by_horizon(self, rows: Rows, scores: np.ndarray) -> Diagnostic:
+        closes = rows.universe.table("close")
         means = {}
         for horizon in HORIZONS:
-            returns = closes.shift(-self.delay - horizon) / closes.shift(-self.delay) - 1
-            outcome = rows.pick(returns)
-            if (known := np.isfinite(outcome)).any():
-                table = {
-                    "y_true": outcome[known],
-                    "y_pred": predictions["y_pred"].to_numpy()[known],
-                }
+            returns = rows.pick(closes.shift(-self.delay - horizon) / closes.shift(-self.delay) - 1)
+            known = np.isfinite(returns)
+            if known.any():
                 days = pd.factorize(rows.days[known])[0]
-                means[horizon] = _daily_correlations(table | {DAY: days}).mean(axis=0)
+                columns = {"y_true": returns[known], "y_pred": scores[known], DAY: days}
+                means[horizon] = _daily_correlations(columns).mean(axis=0)
         table = pd.DataFrame(means, index=["IC", "rank IC"]).T.rename_axis("dates held")
         note = "The same forecasts, against the return over a longer or shorter time."
-        return [
-            Diagnostic("IC by horizon", "lines", table, "correlation", note, (-0.02, 0.05)),
-            *leanings(rows, predictions["y_pred"].to_numpy(), predictions["y_true"].to_numpy()),
-        ]
+        return Diagnostic("IC by horizon", "lines", table, "correlation", note, (-0.02, 0.05))
 
     def _returns_by_quantile(self, predictions: pd.DataFrame) -> Diagnostic:
         by_date = predictions.groupby("date")
@@ -206,18 +214,20 @@ LABELS = {
 }
 
 
+def _rank_products(table: Columns) -> np.ndarray:
+    """Each row's part in its day's rank IC, which is their mean."""
+    return rank_scores(table["y_pred"], table[DAY]) * rank_scores(table["y_true"], table[DAY])
+
+
 def _daily_correlations(table: Columns) -> np.ndarray:
-    """(days, 2): each day's Pearson and Spearman correlation of forecasts and outcomes."""
+    """(days, 2): each day's IC and rank IC, which are Pearson's and Spearman's correlation."""
     days = table[DAY]
-    return np.column_stack(
-        [
-            by_day(scale(table["y_pred"], days) * scale(table["y_true"], days), days)
-            for scale in (standard_scores, rank_scores)
-        ]
-    )
+    products = standard_scores(table["y_pred"], days) * standard_scores(table["y_true"], days)
+    return np.column_stack([by_day(products, days), by_day(_rank_products(table), days)])
 
 
 def _summary(daily: np.ndarray) -> dict[str, float]:
+    """The means of `_daily_correlations`, and those over their standard deviations."""
     mean = daily.mean(axis=0)
     spread = daily.std(axis=0, ddof=1) if len(daily) > 1 else np.zeros(2)
     ratio = np.divide(mean, spread, out=np.full(2, np.nan), where=spread > 0)
@@ -226,8 +236,7 @@ def _summary(daily: np.ndarray) -> dict[str, float]:
 
 
 def _by_stock(predictions: pd.DataFrame) -> Diagnostic:
-    columns = columns_of(predictions)
-    forecast, outcome = (rank_scores(columns[key], columns[DAY]) for key in ("y_pred", "y_true"))
-    by_ticker = pd.Series(forecast * outcome).groupby(predictions["ticker"].to_numpy())
+    products = _rank_products(columns_of(predictions))
+    by_ticker = pd.Series(products).groupby(predictions["ticker"].to_numpy())
     table = pd.DataFrame({"forecasts": by_ticker.size(), "mean part of rank IC": by_ticker.mean()})
     return figures.best_and_worst("Results by stock", table, "mean part of rank IC")

@@ -39,13 +39,22 @@ def rank_scores(values: np.ndarray, days: np.ndarray, tolerance: float = TOLERAN
     """The `standard_scores` of the ranks within each day. Ties are as for `row_ranks`."""
     from nextbell.numerics.kernels.ranks import row_ranks  # numba is slow to import.
 
-    order, counts = np.argsort(days, kind="stable"), np.bincount(days)
+    order = np.argsort(days, kind="stable")
+    counts = np.bincount(days)
     # A row a day sorts several times as fast as the whole by day and value.
     filled = np.arange(counts.max(initial=0)) < counts[:, None]
-    table, ranks = np.full(filled.shape, np.inf), np.empty(len(values))
+    table = np.full(filled.shape, np.inf)
     table[filled] = values[order]
+    ranks = np.empty(len(values))
     ranks[order] = row_ranks(table, tolerance=tolerance)[filled]
     return standard_scores(ranks, days)
+
+
+def r_squared(mse: float | np.floating, naive_mse: float | np.floating) -> float:
+    """The share of a naive forecast's mean squared error that is removed; NaN if it has none."""
+    if not naive_mse:
+        return np.nan
+    return float(1 - mse / naive_mse)
 
 
 def coverage(table: Columns) -> dict[str, float]:

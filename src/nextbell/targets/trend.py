@@ -1,6 +1,6 @@
 """Three classes: down, flat and up."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,14 @@ from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Samples, Task
 from nextbell.targets.base import Training
-from nextbell.targets.baselines import clues_by_rule, log_returns
+from nextbell.targets.baselines import log_returns, regressors_by_rule
 from nextbell.targets.classes import Classes
 
 SPAN = 60  # Bars in the volatility that the band follows.
 DOWN, FLAT, UP = range(3)
 
 
+@dataclass(eq=False, repr=False)
 class Trend(Classes):
     """Whether the close in `horizon` bars is below, inside or above a band around today's.
 
@@ -31,21 +32,19 @@ class Trend(Classes):
             deviation of such a move. `fixed` makes it `width`.
         deviations: 0.43 makes the three classes equally likely for normal returns.
         width: A log return, such as 0.005 for half a percent.
+
+    Example:
+        >>> market = nextbell.Market.of(prices[:4].assign(close=[100.0, 102.0, 102.1, 99.0]))
+        >>> nextbell.Trend(band="fixed", width=0.005).labels(market).tolist()
+        [2.0, 1.0, 0.0, nan]
     """
 
-    classes = ("down", "flat", "up")
+    horizon: int = 1
+    band: str = "volatility"
+    deviations: float = 0.43
+    width: float = 0.005
 
-    def __init__(
-        self,
-        horizon: int = 1,
-        band: str = "volatility",
-        deviations: float = 0.43,
-        width: float = 0.005,
-    ) -> None:
-        self.horizon = horizon
-        self.band = band
-        self.deviations = deviations
-        self.width = width
+    classes = ("down", "flat", "up")
 
     @property
     def task(self) -> Task:
@@ -78,25 +77,26 @@ class Trend(Classes):
             move = np.log(market.close).diff(self.horizon).to_numpy()
             return np.nan_to_num(self._classes(move, _volatility(market)), nan=FLAT)
 
-        parts = training.rows, rows
         usual = np.nanmedian(training.rows.at(_volatility))
-        calm = [np.log(np.nan_to_num(part.at(_volatility), nan=usual)) for part in parts]
+
+        def widened(regressors: np.ndarray, part: Rows) -> np.ndarray:
+            """A regressor's sign tells up from down, and its size tells both from flat."""
+            log_volatility = np.log(np.nan_to_num(part.at(_volatility), nan=usual))
+            return np.column_stack([regressors, abs(regressors), log_volatility])
+
         tables = super().baselines(training, rows)
         tables["repeat_last_move"] = self.rule(
             training.rows.at(last_class), rows.at(last_class), training
         )
-        for name, clues in clues_by_rule(training, rows).items():
-            # A clue's sign tells up from down, and its size tells both from flat.
-            known, latest = (
-                np.column_stack([own, abs(own), level])
-                for own, level in zip(clues, calm, strict=True)
-            )
-            tables[f"{name}_and_volatility"] = self.regression(known, latest, training)
+        for name, regressors in regressors_by_rule(training, rows).items():
+            train = widened(regressors.train, training.rows)
+            test = widened(regressors.test, rows)
+            tables[f"{name}_and_volatility"] = self.regression(train, test, training)
         return tables
 
     def view(self, forecasts: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-        lean = (forecasts["probability_up"] - forecasts["probability_down"]).abs()
-        signal = (forecasts["y_pred"] - FLAT) * np.maximum(lean, 1e-12)
+        margin = (forecasts["probability_up"] - forecasts["probability_down"]).abs()
+        signal = (forecasts["y_pred"] - FLAT) * np.maximum(margin, 1e-12)
         return pd.DataFrame({"signal": signal, "probability": forecasts["probability"]})
 
     def _half_width(self, volatility: np.ndarray) -> np.ndarray:
@@ -112,7 +112,8 @@ class Trend(Classes):
     def _from_paths(self, paths: Paths, samples: Samples) -> np.ndarray:
         squares = pd.DataFrame(np.diff(np.log(samples.histories("close", SPAN + 1))) ** 2)
         half_width = self._half_width(np.sqrt(squares.mean(axis=1).fillna(0).to_numpy()))
-        up, not_down = (paths.chance_above(self.horizon, z * half_width) for z in (1, -1))
+        up = paths.chance_above(self.horizon, half_width)
+        not_down = paths.chance_above(self.horizon, -half_width)
         return np.column_stack([1 - not_down, np.maximum(not_down - up, 0), up])
 
 

@@ -17,7 +17,7 @@ from nextbell.models.har import LOG_VARIANCE, Har, range_variance
 from nextbell.targets import figures
 from nextbell.targets.base import Target, Training
 from nextbell.targets.calibration import Calibrator
-from nextbell.targets.tables import Columns, coverage
+from nextbell.targets.tables import Columns, coverage, r_squared
 
 ANCHOR_BARS = 15  # The latest known labels, whose mean the intervals are stretched towards.
 
@@ -30,6 +30,12 @@ class Volatility(Target):
 
     Args:
         horizon: How many bars the variance is averaged over.
+
+    Example:
+        >>> nextbell.Volatility(horizon=5).labels(nextbell.Market.of(prices)).shape
+        (400, 1)
+        >>> nextbell.Volatility().in_words({"y_pred": 0.0004})
+        'a volatility for each bar of 2.00%'
     """
 
     headline = "qlike"
@@ -87,12 +93,12 @@ class Volatility(Target):
         return {"qlike": ratio - np.log(ratio) - 1}
 
     def metrics(self, table: Columns) -> dict[str, float]:
-        actual, fitted = np.log(table["y_true"]), np.log(table["y_pred"])
-        mse_log = float(np.mean((actual - fitted) ** 2))
+        actual = np.log(table["y_true"])
+        mse_log = float(np.mean((actual - np.log(table["y_pred"])) ** 2))
         return {
             "qlike": float(self.losses(table)["qlike"].mean()),
             "mse_log": mse_log,
-            "r2_log": float(1 - mse_log / actual.var()) if actual.var() else np.nan,
+            "r2_log": r_squared(mse_log, actual.var()),
             **coverage(table),
         }
 
@@ -110,6 +116,7 @@ class Volatility(Target):
         )
 
     def _recent(self, market: Market) -> pd.Series:
+        """Each bar's mean Parkinson variance over the `horizon` bars that end at it."""
         if not {"high", "low"} <= set(market.bars):
             raise UserError(f"Volatility needs high and low prices, and {market.name} has none.")
         variance = range_variance(market.bars["high"].to_numpy(), market.bars["low"].to_numpy())

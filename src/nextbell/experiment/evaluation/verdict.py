@@ -13,11 +13,13 @@ from nextbell.targets.presentation import Sensitivity
 from nextbell.targets.tables import columns_of
 
 LEVEL = 0.05
-POWER = 2.49  # Standard errors of a lead that a one-sided test at 5% shows four times in five.
+POWER = 2.49  # Standard errors of an edge that a one-sided test at 5% shows four times in five.
 # No honest forecast of a market has less than this share of the best baseline's loss.
-NEARLY_PERFECT, FEWEST_DATES = 0.2, 20
+NEARLY_PERFECT = 0.2
+FEWEST_DATES = 20  # That show it.
 # Where closes bounce or lag, a flexible model gets up to a fifth more from that than a linear rule.
-MARGIN, PLAIN_LEAD = 1 / 3, 0.01  # A share of that rule's lead, and the p-value that shows one.
+MARGIN = 1 / 3  # A share of that rule's edge over the other baselines.
+PLAIN_EDGE = 0.01  # The p-value that shows such an edge.
 BY_MARGIN = (
     "These closes bounce or lag, which nobody can trade, so skill means beating {rule} by a third "
     "of its own lead over the other rules."
@@ -98,20 +100,22 @@ def hurdles(baselines: Mapping[str, Losses], lags: int) -> dict[str, Losses]:
     """For each baseline, the losses that a model must be below.
 
     Those are its own, but for a rule that explains a bounce or a lag. Such a rule is linear and
-    estimated, so a model can improve on it and still know nothing else. Where it plainly leads the
-    other baselines, `MARGIN` of that lead is taken off its loss.
+    estimated, so a model can improve on it and still know nothing else. Where it plainly beats the
+    other baselines, `MARGIN` of that edge is taken off its loss.
     """
     plain = [losses for name, losses in baselines.items() if not name.startswith(RULES)]
 
     def lowered(key: str, loss: np.ndarray) -> np.ndarray:
         best = min((losses[key] for losses in plain), key=np.mean, default=loss)
-        leads = diebold_mariano(loss, best, lags) < PLAIN_LEAD
-        return loss - MARGIN * np.mean(best - loss) if leads else loss
+        if diebold_mariano(loss, best, lags) < PLAIN_EDGE:
+            return loss - MARGIN * np.mean(best - loss)
+        return loss
 
-    return {
-        name: {k: lowered(k, v) for k, v in losses.items()} if name.startswith(RULES) else losses
-        for name, losses in baselines.items()
-    }
+    needed = dict(baselines)
+    for name, losses in baselines.items():
+        if name.startswith(RULES):
+            needed[name] = {key: lowered(key, loss) for key, loss in losses.items()}
+    return needed
 
 
 def judge(
@@ -130,9 +134,14 @@ def judge(
         provenance: What limits the verdict.
         intervals: Whether to bootstrap the metrics, which takes most of the time.
     """
-    provenance, lags = provenance or Provenance(), overlap(forecasts)
+    provenance = provenance or Provenance()
+    lags = overlap(forecasts)
     model = columns_of(forecasts)
     rivals = {name: columns_of(table) for name, table in baselines.items()}
+    metrics = target.metrics(model)
+    rival_metrics = {name: target.metrics(table) for name, table in rivals.items()}
+
+    # Skill is a lower loss than every baseline's, on every loss, so the largest p-value counts.
     ours = target.daily_losses(model)
     theirs = {name: target.daily_losses(table) for name, table in rivals.items()}
     needed = hurdles(theirs, lags)
@@ -140,37 +149,38 @@ def judge(
         name: max(diebold_mariano(ours[key], loss, lags) for key, loss in losses.items())
         for name, losses in needed.items()
     }
-    hardest, lead = max(comparisons, key=comparisons.__getitem__), next(iter(ours))
-    metrics = target.metrics(model)
-    rival_metrics = {name: target.metrics(table) for name, table in rivals.items()}
-    key, p_value = target.headline, comparisons[hardest]
+    hardest = max(comparisons, key=comparisons.__getitem__)
+    p_value = comparisons[hardest]
+    withheld = provenance.withheld
+    if not withheld and _too_good(ours, theirs):
+        withheld = TOO_GOOD
+    skill = p_value < LEVEL and not provenance.lookahead and not withheld
+
+    key = target.headline
     figures = (
         f"{key} {metrics[key]:.4g} against {rival_metrics[hardest][key]:.4g} for {hardest}, "
         f"the hardest to beat; p = {p_value:.2g}, {len(forecasts):,} forecasts"
     )
-    withheld = provenance.withheld or (TOO_GOOD if _too_good(ours, theirs) else "")
-    skill = p_value < LEVEL and not provenance.lookahead and not withheld
-    detectable = _detectable(target, ours[lead], theirs[hardest][lead], lags)
-    by_margin = needed[hardest][lead].mean() < theirs[hardest][lead].mean() > ours[lead].mean()
+    main_loss = next(iter(ours))
+    our_loss = ours[main_loss]
+    their_loss = theirs[hardest][main_loss]
+    detectable = _detectable(target, our_loss, their_loss, lags)
     if provenance.lookahead:
-        sentences = [lookahead_warning(provenance.lookahead), f"It gets no verdict ({figures})."]
+        withheld = ""  # The look-ahead is the reason.
+        warning = lookahead_warning(provenance.lookahead)
+        sentences = [warning, f"It gets no verdict ({figures}).", target.remark(model)]
     elif withheld:
-        sentences = [f"No verdict: {withheld} ({figures})."]
+        sentences = [f"No verdict: {withheld} ({figures}).", target.remark(model)]
     elif skill:
         sentences = [f"Skill: the model beats every naive baseline ({figures})."]
     else:
-        sentences = [
-            f"No skill shown: the model does not beat every naive baseline ({figures}).",
-            BY_MARGIN.format(rule=hardest) if by_margin else "",
-            target.remark(model),
-            _limit_of_the_test(detectable, np.array_equal(ours[lead], theirs[hardest][lead])),
-        ]
-    if provenance.lookahead or withheld:
+        sentences = [f"No skill shown: the model does not beat every naive baseline ({figures})."]
+        has_margin = needed[hardest][main_loss].mean() < their_loss.mean()
+        if has_margin and our_loss.mean() < their_loss.mean():
+            sentences.append(BY_MARGIN.format(rule=hardest))
         sentences.append(target.remark(model))
-    if provenance.assumptions and not provenance.lookahead:
-        sentences.append(f"This rests on your word that {' and '.join(provenance.assumptions)}.")
-    if provenance.unchecked:
-        sentences.insert(0, f"Not checked for look-ahead: {provenance.unchecked}.")
+        sentences.append(_limit_of_the_test(detectable, np.array_equal(our_loss, their_loss)))
+
     return Scores(
         model=metrics,
         intervals=target.intervals(model, lags) if intervals else {},
@@ -179,9 +189,9 @@ def judge(
         n_test=len(forecasts),
         p_value=p_value,
         skill=skill,
-        verdict=" ".join(filter(None, sentences)),
+        verdict=_with_caveats(sentences, provenance),
         pesaran_timmermann=target.independence(model, lags),
-        withheld="" if provenance.lookahead else withheld,
+        withheld=withheld,
         detectable=detectable,
     )
 
@@ -189,6 +199,16 @@ def judge(
 def lookahead_warning(switches: Sequence[str]) -> str:
     """The sentence that every output of a run with look-ahead starts with."""
     return f"LOOK-AHEAD ({', '.join(switches)}): nobody could have had this result on the day."
+
+
+def _with_caveats(sentences: list[str], provenance: Provenance) -> str:
+    """The verdict's sentences, with what could not be checked and what is taken on trust."""
+    sentences = [sentence for sentence in sentences if sentence]
+    if provenance.unchecked:
+        sentences.insert(0, f"Not checked for look-ahead: {provenance.unchecked}.")
+    if provenance.assumptions and not provenance.lookahead:
+        sentences.append(f"This rests on your word that {' and '.join(provenance.assumptions)}.")
+    return " ".join(sentences)
 
 
 def _limit_of_the_test(detectable: str, copies_baseline: bool) -> str:
@@ -208,9 +228,11 @@ def _too_good(ours: dict[str, np.ndarray], theirs: dict[str, dict[str, np.ndarra
 
 
 def _detectable(target: Target, ours: np.ndarray, theirs: np.ndarray, lags: int) -> str:
-    lead, chance = (POWER * standard_error(loss, lags) for loss in (theirs - ours, theirs))
-    if (np.isnan(lead) and np.isnan(chance)) or not theirs.any():
+    """The smallest edge over the daily loss `theirs` that the test would usually show, in words."""
+    edge = POWER * standard_error(theirs - ours, lags)
+    chance = POWER * standard_error(theirs, lags)
+    if (np.isnan(edge) and np.isnan(chance)) or not theirs.any():
         return ""
-    if np.isnan(lead):  # As when the model copies the baseline.
-        lead = np.sqrt(2) * chance  # That of forecasts which are unrelated to the baseline's.
-    return target.edge_in_words(Sensitivity(lead, chance, float(theirs.mean())))
+    if np.isnan(edge):  # As when the model copies the baseline.
+        edge = np.sqrt(2) * chance  # That of forecasts which are unrelated to the baseline's.
+    return target.edge_in_words(Sensitivity(edge, chance, float(theirs.mean())))
