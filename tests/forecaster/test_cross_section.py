@@ -66,13 +66,13 @@ def test_tested_and_live_scores_have_no_exposure_once_neutral(part, universe):
     live = result.predict().sort_values("ticker")["y_pred"].to_numpy()
     rows = nextbell.Rows.on(universe, np.array([len(universe) - 1]))
     assert np.abs((live - live.mean()) @ exposures(rows)).max() < 1e-4
-    exposures = [
+    to_size = [
         next(d.table for d in one.outcomes if d.title == "Exposure to styles").loc[
             "size", "exposure"
         ]
         for one in (plain, result)
     ]
-    assert exposures[0] > 0.9 and abs(exposures[1]) < 0.1
+    assert to_size[0] > 0.9 and abs(to_size[1]) < 0.1
 
 
 def test_a_model_learns_nothing_of_what_is_taken_out_of_its_labels(universe):

@@ -15,6 +15,7 @@ from nextbell.tuning.trials import plain_values
 
 RECEIPT = Path("wandb", "logged.txt")
 LONGEST_KEY = 40  # Windows allows 260 characters for a path, and W&B's own folders take 90.
+NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 
 
 @dataclass
@@ -68,26 +69,11 @@ class Wandb:
         except wandb.Error as error:
             raise UserError(f"The run is saved in {folder}, but W&B refused it: {error}") from error
         with run:
-            curves = [curve for curve in result.stages if curve.table.index.name == "epoch"]
-            for curve in curves:
-                run.define_metric(f"{curve.title}/*", step_metric="epoch")
-            for epoch in range(1, max((len(curve.table) for curve in curves), default=0) + 1):
-                point = {
-                    f"{curve.title}/{name}": value
-                    for curve in curves
-                    if epoch in curve.table.index
-                    for name, value in curve.table.loc[epoch].items()
-                }
-                run.log(point | {"epoch": epoch})
+            _log_training_curves(run, result)
             _log_trials(run, result)
             images = [wandb.Image(_png(figure)) for figure in figures.values()]
             run.log(dict(zip(media_keys(figures), images, strict=True)))
-            scores = result.scores
-            run.summary.update(
-                {**scores.model, "baselines": scores.baselines, "seconds": result.seconds}
-                | {key: getattr(scores, key) for key in ("n_test", "p_value", "skill", "verdict")}
-                | {"warnings": list(result.warnings)}
-            )
+            run.summary.update(_summary(result))
         write_text(folder / RECEIPT, self._receipt(result))
 
     def _receipt(self, result: Result) -> str:
@@ -95,11 +81,41 @@ class Wandb:
         return f"{job} {self.mode} {self.entity} {self.project}\n"
 
 
+def _summary(result: Result) -> dict[str, Any]:
+    scores = result.scores
+    return {
+        **scores.model,
+        "baselines": scores.baselines,
+        "seconds": result.seconds,
+        "n_test": scores.n_test,
+        "p_value": scores.p_value,
+        "skill": scores.skill,
+        "verdict": scores.verdict,
+        "warnings": list(result.warnings),
+    }
+
+
+def _log_training_curves(run: Any, result: Result) -> None:
+    """Each network's losses, as curves by epoch."""
+    curves = [curve for curve in result.stages if curve.table.index.name == "epoch"]
+    for curve in curves:
+        run.define_metric(f"{curve.title}/*", step_metric="epoch")
+    epochs = max((len(curve.table) for curve in curves), default=0)
+    for epoch in range(1, epochs + 1):
+        point = {}
+        for curve in curves:
+            if epoch in curve.table.index:
+                for name, value in curve.table.loc[epoch].items():
+                    point[f"{curve.title}/{name}"] = value
+        run.log(point | {"epoch": epoch})
+
+
 def _log_trials(run: Any, result: Result) -> None:
     """A search's trials, as a table and as a curve of the loss by trial."""
     import wandb
 
-    if (table := result.trials) is None:
+    table = result.trials
+    if table is None:
         return
     run.define_metric("trials/*", step_metric="trial")
     for number, trial in enumerate(result.searches[-1].rows):
@@ -114,12 +130,11 @@ def media_keys(titles: Iterable[str]) -> list[str]:
     """A distinct key for each figure. W&B names a file after it, so Windows must accept it."""
     keys: list[str] = []
     for title in titles:
-        name = " ".join(re.sub(r'[<>:"/\\|?*\x00-\x1f]', " ", title).split())[:LONGEST_KEY].strip(
-            " ."
-        )
-        keys.append(
-            f"figures/{name}" if f"figures/{name}" not in keys else f"figures/{name} {len(keys)}"
-        )
+        words = NOT_IN_FILE_NAMES.sub(" ", title).split()
+        key = "figures/" + " ".join(words)[:LONGEST_KEY].strip(" .")
+        if key in keys:
+            key += f" {len(keys)}"
+        keys.append(key)
     return keys
 
 

@@ -16,8 +16,10 @@ from nextbell.numerics.stats.seeds import Difference, SeededLoss
 DRAWS = 1000
 LEAST_BLOCKS = 10  # With fewer, a bootstrap says little about its tails.
 RIVALS = 25  # The best configurations, which each of the others is tested against.
+CHANGE = ["change", "low", "high"]  # The columns of a change in mean loss, with its interval.
 
 Pairs = Sequence[tuple[SeededLoss, SeededLoss]]  # Each configuration's loss, and a baseline's.
+Cells = dict[tuple[str, ...], list[str]]  # The names of configurations, by their settings.
 
 
 def skill_p_values(contests: Sequence[Pairs], lags: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +45,8 @@ def confidence_set(losses: Sequence[SeededLoss], lags: int) -> np.ndarray:
     """
     means = np.array([loss.by_date.mean() for loss in losses])
     ranked = [i for i in np.argsort(means) if np.isfinite(means[i]) and losses[i].measured]
-    inside, pairs = np.isfinite(means), len(ranked) * (len(ranked) - 1)
+    pairs = len(ranked) * (len(ranked) - 1)
+    inside = np.isfinite(means)
     for place, i in enumerate(ranked):
         tests = (Difference.between(losses[j], losses[i], lags) for j in ranked[:place][:RIVALS])
         inside[i] = not any(test.p_lower * pairs < LEVEL for test in tests)
@@ -57,19 +60,33 @@ def _against_baseline(pairs: Pairs, lags: int) -> tuple[np.ndarray, np.ndarray]:
     """
     tests = [Difference.between(ours.as_fitted(), theirs, lags) for ours, theirs in pairs]
     alone = np.array([test.p_lower for test in tests])
-    bound, dates = np.minimum(1, alone * len(alone)), len(pairs[0][0].by_date)
+    bound = np.minimum(1, alone * len(alone))
+    dates = len(pairs[0][0].by_date)
     testable = [i for i, test in enumerate(tests) if test.error > 0]
     if len(alone) == 1 or not testable or not _can_resample(dates, lags):
         return alone, bound
 
     # Each gain gets a standard error of 1. The bootstrap draws only dates, so the seeds' share of
     # that error is added as noise on the dates, which no two configurations have in common.
-    gains = np.column_stack(
-        [(pairs[i][1].by_date - pairs[i][0].by_date) / tests[i].error for i in testable]
-    )
+    differences = [theirs.by_date - ours.by_date for ours, theirs in pairs]
+    gains = np.column_stack([differences[i] / tests[i].error for i in testable])
     shares = np.array([tests[i].seeds_share for i in testable])
     gains += np.random.default_rng(0).standard_normal(gains.shape) * np.sqrt(dates * shares)
     statistics = -ndtri(alone[testable].clip(1e-15, 1 - 1e-15))
+    corrected = np.ones(len(alone))
+    corrected[testable] = _among_the_best(statistics, gains, lags)
+    return alone, np.clip(corrected, alone, bound)
+
+
+def _among_the_best(statistics: np.ndarray, gains: np.ndarray, lags: int) -> list[float]:
+    """For each statistic, the share of bootstrap draws in which the best of all reaches it.
+
+    Args:
+        statistics: (configurations,): each one's gain on the baseline, as a normal score.
+        gains: (dates, configurations): their daily gains, in standard errors of their means.
+        lags: How many dates in a row share a bar of their outcomes.
+    """
+    dates = len(gains)
     best = SPA(
         np.zeros(dates),
         gains.mean(axis=0) - gains - statistics,
@@ -85,19 +102,13 @@ def _against_baseline(pairs: Pairs, lags: int) -> tuple[np.ndarray, np.ndarray]:
     def critical(draws: int) -> float:
         return -float(best.critical_values(draws / DRAWS)["consistent"])
 
-    corrected = np.ones(len(alone))
-    corrected[testable] = [
-        (1 + bisect_left(range(1, DRAWS), -statistic, key=critical)) / DRAWS
-        for statistic in statistics
-    ]
-    return alone, np.clip(corrected, alone, bound)
+    # arch gives critical values but not its draws, so each statistic's place is found by bisection.
+    places = [bisect_left(range(1, DRAWS), -statistic, key=critical) for statistic in statistics]
+    return [(1 + place) / DRAWS for place in places]
 
 
-def _can_resample(rows: int, lags: int) -> bool:
-    return rows >= LEAST_BLOCKS * max(3, 2 * lags, block_length(rows, lags))
-
-
-CHANGE = ["change", "low", "high"]
+def _can_resample(dates: int, lags: int) -> bool:
+    return dates >= LEAST_BLOCKS * max(3, 2 * lags, block_length(dates, lags))
 
 
 def against_reference(losses: Mapping[str, SeededLoss], reference: str, lags: int) -> pd.DataFrame:
@@ -108,9 +119,9 @@ def against_reference(losses: Mapping[str, SeededLoss], reference: str, lags: in
     base = losses[reference]
     tests = {k: Difference.between(v, base, lags) for k, v in losses.items() if k != reference}
     table = pd.DataFrame(map(_change, tests.values()), list(tests), CHANGE, float)
-    told = [name for name in tests if base.measured and losses[name].measured]
-    p_values = holm(np.array([tests[name].p_value for name in told]))
-    return table.assign(p_holm=pd.Series(p_values, told, float))
+    measured = [name for name in tests if base.measured and losses[name].measured]
+    p_values = holm(np.array([tests[name].p_value for name in measured]))
+    return table.assign(p_holm=pd.Series(p_values, measured, float))
 
 
 def factor_effects(
@@ -119,42 +130,60 @@ def factor_effects(
     reference: Mapping[str, str],
     lags: int,
 ) -> pd.DataFrame:
-    """The `change` in mean loss from moving a `factor` from its `base` to another `level`.
+    """The change in mean loss from moving each swept key from one of its values to another.
 
-    `settings` has a row a configuration and a column a factor. A change is the mean over the
-    `pairs` of configurations that differ in nothing else. The base is the reference's level; in a
-    grid with holes, a level that never meets it is paired with the first level that it does meet.
+    A change is the mean over the pairs of configurations that differ in nothing else. It starts
+    from the reference's value. In a grid with holes, a value that never meets the reference's is
+    paired with the first value that it does meet.
+
+    Args:
+        losses: Each configuration's, by name.
+        settings: A row for each configuration, and a column for each swept key.
+        reference: The reference's value of each key.
+        lags: How many dates in a row share a bar of their outcomes.
+
+    Returns:
+        A row for each move: the key (`factor`), its new value (`level`), its old one (`base`), the
+        number of `pairs`, and the `change` with its interval from `low` to `high`.
     """
+
+    def mean_loss(cells: Cells, keys: list[tuple[str, ...]]) -> SeededLoss:
+        by_cell = [SeededLoss.mean([losses[name] for name in cells[key]], lags) for key in keys]
+        return SeededLoss.mean(by_cell, lags)
+
     rows = []
-    for factor in settings:
-        rest = settings.drop(columns=factor)
-        cells: dict[str, dict[tuple[str, ...], list[str]]] = {}
-        for name, level in settings[factor].items():
-            cells.setdefault(level, {}).setdefault(tuple(rest.loc[name]), []).append(name)
-        levels = sorted(cells, key=lambda name: (name != reference.get(factor), *_natural(name)))
-        for i, level in enumerate(levels):
-            base = next((other for other in levels[:i] if cells[other].keys() & cells[level]), None)
-            if base is None:
+    for key in settings:
+        cells = _cells(settings, key)
+        values = sorted(cells, key=lambda value: (value != reference.get(key), *_natural(value)))
+        for i, value in enumerate(values):
+            met = [other for other in values[:i] if cells[other].keys() & cells[value]]
+            if not met:
                 continue
-            pairs = [key for key in cells[level] if key in cells[base]]
-            ours, theirs = (
-                SeededLoss.mean(
-                    [SeededLoss.mean([losses[n] for n in side[key]], lags) for key in pairs], lags
-                )
-                for side in (cells[level], cells[base])
-            )
+            base = met[0]
+            pairs = [rest for rest in cells[value] if rest in cells[base]]
+            ours = mean_loss(cells[value], pairs)
+            theirs = mean_loss(cells[base], pairs)
             change = _change(Difference.between(ours, theirs, lags))
-            rows.append((factor, level, base, len(pairs), *change))
+            rows.append((key, value, base, len(pairs), *change))
     return pd.DataFrame(rows, columns=["factor", "level", "base", "pairs", *CHANGE])
+
+
+def _cells(settings: pd.DataFrame, key: str) -> dict[str, Cells]:
+    """For each value of the swept `key`, its configurations by the values of all other keys."""
+    others = settings.drop(columns=key)
+    cells: dict[str, Cells] = {}
+    for name, value in settings[key].items():
+        cells.setdefault(value, {}).setdefault(tuple(others.loc[name]), []).append(name)
+    return cells
 
 
 def _change(test: Difference) -> tuple[float, float, float]:
     return test.change, *test.interval
 
 
-def _natural(level: str) -> tuple[bool, float, str]:
+def _natural(value: str) -> tuple[bool, float, str]:
     """`none` first, then numbers by size, then words."""
     try:
-        return True, float(level), level
+        return True, float(value), value
     except ValueError:
-        return level != "none", np.inf, level
+        return value != "none", np.inf, value

@@ -1,4 +1,4 @@
-"""Which rows are tested, and what may be known when each fold is fitted."""
+"""Which dates are tested, and what may be known when each fold is fitted."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,9 +42,10 @@ class WalkForward(Storable):
             on the labels that have become known since. None leaves it alone until the next fit.
 
     Example:
-        ```python
-        WalkForward(test_start="2017-01-01", refit_every=63)
-        ```
+        >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))  # 400 bars
+        >>> folds = nextbell.WalkForward(test_fraction=0.25, refit_every=60).folds(universe)
+        >>> [(len(fold.train_rows), len(fold.test_rows)) for fold in folds]
+        [(300, 60), (360, 40)]
     """
 
     test_start: Any = None
@@ -55,14 +56,15 @@ class WalkForward(Storable):
     update_every: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        counts = {
+        counts: dict[str, object] = {
             "train_bars": self.train_bars,
             "step": self.step,
             "update_every": self.update_every,
         }
-        for key, value in (counts | {"refit_every": self.refit_every}).items():
-            whole = isinstance(value, int) and value >= 1
-            if not (whole or value is None or (key, value) == ("refit_every", "auto")):
+        if self.refit_every != "auto":
+            counts["refit_every"] = self.refit_every
+        for key, value in counts.items():
+            if value is not None and not (isinstance(value, int) and value >= 1):
                 raise UserError(f"split.{key}={value} must be a whole number of bars, 1 or more.")
         if not 0 < self.test_fraction < 1:
             raise UserError(f"split.test_fraction={self.test_fraction} must lie between 0 and 1.")
@@ -77,25 +79,30 @@ class WalkForward(Storable):
         return idle
 
     def folds(self, universe: Universe) -> list[Fold]:
-        """The folds in order of time, each with its rows to train on and its rows to test."""
+        """The folds in order of time, each with its dates to train on and its dates to test."""
         return self.folds_of(universe, self.test_rows(universe))
 
-    def folds_of(self, universe: Universe, rows: np.ndarray) -> list[Fold]:
-        """The folds that test these `rows`, which are positions in ascending order."""
+    def folds_of(self, universe: Universe, days: np.ndarray) -> list[Fold]:
+        """The folds that test these `days`, which are positions in ascending order."""
         folds = []
-        while len(rows):
-            due = rows[0] + (self.refit_after(rows[0]) or len(universe))
-            folds.append(Fold(self.train_rows(rows[0]), rows[rows < due], universe.issues[rows[0]]))
-            rows = rows[rows >= due]
+        while len(days):
+            first = days[0]
+            next_fit = first + (self.refit_after(first) or len(universe))
+            folds.append(
+                Fold(self.train_rows(first), days[days < next_fit], universe.issues[first])
+            )
+            days = days[days >= next_fit]
         return folds
 
     def train_rows(self, before: int) -> np.ndarray:
-        """The positions that a fit may learn from, when its first test row is at `before`."""
+        """The positions that a fit may learn from, when its first test date is at `before`."""
         return np.arange(max(0, before - (self.train_bars or before)), before)
 
     def refit_after(self, history: int) -> int | None:
         """How many bars a model fitted on this much history is used for."""
-        return max(252, history // 50) if isinstance(self.refit_every, str) else self.refit_every
+        if isinstance(self.refit_every, str):  # It is `auto`.
+            return max(252, history // 50)
+        return self.refit_every
 
     def update_rows(self, fitted_at: int, last: int) -> range:
         """The positions, up to `last`, at which a model fitted at `fitted_at` is updated."""
@@ -106,9 +113,8 @@ class WalkForward(Storable):
         """The positions of all the bars that are tested, in ascending order."""
         first = int(len(universe) * (1 - self.test_fraction))
         if self.test_start is not None:
-            first = int(
-                universe.dates.searchsorted(parse_date(self.test_start, "split.test_start"))
-            )
+            start = parse_date(self.test_start, "split.test_start")
+            first = int(universe.dates.searchsorted(start))
             if not 0 < first < len(universe):
                 raise UserError(f"split.test_start={self.test_start} is {_outside(universe)}")
         return np.arange(first, len(universe), self.step)
@@ -120,23 +126,32 @@ class Origins(WalkForward):
 
     Args:
         dates: The last bar on or before each is tested. Without them, it is a `WalkForward`.
+
+    Example:
+        >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))
+        >>> origin = f"{prices.index[350]:%Y-%m-%d}"
+        >>> nextbell.Origins(dates=[origin]).test_rows(universe).tolist()
+        [350]
     """
 
     dates: list[Any] | None = None
 
     def idle_parameters(self) -> dict[str, str]:
-        replaced = ("test_start", "test_fraction", "step") if self.dates else ()
-        reason = "split.dates says which dates are tested"
-        return super().idle_parameters() | dict.fromkeys(replaced, reason)
+        idle = super().idle_parameters()
+        if self.dates:
+            for key in ("test_start", "test_fraction", "step"):
+                idle[key] = "split.dates says which dates are tested"
+        return idle
 
     def test_rows(self, universe: Universe) -> np.ndarray:
         if not self.dates:
             return super().test_rows(universe)
         dates = pd.DatetimeIndex([parse_date(date, "split.dates") for date in self.dates])
-        if stray := [d for d in dates if not universe.dates[0] < d <= universe.dates[-1]]:
-            raise UserError(
-                f"The origin {stray[0]:%Y-%m-%d} in split.dates is {_outside(universe)}"
-            )
+        for date in dates:
+            if not universe.dates[0] < date <= universe.dates[-1]:
+                raise UserError(
+                    f"The origin {date:%Y-%m-%d} in split.dates is {_outside(universe)}"
+                )
         return np.unique(universe.dates.normalize().searchsorted(dates, "right") - 1)
 
 

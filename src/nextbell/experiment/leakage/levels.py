@@ -15,15 +15,18 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance
 from nextbell.forecaster.chain import Forecaster
 
-CHECKED = 5000  # Samples.
+CHECKED = 5000  # The latest samples, whose inputs are compared.
+UNCHANGED = 0.97  # The share of them on which an input must stay. A tie may round either way.
 FEW_UNQUOTED = 0.01  # The share of samples that may lack a quote.
-FACTORS = (4.0, 0.5, 16.0)  # Powers of 2 round nothing.
+MULTIPLIERS = (4.0, 0.5, 16.0)  # Powers of 2 round nothing.
 
 
 def check_levels(fitted: Forecaster, past: Universe) -> Provenance:
     """No verdict, if the levels hold the future and rescaling each stock changes an input."""
     names = level_readers(fitted, past, fitted.learn_rows_)
-    return Provenance(withheld=in_words(names, past) if names else "")
+    if not names:
+        return Provenance()
+    return Provenance(withheld=in_words(names, past))
 
 
 def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) -> list[str]:
@@ -35,27 +38,27 @@ def level_readers(chain: Forecaster, universe: Universe, samples: np.ndarray) ->
     by_history = bool(with_code(Code.LEVELS_HOLD_FUTURE, universe.warnings))
     if not (by_history or _unquoted(universe)):
         return []
-    factors = cycle(FACTORS)
+    multipliers = cycle(MULTIPLIERS)
 
     def rescaled(market: Market) -> Market:
-        factor = next(factors)
-        scale = Scale(factor, 1.0 if by_history else 1 / factor)
+        multiplier = next(multipliers)
+        scale = Scale(multiplier, 1.0 if by_history else 1 / multiplier)
         return replace(market, bars=scale.applied_to(market.bars))
 
     rows = np.sort(samples)[-CHECKED:]
     as_given = replace(universe, quoted_levels=False)
-    ours, theirs = (
-        chain.inputs_.unscaled(data, universe.sample_days[rows[0]]).rows(rows)
-        for data in (as_given, as_given.with_markets(rescaled))
-    )
+    first_day = universe.sample_days[rows[0]]
+    ours = chain.inputs_.unscaled(as_given, first_day).rows(rows)
+    theirs = chain.inputs_.unscaled(as_given.with_markets(rescaled), first_day).rows(rows)
     same = np.isclose(ours.values, theirs.values, rtol=1e-3, atol=1e-5, equal_nan=True).mean(axis=0)
-    return [name for name, share in zip(ours.names, same, strict=True) if share < 0.97]
+    return [name for name, share in zip(ours.names, same, strict=True) if share < UNCHANGED]
 
 
 def in_words(names: list[str], universe: Universe) -> str:
     """Why the inputs `names` get no verdict, as a clause."""
     readers = ", ".join(names[:5])
-    if not (tickers := _unquoted(universe)):
+    tickers = _unquoted(universe)
+    if not tickers:
         return f"the prices' levels hold the future, and are read by {readers}"
     return (
         f"the prices of {listing(tickers, 3)} are adjusted for later splits, so their levels hold "

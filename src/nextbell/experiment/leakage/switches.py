@@ -39,6 +39,241 @@ from nextbell.targets.metrics import Metric
 from nextbell.targets.tables import Columns
 
 
+def rewrite(setup: Setup) -> Setup:
+    """`setup` with its switches applied. Without any, it is returned as it is."""
+    on = setup.lookahead
+    if not on:
+        return setup
+
+    universe = setup.universe
+    if "membership" in on:
+        universe = replace(universe, members=np.tile(universe.members[-1], (len(universe), 1)))
+    if "revisions" in on:
+        universe = _with_sides(universe, lambda side: side.revised or side)
+    if "release_dates" in on:
+        universe = _with_sides(universe, _unlagged)
+
+    forecaster = Peeking.of(setup.forecaster, universe, on)
+    if "label" in on:
+        closes = forecaster.input_chain().filtered_closes()
+        forecaster.target = Relabelled(forecaster.target, closes=closes)
+    if "same_day" in on:
+        forecaster.target = Relabelled(forecaster.target, earlier=forecaster.target.reach)
+
+    split = setup.split
+    if "shuffle" in on:
+        # As with any split, a sweep's seeds share their test rows, so they can be compared.
+        split = Shuffled(split=split, seed=0)
+    if "test_filter" in on:
+        if not universe.single:
+            raise UserError("lookahead=[test_filter] drops dates, so it needs a single market.")
+        row_filter = forecaster.row_filter or RowFilter()
+        split = Filtered(split=split, row_filter=row_filter, update_every=split.update_every)
+    return replace(setup, universe=universe, forecaster=forecaster, split=split)
+
+
+def _with_sides(universe: Universe, change: Callable[[Side], Side]) -> Universe:
+    return universe.replacing_side({name: change(side) for name, side in universe.side.items()})
+
+
+def _unlagged(side: Side) -> Side:
+    order = np.argsort(side.describes, kind="stable")
+    describes = side.describes[order]
+    return replace(side, records=side.records.iloc[order].set_axis(describes), describes=describes)
+
+
+# Stages that are fitted on all the data
+
+
+class Peeking(Forecaster):
+    """A forecaster that fits some stages on all the data, whatever past it is handed.
+
+    Attributes:
+        whole: All the data, the test span's included.
+        on: The switches, of which `denoiser`, `scaler` and `feature_selector` concern it.
+    """
+
+    whole: Universe
+    on: tuple[str, ...]
+
+    @classmethod
+    def of(cls, forecaster: Forecaster, whole: Universe, on: tuple[str, ...]) -> Self:
+        """`forecaster` with these switches."""
+        params = forecaster.get_params(deep=False)
+        if "denoiser" in on:
+            closes = [market.close.to_numpy() for market in whole.markets.values()]
+            params["features"] = named(params["features"])
+            for key in ("features", "model"):
+                params[key] = with_whole_decompositions(params[key], closes)
+        peeking = cls(**params).using(forecaster.cache)
+        peeking.whole = whole
+        peeking.on = on
+        return peeking
+
+    def fresh(self) -> Self:
+        copy = super().fresh()
+        copy.whole = self.whole
+        copy.on = self.on
+        return copy
+
+    def input_chain(self) -> "PeekingInputs":
+        return PeekingInputs(**vars(super().input_chain()), forecaster=self)
+
+
+@dataclass(eq=False, kw_only=True)
+class PeekingInputs(InputChain):
+    """The stages before a `Peeking` forecaster's model. Each fit asks whether its switch is on."""
+
+    forecaster: Peeking
+
+    def filtered_closes(self) -> dict[str, pd.Series]:
+        """Each instrument's closes, denoised as a whole; by EEMD if the run has no denoiser."""
+        denoiser = self._whole_denoiser()
+        closes = self._closes().items()
+        return {name: denoiser.transform(close).fillna(close) for name, close in closes}
+
+    def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
+        if "denoiser" in self.forecaster.on:
+            return self._whole_denoiser()
+        return super().fit_denoiser(denoiser, training)
+
+    def fit_scaler(self, unscaled: LazyFrame, training: Training) -> Scaler:
+        if "scaler" in self.forecaster.on:
+            unscaled, training = self._everything(training)
+        return super().fit_scaler(unscaled, training)
+
+    def fit_selector(self, unscaled: LazyFrame, training: Training, task: Task) -> Selector | None:
+        if "feature_selector" in self.forecaster.on:
+            unscaled, training = self._everything(training)
+        return super().fit_selector(unscaled, training, task)
+
+    def _closes(self) -> dict[str, pd.Series]:
+        markets = self.forecaster.whole.markets
+        return {name: market.close.rename(name) for name, market in markets.items()}
+
+    def _whole_denoiser(self) -> Denoiser:
+        from nextbell.denoise.eemd import Eemd  # It imports numba.
+
+        denoiser = self.forecaster.denoiser or Eemd()
+        closes = self._closes()
+        if isinstance(denoiser, TrailingFilter):
+            return self.cached_fit(WholeSeries(denoiser), closes, fit=WholeSeries.fit_all)
+        return self.cached_fit(denoiser, max(closes.values(), key=len))
+
+    def _everything(self, training: Training) -> tuple[LazyFrame, Training]:
+        universe = self.forecaster.whole
+        whole = self.forecaster.plan(universe, np.arange(len(universe)))
+        return self.unscaled(universe), replace(whole, learn=whole.everything, valid=training.valid)
+
+
+def with_whole_decompositions(value: Any, closes: list[np.ndarray]) -> Any:
+    """A copy of a stage, or of a dict of stages, in which every decomposition looks ahead.
+
+    Args:
+        value: A parameter of a forecaster, such as its `features` or its `model`.
+        closes: All the closes of each instrument, the test span's included.
+    """
+    if isinstance(value, Decomposition):
+        return WholeDecomposition(value, closes)
+    if isinstance(value, dict):
+        return {key: with_whole_decompositions(item, closes) for key, item in value.items()}
+    if isinstance(value, Stage):
+        parameters = with_whole_decompositions(value.get_params(deep=False), closes)
+        return copy(value).set_params(**parameters)
+    return value
+
+
+class WholeDecomposition(Decomposition):
+    """Answers for a window with the same bars of its whole series' components.
+
+    A window is recognised by its closes. One that is in no series, such as a live forecast's, has
+    no future to look at, and is decomposed on its own.
+
+    Args:
+        decomposition: The method.
+        closes: All the closes of each instrument.
+    """
+
+    def __init__(self, decomposition: Decomposition, closes: list[np.ndarray]) -> None:
+        self.decomposition = decomposition
+        self.closes = closes
+        self.window = decomposition.window
+
+    @property
+    def names(self) -> list[str]:
+        return self.decomposition.names
+
+    def check_parameters(self) -> None:
+        self.decomposition.check_parameters()
+
+    def tails(self, windows: np.ndarray, points: int, cache: Cache | None = None) -> np.ndarray:
+        self.check_parameters()
+        places = [self._places.get(_key(window), (-1, 0)) for window in windows]
+        series, ends = np.reshape(places, (-1, 2)).T
+        tails = np.empty((len(windows), len(self.names), points))
+        tails[series < 0] = self.decomposition.tails(windows[series < 0], points, cache)
+        for number in np.unique(series[series >= 0]):
+            bars = ends[series == number, None] + np.arange(-points, 0)
+            components = self._components(self.closes[number], cache)
+            tails[series == number] = components[:, bars].transpose(1, 0, 2)
+        return tails
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_places"}
+
+    def _components(self, close: np.ndarray, cache: Cache | None) -> np.ndarray:
+        def split() -> np.ndarray:
+            return self.decomposition.checked_split(close[None])[0]
+
+        if not cache:
+            return split()
+        return cache.get(type(self).__name__, fingerprint(self.decomposition, close), split)
+
+    @cached_property
+    def _places(self) -> dict[bytes, tuple[int, int]]:
+        """For each window of the series, which series it is in and the bar after its last."""
+        return {
+            _key(window): (number, start + self.window)
+            for number, close in enumerate(self.closes)
+            if len(close) >= self.window
+            for start, window in enumerate(sliding_window_view(close, self.window))
+        }
+
+
+def _key(window: np.ndarray) -> bytes:
+    return blake2b(window.astype(float).tobytes(), digest_size=16).digest()
+
+
+@dataclass(eq=False, repr=False)
+class WholeSeries(Denoiser):
+    """Applies a two-sided filter to all of each instrument's closes at once, which is look-ahead.
+
+    Args:
+        denoiser: The filter. Its window becomes the whole series.
+    """
+
+    denoiser: TrailingFilter
+
+    def fit_all(self, closes: dict[str, pd.Series]) -> Self:
+        """Filter each series, by the name that `transform` will find on its closes."""
+        self.filtered_ = {}
+        for name, close in sorted(closes.items(), key=lambda item: len(item[1])):
+            if len(close) >= self.denoiser.window or len(closes) == 1:
+                self.denoiser_ = clone(self.denoiser).set_params(window=len(close)).fit(close)
+                close = pd.Series(self.denoiser_.filtered(close.to_numpy()[None])[0], close.index)
+            self.filtered_[name] = close
+        return self
+
+    def transform(self, close: pd.Series) -> pd.Series:
+        return self.filtered_[str(close.name)].reindex(close.index).fillna(close)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return self.denoiser_.diagnostics()
+
+
+# Labels that look ahead
+
+
 class Relabelled(Target):
     """Takes labels and truth from other closes, or from some bars earlier.
 
@@ -56,7 +291,8 @@ class Relabelled(Target):
         self.target = target
         self.closes = closes
         self.earlier = earlier
-        self.horizon, self.delay = target.horizon, target.delay
+        self.horizon = target.horizon
+        self.delay = target.delay
 
     @property
     def task(self) -> Task:
@@ -103,228 +339,16 @@ class Relabelled(Target):
         return self.target.metrics(table)
 
     def _seen(self, market: Market) -> Market:
+        """The market with the closes that the labels are taken from."""
         bars = market.bars
         if self.closes is not None:
-            bars = bars.assign(
-                close=self.closes[market.name].reindex(bars.index).fillna(market.close)
-            )
+            close = self.closes[market.name].reindex(bars.index).fillna(market.close)
+            bars = bars.assign(close=close)
         earlier = np.maximum(np.arange(len(bars)) - self.earlier, 0)
         return replace(market, bars=bars.iloc[earlier].set_axis(bars.index))
 
 
-def with_whole_decompositions(value: Any, closes: list[np.ndarray]) -> Any:
-    """A copy of a stage, or of a dict of stages, in which every decomposition looks ahead.
-
-    Args:
-        value: A parameter of a forecaster, such as its `features` or its `model`.
-        closes: All the closes of each instrument, the test span's included.
-    """
-    if isinstance(value, Decomposition):
-        return WholeDecomposition(value, closes)
-    if isinstance(value, dict):
-        return {key: with_whole_decompositions(item, closes) for key, item in value.items()}
-    if isinstance(value, Stage):
-        parameters = with_whole_decompositions(value.get_params(deep=False), closes)
-        return copy(value).set_params(**parameters)
-    return value
-
-
-class WholeDecomposition(Decomposition):
-    """Answers for a window with the same bars of its whole series' components.
-
-    A window is recognised by its closes. One that is in no series, such as a live forecast's, has
-    no future to look at, and is decomposed on its own.
-
-    Args:
-        decomposition: The method.
-        closes: All the closes of each instrument.
-    """
-
-    def __init__(self, decomposition: Decomposition, closes: list[np.ndarray]) -> None:
-        self.decomposition = decomposition
-        self.closes = closes
-        self.window = decomposition.window
-
-    @property
-    def names(self) -> list[str]:
-        return self.decomposition.names
-
-    def check_parameters(self) -> None:
-        self.decomposition.check_parameters()
-
-    def tails(self, windows: np.ndarray, points: int, cache: Cache | None = None) -> np.ndarray:
-        self.check_parameters()
-        series, ends = np.reshape([self._places.get(_key(w), (-1, 0)) for w in windows], (-1, 2)).T
-        tails = np.empty((len(windows), len(self.names), points))
-        tails[series < 0] = self.decomposition.tails(windows[series < 0], points, cache)
-        for number in np.unique(series[series >= 0]):
-            bars = ends[series == number, None] + np.arange(-points, 0)
-            components = self._components(self.closes[number], cache)
-            tails[series == number] = components[:, bars].transpose(1, 0, 2)
-        return tails
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_places"}
-
-    def _components(self, close: np.ndarray, cache: Cache | None) -> np.ndarray:
-        def split() -> np.ndarray:
-            return self.decomposition.checked_split(close[None])[0]
-
-        if not cache:
-            return split()
-        return cache.get(type(self).__name__, fingerprint(self.decomposition, close), split)
-
-    @cached_property
-    def _places(self) -> dict[bytes, tuple[int, int]]:
-        """For each window of the series, which series it is in and the bar after its last."""
-        return {
-            _key(window): (number, start + self.window)
-            for number, close in enumerate(self.closes)
-            if len(close) >= self.window
-            for start, window in enumerate(sliding_window_view(close, self.window))
-        }
-
-
-def _key(window: np.ndarray) -> bytes:
-    return blake2b(window.astype(float).tobytes(), digest_size=16).digest()
-
-
-class WholeSeries(Denoiser):
-    """Applies a two-sided filter to all of each instrument's closes at once, which is look-ahead.
-
-    Args:
-        denoiser: The filter. Its window becomes the whole series.
-    """
-
-    def __init__(self, denoiser: TrailingFilter) -> None:
-        self.denoiser = denoiser
-
-    def fit_all(self, closes: dict[str, pd.Series]) -> Self:
-        """Filter each series, by the name that `transform` will find on its closes."""
-        self.filtered_ = {}
-        for name, close in sorted(closes.items(), key=lambda item: len(item[1])):
-            if len(close) >= self.denoiser.window or len(closes) == 1:
-                self.denoiser_ = clone(self.denoiser).set_params(window=len(close)).fit(close)
-                close = pd.Series(self.denoiser_.filtered(close.to_numpy()[None])[0], close.index)
-            self.filtered_[name] = close
-        return self
-
-    def transform(self, close: pd.Series) -> pd.Series:
-        return self.filtered_[str(close.name)].reindex(close.index).fillna(close)
-
-    def diagnostics(self) -> list[Diagnostic]:
-        return self.denoiser_.diagnostics()
-
-
-class Peeking(Forecaster):
-    """Fits the stages named in `on` on the `whole` universe, whatever past it is handed."""
-
-    whole: Universe
-    on: tuple[str, ...]
-
-    @classmethod
-    def of(cls, forecaster: Forecaster, whole: Universe, on: tuple[str, ...]) -> Self:
-        """`forecaster` with these switches."""
-        params = forecaster.get_params(deep=False)
-        if "denoiser" in on:
-            closes = [market.close.to_numpy() for market in whole.markets.values()]
-            params["features"] = named(params["features"])
-            for key in ("features", "model"):
-                params[key] = with_whole_decompositions(params[key], closes)
-        peeking = cls(**params).using(forecaster.cache)
-        peeking.whole, peeking.on = whole, on
-        return peeking
-
-    def fresh(self) -> Self:
-        copy = super().fresh()
-        copy.whole, copy.on = self.whole, self.on
-        return copy
-
-    def input_chain(self) -> "PeekingInputs":
-        return PeekingInputs(**vars(super().input_chain()), forecaster=self)
-
-
-@dataclass(eq=False, kw_only=True)
-class PeekingInputs(InputChain):
-    """The stages of a `Peeking` forecaster."""
-
-    forecaster: Peeking
-
-    def filtered_closes(self) -> dict[str, pd.Series]:
-        """Each instrument's closes, denoised as a whole; by EEMD if the run has no denoiser."""
-        denoiser = self._whole_denoiser()
-        closes = self._closes().items()
-        return {name: denoiser.transform(close).fillna(close) for name, close in closes}
-
-    def fit_denoiser(self, denoiser: Denoiser, training: Training) -> Denoiser:
-        if "denoiser" in self.forecaster.on:
-            return self._whole_denoiser()
-        return super().fit_denoiser(denoiser, training)
-
-    def fit_scaler(self, unscaled: LazyFrame, training: Training) -> Scaler:
-        if "scaler" in self.forecaster.on:
-            unscaled, training = self._everything(training)
-        return super().fit_scaler(unscaled, training)
-
-    def fit_selector(self, unscaled: LazyFrame, training: Training, task: Task) -> Selector | None:
-        if "feature_selector" in self.forecaster.on:
-            unscaled, training = self._everything(training)
-        return super().fit_selector(unscaled, training, task)
-
-    def _closes(self) -> dict[str, pd.Series]:
-        markets = self.forecaster.whole.markets
-        return {name: market.close.rename(name) for name, market in markets.items()}
-
-    def _whole_denoiser(self) -> Denoiser:
-        from nextbell.denoise.eemd import Eemd  # It imports numba.
-
-        denoiser, closes = self.forecaster.denoiser or Eemd(), self._closes()
-        if isinstance(denoiser, TrailingFilter):
-            return self.cached_fit(WholeSeries(denoiser), closes, fit=WholeSeries.fit_all)
-        return self.cached_fit(denoiser, max(closes.values(), key=len))
-
-    def _everything(self, training: Training) -> tuple[LazyFrame, Training]:
-        universe = self.forecaster.whole
-        whole = self.forecaster.plan(universe, np.arange(len(universe)))
-        return self.unscaled(universe), replace(whole, learn=whole.everything, valid=training.valid)
-
-
-def rewrite(setup: Setup) -> Setup:
-    """`setup` with its switches applied. Without any, it is returned as it is."""
-    on, universe, split = setup.lookahead, setup.universe, setup.split
-    if not on:
-        return setup
-    if "membership" in on:
-        universe = replace(universe, members=np.tile(universe.members[-1], (len(universe), 1)))
-    if "revisions" in on:
-        universe = _with_sides(universe, lambda side: side.revised or side)
-    if "release_dates" in on:
-        universe = _with_sides(universe, _unlagged)
-    forecaster = Peeking.of(setup.forecaster, universe, on)
-    if "label" in on:
-        closes = forecaster.input_chain().filtered_closes()
-        forecaster.target = Relabelled(forecaster.target, closes=closes)
-    if "same_day" in on:
-        forecaster.target = Relabelled(forecaster.target, earlier=forecaster.target.reach)
-    if "shuffle" in on:
-        # As with any split, a sweep's seeds share their test rows, so they can be compared.
-        split = Shuffled(split=split, seed=0)
-    if "test_filter" in on:
-        if not universe.single:
-            raise UserError("lookahead=[test_filter] drops dates, so it needs a single market.")
-        row_filter = forecaster.row_filter or RowFilter()
-        split = Filtered(split=split, row_filter=row_filter, update_every=split.update_every)
-    return replace(setup, universe=universe, forecaster=forecaster, split=split)
-
-
-def _with_sides(universe: Universe, change: Callable[[Side], Side]) -> Universe:
-    return universe.replacing_side({name: change(side) for name, side in universe.side.items()})
-
-
-def _unlagged(side: Side) -> Side:
-    order = np.argsort(side.describes, kind="stable")
-    describes = side.describes[order]
-    return replace(side, records=side.records.iloc[order].set_axis(describes), describes=describes)
+# Splits that look ahead
 
 
 @dataclass(kw_only=True)
@@ -341,8 +365,8 @@ class Shuffled(WalkForward):
 
     def folds(self, universe: Universe) -> list[Fold]:
         count = sum(len(fold.test_rows) for fold in self.split.folds(universe))
-        rows = np.random.default_rng(self.seed).permutation(len(universe))
-        return [Fold(rows[count:], np.sort(rows[:count]), universe.issues[-1])]
+        days = np.random.default_rng(self.seed).permutation(len(universe))
+        return [Fold(days[count:], np.sort(days[:count]), universe.issues[-1])]
 
 
 @dataclass(kw_only=True)
