@@ -207,7 +207,8 @@ def yahoo(monkeypatch):
     monkeypatch.setattr(
         yfinance, "Ticker", lambda t: SimpleNamespace(history=lambda **_: history(t))
     )
-    monkeypatch.setattr(yahoo_download, "time", SimpleNamespace(sleep=state.waits.append))
+    stand_in = SimpleNamespace(sleep=state.waits.append, time=time.time)
+    monkeypatch.setattr(yahoo_download, "time", stand_in)
     return state
 
 

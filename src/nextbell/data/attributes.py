@@ -32,7 +32,7 @@ def table_of(values: np.ndarray, dates: pd.Index, tickers: Sequence[str]) -> pd.
 
 
 def for_tickers(table: pd.DataFrame, tickers: Sequence[str]) -> pd.DataFrame:
-    """An attribute with a column for each of `tickers`."""
+    """An attribute's table with a column for each of `tickers`; NaN for one that it lacks."""
     if list(table.columns) == [EVERYONE]:
         return table_of(np.repeat(table.to_numpy(), len(tickers), axis=1), table.index, tickers)
     return _on(table, table.index, tickers)
@@ -51,26 +51,37 @@ def continued(
         new = newer.get(name, newer.get(reserved_name(name), old.iloc[:0]))
         shared = list(old.columns) == list(new.columns) == [EVERYONE]
         columns = [EVERYONE] if shared else list(tickers)
-        before, after = (_on(for_tickers(own, columns), dates, columns) for own in (old, new))
-        if name not in DAILY and dates[-1] > old.index[-1]:
-            before = before.iloc[
-                np.minimum(np.arange(len(dates)), (dates <= old.index[-1]).sum() - 1)
-            ]
-        joined = np.isin(columns, old.columns) | (list(old.columns) == [EVERYONE])
-        renewed = dates.isin(new.index)[:, None] & ((dates >= old.index[-1])[:, None] | ~joined)
-        days = np.flatnonzero(renewed.any(axis=1))
-        values, later = before.to_numpy(), after.to_numpy()[days]
-        values = values.astype(np.result_type(values, later))
-        # A source that covers only some tickers says nothing of the others.
-        covered = after.notna().any().to_numpy()
-        values[days] = np.where(renewed[days] & covered, later, values[days])
-        tables[name] = table_of(values, dates, columns)
+        tables[name] = table_of(_continued(name, old, new, dates, columns), dates, columns)
     return tables
+
+
+def _continued(
+    name: str, old: pd.DataFrame, new: pd.DataFrame, dates: pd.DatetimeIndex, columns: list[str]
+) -> np.ndarray:
+    """(dates, columns): one attribute's `old` values, and then its `new` ones."""
+    before = _on(for_tickers(old, columns), dates, columns)
+    after = _on(for_tickers(new, columns), dates, columns)
+    last = old.index[-1]
+    if name not in DAILY and dates[-1] > last:
+        last_day = (dates <= last).sum() - 1
+        before = before.iloc[np.minimum(np.arange(len(dates)), last_day)]
+    # A ticker that the run did not have takes the newer values on all dates.
+    in_run = np.isin(columns, old.columns) | (list(old.columns) == [EVERYONE])
+    renewed = dates.isin(new.index)[:, None] & ((dates >= last)[:, None] | ~in_run)
+    days = np.flatnonzero(renewed.any(axis=1))
+    later = after.to_numpy()[days]
+    values = before.to_numpy()
+    values = values.astype(np.result_type(values, later))
+    # A source that covers only some tickers says nothing of the others.
+    covered = after.notna().any().to_numpy()
+    values[days] = np.where(renewed[days] & covered, later, values[days])
+    return values
 
 
 def _on(table: pd.DataFrame, dates: pd.Index, tickers: Sequence[str]) -> pd.DataFrame:
     if list(table.columns) == list(tickers) and table.index.equals(dates):
         return table
-    rows, columns = table.index.get_indexer(dates), table.columns.get_indexer(list(tickers))
+    rows = table.index.get_indexer(dates)
+    columns = table.columns.get_indexer(list(tickers))
     padded = np.pad(table.to_numpy(), (0, 1), constant_values=np.nan)  # Position -1 is unknown.
     return table_of(padded[np.ix_(rows, columns)], dates, tickers)

@@ -1,4 +1,4 @@
-"""A choice of samples from a universe, and values for each of them."""
+"""A choice of samples from a universe, values for each, and the runs of bars that hold them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +13,9 @@ from numpy.typing import ArrayLike
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 
+# Days without a bar after which a stock's history starts anew: what it returns at is no bar's move.
+LONGEST_GAP = 250
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -25,9 +28,10 @@ class Rows:
         numbers: Their numbers in it. For a single market, they are the positions of their bars.
 
     Example:
-        ```python
-        rose_today = rows.at(lambda market: market.close.diff() > 0)
-        ```
+        >>> bars = pd.DataFrame({"close": [10.0, 11, 9]}, pd.bdate_range("2024-01-02", periods=3))
+        >>> rows = nextbell.Rows.on(nextbell.Market.of(bars), days=np.array([1, 2]))
+        >>> rows.at(lambda market: market.close.diff() > 0).tolist()
+        [True, False]
     """
 
     universe: Universe
@@ -37,9 +41,9 @@ class Rows:
     def on(cls, market: Market | Universe, days: np.ndarray | None = None) -> Self:
         """All samples on `days`, which are positions on the clock; by default, on every day."""
         universe = Universe.of(market)
-        return cls(
-            universe, universe.samples_on(np.arange(len(universe)) if days is None else days)
-        )
+        if days is None:
+            days = np.arange(len(universe))
+        return cls(universe, universe.samples_on(days))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -78,7 +82,8 @@ class Rows:
 
     def at_own_bars(self, compute: Callable[[Market], ArrayLike]) -> np.ndarray:
         """As `at`, but the market has only its own bars, as it does for a feature set."""
-        markets, bar_days = list(self.universe.markets.values()), self.universe.bar_days
+        markets = list(self.universe.markets.values())
+        bar_days = self.universe.bar_days
         return self._gathered(
             (np.asarray(compute(markets[i]))[bar_days[i].searchsorted(days)], places)
             for i, days, places in self._by_instrument()
@@ -95,7 +100,8 @@ class Rows:
         return self.universe.ticker_column(self.instruments)
 
     def _by_instrument(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        days, order = self.days, np.argsort(self.instruments, kind="stable")
+        days = self.days
+        order = np.argsort(self.instruments, kind="stable")
         instruments, starts = np.unique(self.instruments[order], return_index=True)
         for instrument, places in zip(instruments, np.split(order, starts[1:]), strict=False):
             yield instrument, days[places], places
@@ -109,10 +115,6 @@ class Rows:
             values = values.astype(np.result_type(values.dtype, own.dtype), copy=False)
             values[places] = own
         return values
-
-
-# Days without a bar after which a stock's history starts anew: what it returns at is no bar's move.
-LONGEST_GAP = 250
 
 
 class History(NamedTuple):

@@ -30,6 +30,13 @@ class Side:
         revised: The series as last revised, which nobody had on the day. No forecast reads it,
             unless the switch `revisions` puts it in this one's place.
         ticker: The member of a universe whose own records these are.
+
+    Example:
+        >>> known = pd.to_datetime(["2024-01-10", "2024-02-10"], utc=True)
+        >>> records = pd.DataFrame({"rate": [5.0, 5.5]}, known)
+        >>> side = nextbell.Side(records, describes=known, max_age=pd.Timedelta(days=40))
+        >>> side.latest(pd.to_datetime(["2024-01-09", "2024-02-09"], utc=True))["rate"].tolist()
+        [nan, 5.0]
     """
 
     records: pd.DataFrame
@@ -95,7 +102,7 @@ class Side:
         return replace(self.of_ticker(name), ticker=None)
 
     def latest(self, times: pd.DatetimeIndex) -> pd.DataFrame:
-        """Each numeric column's last known value at each of `times`; NaN once it is too old."""
+        """(times, columns): each column's last known value at `times`; NaN once it is too old."""
         values = self.records.to_numpy(dtype=float)
         # Row 0 stands for "nothing known yet".
         values = np.vstack([np.full((1, values.shape[1]), np.nan), values])
@@ -123,11 +130,13 @@ class Source(Storable):
     """Where a `Side` comes from. A subclass needs only `load`.
 
     Example:
-        >>> @dataclass
-        ... class Weather(Source):
+        >>> class Weather(nextbell.Source):
         ...     def load(self, data_dir, refresh=False):
-        ...         records = pd.read_parquet(data_dir / "weather.parquet")  # By UTC time known.
-        ...         return Side(records, records.index, pd.Timedelta(days=2))
+        ...         known = pd.to_datetime(["2024-01-10 06:00", "2024-01-11 06:00"], utc=True)
+        ...         records = pd.DataFrame({"rain": [0.0, 4.2]}, known)
+        ...         return nextbell.Side(records, known.normalize(), pd.Timedelta(days=2))
+        >>> Weather().load(data_dir=".").records["rain"].tolist()
+        [0.0, 4.2]
     """
 
     def load(self, data_dir: Path, refresh: bool = False) -> Side:

@@ -32,8 +32,10 @@ def _parts(text: str) -> tuple[str, str]:
     code = re.sub(r"^['$]+(?=.)", "", unicodedata.normalize("NFKC", text).strip().casefold())
     exchange = ""
     for form in _FORMS:
-        if (match := form.fullmatch(code)) and match["mark"] in _EXCHANGES:
-            code, exchange = match["code"], _EXCHANGES[match["mark"]]
+        match = form.fullmatch(code)
+        if match and match["mark"] in _EXCHANGES:
+            code = match["code"]
+            exchange = _EXCHANGES[match["mark"]]
             break
     code = re.sub(r"^0+(?=.)|(?<=.)\.$|(?<=\d)\.0$", "", code)
     return re.sub(r"(?<=\w)[-/_ ](?=[a-z]{1,2}$)", ".", code), exchange
@@ -66,12 +68,15 @@ def matches(names: Iterable[object], tickers: Iterable[str]) -> dict[str, str]:
     `aapl.us` is `AAPL` too, unless either side holds the code under two exchanges, as it may
     `SH000001` and `SZ000001`. `BRKB` is `BRK-B`, if no other ticker fits it.
     """
+    # Both by code and then by exchange: the spellings in `names`, and the first in `tickers`.
     ours: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     theirs: dict[str, dict[str, str]] = defaultdict(dict)
     for name in map(str, names):
-        ours[_parts(name)[0]][_parts(name)[1]].append(name)
+        code, exchange = _parts(name)
+        ours[code][exchange].append(name)
     for ticker in tickers:
-        theirs[_parts(ticker)[0]].setdefault(_parts(ticker)[1], ticker)
+        code, exchange = _parts(ticker)
+        theirs[code].setdefault(exchange, ticker)
     for code in theirs.keys() - ours.keys():
         unmarked = re.sub(r"(?<=[a-z]{2})\.(?=[abc]$)", "", code)
         if unmarked in ours and unmarked not in theirs:
@@ -96,14 +101,15 @@ def same_label(first: object, second: object) -> bool:
 def few_match(what: str, names: Collection[str], tickers: Collection[str]) -> list[str]:
     """A warning if under half of `tickers` are among `names`, which come from `what`."""
     found = matches(names, tickers)
-    if 2 * len(set(found.values())) >= len(tickers):
+    covered = set(found.values())
+    if 2 * len(covered) >= len(tickers):
         return []
+    count = f"Only {len(covered):,}" if covered else "None"
+    warning = f"{count} of the {len(tickers):,} tickers of the prices are in {what}."
     others = [name for name in names if name and name not in found]
-    spelling = (
-        f" It has {listing(others, 3)} where the prices have "
-        f"{listing(sorted(set(tickers) - set(found.values())), 3)}. Check their spelling."
-        if others
-        else ""
-    )
-    count = f"Only {len(set(found.values())):,}" if found else "None"
-    return [f"{count} of the {len(tickers):,} tickers of the prices are in {what}.{spelling}"]
+    if others:
+        warning += (
+            f" It has {listing(others, 3)} where the prices have "
+            f"{listing(sorted(set(tickers) - covered), 3)}. Check their spelling."
+        )
+    return [warning]

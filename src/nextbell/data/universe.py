@@ -52,12 +52,8 @@ class Universe(Clock):
         >>> dates = pd.bdate_range("2024-01-02", periods=3)
         >>> old = pd.DataFrame({"close": [10.0, 11, 12]}, dates)
         >>> universe = nextbell.Universe.of_bars({"OLD": old, "NEW": old.iloc[1:] * 2})
-        >>> universe.table("close")
-                     NEW   OLD
-        date
-        2024-01-02   NaN  10.0
-        2024-01-03  22.0  11.0
-        2024-01-04  24.0  12.0
+        >>> universe.table("close")["NEW"].tolist()
+        [nan, 22.0, 24.0]
         >>> universe.grid.tolist()
         [[-1, 0], [1, 2], [3, 4]]
     """

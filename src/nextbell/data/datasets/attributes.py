@@ -27,7 +27,8 @@ def with_files(universe: Universe, paths: Iterable[Path], reading: Reading) -> U
         settled |= file.settled
         names = [name for records in file.parts for name in records.values]
         for name in names:
-            if (other := sources.setdefault(name, path)) != path:
+            other = sources.setdefault(name, path)
+            if other != path:
                 raise UserError(
                     f"Both {other} and {path} have a column {quoted(name)}. Rename one."
                 )
@@ -39,7 +40,8 @@ def with_files(universe: Universe, paths: Iterable[Path], reading: Reading) -> U
         universe = universe.noting([finding], warnings)
     asked = {f"columns.{role}": name for role, name in (reading.columns or {}).items()}
     asked |= {f"where.{name}": name for name in reading.where or {}}
-    if idle := sorted(asked.keys() - settled):
+    idle = sorted(asked.keys() - settled)
+    if idle:
         raise UserError(
             f"{reading.prefix}{idle[0]} names the column {quoted(asked[idle[0]])}, and no file of "
             "dataset.attributes has it. Check its spelling."
@@ -51,7 +53,8 @@ def _shortfalls(path: Path, records: Records, universe: Universe) -> list[str]:
     """Warnings on a file that covers few of the tickers, or that is out of date."""
     names = _instruments(records, universe)
     warnings = [] if EVERYONE in names else few_match(path.name, names, universe.tickers)
-    days, last = records.known.wall.dt.normalize(), universe.dates[-1].normalize()
+    days = records.known.wall.dt.normalize()
+    last = universe.dates[-1].normalize()
     recent = universe.dates[universe.dates.normalize() <= days.max()][-20:].normalize()
     if days.max() < last and len(recent) == 20 and recent.isin(days).all():
         warnings.append(
@@ -67,22 +70,9 @@ def on_clock(records: Records, universe: Universe) -> dict[str, pd.DataFrame]:
     tickers = [EVERYONE] if names == [EVERYONE] else universe.tickers
     spelling = matches(names, tickers)
     column_of = pd.Index(tickers).get_indexer([spelling.get(name) for name in names])
-    columns, days = column_of[records.tickers.codes], _first_days(records, universe)
-    # With the records in the order of their times, the latest is the one with the highest number.
-    order = np.argsort(records.known.wall.to_numpy(), kind="stable")
-    columns, days = columns[order], days[order]
-    latest = np.full((len(universe) + 1, len(tickers) + 1), -1, np.int32)  # With room for the rest.
-    np.maximum.at(latest, (days, columns), np.arange(len(order), dtype=np.int32))
-    latest = np.maximum.accumulate(latest[:-1, :-1], axis=0)
-    rows = np.where(latest < 0, -1, order[latest])
+    rows = _rows_in_force(records, universe, column_of[records.tickers.codes], len(tickers))
     dates = universe.dates.normalize().to_numpy()[:, None]
-    if not np.isnat(records.ends).all():
-        rows[records.ends[rows] < dates] = -1
     times = records.known.wall.to_numpy()
-    if records.listed is not None and (listed := records.listed[order]).any():
-        newest = np.searchsorted(days[listed], np.arange(len(universe)), "right") - 1
-        superseded = times[rows] < times[order][listed][newest, None]
-        rows[superseded & (newest >= 0)[:, None]] = -1
     ended = dates[:, 0] > records.known.wall.max()
     tables = {}
     for name, values in records.values.items():
@@ -99,20 +89,53 @@ def on_clock(records: Records, universe: Universe) -> dict[str, pd.DataFrame]:
     return tables
 
 
+def _rows_in_force(
+    records: Records, universe: Universe, columns: np.ndarray, width: int
+) -> np.ndarray:
+    """(days, width): the position of the record that holds on each day; -1 where none does.
+
+    `columns` has each record's column, or -1 for a ticker that the prices lack.
+    """
+    times = records.known.wall.to_numpy()
+    # With the records in the order of their times, the latest is the one with the highest number.
+    order = np.argsort(times, kind="stable")
+    days = _first_days(records, universe)[order]
+    # A last row and a last column take the records that come too late, or are of other tickers.
+    latest = np.full((len(universe) + 1, width + 1), -1, np.int32)
+    np.maximum.at(latest, (days, columns[order]), np.arange(len(order), dtype=np.int32))
+    latest = np.maximum.accumulate(latest[:-1, :-1], axis=0)
+    rows = np.where(latest < 0, -1, order[latest])
+    if not np.isnat(records.ends).all():
+        dates = universe.dates.normalize().to_numpy()[:, None]
+        rows[records.ends[rows] < dates] = -1
+    if records.listed is not None and records.listed.any():
+        # A whole list, such as an index's weights, ends the values of the tickers that it lacks.
+        listed = records.listed[order]
+        newest = np.searchsorted(days[listed], np.arange(len(universe)), "right") - 1
+        superseded = times[rows] < times[order][listed][newest, None]
+        rows[superseded & (newest >= 0)[:, None]] = -1
+    return rows
+
+
 def _instruments(records: Records, universe: Universe) -> list[str]:
     """The file's tickers. Where it and the prices have one each, they are the same instrument."""
     names = list(records.tickers.categories)
-    return [EVERYONE] if len(names) == len(universe.markets) == 1 else names
+    if len(names) == len(universe.markets) == 1:
+        return [EVERYONE]
+    return names
 
 
 def _first_days(records: Records, universe: Universe) -> np.ndarray:
     """For each record, the first day by whose close it is known."""
-    known, dates = records.known, universe.dates
+    known = records.known
+    dates = universe.dates
     intraday = len(dates) > 1 and calendars.spacing(dates) < calendars.DAY
     days = dates.normalize().searchsorted(known.wall, "right" if intraday else "left")
-    if (timed := known.timed.to_numpy()).any():
+    timed = known.timed.to_numpy()
+    if timed.any():
         times = known.utc(time_zone(calendars.zone(universe.calendar), "dataset.calendar"))
-        # Without a calendar the exchange may be anywhere, and may have closed a day earlier.
-        closes = universe.closes - (0 if universe.calendar else 1) * calendars.DAY
+        closes = universe.closes
+        if not universe.calendar:  # The exchange may be anywhere, and have closed a day earlier.
+            closes = closes - calendars.DAY
         days[timed] = closes.searchsorted(times[timed])
     return days

@@ -49,7 +49,7 @@ class Baostock:
     awaited: pd.Timestamp | None = None
 
     def members(self, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
-        """Spells from the list of each Monday, when Baostock updates it, from `start`'s week on."""
+        """Membership intervals, from the list of each Monday from `start`'s week on."""
         lists = {}
         mondays = pd.date_range(start - pd.Timedelta(days=start.day_of_week), end, freq="7D")
         for day in track(list(mondays), "Downloading members"):
@@ -134,14 +134,16 @@ class Baostock:
         if len(answer.data) == self.module.common.contants.BAOSTOCK_PER_PAGE_COUNT:
             raise _failure("its answer broke off")
         table = pd.DataFrame(rows, columns=answer.fields, dtype="str")
-        if (
-            not self.awaited
-            or "date" not in table
-            or f"{self.awaited:%Y-%m-%d}" in [*table["date"]]
-        ):
+        if self._is_final(table):
             with suppress(OSError, UserError), atomic(path) as scratch:
                 table.to_parquet(scratch)
         return table
+
+    def _is_final(self, table: pd.DataFrame) -> bool:
+        """Whether a later request would get the same answer, so that this one may be kept."""
+        if not self.awaited or "date" not in table:
+            return True
+        return f"{self.awaited:%Y-%m-%d}" in table["date"].tolist()
 
 
 @contextmanager
@@ -184,10 +186,12 @@ class _Socket(socket.socket):
         return len(data)
 
     def recv(self, size: int, flags: int = 0) -> bytes:
-        if (left := self.deadline - monotonic()) <= 0:
+        left = self.deadline - monotonic()
+        if left <= 0:
             raise TimeoutError
         self.settimeout(left)
-        if not (data := super().recv(size, flags)):
+        data = super().recv(size, flags)
+        if not data:
             raise ConnectionResetError
         return data
 

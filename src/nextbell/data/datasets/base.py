@@ -1,4 +1,8 @@
-"""The dataset's contract, and the rules by which any source's bars are loaded."""
+"""The dataset's contract, and the steps by which any source's bars are loaded.
+
+`read` gives the source's bars. `served` cuts them to the span and puts them on a clock. `load` adds
+the attributes, and sets each stock's bars to the level of its first quote.
+"""
 
 import os
 from collections.abc import Mapping
@@ -52,10 +56,12 @@ class Dataset(Storable):
         settling: How long after the close the source may still change a bar.
 
     Example:
-        >>> @dataclass(kw_only=True)
-        ... class Warehouse(Dataset):
+        >>> class Warehouse(nextbell.Dataset):
         ...     def read(self, data_dir):
-        ...         return self.read_frame(pd.read_sql(f"SELECT * FROM {self.ticker}", "sqlite:///db"))
+        ...         return self.read_frame(prices)  # Or a table from `pd.read_sql`.
+        >>> universe = Warehouse(ticker="ACME").load(data_dir=".")
+        >>> universe.tickers, len(universe)
+        (['ACME'], 400)
     """
 
     live: ClassVar[bool] = True
@@ -83,18 +89,19 @@ class Dataset(Storable):
 
     def read_frame(self, frame: Prices) -> PriceFile:
         """One instrument's bars in a DataFrame or a file, read with this dataset's settings."""
-        ticker = None if self.ticker is None else str(self.ticker)  # YAML reads 7203 as a number.
-        return read_prices(frame, ticker=ticker, **self.reading())
+        return read_prices(frame, ticker=self._ticker_text(), **self.reading())
 
     def served(
         self, data_dir: Path, issued: str = "close", given: Prices | None = None
     ) -> Universe:
         """The bars from `start` to `end` as the source has them, or as they are `given`."""
-        return self.market(self.read(data_dir) if given is None else self.read_frame(given), issued)
+        prices = self.read(data_dir) if given is None else self.read_frame(given)
+        return self.market(prices, issued)
 
     def load(self, data_dir: Path, issued: str = "close") -> Universe:
         """The bars that a run trains and tests on: those served, less one that is still open."""
-        served, now = self.served(data_dir, issued), pd.Timestamp.now("UTC")
+        served = self.served(data_dir, issued)
+        now = pd.Timestamp.now("UTC")
         trading = len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now)
         if trading and not self.simulated:
             served = served.known_at(served.issues[-2])
@@ -136,7 +143,9 @@ class Dataset(Storable):
         They may be at another scale than `known`, begin later, and end with an unfinished bar: the
         caller joins the two.
         """
-        return self.unended().served(data_dir, known.issued) if self.live else known
+        if not self.live:
+            return known
+        return self.unended().served(data_dir, known.issued)
 
     def due(self, known: Universe) -> pd.Timestamp:
         """The time (UTC) by which the source should have the bar after the last of `known`."""
@@ -154,29 +163,35 @@ class Dataset(Storable):
 
     def usable(self, files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
         """Each instrument's finished bars from `start` to `end`. One that has none is absent."""
-        (start, end), usable = self.span(), {}
-        trading: dict[tuple[pd.Timestamp, pd.Timestamp], bool] = {}
+        start, end = self.span()
+        usable = {}
+        # By the last date and the time of saving, which most files of a universe share.
+        was_trading: dict[tuple[pd.Timestamp, pd.Timestamp], bool] = {}
         for ticker, file in files.items():
             dates = pd.DatetimeIndex(file.bars.index)
             first = dates.searchsorted(start) if start else 0
             stop = dates.searchsorted(end.normalize() + calendars.DAY) if end else len(dates)
-            last, saved = dates[-1], file.saved
+            last = dates[-1]
+            saved = file.saved
             if self.calendar and saved and saved.tz_localize(None) - last < LONGEST_BAR:
-                if (last, saved) not in trading:
-                    trading[last, saved] = calendars.is_trading(dates, self.calendar, saved)
-                if trading[last, saved] and stop == len(dates):
+                if (last, saved) not in was_trading:
+                    was_trading[last, saved] = calendars.is_trading(dates, self.calendar, saved)
+                if was_trading[last, saved] and stop == len(dates):
                     note = (
                         f"Left out the bar of {last:%Y-%m-%d}: the file was saved before it closed."
                     )
-                    file, stop = replace(file, findings=(*file.findings, note)), stop - 1
+                    file = replace(file, findings=(*file.findings, note))
+                    stop -= 1
             if first < stop:
                 usable[ticker] = replace(file, bars=file.bars.iloc[first:stop])
         return checked_by_ticks(usable)
 
     def market(self, prices: PriceFile, issued: str = "close") -> Universe:
         """One instrument's usable bars, on the clock of `calendar`."""
-        name, dates = str(self.name or self.ticker or "prices"), prices.bars.index
-        if not (files := self.usable({name: prices})):
+        name = str(self.name or self.ticker or "prices")
+        files = self.usable({name: prices})
+        if not files:
+            dates = prices.bars.index
             raise UserError(
                 f"{name} has no finished bars between dataset.start={self.start} and dataset.end="
                 f"{self.end}: its bars run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}."
@@ -189,11 +204,14 @@ class Dataset(Storable):
                 f"The close of {name} is constant at {bars['close'].iloc[0]:g}, so there is nothing"
                 " to forecast. Check the file and its columns with `nextbell inspect`."
             )
-        symbol = prices.ticker or (None if self.ticker is None else str(self.ticker))
+        symbol = prices.ticker or self._ticker_text()
         market = Market.of(bars, name, self.calendar, issued)
         universe = Universe.of(replace(market, quotes=prices.quotes, symbol=symbol))
         universe = replace(universe, findings=prices.findings, warnings=prices.warnings)
         return universe.noting(warnings=scaled_with_hindsight([bars]))
+
+    def _ticker_text(self) -> str | None:
+        return None if self.ticker is None else str(self.ticker)  # YAML reads 7203 as a number.
 
 
 def default_data_dir() -> Path:
@@ -244,7 +262,10 @@ class Published(Dataset):
         if not calendars.has_next(known.dates, known.calendar, now):
             return known
         unended = self.unended()
-        at_hand = max(known, unended.kept(known, data_dir, now) or known, key=lambda u: u.dates[-1])
+        kept = unended.kept(known, data_dir, now)
+        at_hand = known
+        if kept and kept.dates[-1] > known.dates[-1]:
+            at_hand = kept
         if not calendars.has_next(at_hand.dates, known.calendar, now):
             return at_hand
         try:

@@ -15,6 +15,8 @@ from nextbell.data.readers.prices.price_file import PriceFile
 from nextbell.data.readers.prices.read import Prices, read_prices
 from nextbell.data.universe import Universe
 
+MOST_BARS = 30_000_000  # Of a simulated universe, over all its stocks.
+
 
 @dataclass(kw_only=True)
 class StockNet(Dataset):
@@ -73,9 +75,16 @@ class Simulated(Dataset):
                 "A simulated market needs a dataset.seed of 0 or more, and a dataset.lag from 1 to "
                 "its number of rows."
             )
-        shape = self.drift, self.volatility, self.coefficient, self.lag, self.clustering
         with np.errstate(all="ignore"):
-            bars = simulate(dates, self.seed, *shape)
+            bars = simulate(
+                dates,
+                self.seed,
+                drift=self.drift,
+                volatility=self.volatility,
+                coefficient=self.coefficient,
+                lag=self.lag,
+                clustering=self.clustering,
+            )
         if not bars["close"].between(1e-30, 1e30).all():
             raise UserError(
                 "The simulated prices explode. Lower dataset.drift, volatility, coefficient or "
@@ -98,9 +107,6 @@ def simulated_dates(dataset: Dataset, rows: int) -> pd.DatetimeIndex:
     if len(dates) < 2:
         raise UserError("A simulated market needs dataset.rows above 1, and start before end.")
     return dates
-
-
-MOST_BARS = 30_000_000
 
 
 @dataclass(kw_only=True)
@@ -140,6 +146,6 @@ class PlantedUniverse(UniverseDataset):
                 "A simulated universe needs a dataset.seed of 0 or more, and a dataset.coefficient "
                 "from -1 to 1."
             )
-        bars, spells = simulate_universe(dates, self.stocks, self.seed, self.coefficient)
+        bars, intervals = simulate_universe(dates, self.stocks, self.seed, self.coefficient)
         findings = ("These prices are simulated.",)
-        return Universe.of_bars(bars, spells, str(self.name), self.calendar, issued, findings)
+        return Universe.of_bars(bars, intervals, str(self.name), self.calendar, issued, findings)

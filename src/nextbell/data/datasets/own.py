@@ -13,11 +13,12 @@ from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.readers.prices import qlib
 from nextbell.data.readers.prices.folders import TABLE, bare_name
 from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
+from nextbell.data.readers.prices.read import Prices
 
 
 @dataclass(kw_only=True)
 class OwnPrices(Dataset):
-    """The settings for a user's prices, of one instrument or many.
+    """A user's prices, of one instrument or many. A subclass says where they are, in `source`.
 
     Attributes:
         date_format: The form of the dates, such as `%d/%m/%Y`, where they could be read two ways.
@@ -39,6 +40,13 @@ class OwnPrices(Dataset):
     adjusted: bool = False
     volume_unit: float | None = None
 
+    def source(self) -> Prices:
+        """The file, the folder or the DataFrame that holds the prices."""
+        raise NotImplementedError
+
+    def read(self, data_dir: Path) -> PriceFile:
+        return self.read_frame(self.source())
+
     def reading(self) -> dict[str, Any]:
         keys = "date_format", "decimal", "columns", "where", "sheet", "encoding", "adjusted"
         return super().reading() | {key: getattr(self, key) for key in (*keys, "volume_unit")}
@@ -59,8 +67,8 @@ class File(OwnPrices):
     def __post_init__(self) -> None:
         self.name = self.name or Path(str(self.path)).stem
 
-    def read(self, data_dir: Path) -> PriceFile:
-        return self.read_frame(str(self.path))
+    def source(self) -> Prices:
+        return str(self.path)
 
 
 @dataclass(kw_only=True)
@@ -76,11 +84,7 @@ class InMemory(OwnPrices):
 
     frame: pd.DataFrame | None = field(default=None, repr=False, compare=False)
 
-    def read(self, data_dir: Path) -> PriceFile:
-        return self.read_frame(self.table())
-
-    def table(self) -> pd.DataFrame:
-        """`frame`, which a saved run lacks."""
+    def source(self) -> Prices:
         if self.frame is None:
             raise UserError(
                 "This run's prices came from a DataFrame. Pass it again as prices=, or give a file "
@@ -108,6 +112,9 @@ class UniverseFiles(UniverseDataset, OwnPrices):
         name = path.parent.name if bare_name(path) == TABLE else bare_name(path)
         self.name = self.name or name or "universe"
 
+    def source(self) -> Prices:
+        return str(self.path)
+
     def spells(self, data_dir: Path) -> pd.DataFrame | None:
         folder = Path(str(self.path)).expanduser()
         if self.members is not None and qlib.is_qlib_folder(folder):
@@ -117,7 +124,7 @@ class UniverseFiles(UniverseDataset, OwnPrices):
         return super().spells(data_dir)
 
     def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
-        return self.read_all_in_frame(str(self.path), tickers)
+        return self.read_all_in_frame(self.source(), tickers)
 
 
 @dataclass(kw_only=True)
@@ -125,4 +132,4 @@ class InMemoryUniverse(UniverseDataset, InMemory):
     """A user's DataFrame with several tickers, as a long or a wide table."""
 
     def read_all(self, data_dir: Path, tickers: list[str] | None) -> AllPrices:
-        return self.read_all_in_frame(self.table(), tickers)
+        return self.read_all_in_frame(self.source(), tickers)

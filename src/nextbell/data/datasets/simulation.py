@@ -1,4 +1,4 @@
-"""Markets and universes whose predictability is known."""
+"""Simulated bars: markets and universes whose predictability is known, and other futures."""
 
 from dataclasses import replace
 
@@ -78,15 +78,17 @@ def simulate_universe(
             between a forecast and a stock's own return. At 0 there is nothing to forecast.
 
     Returns:
-        Each ticker's bars, and the spells of membership as `ticker`, `start` and `end`.
+        Each ticker's bars, and the membership intervals as `ticker`, `start` and `end`.
     """
     days = len(dates)
-    factor = _market_moves(days, np.random.default_rng([seed, 0]))
-    bars, spells = {}, []
+    market = _market_moves(days, np.random.default_rng([seed, 0]))
+    bars = {}
+    intervals = []
     for number in range(stocks):
         prices, life, pauses, listing = np.random.default_rng([seed, 1, number]).spawn(4)
         trades = ~_on_and_off(days, pauses, 0.0, on=5, off=300) | (number == 0)
-        first, stop = 0, days
+        first = 0
+        stop = days
         if number % 10 == 3:
             first = int(life.integers(30, 400))
         elif number % 10 == 7:
@@ -95,14 +97,14 @@ def simulate_universe(
         if not trades.any():
             continue
         ticker = f"S{number:04}"
-        bars[ticker] = _stock(dates, factor, prices, coefficient)[trades]
+        bars[ticker] = _stock(dates, market, prices, coefficient)[trades]
         member = np.ones(days, dtype=bool)
         if number % 10 in (1, 5, 9):
             member = _on_and_off(days, listing, 0.6, on=300, off=200)
         member[:first] = member[stop:] = False
         edges = np.flatnonzero(np.diff(member, prepend=False, append=False)).reshape(-1, 2)
-        spells += [(ticker, dates[a], dates[b - 1] if b < days else pd.NaT) for a, b in edges]
-    table = pd.DataFrame(spells, columns=["ticker", "start", "end"])
+        intervals += [(ticker, dates[a], dates[b - 1] if b < days else pd.NaT) for a, b in edges]
+    table = pd.DataFrame(intervals, columns=["ticker", "start", "end"])
     return bars, table.astype({"start": "datetime64[ns]", "end": "datetime64[ns]"})
 
 
@@ -117,9 +119,9 @@ def another_future(universe: Universe, time: pd.Timestamp, seed: int) -> Univers
     other = replace(universe, attributes=_other_values(universe, time, seed))
     dates = universe.dates[universe.closes > time]
     members = universe.members.copy()
-    factor = np.empty(0)
+    shared_moves = np.empty(0)
     if not universe.single:
-        factor = _market_moves(len(dates), rng)
+        shared_moves = _market_moves(len(dates), rng)
         steady = rng.integers(len(universe.markets))  # So every day has a member that trades.
     markets = {}
     for instrument, (ticker, market) in enumerate(universe.markets.items()):
@@ -132,7 +134,7 @@ def another_future(universe: Universe, time: pd.Timestamp, seed: int) -> Univers
             suspended = _on_and_off(len(dates), rng, 0.2, on=5, off=300)
             members[len(universe) - len(dates) :, instrument] = member | (instrument == steady)
             price = float(past.close.iloc[-1]) if len(past) else 100.0
-            future = _stock(dates, factor, rng, first_price=price)
+            future = _stock(dates, shared_moves, rng, first_price=price)
             future = future[~suspended | (instrument == steady)]
         bars = _continued(past.bars, future, market.bars, rng)
         days = universe.dates.get_indexer(bars.index)
@@ -162,13 +164,16 @@ def _continued(
 
 
 def _other_values(clock: Clock, time: pd.Timestamp, seed: int) -> Attributes:
-    rng, later, tables = np.random.default_rng(seed), clock.closes > time, {}
+    """Each attribute, with values after `time` that are drawn from its own."""
+    rng = np.random.default_rng(seed)
+    later = clock.closes > time
+    tables = {}
     for name, table in clock.attributes.items():
         values = table.to_numpy(copy=True)
         if name == QUOTED_CLOSE:  # Drawn at random, they would make a split of every day.
             values[later] = np.nan
-        elif len(present := values[pd.notna(values)]):
-            values[later] = rng.choice(present, values[later].shape)
+        elif pd.notna(values).any():
+            values[later] = rng.choice(values[pd.notna(values)], values[later].shape)
         tables[name] = table_of(values, table.index, list(table.columns))
     return tables
 
@@ -190,18 +195,19 @@ def _market_moves(days: int, rng: np.random.Generator) -> np.ndarray:
 
 def _stock(
     dates: pd.DatetimeIndex,
-    factor: np.ndarray,
+    market: np.ndarray,
     rng: np.random.Generator,
     coefficient: float = 0.0,
     first_price: float = 100.0,
 ) -> pd.DataFrame:
-    """One stock's bars on every date. `factor` is (dates, moves): the market's simple returns."""
-    beta, volatility = rng.uniform(0.5, 1.5), rng.uniform(0.01, 0.025)
+    """One stock's bars on every date. `market` is (dates, moves): the market's simple returns."""
+    beta = rng.uniform(0.5, 1.5)
+    volatility = rng.uniform(0.01, 0.025)
     draws = rng.standard_normal((len(dates), STOCK_MOVES + 1))
     own = draws[:, :-1] * volatility / np.sqrt(STOCK_MOVES)
     if coefficient and len(dates):
         own += coefficient * lfilter(SIGNAL, [1], own.sum(axis=1))[:, None] / STOCK_MOVES
-    growth = 1 + (beta * factor + own).cumsum(axis=1)
+    growth = 1 + (beta * market + own).cumsum(axis=1)
     previous_closes = first_price * np.r_[1, growth[:, -1].cumprod()][:-1]
     return _bars(previous_closes[:, None] * growth, draws[:, -1], dates)
 
@@ -215,10 +221,16 @@ def _bars(trades: np.ndarray, volume_draws: np.ndarray, dates: pd.DatetimeIndex)
 
 
 def _on_and_off(days: int, rng: np.random.Generator, start: float, on: int, off: int) -> np.ndarray:
-    """Spells, true for `on` days and false for `off` on average. `start` is the chance of true."""
-    states, day, state = np.empty(days, dtype=bool), 0, bool(rng.random() < start)
+    """(days,): true for `on` days and then false for `off` days, on average.
+
+    `start` is the chance that it begins with true.
+    """
+    states = np.empty(days, dtype=bool)
+    state = bool(rng.random() < start)
+    day = 0
     while day < days:
         length = rng.geometric(1 / (on if state else off))
         states[day : day + length] = state
-        day, state = day + length, not state
+        day += length
+        state = not state
     return states
