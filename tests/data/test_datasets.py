@@ -11,9 +11,9 @@ from nextbell.core.errors import UserError
 from nextbell.data.datasets.base import parse_date
 from nextbell.data.datasets.fixed import Simulated
 from nextbell.data.datasets.own import File, InMemory
-from nextbell.data.datasets.quotes import extend
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.datasets.yahoo import Yahoo, kept_path
+from nextbell.data.quotes import extend
 
 BARS = simulate(pd.bdate_range("2021-01-04", "2021-03-31"), seed=0).rename_axis("date")
 

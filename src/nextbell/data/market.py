@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from nextbell.data.clock import Clock, clock_of
-from nextbell.data.quotes import quotes_like
 
 PRICES = ("open", "high", "low", "close")  # The columns that a split or a dividend rescales.
 BAR_COLUMNS = (*PRICES, "volume")
@@ -114,3 +114,8 @@ class Market(Clock):
         if not len(bars):
             return self.quotes.iloc[:0]
         return self.quotes.iloc[: self.quotes.index.searchsorted(bars.index[-1], "right")]
+
+
+def quotes_like(bars: pd.DataFrame, known: np.ndarray | bool = True) -> pd.DataFrame:
+    """The `Market.quotes` of bars that are taken as they are. `known` says where they are right."""
+    return bars.filter(["close", "volume"]).assign(known=known)

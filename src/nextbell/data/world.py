@@ -10,9 +10,9 @@ from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.core.storable import Ticker
 from nextbell.data import calendars
-from nextbell.data.datasets.quotes import extend
 from nextbell.data.datasets.yahoo import Yahoo
 from nextbell.data.market import PRICES
+from nextbell.data.quotes import extend
 from nextbell.data.side import DISTANT_PAST, Side, Source
 
 

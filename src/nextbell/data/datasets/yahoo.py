@@ -19,10 +19,10 @@ from nextbell.core.progress import notice, track
 from nextbell.core.storable import Ticker
 from nextbell.data import calendars
 from nextbell.data.datasets.base import Published
-from nextbell.data.datasets.quotes import extend
 from nextbell.data.datasets.universes import UniverseDataset
 from nextbell.data.downloads import DownloadFailed, brief, download_once
-from nextbell.data.quotes import quotes_like
+from nextbell.data.market import quotes_like
+from nextbell.data.quotes import extend
 from nextbell.data.readers.intervals import within
 from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
 from nextbell.data.readers.prices.read import Prices, read_prices

@@ -7,9 +7,8 @@ import numpy as np
 
 from nextbell.core.errors import listing
 from nextbell.core.findings import Code, with_code
-from nextbell.data.datasets.quotes import Scale
 from nextbell.data.market import Market
-from nextbell.data.quotes import HOW_TO_GIVE
+from nextbell.data.quotes import HOW_TO_GIVE, Scale
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance

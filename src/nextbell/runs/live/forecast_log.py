@@ -11,7 +11,7 @@ from filelock import FileLock
 from nextbell.core.errors import UserError
 from nextbell.core.files import current, put_in_place, write_text
 from nextbell.data import calendars
-from nextbell.data.datasets.quotes import Scale
+from nextbell.data.quotes import Scale
 from nextbell.data.readers.formats import read_table
 from nextbell.data.readers.numbers import read_numbers
 from nextbell.data.readers.table import Reading, Table

@@ -8,8 +8,8 @@ import pandas as pd
 
 from nextbell.core.errors import UserError
 from nextbell.data import calendars
-from nextbell.data.datasets.quotes import Scale, scale_between
 from nextbell.data.market import Market
+from nextbell.data.quotes import Scale, scale_between
 from nextbell.data.universe import Universe
 
 JUMP = 0.14  # A log return this large, and eight times the usual one, may be a split.
