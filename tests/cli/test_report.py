@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from nextbell.cli.main import main
-from nextbell.runs.report.summary import update_report
 
 
 @pytest.fixture(scope="module")
@@ -124,16 +123,23 @@ def test_a_runs_figures_are_saved_as_pdf_without_type_3_fonts(nextbell):
     assert all(b"/FontFile2" in f.read_bytes() and b"/Type3" not in f.read_bytes() for f in figures)
 
 
-def test_a_report_is_made_again_only_when_a_run_or_one_of_its_files_has_changed(tmp_path):
-    folder, page = tmp_path / "a", tmp_path / "a/report.html"
-    first = update_report([folder], folder)
+def test_a_sweeps_report_is_drawn_again_only_when_a_run_or_one_of_its_files_has_changed(
+    nextbell, cheap
+):
+    def sweep(models):
+        status, out, _ = nextbell("train", "-m", *cheap(f"model={models}"), "hydra.sweep.dir=a")
+        assert status == 0
+        return out
+
+    page = Path("a/report.html")
     written = page.stat().st_mtime_ns
-    assert update_report([folder], folder) == first and page.stat().st_mtime_ns == written
+    assert "baseline: majority" in sweep("ridge,logistic")
+    assert page.stat().st_mtime_ns == written
 
-    (folder / "table.md").unlink()
-    update_report([folder], folder)
-    assert (folder / "table.md").exists()
+    next(Path("a/figures").iterdir()).unlink()
+    sweep("ridge,logistic")
+    assert page.stat().st_mtime_ns != written
 
-    shutil.rmtree(next(folder.glob("*logistic*")))
-    assert update_report([folder], folder).boards[0].rows[0][0] == "ridge"
-    assert len(pd.read_csv(folder / "leaderboard.csv")) == 1
+    shutil.rmtree(next(Path("a").glob("*logistic*")))
+    assert "logistic" not in sweep("ridge")
+    assert len(pd.read_csv("a/leaderboard.csv")) == 1

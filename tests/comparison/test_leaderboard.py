@@ -6,7 +6,7 @@ import pytest
 from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.runs.comparison.leaderboard import standings
-from nextbell.runs.report import boards
+from nextbell.runs.report import board_warnings, boards
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,7 @@ def test_runs_on_other_data_or_code_are_not_seeds_of_one_configuration(walk, par
     (standing,) = standings([made_with("new", 0), made_with("old", 1), made_with("old", 2)])
     seeds = standing.table["seeds"].to_dict()
     assert seeds == {f"model ({part} new)": 1, f"model ({part} old)": 2}
-    assert f"different {part}" in boards.warnings([standing])[0]
+    assert f"different {part}" in board_warnings.of_board([standing])[0]
 
 
 def test_without_digests_runs_with_other_outcomes_are_not_seeds_of_one_configuration(walk):
@@ -161,7 +161,9 @@ def test_a_run_without_a_verdict_is_never_the_best_and_changes_no_others_test(wa
     assert "model=a" not in standing.verdict
     tests = ["p_corrected", "p_holm", "in_confidence_set"]
     assert standing.table[tests][:3].equals(standings(others)[0].table[tests])
-    assert boards.warnings([standing]) == ["model=a: No verdict: its dates may be off by one."]
+    assert board_warnings.of_board([standing]) == [
+        "model=a: No verdict: its dates may be off by one."
+    ]
     assert standings([perfect])[0].verdict.startswith("No verdict")
 
 
@@ -172,10 +174,10 @@ def test_a_warning_names_the_runs_that_have_it_unless_all_do(walk):
         )
 
     runs = [warned("x", "a", "Small.", "Split.", "Odd."), warned("x", "b", "Small.", "Split.")]
-    warnings = boards.warnings(standings([*runs, warned("y", "a", "Small.")]))
+    warnings = board_warnings.of_board(standings([*runs, warned("y", "a", "Small.")]))
     assert warnings == ["Small.", "x: Split.", "dataset=x model=a: Odd."]
     runs = [warned(dataset, "a", "Odd.") for dataset in "xy"] + [warned("x", "b"), warned("y", "b")]
-    assert boards.warnings(standings(runs)) == ["model=a: Odd."]
+    assert board_warnings.of_board(standings(runs)) == ["model=a: Odd."]
 
 
 def as_stocks(run, count):

@@ -54,7 +54,7 @@ def numbers(panels, **options):
 
 
 def test_models_stand_by_market_with_their_mean_spread_best_marks_and_rank(panels):
-    table, n = numbers(panels)[:3], len(panels[0].panel.first.predictions)
+    table, n = numbers(panels)[:3], len(panels[0].group.first.predictions)
     assert list(table.index) == ["lstm", "tcn", "ours"]
     assert list(table["x, 1 bar"]) == pytest.approx(1 - np.array([81, 21, 21]) / n)
     assert list(table["y, 1 bar: std"]) == pytest.approx([2**0.5 / n] * 3)
@@ -71,7 +71,7 @@ def test_the_best_error_is_the_lowest(panels):
 
 def test_names_rename_and_order_rows_and_columns(panels):
     options = TableOptions(names={"ours": "Ours", "tcn": "TCN", "y": "S&P 500"}, decimals=2)
-    n = len(panels[0].panel.first.predictions)
+    n = len(panels[0].group.first.predictions)
     header, _, ours, tcn, *_ = as_markdown(panels, options).split("\n\n")[-1].splitlines()
     assert header == r"| metric | model | S\&P 500 | x | Mean rank |"
     assert ours.startswith(f"| Accuracy ↑ | Ours | {1 - 21 / n:.2f} ± 0.00 \\* | **")

@@ -13,7 +13,7 @@ from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
 from nextbell.runs.comparison.leaderboard import Standing, standings
 from nextbell.runs.comparison.periods import by_period
-from nextbell.runs.report import boards
+from nextbell.runs.report import board_warnings, boards
 from nextbell.runs.report.sweep_page import write_sweep
 from nextbell.runs.store import records
 from nextbell.runs.store.folder import LEADERBOARD_FILES, require_free
@@ -48,22 +48,22 @@ class Comparison:
         return out
 
     def __repr__(self) -> str:
-        verdicts = [f"{standing.panel.title}: {standing.verdict}" for standing in self.standings]
+        verdicts = [f"{standing.group.title}: {standing.verdict}" for standing in self.standings]
         return "\n".join([*self.warnings(), *verdicts])
 
     def _repr_html_(self) -> str:
-        panels = [
+        blocks = [
             block(
-                [], [s.panel.title, s.verdict, *s.choices, *s.notices], [boards.brief(s, metrics=3)]
+                [], [s.group.title, s.verdict, *s.choices, *s.notices], [boards.brief(s, metrics=3)]
             )
             for s in self.standings
         ]
-        return block(self.warnings(), [], []) + "".join(panels)
+        return block(self.warnings(), [], []) + "".join(blocks)
 
     def warnings(self) -> list[str]:
         """What must be read before its tables."""
         lost = [f"{job.state.upper()} {job.folder}: {job.error}" for job in self.unfinished]
-        return [*boards.warnings(self.standings), *lost]
+        return [*board_warnings.of_board(self.standings), *lost]
 
 
 def compare(

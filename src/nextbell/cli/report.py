@@ -9,12 +9,13 @@ from nextbell.cli.terminal import show_result, show_table, show_text
 from nextbell.core.errors import UserError
 from nextbell.core.files import write_text
 from nextbell.core.progress import notice
-from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.comparison.leaderboard import Standing, standings
+from nextbell.runs.comparison.paper_table import TableOptions, unused_names
 from nextbell.runs.live.track_record import track_record
-from nextbell.runs.report import text
-from nextbell.runs.report.summary import Summary, has_runs, update_report, write_report
-from nextbell.runs.store.folder import PAGE, replacing, require_free
-from nextbell.runs.store.records import METRICS, Unfinished, load
+from nextbell.runs.report import board_warnings, boards, sweep_page, text
+from nextbell.runs.report.pdf import write_each_runs_figures
+from nextbell.runs.store.folder import LEADERBOARD_FILES, PAGE, replacing, require_free
+from nextbell.runs.store.records import METRICS, Unfinished, find, load
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,12 +34,19 @@ def run(args: argparse.Namespace) -> int:
     if len(folders) == 1 and (folders[0] / METRICS).exists() and options == TableOptions():
         _rebuild_run_page(folders[0], out, args.pdf)
         return 0
-    if all(folder.is_dir() for folder in folders) and not has_runs(folders):
+    results, unfinished = find(folders)
+    if not results and not unfinished:
         raise UserError(
             f"There is no run in {', '.join(map(str, folders))}. "
             "Give a folder that `nextbell train` or `nextbell score` wrote."
         )
-    _show(write_report(folders, out, reference, options, args.pdf), out)
+    require_free(out, LEADERBOARD_FILES, "--out")
+    leaderboards = standings(results, reference)
+    sweep_page.write_sweep(leaderboards, unfinished, out, options)
+    if args.pdf:
+        with replacing(out, stale="") as staged:
+            write_each_runs_figures(results, staged / "figures")
+    _show(leaderboards, unfinished, out, unused_names(leaderboards, options))
     return 0
 
 
@@ -48,9 +56,13 @@ def summarise(folders: list[Path], out: Path) -> list[Unfinished]:
     Returns:
         The jobs that did not finish.
     """
-    summary = update_report(folders, out)
-    _show(summary, out)
-    return summary.unfinished
+    results, unfinished = find(folders)
+    leaderboards = standings(results)
+    if not sweep_page.is_up_to_date(leaderboards, unfinished, out):
+        require_free(out, LEADERBOARD_FILES, "--out")
+        sweep_page.write_sweep(leaderboards, unfinished, out)
+    _show(leaderboards, unfinished, out, unused=[])
+    return unfinished
 
 
 def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
@@ -71,10 +83,10 @@ def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> N
     for warning in comparison.warnings():
         show_text(f"{warning}\n")
     for standing in comparison.standings:
-        own = table[table["panel"] == standing.panel.title]
+        own = table[table["panel"] == standing.group.title]
         for key in metrics or [standing.metrics[0], *own.columns.intersection(["lead"])]:
             cells = own.pivot_table(key, "label", by, sort=False).dropna(how="all")
-            print(f"{standing.panel.title}; {standing.explain(key).label}\n")
+            print(f"{standing.group.title}; {standing.explain(key).label}\n")
             counts = ["dates", *own.groupby(by)["dates"].first()[cells.columns]]
             show_table(["", *cells.columns], [*cells.itertuples(), counts])
             print()
@@ -95,13 +107,30 @@ def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:
         print(f"Its figures are in {out / 'figures'}")
 
 
-def _show(summary: Summary, out: Path) -> None:
-    for warning in summary.warnings:
+def _show(
+    leaderboards: list[Standing], unfinished: list[Unfinished], out: Path, unused: list[str]
+) -> None:
+    """Print the warnings and each table, then the notices, the `unused` names and the lost jobs."""
+    for warning in board_warnings.of_board(leaderboards):
         show_text(f"{warning}\n")
-    for board in summary.boards:
-        print(f"{board.title}\n")
-        show_table(board.header, board.rows)
-        show_text("\n".join(["", *board.sentences, ""]))
-    print(f"Saved in {out}" if summary.boards else f"No run finished. Saved in {out}", flush=True)
-    for remark in summary.notices:
-        notice(remark)
+    for standing in leaderboards:
+        _show_standing(standing)
+    print(f"Saved in {out}" if leaderboards else f"No run finished. Saved in {out}", flush=True)
+    for standing in leaderboards:
+        for remark in standing.notices:
+            notice(f"{standing.group.title}: {remark}")
+    if unused:
+        notice(f"Nothing in the table is called {', '.join(unused)}.")
+    for job in unfinished:
+        notice(f"{job.state.upper()} {sweep_page.job_name(job)}: {sweep_page.cause(job)}")
+
+
+def _show_standing(standing: Standing) -> None:
+    print(f"{standing.group.title}; {boards.span(standing)}\n")
+    table = boards.brief(standing, metrics=1).reset_index(allow_duplicates=True)
+    show_table(list(table.columns), table.to_numpy().tolist())
+    sentences = [standing.verdict, *standing.choices]
+    if len(standing.table) > 1:
+        sentences.append(boards.reference(standing))
+    sentences += [metric.definition for metric in boards.leading_metrics(standing, 1).values()]
+    show_text("\n".join(["", *sentences, ""]))

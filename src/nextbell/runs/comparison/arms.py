@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from nextbell.core.text import shortlist
 from nextbell.experiment.result import Result
 
 ABSENT = "-"  # The value of a key that a configuration does not have.
@@ -56,10 +57,14 @@ class Arm:
         """Why it gets no verdict; empty if it gets one."""
         return next((run.withheld for run in self.runs if run.withheld), "")
 
-    def name(self, factors: Sequence[str]) -> str:
-        """Its values of `factors`, or without any its model, followed by its tag."""
-        values = [self.settings[key] for key in factors]
-        return (" / ".join(values) or _model(self.runs[0])) + self.tag
+    def name(self, swept_keys: Sequence[str]) -> str:
+        """Its `untagged_name`, followed by its tag."""
+        return self.untagged_name(swept_keys) + self.tag
+
+    def untagged_name(self, swept_keys: Sequence[str]) -> str:
+        """Its values of these keys, such as `lstm / eemd`, or without any keys its model."""
+        values = [self.settings[key] for key in swept_keys]
+        return " / ".join(values) or _model(self.runs[0])
 
 
 def arms_of(results: Sequence[Result]) -> list[Arm]:
@@ -70,76 +75,26 @@ def arms_of(results: Sequence[Result]) -> list[Arm]:
     ran another version of some code than a different arm did.
     """
     configurations = _configurations(results)
-    factors = _factors([runs[0] for runs in configurations], results)
+    swept_keys = _swept_keys([runs[0] for runs in configurations], results)
     edited = _edited_sources(results)
-    arms = []
-    for runs in configurations:
-        settings = {key: setting(runs[0], key) for key in factors}
-        words = [f"{key}={value}" for key, value in settings.items() if value != ABSENT]
-        label = " ".join(words) or ("default" if factors else _model(runs[0]))
-        for digests, seeds in _versions(runs):
-            own = {name: seeds[0].origin.sources.get(name) for name in edited}
-            own = {name: digest for name, digest in own.items() if digest}
-            if own:
-                digests["code"] = hashlib.sha256(repr(own).encode()).hexdigest()[:DIGITS]
-            tag = "" if runs[0].checked else UNCHECKED
-            if digests:
-                tag += f" ({', '.join(f'{what} {text}' for what, text in digests.items())})"
-            arms.append(Arm(label + tag, settings, seeds, tag, tuple(digests), tuple(own)))
+    arms = [
+        _arm(seeds, swept_keys, digests, edited)
+        for runs in configurations
+        for digests, seeds in _versions(runs)
+    ]
     labels = distinct([arm.label for arm in arms], " #")
-    named = [replace(arm, label=label) for arm, label in zip(arms, labels, strict=True)]
-    return sorted(named, key=lambda arm: arm.label)
+    labelled = [replace(arm, label=label) for arm, label in zip(arms, labels, strict=True)]
+    return sorted(labelled, key=lambda arm: arm.label)
 
 
-def _configurations(results: Sequence[Result]) -> list[list[Result]]:
-    """The runs in groups that differ only in their seeds.
-
-    Settings that were asked for keep their own group, also where they came to one configuration.
-    """
-    by_digest: dict[tuple[str, bool], list[Result]] = {}
-    ordered = sorted(results, key=lambda run: (run.origin.arm, run.origin.seed, run.origin.job))
-    for i, run in enumerate(ordered):
-        by_digest.setdefault((run.origin.arm or f"#{i}", run.checked), []).append(run)
-    groups = []
-    for runs in by_digest.values():
-        keys = _typed_keys(runs)
-        by_settings: dict[tuple[str, ...], dict[object, Result]] = {}
-        for i, run in enumerate(runs):
-            seeds = by_settings.setdefault(tuple(setting(run, key) for key in keys), {})
-            seeds[run.origin.job or i] = run
-        groups += [list(seeds.values()) for seeds in by_settings.values()]
-    return groups
+def differing_keys(arms: Sequence[Arm]) -> list[str]:
+    """The keys whose values are not the same in all of `arms`."""
+    return [key for key in arms[0].settings if len({arm.settings[key] for arm in arms}) > 1]
 
 
-def _typed_keys(runs: Sequence[Result]) -> list[str]:
-    return sorted({key for run in runs for key in run.origin.overrides} - {"seed"})
-
-
-def _factors(examples: Sequence[Result], results: Sequence[Result]) -> list[str]:
-    """The typed keys that vary among `examples`, which are one run of each configuration.
-
-    A stage's key that has one value wherever it exists counts only if they need it to differ.
-    """
-    values = {key: [setting(run, key) for run in examples] for key in _typed_keys(results)}
-    varying = [key for key in values if len(set(values[key])) > 1]
-    factors = [key for key in varying if "." not in key or len(set(values[key]) - {ABSENT}) > 1]
-
-    def told_apart(keys: list[str]) -> int:
-        return len({tuple(values[key][i] for key in keys) for i in range(len(examples))})
-
-    for key in varying:
-        if told_apart([*factors, key]) > told_apart(factors):
-            factors.append(key)
-    return sorted(factors)
-
-
-def _edited_sources(results: Sequence[Result]) -> list[str]:
-    """The pieces of code and the YAML files that were not the same in all runs that used them."""
-    digests: dict[str, set[str]] = {}
-    for run in results:
-        for name, digest in run.origin.sources.items():
-            digests.setdefault(name, set()).add(digest)
-    return sorted(name for name, versions in digests.items() if len(versions) > 1)
+def named(names: Sequence[str]) -> str:
+    """Arms, datasets or the like in a sentence: up to four in full, or three and a count."""
+    return shortlist(names, most=4 if len(names) == 4 else 3, last_separator=" and ")
 
 
 def setting(run: Result, key: str) -> str:
@@ -175,7 +130,9 @@ def outcomes(run: Result) -> pd.DataFrame:
 
 def distinct(names: list[str], separator: str) -> list[str]:
     """`names`, with `separator` and a number after each one that repeats."""
-    counts, taken, unique = Counter(names), set(names), []
+    counts = Counter(names)
+    taken = set(names)
+    unique = []
     for name in names:
         if counts[name] > 1:
             numbered = (f"{name}{separator}{i + 1}" for i in range(2 * len(names)))
@@ -185,24 +142,97 @@ def distinct(names: list[str], separator: str) -> list[str]:
     return unique
 
 
+def _arm(
+    runs: list[Result], swept_keys: list[str], digests: dict[str, str], edited: list[str]
+) -> Arm:
+    """The arm of these seeds. `digests` tell it from others with its settings, if there are any."""
+    first = runs[0]
+    settings = {key: setting(first, key) for key in swept_keys}
+    label = " ".join(f"{key}={value}" for key, value in settings.items() if value != ABSENT)
+    if not label:
+        label = "default" if swept_keys else _model(first)
+
+    sources = first.origin.sources
+    own_versions = {name: sources[name] for name in edited if sources.get(name)}
+    if own_versions:
+        digest = hashlib.sha256(repr(own_versions).encode()).hexdigest()
+        digests = digests | {"code": digest[:DIGITS]}
+    tag = "" if first.checked else UNCHECKED
+    if digests:
+        tag += f" ({', '.join(f'{what} {digest}' for what, digest in digests.items())})"
+    return Arm(label + tag, settings, runs, tag, tuple(digests), tuple(own_versions))
+
+
+def _configurations(results: Sequence[Result]) -> list[list[Result]]:
+    """The runs in groups that differ only in their seeds.
+
+    Settings that were asked for keep their own group, also where they came to one configuration.
+    """
+    by_digest: dict[tuple[str, bool], list[Result]] = {}
+    ordered = sorted(results, key=lambda run: (run.origin.arm, run.origin.seed, run.origin.job))
+    for i, run in enumerate(ordered):
+        by_digest.setdefault((run.origin.arm or f"#{i}", run.checked), []).append(run)
+    groups = []
+    for runs in by_digest.values():
+        keys = _typed_keys(runs)
+        by_settings: dict[tuple[str, ...], dict[object, Result]] = {}
+        for i, run in enumerate(runs):
+            seeds = by_settings.setdefault(tuple(setting(run, key) for key in keys), {})
+            seeds[run.origin.job or i] = run
+        groups += [list(seeds.values()) for seeds in by_settings.values()]
+    return groups
+
+
+def _typed_keys(runs: Sequence[Result]) -> list[str]:
+    return sorted({key for run in runs for key in run.origin.overrides} - {"seed"})
+
+
+def _swept_keys(examples: Sequence[Result], results: Sequence[Result]) -> list[str]:
+    """The typed keys that vary among `examples`, which are one run of each configuration.
+
+    A stage's key that has one value wherever it exists counts only if they need it to differ.
+    """
+    values = {key: [setting(run, key) for run in examples] for key in _typed_keys(results)}
+    varying = [key for key in values if len(set(values[key])) > 1]
+    swept = [key for key in varying if "." not in key or len(set(values[key]) - {ABSENT}) > 1]
+
+    def told_apart(keys: list[str]) -> int:
+        return len({tuple(values[key][i] for key in keys) for i in range(len(examples))})
+
+    for key in varying:
+        if told_apart([*swept, key]) > told_apart(swept):
+            swept.append(key)
+    return sorted(swept)
+
+
+def _edited_sources(results: Sequence[Result]) -> list[str]:
+    """The pieces of code and the YAML files that were not the same in all runs that used them."""
+    digests: dict[str, set[str]] = {}
+    for run in results:
+        for name, digest in run.origin.sources.items():
+            digests.setdefault(name, set()).add(digest)
+    return sorted(name for name, versions in digests.items() if len(versions) > 1)
+
+
 def _versions(runs: list[Result]) -> list[tuple[dict[str, str], list[Result]]]:
     """`runs` by data and code, each group with those of its two digests that tell it apart."""
     groups: dict[tuple[str, str], list[Result]] = {}
     for run in runs:
-        # Runs of format 1 have no digests. Their outcomes stand for their data.
-        data = run.origin.data or _digest(outcomes(run).astype("float32"))
-        groups.setdefault((data, run.origin.code or "unknown"), []).append(run)
-    varying = [i for i in (0, 1) if len({version[i] for version in groups}) > 1]
-    return [
-        ({("data", "code")[i]: version[i][:DIGITS] for i in varying}, seeds)
-        for version, seeds in groups.items()
-    ]
-
-
-def _digest(table: pd.DataFrame) -> str:
-    return hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
+        groups.setdefault((run.origin.data, run.origin.code), []).append(run)
+    data_varies = len({data for data, _ in groups}) > 1
+    code_varies = len({code for _, code in groups}) > 1
+    versions = []
+    for (data, code), seeds in groups.items():
+        digests = {}
+        if data_varies:
+            digests["data"] = data[:DIGITS]
+        if code_varies:
+            digests["code"] = code[:DIGITS]
+        versions.append((digests, seeds))
+    return versions
 
 
 def _model(run: Result) -> str:
-    origin = run.origin
-    return (origin.choices if run.checked else origin.overrides).get("model", "model")
+    """The option of `model`; for another tool's forecasts, the name that was typed for them."""
+    names = run.origin.choices if run.checked else run.origin.overrides
+    return names.get("model", "model")

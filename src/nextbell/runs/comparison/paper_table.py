@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,11 @@ from nextbell.experiment.evaluation.verdict import LEVEL
 from nextbell.runs.comparison.arms import distinct
 from nextbell.runs.comparison.leaderboard import Standing
 
-SKILL, WORSE, BETTER, FEWER_SEEDS = "*", "†", "‡", "§"
+# The marks after a number.
+SKILL = "*"
+WORSE = "†"
+BETTER = "‡"
+FEWER_SEEDS = "§"
 WITHHELD = " (no verdict)"
 
 
@@ -47,7 +51,8 @@ class TableOptions:
 class Block:
     """One metric's part of a table.
 
-    The frames have a row for each configuration and then each baseline, and a column a panel.
+    The frames have a row for each configuration and then each baseline, and a column for each
+    comparison group.
 
     Attributes:
         title: The metric's display name.
@@ -71,10 +76,10 @@ class Block:
 
 @dataclass(frozen=True)
 class PaperTable:
-    """The panels of one kind of target, side by side.
+    """The comparison groups of one kind of target, side by side.
 
     Attributes:
-        standings: The panels, in the order of the columns.
+        standings: One for each column.
         target: The kind of target, such as `direction`.
         heading: What the rows' names are the values of.
         columns: Each column's market and horizon, in words.
@@ -95,121 +100,157 @@ class PaperTable:
 def paper_tables(standings: Sequence[Standing], options: TableOptions) -> list[PaperTable]:
     """One table for each kind of target, and others for runs with look-ahead."""
     known = list(dict.fromkeys(key for standing in standings for key in standing.shown))
-    if unknown := [key for key in options.metrics if known and key not in known]:
+    unknown = [key for key in options.metrics if key not in known]
+    if known and unknown:
         raise UserError(f"These runs have no metric {unknown[0]}. They have {', '.join(known)}.")
-    groups: dict[tuple[str, tuple[str, ...]], list[Standing]] = {}
+    by_kind: dict[tuple[str, tuple[str, ...]], list[Standing]] = {}
     for standing in standings:
-        run = standing.panel.first
-        groups.setdefault((run.target.title.split(",")[0], run.lookahead), []).append(standing)
-    return [_table(group, target, options) for (target, _), group in groups.items()]
+        kind = (standing.group.target_name, standing.group.first.lookahead)
+        by_kind.setdefault(kind, []).append(standing)
+    return [_table(alike, options) for alike in by_kind.values()]
 
 
 def unused_names(standings: Sequence[Standing], options: TableOptions) -> list[str]:
     """The keys of `options.names` that match nothing in the tables."""
     used: set[str] = set()
     for standing in standings:
-        used |= {standing.panel.first.dataset, *standing.shown, *standing.baselines.index}
-        for arm in standing.panel.arms.values():
-            used |= {*arm.settings.values(), arm.name([]).removesuffix(arm.tag)}
-            used.add(arm.name(standing.panel.factors).removesuffix(arm.tag))
+        used |= {standing.group.first.dataset, *standing.shown, *standing.baselines.index}
+        for arm in standing.group.arms.values():
+            used |= set(arm.settings.values())
+            used |= {arm.untagged_name([]), arm.untagged_name(standing.group.swept_keys)}
     return [key for key in options.names if key not in used]
 
 
-def _table(standings: list[Standing], target: str, options: TableOptions) -> PaperTable:
-    names, place = options.names, _place_in(options.names)
-    standings = sorted(standings, key=lambda standing: place([standing.panel.first.dataset]))
-    factors = sorted({key for standing in standings for key in standing.panel.factors})
-    rows, places = zip(*(_rows(standing, factors, names) for standing in standings), strict=True)
+def _table(standings: list[Standing], options: TableOptions) -> PaperTable:
+    names = options.names
+    standings = sorted(standings, key=lambda one: _positions([one.group.first.dataset], names))
+    swept_keys = sorted({key for standing in standings for key in standing.group.swept_keys})
+
+    rows = []  # For each column, the display name of each arm.
+    positions: dict[str, list[int]] = {}
+    for standing in standings:
+        own_rows, own_positions = _rows(standing, swept_keys, names)
+        rows.append(own_rows)
+        positions |= own_positions
     references = [row[standing.reference] for row, standing in zip(rows, standings, strict=True)]
-    chosen = [row for row, s in zip(references, standings, strict=True) if not s.stand_in]
-    reference = Counter(chosen or references).most_common(1)[0][0]
-    order = {row: position for panel in places for row, position in panel.items()}
+    asked_for = [row for row, one in zip(references, standings, strict=True) if not one.stand_in]
+    reference = Counter(asked_for or references).most_common(1)[0][0]
     # Papers end on the proposed model, so the reference comes last unless the names place it.
-    models = sorted(order, key=lambda row: (order[row], row == reference, row))
+    models = sorted(positions, key=lambda row: (positions[row], row == reference, row))
+    baselines = _baseline_rows(standings, models, names)
 
-    keys = list(dict.fromkeys(key for standing in standings for key in standing.baselines.index))
-    shown = [names.get(key, key.replace("_", " ")) for key in keys]
-    baselines = {
-        key: f"{name} (baseline)" if name in models else name
-        for key, name in zip(keys, distinct(shown, " #"), strict=True)
-    }
-    index = [*models, *baselines.values()]
-    scores = [
-        pd.concat([s.table.rename(index=row), s.baselines.rename(index=baselines)]).reindex(index)
-        for s, row in zip(standings, rows, strict=True)
-    ]
-    most = max(table["seeds"].max() for table in scores)
-    scores = [
-        table.assign(short=table["random"].eq(True) & (table["seeds"] < most)) for table in scores
-    ]
-    fewer = pd.DataFrame(
-        {
-            i: (table["seeds"] < most).map({True: FEWER_SEEDS, False: ""})
-            for i, table in enumerate(scores)
-        }
+    scores = []  # For each column, the figures of all rows.
+    for standing, row in zip(standings, rows, strict=True):
+        parts = [standing.table.rename(index=row), standing.baselines.rename(index=baselines)]
+        scores.append(pd.concat(parts).reindex([*models, *baselines.values()]))
+    most_seeds = max(table["seeds"].max() for table in scores)
+    for table in scores:
+        table["fewer_seeds"] = table["seeds"] < most_seeds
+    test_marks = {i: _marks(table, references[i] == reference) for i, table in enumerate(scores)}
+
+    return PaperTable(
+        standings=standings,
+        target=standings[0].group.target_name,
+        heading=" / ".join(swept_keys) or "model",
+        columns=_columns(standings, names),
+        baselines=len(baselines),
+        blocks=_blocks(standings, scores, pd.DataFrame(test_marks), options),
+        reference=reference,
     )
-    marks = pd.DataFrame(
-        {i: _marks(table, references[i] == reference) for i, table in enumerate(scores)}
-    )
-    marks += fewer
-    available = [key for key in options.metrics if any(key in s.shown for s in standings)]
-    blocks = []
-    for key in dict.fromkeys(available or standings[0].metrics[:1]):
-        metric = next(s for s in standings if key in s.shown).explain(key)
-        own = key in standings[0].metrics  # The tests are of the forecasts, not of other figures.
-        title = names.get(key, metric.title if own else metric.label)
-        blocks.append(_block(title, metric.better, key, scores, marks if own else fewer))
-        marks = fewer if own else marks
-    heading = " / ".join(factors) or "model"
-    columns = _columns(standings, names)
-    return PaperTable(standings, target, heading, columns, len(baselines), blocks, reference)
 
 
-def _place_in(names: Mapping[str, str]) -> Callable[[Iterable[str]], list[int]]:
+def _positions(values: Iterable[str], names: Mapping[str, str]) -> list[int]:
     """A sort key: where each value stands in `names`, and for the others after them."""
     positions = {key: i for i, key in enumerate(names)}
-    return lambda values: [positions.get(value, len(names)) for value in values]
+    return [positions.get(value, len(names)) for value in values]
 
 
 def _rows(
-    standing: Standing, factors: list[str], names: Mapping[str, str]
+    standing: Standing, swept_keys: list[str], names: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, list[int]]]:
-    """Each arm's display name, which is the same in every panel, and each such name's place."""
-    shown, places = [], []
-    for arm in standing.panel.arms.values():
-        whole = arm.name(factors).removesuffix(arm.tag)
-        values = [whole] if whole in names or not factors else [arm.settings[k] for k in factors]
-        tag = arm.tag + (WITHHELD if arm.withheld else "")
-        shown.append(" / ".join(names.get(value, value) for value in values) + tag)
-        places.append(_place_in(names)(values))
+    """Each arm's display name, which is the same in every column, and each such name's sort key."""
+    shown = []
+    positions = []
+    for arm in standing.group.arms.values():
+        values = [arm.settings[key] for key in swept_keys]
+        whole_name = arm.untagged_name(swept_keys)
+        if whole_name in names or not swept_keys:
+            values = [whole_name]
+        name = " / ".join(names.get(value, value) for value in values) + arm.tag
+        if arm.withheld:
+            name += WITHHELD
+        shown.append(name)
+        positions.append(_positions(values, names))
     shown = distinct(shown, " #")
-    return dict(zip(standing.panel.arms, shown, strict=True)), dict(zip(shown, places, strict=True))
+    by_arm = dict(zip(standing.group.arms, shown, strict=True))
+    return by_arm, dict(zip(shown, positions, strict=True))
+
+
+def _baseline_rows(
+    standings: list[Standing], models: list[str], names: Mapping[str, str]
+) -> dict[str, str]:
+    """Each baseline's display name, which no model has."""
+    keys = list(dict.fromkeys(key for standing in standings for key in standing.baselines.index))
+    shown = distinct([names.get(key, key.replace("_", " ")) for key in keys], " #")
+    return {
+        key: f"{name} (baseline)" if name in models else name
+        for key, name in zip(keys, shown, strict=True)
+    }
 
 
 def _columns(standings: list[Standing], names: Mapping[str, str]) -> list[tuple[str, str]]:
-    runs = [standing.panel.first for standing in standings]
-    plain = [(names.get(r.dataset, r.dataset), r.target.in_bars(r.target.horizon)) for r in runs]
-    numbered = distinct([f"{market}\0{horizon}" for market, horizon in plain], " #")
-    return [(market, horizon) for market, _, horizon in (n.rpartition("\0") for n in numbered)]
+    """Each column's market and horizon. Where both repeat, the horizon gets a number."""
+    runs = [standing.group.first for standing in standings]
+    markets = [names.get(run.dataset, run.dataset) for run in runs]
+    horizons = [run.target.in_bars(run.target.horizon) for run in runs]
+    joined = [f"{market}\0{horizon}" for market, horizon in zip(markets, horizons, strict=True)]
+    numbered = [name.rpartition("\0")[2] for name in distinct(joined, " #")]
+    return list(zip(markets, numbered, strict=True))
 
 
 def _marks(scores: pd.DataFrame, against_reference: bool) -> pd.Series:
+    """The marks of one column's tests: against the baselines, and against the reference."""
+    skill = np.where(scores["p_corrected"] < LEVEL, SKILL, "")
     differs = (scores["p_holm"] < LEVEL) & against_reference
-    versus = np.where(differs, np.where(scores["change"] > 0, WORSE, BETTER), "")
-    return pd.Series(np.where(scores["p_corrected"] < LEVEL, SKILL, ""), scores.index) + versus
+    direction = np.where(scores["change"] > 0, WORSE, BETTER)
+    return pd.Series(skill, scores.index) + np.where(differs, direction, "")
+
+
+def _blocks(
+    standings: list[Standing],
+    scores: list[pd.DataFrame],
+    test_marks: pd.DataFrame,
+    options: TableOptions,
+) -> list[Block]:
+    """A block for each metric. The tests are of the forecasts, so their first metric bears them."""
+    available = [key for key in options.metrics if any(key in one.shown for one in standings)]
+    keys = list(dict.fromkeys(available or standings[0].metrics[:1]))
+    of_forecasts = [key for key in keys if key in standings[0].metrics]
+    seed_marks = _across(scores, "fewer_seeds").map({True: FEWER_SEEDS, False: ""}.get)
+    blocks = []
+    for key in keys:
+        metric = next(one for one in standings if key in one.shown).explain(key)
+        title = options.names.get(key, metric.title if key in of_forecasts else metric.label)
+        marks = test_marks + seed_marks if key in of_forecasts[:1] else seed_marks
+        blocks.append(_block(title, metric.better, key, scores, marks))
+    return blocks
 
 
 def _block(
     title: str, better: str | None, key: str, scores: list[pd.DataFrame], marks: pd.DataFrame
 ) -> Block:
-    def across(column: str) -> pd.DataFrame:
-        return pd.DataFrame({i: t.reindex(columns=[column])[column] for i, t in enumerate(scores)})
-
-    means = across(key).astype(float)
+    means = _across(scores, key).astype(float)
+    spreads = _across(scores, f"{key}_std").astype(float)
+    has_verdict = _across(scores, "withheld").fillna("") == ""
+    lacks_seeds = _across(scores, "random").eq(True) & _across(scores, "fewer_seeds")
     sign = {"higher": -1, "lower": 1, None: np.nan}[better]
     # Single precision lets means that differ only by the order of their sums tie.
-    ranked = (across("withheld").fillna("") == "") & ~across("short")
-    losses = (sign * means).astype("float32").where(ranked)
-    ranks = losses.dropna(axis=1, how="all").dropna().rank().mean(axis=1).reindex(means.index)
-    spreads = across(f"{key}_std").astype(float)
+    losses = (sign * means).astype("float32").where(has_verdict & ~lacks_seeds)
+    complete_rows = losses.dropna(axis="columns", how="all").dropna()
+    ranks = complete_rows.rank().mean(axis="columns").reindex(means.index)
     return Block(title, better, means, spreads, losses == losses.min(), marks, ranks)
+
+
+def _across(scores: list[pd.DataFrame], key: str) -> pd.DataFrame:
+    """One figure of every row, with a column for each comparison group; NaN where one lacks it."""
+    return pd.DataFrame({i: table.reindex(columns=[key])[key] for i, table in enumerate(scores)})

@@ -1,110 +1,115 @@
 """A leaderboard's verdict and notices, in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from nextbell.core.text import count
 from nextbell.experiment.evaluation.verdict import lookahead_warning
-from nextbell.runs.comparison.panels import Panel, differ_only_in_trading, equal_groups, why_equal
-
-NAMED = 3  # In a list; the rest are counted.
+from nextbell.runs.comparison.arms import named
+from nextbell.runs.comparison.duplicates import alike, differ_only_in_trading
+from nextbell.runs.comparison.groups import ComparisonGroup
 
 Remarks = Mapping[str, set[str]]  # By arm, what the target remarks on its seeds' forecasts.
 
 
 def verdict_of(
-    panel: Panel, table: pd.DataFrame, baselines: pd.DataFrame, remarks: Remarks, judged: int
+    group: ComparisonGroup,
+    table: pd.DataFrame,
+    baselines: pd.DataFrame,
+    remarks: Remarks,
+    judged_groups: int,
 ) -> str:
     """Whether any configuration shows skill, and which is the best or which tie for it.
 
     Args:
-        panel: The configurations.
+        group: The configurations.
         table: Their scores and tests, best first.
         baselines: The baselines' metrics.
         remarks: On degenerate forecasts, such as those of one class.
-        judged: The number of panels that the p-values are corrected for.
+        judged_groups: The number of comparison groups that the p-values are corrected for.
     """
-    if panel.first.lookahead:
-        return f"{lookahead_warning(panel.first.lookahead)} It gets no verdict."
+    if group.first.lookahead:
+        return f"{lookahead_warning(group.first.lookahead)} It gets no verdict."
     tested = table[table["withheld"] == ""]
     if tested.empty:
         return f"No verdict: {table['withheld'].iloc[0]}."
-    skilled, key = tested[tested["skill"]], panel.first.target.headline
-    candidates = skilled if len(skilled) else tested
+
+    skilled = tested[tested["skill"]]
+    candidates = tested if skilled.empty else skilled
+    metric = group.first.target.headline
     best = candidates.iloc[0]
-    tied = candidates.index[_equal(candidates[key], best[key])].union([best.name], sort=False)
-    labels = some([panel.arms[name].label for name in tied])
-    tried = f"{len(tested):,} configuration{'' if len(tested) == 1 else 's'}"
-    if judged > 1:
-        tried += f" and {judged:,} panels"
-    lowest = candidates.loc[tied, ["p_value", "p_corrected"]].min()
-    figures = (
-        f"{key} {best[key]:.4g} ({'p' if len(tied) == 1 else 'the lowest p'} = "
-        f"{lowest['p_value']:.2g} alone, {lowest['p_corrected']:.2g} corrected for {tried})"
-    )
-    if skilled.empty:
-        sentences, among = ["No skill shown: no configuration beats every naive baseline."], ""
-    else:
-        beat = f"{len(skilled):,} of {len(tested):,} {'beats' if len(skilled) == 1 else 'beat'}"
-        sentences, among = [f"Skill: {beat} every naive baseline."], " of those"
+    tied = candidates.index[_equal(candidates[metric], best[metric])]
+    tied = tied.union([best.name], sort=False)  # Even where its score is NaN.
+    p_values = _p_values(candidates.loc[tied], len(tested), judged_groups)
+    score = f"{metric} {best[metric]:.4g} ({p_values})"
+
+    sentences = [_on_skill(len(skilled), len(tested))]
     if len(tested) == 1:
-        sentences.append(f"The only one here has {figures}.")
-    elif len(tied) == 1:
-        sentences.append(f"The best{among} is {labels}, with {figures}.")
-    elif differ_only_in_trading(list(panel.arms.values())):
-        sentences.append(f"All have {figures}, and differ only in how they trade.")
-    elif any(set(tied) <= set(group) for group in equal_groups(panel)):
-        sentences.append(f"The best{among} are the same forecasts, with {figures}: {labels}.")
+        sentences.append(f"The only one here has {score}.")
     else:
-        sentences.append(
-            f"There is a tie of {len(tied)} for the best{among}, at {figures}: {labels}."
-        )
-    if equals := list(baselines.index[_equal(baselines[key], best[key])]):
-        sentences.append(f"That equals the {key} of the baseline {some(equals)}.")
+        sentences.append(_on_the_best(group, list(tied), score, among_skilled=not skilled.empty))
+    equal_baselines = list(baselines.index[_equal(baselines[metric], best[metric])])
+    if equal_baselines:
+        sentences.append(f"That equals the {metric} of the baseline {named(equal_baselines)}.")
     sentences += sorted(set.intersection(*(remarks[name] for name in tied)) - {""})
     return " ".join(sentences)
 
 
-def equal_rows(panel: Panel) -> dict[str, str]:
-    """By a configuration's name, which others gave the same forecasts, and why."""
-    notes: dict[str, str] = {}
-    for group in equal_groups(panel):
-        arms = [panel.arms[name] for name in group]
-        if not differ_only_in_trading(arms):
-            labels = some([arm.label for arm in arms])
-            notes |= dict.fromkeys(group, f"{labels} gave the same forecasts. {why_equal(arms)}")
-    return notes
-
-
-def notices_of(panel: Panel, remarks: Remarks) -> list[str]:
-    """On too few seeds, on degenerate forecasts, and on runs that share few rows."""
+def notices_of(group: ComparisonGroup, remarks: Remarks) -> list[str]:
+    """Sentences on too few seeds, on degenerate forecasts, and on runs that share few rows."""
     notices = []
-    if lone := [arm.label for arm in panel.arms.values() if arm.lone_seed and len(panel.arms) > 1]:
+    with_one_seed = [arm.label for arm in group.arms.values() if arm.lone_seed]
+    if with_one_seed and len(group.arms) > 1:
         notices.append(
-            f"{some(lone)}: with one seed of a method that may be random, a difference cannot be "
-            "told from the luck of that seed, so it is not tested. Sweep seed=0,1,2,3,4."
+            f"{named(with_one_seed)}: with one seed of a method that may be random, a difference "
+            "cannot be told from the luck of that seed, so it is not tested. Sweep seed=0,1,2,3,4."
         )
     for remark in sorted(set().union(*remarks.values()) - {""}):
         labels = [
             arm.label if len(remarks[name]) == 1 else f"{arm.label} (some seeds)"
-            for name, arm in panel.arms.items()
+            for name, arm in group.arms.items()
             if remark in remarks[name]
         ]
-        notices.append(f"{some(labels)}: {remark}")
-    if (common := len(panel.first.predictions)) < panel.longest / 2:
+        notices.append(f"{named(labels)}: {remark}")
+    common = len(group.first.predictions)
+    if common < group.longest / 2:
         notices.append(
-            f"The runs share only {common:,} forecasts, of up to {panel.longest:,}. "
+            f"The runs share only {common:,} forecasts, of up to {group.longest:,}. "
             "Give them the same split and split.test_start to compare them on more."
         )
     return notices
 
 
-def some(names: Sequence[str]) -> str:
-    """The first few of `names`, and how many more there are."""
-    if len(names) > NAMED + 1:
-        return f"{', '.join(names[:NAMED])} and {len(names) - NAMED:,} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _on_skill(skilled: int, tested: int) -> str:
+    if not skilled:
+        return "No skill shown: no configuration beats every naive baseline."
+    verb = "beats" if skilled == 1 else "beat"
+    return f"Skill: {skilled:,} of {tested:,} {verb} every naive baseline."
+
+
+def _p_values(tied: pd.DataFrame, tested: int, judged_groups: int) -> str:
+    """The best rows' p-value, alone and corrected for all that was tried."""
+    tried = count(tested, "configuration")
+    if judged_groups > 1:
+        tried += f" and {judged_groups:,} comparison groups"
+    name = "p" if len(tied) == 1 else "the lowest p"
+    alone = tied["p_value"].min()
+    corrected = tied["p_corrected"].min()
+    return f"{name} = {alone:.2g} alone, {corrected:.2g} corrected for {tried}"
+
+
+def _on_the_best(group: ComparisonGroup, tied: list[str], score: str, among_skilled: bool) -> str:
+    labels = named([group.arms[name].label for name in tied])
+    best = "best of those" if among_skilled else "best"
+    if len(tied) == 1:
+        return f"The {best} is {labels}, with {score}."
+    if differ_only_in_trading(list(group.arms.values())):
+        return f"All have {score}, and differ only in how they trade."
+    if any(set(tied) <= set(names) for names in alike(group)):
+        return f"The {best} are the same forecasts, with {score}: {labels}."
+    return f"There is a tie of {len(tied)} for the {best}, at {score}: {labels}."
 
 
 def _equal(values: pd.Series, value: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from nextbell.core.text import day
 from nextbell.experiment.evaluation.verdict import LEVEL
 from nextbell.experiment.result import Result
 from nextbell.targets.tables import columns_of
@@ -17,7 +18,8 @@ def answer(result: Result) -> list[str]:
 
 def chain(result: Result) -> str:
     """The option of each stage that took part, as one would type it. Empty without options."""
-    options, fitted = result.options, result.fitted
+    options = result.options
+    fitted = result.fitted
     if "model" not in options or fitted is None:
         return ""
     inputs = fitted.inputs_
@@ -39,7 +41,7 @@ def chain(result: Result) -> str:
 
 
 def headline(result: Result) -> str:
-    """The verdict in a few words."""
+    """The verdict in a few words, for the heading of a run's page."""
     if result.lookahead:
         return "No verdict: this run looks ahead"
     if result.withheld:
@@ -51,7 +53,8 @@ def headline(result: Result) -> str:
 
 def question(result: Result) -> str:
     """What was forecast, on which data, and over which dates."""
-    dates, table = result.predictions["date"], result.predictions
+    table = result.predictions
+    dates = table["date"]
     stocks = f" ({table['ticker'].nunique():,} stocks)" if "ticker" in table else ""
     return (
         f"The model forecasts {result.target.question}. It was tested on {result.dataset}{stocks}, "
@@ -64,8 +67,10 @@ def tested_losses(result: Result) -> str:
     dates = result.predictions["date"]
     first_day = result.predictions[dates == dates.iloc[0]]  # Enough to learn the losses' names.
     losses = result.target.daily_losses(columns_of(first_day))
+    if len(losses) < 2:
+        return ""
     names = " and in ".join(name.replace("_", " ") for name in losses)
-    return f"A rule must be beaten in {names}, and p is the largest." if len(losses) > 1 else ""
+    return f"A rule must be beaten in {names}, and p is the largest."
 
 
 def chosen(result: Result) -> list[str]:
@@ -74,34 +79,37 @@ def chosen(result: Result) -> list[str]:
 
 
 def margin(result: Result) -> str:
-    """The headline metric beside the best naive rule's."""
-    scores, key = result.scores, result.target.headline
-    values = pd.Series({name: metrics[key] for name, metrics in scores.baselines.items()})
-    best = values.idxmax() if result.target.higher_is_better else values.idxmin()
-    metric, ours = result.target.explain(key), scores.model[key]
+    """The headline metric with its interval, and how it stands to the best naive rule's."""
+    scores = result.scores
+    key = result.target.headline
+    sign = 1 if result.target.higher_is_better else -1
+    naive = pd.Series({name: metrics[key] for name, metrics in scores.baselines.items()})
+    best = (sign * naive).idxmax()
+    ours = scores.model[key]
     low, high = scores.intervals.get(key, (ours, ours))
-    lead = ours - values[best] if result.target.higher_is_better else values[best] - ours
-    standing = (
-        f"{'ahead' if lead > 0 else 'behind'} by {abs(lead):.2g}" if lead else "level with it"
-    )
-    if lead > 0 and not scores.skill and scores.p_value >= LEVEL:
-        standing += ", which could be chance"
+    gain = sign * (ours - naive[best])
+    if gain == 0:
+        standing = "level with it"
+    elif gain > 0:
+        standing = f"ahead by {gain:.2g}"
+        if not scores.skill and scores.p_value >= LEVEL:
+            standing += ", which could be chance"
+    else:
+        standing = f"behind by {abs(gain):.2g}"
     return (
-        f"{metric.title}: {ours:.4g} (95% interval {low:.3g} to {high:.3g}). The best naive rule "
-        "by that measure, "
-        f"{best.replace('_', ' ')}, has {values[best]:.4g}, so the model is {standing}."
+        f"{result.target.explain(key).title}: {ours:.4g} (95% interval {low:.3g} to {high:.3g}). "
+        f"The best naive rule by that measure, {best.replace('_', ' ')}, has {naive[best]:.4g}, "
+        f"so the model is {standing}."
     )
 
 
 def next_forecast(result: Result) -> str:
     """The latest forecast whose outcome is still open; for a universe, both ends of its order."""
     pending = result.pending
-    if (
-        pending.empty
-        or result.lookahead
-        or pending["date"].max() < result.predictions["date"].max()
-    ):
+    if pending.empty or result.lookahead:
         return ""
+    if pending["date"].max() < result.predictions["date"].max():
+        return ""  # These outcomes will never come.
     latest = pending[pending["date"] == pending["date"].max()]
     first = latest.iloc[0]
     opening = f"After {day(first['date'])}, the forecast for {day(first['target_date'])}"
@@ -113,8 +121,3 @@ def next_forecast(result: Result) -> str:
         f"{opening} is highest for {', '.join(order[:count])}, and lowest for "
         f"{', '.join(order[::-1][:count])}, of {len(order):,} stocks."
     )
-
-
-def day(stamp: pd.Timestamp) -> str:
-    """A date, with its time only where it has one."""
-    return f"{stamp:%Y-%m-%d %H:%M}".removesuffix(" 00:00")

@@ -13,9 +13,12 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which readers of any colour vision tell apart. Dashes help in print.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#444444")
 DASHES = ("-", "-", "--", "-.", "-", "--", "-.")
-INK, FAINT, ALARM = "#222222", "#b4b9bf", "#b3261e"
-WIDTH, HEIGHT = 5.2, 3.1  # Inches. The text is still readable on a phone.
-FONT = 8.5
+INK = "#222222"
+FAINT = "#b4b9bf"
+ALARM = "#b3261e"
+WIDTH = 5.2  # Inches. The text is still readable on a phone.
+HEIGHT = 3.1
+FONT = 8.5  # Points.
 POINTS = 1500  # In a line; more cannot be seen.
 
 
@@ -123,21 +126,26 @@ def along(axes: Axes, index: pd.Index) -> Any:
 
 def name_ticks(axes: Axes, which: str, names: Iterable[object]) -> None:
     """Name positions 0, 1, ... on the x or y axis; evenly spaced ones, if they are too many."""
-    labels = [plain(name, 24 if which == "x" else 40) for name in names]
     if which == "y":
+        labels = [plain(name, 40) for name in names]
         step = len(labels) // 81 + 1
         axes.set_yticks(range(0, len(labels), step), labels[::step])
         axes.set_ylim(len(labels) - 0.5, -0.5)
         return
-    step = len(labels) // (17 if len(labels) <= 34 else 8) + 1
+    labels = [plain(name, 24) for name in names]
+    most = 17 if len(labels) <= 34 else 8
+    step = len(labels) // most + 1
     crowded = len(labels[::step]) * (max(map(len, labels), default=0) + 1) > 48
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(0, len(labels), step), labels[::step], **(slant if crowded else {}))
+    style: dict[str, Any] = {}
+    if crowded:
+        style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(0, len(labels), step), labels[::step], **style)
 
 
 def height_for(rows: int) -> float:
     """The height in inches of a figure that names each of `rows` on its y axis."""
-    return max(1.8, 0.9 + min(rows, 80) * (0.24 if rows <= 12 else 0.15))
+    row_height = 0.24 if rows <= 12 else 0.15
+    return max(1.8, 0.9 + min(rows, 80) * row_height)
 
 
 def thinned(table: pd.DataFrame) -> pd.DataFrame:

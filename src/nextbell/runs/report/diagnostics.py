@@ -53,8 +53,7 @@ def lines(table: pd.DataFrame, unit: str, joined: bool = True, families: Familie
         families: As for `draw`.
     """
     table = canvas.thinned(table)
-    dated = isinstance(table.index, pd.DatetimeIndex)
-    figure, axes = new_figure("" if dated else table.index.name, unit)
+    figure, axes = new_figure(_x_label(table), unit)
     x = canvas.along(axes, table.index)
     for i, (name, column) in zip(_places(table, families), table.items(), strict=True):
         style = canvas.line_style(i)
@@ -93,6 +92,11 @@ def curve(table: pd.DataFrame, unit: str, heading: str = "") -> Figure:
     return figure
 
 
+def _x_label(table: pd.DataFrame) -> object:
+    """The name of the index. Dates need none."""
+    return "" if isinstance(table.index, pd.DatetimeIndex) else table.index.name
+
+
 def _places(table: pd.DataFrame, families: Families) -> list[int]:
     """Each column's place in the family that has them all, and without one in the table."""
     names = [plain(str(name).removeprefix("against ")) for name in table.columns]
@@ -103,9 +107,9 @@ def _places(table: pd.DataFrame, families: Families) -> list[int]:
 
 
 def _band(table: pd.DataFrame, unit: str) -> Figure:
+    """Up to three lines, over the shaded interval from the column `lower` to `upper`."""
     table = canvas.thinned(table)
-    dated = isinstance(table.index, pd.DatetimeIndex)
-    figure, axes = new_figure("" if dated else table.index.name, unit)
+    figure, axes = new_figure(_x_label(table), unit)
     x = canvas.along(axes, table.index)
     shape: dict[str, Any] = {
         "lw": 0.6 if len(table) > 240 else 1.1,
@@ -125,6 +129,7 @@ def _band(table: pd.DataFrame, unit: str) -> Figure:
 
 
 def _bubbles(table: pd.DataFrame, unit: str) -> Figure:
+    """The first column against the index, beside the diagonal. The second gives the areas."""
     figure, axes = new_figure(table.index.name, unit)
     values, sizes = table.to_numpy().T
     area = sizes * min(22, 400 / sizes.max())
@@ -135,14 +140,18 @@ def _bubbles(table: pd.DataFrame, unit: str) -> Figure:
 
 
 def _points(table: pd.DataFrame, unit: str) -> Figure:
-    figure, x = lines(table, unit, joined=False), table.index
+    """Markers, over a logarithmic axis if the index spans more than a factor of 20."""
+    figure = lines(table, unit, joined=False)
+    x = table.index
     if x.dtype.kind == "f" and 0 < 20 * x.min() < x.max():
         figure.axes[0].set_xscale("log")
     return figure
 
 
-def _panels(table: pd.DataFrame, unit: str) -> Figure:
-    table, rows = canvas.thinned(table), table.shape[1]
+def _stacked(table: pd.DataFrame, unit: str) -> Figure:
+    """A small plot for each column, one above the other."""
+    table = canvas.thinned(table)
+    rows = table.shape[1]
     figure, last = new_figure(table.index.name, height=0.8 + 0.55 * rows, rows=rows)
     x = canvas.along(last, table.index)
     for axes, (name, column) in zip(figure.axes, table.items(), strict=True):
@@ -157,7 +166,8 @@ def _panels(table: pd.DataFrame, unit: str) -> Figure:
 
 def _bars(table: pd.DataFrame, unit: str, families: Families = ()) -> Figure:
     figure, axes = new_figure(unit, table.index.name, canvas.height_for(len(table)))
-    thickness, places = 0.8 / table.shape[1], _places(table, families)
+    thickness = 0.8 / table.shape[1]
+    places = _places(table, families)
     groups = [
         axes.barh(
             np.arange(len(table)) - 0.4 + (i + 0.5) * thickness,
@@ -190,15 +200,10 @@ def _heatmap(table: pd.DataFrame, unit: str) -> Figure:
     figure, axes = new_figure(table.columns.name, table.index.name, height)
     cells = table.to_numpy()
     top = float(np.nanmax(np.abs(cells))) or 1.0
-    signed = np.nanmin(cells) < 0
-    image = axes.imshow(
-        cells,
-        cmap="RdBu_r" if signed else "Blues",
-        vmin=-top if signed else 0,
-        vmax=top,
-        aspect="auto",
-        interpolation="none",
-    )
+    scale: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": top}
+    if np.nanmin(cells) < 0:
+        scale = {"cmap": "RdBu_r", "vmin": -top, "vmax": top}
+    image = axes.imshow(cells, aspect="auto", interpolation="none", **scale)
     canvas.name_ticks(axes, "x", table.columns)
     canvas.name_ticks(axes, "y", table.index)
     axes.grid(False)
@@ -221,7 +226,7 @@ KINDS: dict[str, Callable[..., Figure]] = {
     "curve": curve,
     "points": _points,
     "bubbles": _bubbles,
-    "panels": _panels,
+    "panels": _stacked,
     "bars": _bars,
     "boxes": _boxes,
     "heatmap": _heatmap,

@@ -15,12 +15,12 @@ SHOWN = 20  # Factors in a figure.
 COLUMNS = {
     "horizon": "horizon", "rank_ic": "rank IC", "ic": "IC", "p_corrected": "p corrected",
     "spread": "spread %", "turnover": "turnover", "coverage": "coverage", "most_like": "most like",
-    "likeness": "likeness",
+    "likeness": "correlation",
 }  # fmt: skip
 
 
 def brief(screen: Screen) -> pd.DataFrame:
-    """As text, each factor at its most significant horizon."""
+    """A table of text, with a row for each factor at its most significant horizon."""
     table = screen.table.drop_duplicates("factor").set_index("factor")[list(COLUMNS)]
     forms = {"rank_ic": 4, "ic": 4, "spread": 3, "turnover": 2, "coverage": 2, "likeness": 2}
     table = table.assign(
@@ -41,14 +41,15 @@ def write_factors_page(
     by_horizon = table.pivot_table("rank_ic", "factor", "horizon", dropna=False).reindex(best.index)
     by_year = named.filter(regex=r"^rank_ic_\d").rename(columns=lambda name: name[-4:])
     fifths = 100 * named[RETURNS].set_axis(pd.RangeIndex(1, 6, name="fifth, by the factor"), axis=1)
-    likeness = screen.likeness.loc[best.index, best.index].rename_axis(index=None, columns=None)
+    correlations = screen.likeness.loc[best.index, best.index]
+    correlations = correlations.rename_axis(index=None, columns=None)
     figures = [
         Diagnostic("Rank IC by horizon", "heatmap", by_horizon.rename_axis(None), "rank IC"),
         Diagnostic("Rank IC by year", "heatmap", by_year, "rank IC", at_horizon),
         Diagnostic(
             "Returns by quantile", "heatmap", fifths, "%", f"Before any costs. {at_horizon}"
         ),
-        Diagnostic("Likeness", "heatmap", likeness, "rank correlation"),
+        Diagnostic("Correlation", "heatmap", correlations, "rank correlation"),
     ]
     write_page(
         "factors.html",

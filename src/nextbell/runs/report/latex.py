@@ -8,7 +8,8 @@ import pandas as pd
 from pylatexenc import latexencode
 
 from nextbell.runs.comparison.leaderboard import Standing
-from nextbell.runs.report import boards
+from nextbell.runs.report import board_warnings, boards
+from nextbell.runs.report.board_warnings import Lost
 
 ROWS = 36  # In one table, so that it fits a page.
 # The library also spells characters whose commands need a package. These are the ones that do not.
@@ -40,11 +41,13 @@ def breakable(text: str) -> str:
 
 def name(text: str, wraps: bool) -> str:
     """A row's first cell. The braces keep a leading [ or * from being read as an option of \\\\."""
-    return rf"\raggedright {breakable(text)}" if wraps else f"{{{escape(text)}}}"
+    if wraps:
+        return rf"\raggedright {breakable(text)}"
+    return f"{{{escape(text)}}}"
 
 
 def number(text: str) -> str:
-    """A number as written, with a real minus sign."""
+    """A number that is text already, escaped and with a real minus sign."""
     return re.sub(r"^-(?=\d)", "$-$", escape(text))
 
 
@@ -54,39 +57,44 @@ def row(cells: Sequence[str]) -> str:
 
 
 def warning(text: str) -> str:
-    """A paragraph that opens with the word in bold."""
+    """A paragraph of this text, after the word Warning in bold."""
     return rf"{{\raggedright\noindent\textbf{{Warning.}} {breakable(text)}\par}}"
 
 
 def table(tabular: list[str], caption: str, warnings: Sequence[str], label: str = "") -> list[str]:
-    """A float. The warnings stand inside it, so that they stay with a copy of the table."""
+    """The lines of a float. The warnings stand inside it, so that they stay with a copy of it."""
+    heading = rf"\caption{{{escape(caption)}}}"
+    if label:
+        heading += rf"\label{{{label}}}"
     return [
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\sloppy",
         *map(warning, warnings),
-        rf"\caption{{{escape(caption)}}}" + (rf"\label{{{label}}}" if label else ""),
+        heading,
         r"\smallskip",
         *tabular,
         r"\end{table}",
     ]
 
 
-def leaderboard_tex(standings: Sequence[Standing], lost: boards.Lost = ()) -> str:
-    """The warnings, and then a table for each panel with its verdict."""
-    lines = list(map(warning, boards.warnings(standings, lost)))
+def leaderboard_tex(standings: Sequence[Standing], lost: Lost = ()) -> str:
+    """The warnings, and then a table for each comparison group with its verdict."""
+    lines = list(map(warning, board_warnings.of_board(standings, lost)))
     lines.append(r"% Needs \usepackage{booktabs}.")
     for standing in standings:
-        cells = boards.brief(standing, metrics=2, beside=False).drop(
-            columns="p alone", errors="ignore"
-        )
-        caption = f"{standing.panel.title}; {boards.span(standing)}."
+        cells = boards.brief(standing, metrics=2, with_run_columns=False)
+        cells = cells.drop(columns="p alone", errors="ignore")
+        warnings = board_warnings.of_board([standing], lost)
+        caption = f"{standing.group.title}; {boards.span(standing)}."
         if standing.table["seeds"].max() > 1:
             caption += " Mean ± standard deviation over seeds."
         for start in range(0, len(cells), ROWS):
             tabular = _tabular(cells.iloc[start : start + ROWS], len(standing.table) - start)
             ending = "Continued." if start else standing.verdict
-            lines += table(tabular, f"{caption} {ending}", boards.warnings([standing], lost))
-    return "\n".join(lines if standings else [*lines, "No run finished."]) + "\n"
+            lines += table(tabular, f"{caption} {ending}", warnings)
+    if not standings:
+        lines.append("No run finished.")
+    return "\n".join(lines) + "\n"
 
 
 def _tabular(cells: pd.DataFrame, arms: int) -> list[str]:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from nextbell import __version__
 from nextbell.core.files import write_text
+from nextbell.core.text import count
 from nextbell.core.workers import free_workers, side_by_side
 from nextbell.runs.report import text
 
@@ -35,7 +36,7 @@ def write_page(template: str, path: Path, **context: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"svg": place, "rows": _rows, "count": text.count}
+    environment.filters |= {"svg": place, "rows": _rows, "count": count}
     environment.tests["figure"] = lambda body: isinstance(body, Figure)
     defaults = {"version": __version__, "mark": "", "warning": "", "warnings": ()}
     page = environment.get_template(template).render(defaults | context)

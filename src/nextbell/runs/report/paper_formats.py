@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,15 +20,18 @@ from nextbell.runs.comparison.paper_table import (
     TableOptions,
     paper_tables,
 )
-from nextbell.runs.report import boards, latex, text
-from nextbell.runs.report.boards import Lost
+from nextbell.runs.report import board_warnings, latex, text
+from nextbell.runs.report.board_warnings import Lost
 
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
 TEX_MARKS = str.maketrans(
     {SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger ", FEWER_SEEDS: r"\S "}
 )
-# What fits the text of LaTeX's article class, in digits and in lines.
-LINE, NAME, RANK_WIDTH, LINES = 80, 22, 6, 54
+# What fits a page of LaTeX's article class. Widths are in digits.
+LINE_WIDTH = 80
+NAME_WIDTH = 22
+RANK_WIDTH = 6
+LINES = 54
 HEADER_EMS = 21  # The width that the markets' names share.
 RANK = "Mean rank"
 
@@ -40,23 +44,29 @@ class _Cell:
     marks: str = ""
 
 
-_Row = tuple[Block, str, list[_Cell], str]  # Its block, name, cells and mean rank.
+class _Row(NamedTuple):
+    block: Block
+    name: str
+    cells: list[_Cell]
+    mean_rank: str
 
 
 def as_latex(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
     """Tables to `\\input` into a paper with booktabs. One too large for a page is continued."""
-    lines, labels = [r"% Needs \usepackage{booktabs}."], 0
+    lines = [r"% Needs \usepackage{booktabs}."]
+    floats = 0
     for table in paper_tables(standings, options):
         rows = list(_rows(table, options))
-        warnings = boards.warnings(table.standings, lost)
+        warnings = board_warnings.of_board(table.standings, lost)
         caption = _caption(table, options)
+        continued = f"{caption.partition('. ')[0]}, continued."
         above = sum(map(len, [*warnings, caption]))
         for columns in _fitting_columns(table, rows):
             for part in _fitting_rows(rows, len(table.blocks[0].means), above):
-                labels += 1
-                label = options.label if labels == 1 else f"{options.label}-{labels}"
+                floats += 1
+                label = options.label if floats == 1 else f"{options.label}-{floats}"
                 lines += latex.table(_tabular(table, part, columns), caption, warnings, label)
-                caption = f"{_caption(table, options).partition('. ')[0]}, continued."
+                caption = continued
     return "\n".join(lines) + "\n"
 
 
@@ -64,8 +74,11 @@ def as_markdown(standings: Sequence[Standing], options: TableOptions, lost: Lost
     """The same tables in GitHub's Markdown, each under its warnings and caption."""
     parts = []
     for table in paper_tables(standings, options):
-        parts += [f"**{_markdown(warning)}**" for warning in boards.warnings(table.standings, lost)]
-        header = [*_column_names(table), *([RANK] if len(table.columns) > 1 else [])]
+        warnings = board_warnings.of_board(table.standings, lost)
+        parts += [f"**{_markdown(warning)}**" for warning in warnings]
+        header = _column_names(table)
+        if len(table.columns) > 1:
+            header.append(RANK)
         lines = [[*map(_markdown, ["metric", table.heading, *header])]]
         lines.append([":--", ":--", *["--:"] * len(header)])
         for block, name, cells, rank in _rows(table, options):
@@ -83,8 +96,8 @@ def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()
     for table in paper_tables(standings, options):
         for block in table.blocks:
             columns: dict[str, object] = {
-                "lookahead": "+".join(table.standings[0].panel.first.lookahead),
-                "warnings": " ".join(boards.warnings(table.standings, lost)),
+                "lookahead": "+".join(table.standings[0].group.first.lookahead),
+                "warnings": " ".join(board_warnings.of_board(table.standings, lost)),
                 "target": table.target,
                 "metric": block.title,
                 "model": block.means.index,
@@ -96,12 +109,14 @@ def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()
                 columns[f"{name}: best"] = block.best[i]
                 columns[f"{name}: marks"] = block.marks[i]
             frames.append(pd.DataFrame(columns))
-    return text.csv(pd.concat(frames) if frames else pd.DataFrame(columns=["model"]))
+    if not frames:
+        return text.csv(pd.DataFrame(columns=["model"]))
+    return text.csv(pd.concat(frames))
 
 
 def _caption(table: PaperTable, options: TableOptions) -> str:
     """What the numbers are and how to read the marks. It draws no conclusion."""
-    horizons = {horizon for _, horizon in table.columns}
+    horizons = _horizons(table)
     ahead = f", {min(horizons)} ahead" if len(horizons) == 1 else ", by horizon"
     sentences = [options.caption or f"Out-of-sample results for {table.target}{ahead}."]
     seeds = pd.concat([standing.table["seeds"] for standing in table.standings])
@@ -120,13 +135,13 @@ def _caption(table: PaperTable, options: TableOptions) -> str:
             f"{WORSE} marks a higher and {BETTER} a lower {loss} than that of {table.reference} "
             "(two-sided test at 5% over dates and seeds, with Holm's correction within the column)."
         )
-        arms = [arm for standing in table.standings for arm in standing.panel.arms.values()]
+        arms = [arm for standing in table.standings for arm in standing.group.arms.values()]
         if any(arm.lone_seed for arm in arms):
             sentences.append(
                 "With one seed of a random method a difference cannot be told from luck, so it "
                 "has neither mark."
             )
-    if not table.standings[0].panel.first.lookahead:
+    if not table.standings[0].group.first.lookahead:
         sentences.append(
             f"{SKILL} marks a lower {loss} than every baseline's (at 5%, corrected for all "
             "configurations and columns)."
@@ -147,7 +162,7 @@ def _rows(table: PaperTable, options: TableOptions) -> Iterator[_Row]:
                 )
                 for i, spec in enumerate(formats)
             ]
-            yield block, str(name), cells, _number(rank, ".1f") or text.UNDEFINED
+            yield _Row(block, str(name), cells, _number(rank, ".1f") or text.UNDEFINED)
 
 
 def _number_formats(means: pd.DataFrame, decimals: int | None) -> list[str]:
@@ -157,20 +172,30 @@ def _number_formats(means: pd.DataFrame, decimals: int | None) -> list[str]:
     """
     if decimals is not None:
         return [f".{decimals}f"] * means.shape[1]
-    tops = means.abs().replace(math.inf, math.nan).max()
-    tops = tops.where(tops < tops.max() / 10, tops.max())
-    digits = [2 - math.floor(math.log10(top)) if top > 0 else 3 for top in tops]
-    formats = [(max(count, 0), "f") if -4 < count < 7 else (2, "e") for count in digits]
-    return [text.telling(means[i], *plain) for i, plain in zip(means, formats, strict=True)]
+    largest = means.abs().replace(math.inf, math.nan).max()
+    scales = largest.where(largest < largest.max() / 10, largest.max())
+    formats = []
+    for i, scale in scales.items():
+        needed = 2 - math.floor(math.log10(scale)) if scale > 0 else 3
+        if -4 < needed < 7:
+            formats.append(text.telling(means[i], max(needed, 0), "f"))
+        else:
+            formats.append(text.telling(means[i], 2, "e"))
+    return formats
 
 
 def _number(value: float, spec: str) -> str:
     return "" if math.isnan(value) else format(value, f"z{spec}")
 
 
+def _horizons(table: PaperTable) -> set[str]:
+    return {horizon for _, horizon in table.columns}
+
+
 def _column_names(table: PaperTable) -> list[str]:
-    one_horizon = len({horizon for _, horizon in table.columns}) == 1
-    return [market if one_horizon else f"{market}, {horizon}" for market, horizon in table.columns]
+    if len(_horizons(table)) == 1:
+        return [market for market, _ in table.columns]
+    return [f"{market}, {horizon}" for market, horizon in table.columns]
 
 
 def _markdown(words: str) -> str:
@@ -178,16 +203,21 @@ def _markdown(words: str) -> str:
 
 
 def _markdown_cell(cell: _Cell) -> str:
-    mean = f"**{cell.mean}**" if cell.best else cell.mean
-    return " ".join(filter(None, [mean, cell.spread and f"± {cell.spread}", _markdown(cell.marks)]))
+    written = f"**{cell.mean}**" if cell.best else cell.mean
+    if cell.spread:
+        written += f" ± {cell.spread}"
+    if cell.marks:
+        written += f" {_markdown(cell.marks)}"
+    return written
 
 
 def _fitting_columns(table: PaperTable, rows: list[_Row]) -> list[range]:
     """The columns in parts of about equal size, each narrow enough and of whole markets."""
-    name = min(max(len(name) for _, name, _, _ in rows), NAME)
-    cell = max(len(cell.mean) for _, _, cells, _ in rows for cell in cells)
-    fitting = (LINE - name - RANK_WIDTH) // (max(cell, 5) + 2)
-    count, horizons = len(table.columns), len({horizon for _, horizon in table.columns})
+    name_width = min(max(len(row.name) for row in rows), NAME_WIDTH)
+    cell_width = max(5, *(len(cell.mean) for row in rows for cell in row.cells)) + 2
+    fitting = (LINE_WIDTH - name_width - RANK_WIDTH) // cell_width
+    count = len(table.columns)
+    horizons = len(_horizons(table))
     step = horizons if horizons <= fitting < count else 1
     parts = math.ceil(count / max(fitting - fitting % step, 1))
     size = step * math.ceil(count / parts / step)
@@ -196,7 +226,7 @@ def _fitting_columns(table: PaperTable, rows: list[_Row]) -> list[range]:
 
 def _fitting_rows(rows: list[_Row], block_rows: int, above: int) -> list[list[_Row]]:
     """The rows in parts that fit a page under `above` characters; whole blocks where they fit."""
-    block_lines = 2 + sum(1 + _has_spread(cells) for _, _, cells, _ in rows[:block_rows])
+    block_lines = 2 + sum(1 + _has_spread(row.cells) for row in rows[:block_rows])
     room = max(LINES - above // 55, 10)
     size = block_rows * (room // block_lines) or room // 2
     return [rows[start : start + size] for start in range(0, len(rows), size)]
@@ -209,13 +239,13 @@ def _has_spread(cells: list[_Cell]) -> bool:
 def _tabular(table: PaperTable, rows: list[_Row], columns: range) -> list[str]:
     ranked = len(table.columns) > 1 and columns.stop == len(table.columns)
     width = 1 + len(columns) + ranked
-    wraps = max(len(table.heading), *(len(name) for _, name, _, _ in rows)) > NAME
+    wraps = max(len(table.heading), *(len(row.name) for row in rows)) > NAME_WIDTH
     first = r"p{0.26\linewidth}" if wraps else "l"
     lines = [rf"\begin{{tabular}}{{@{{}}{first}{'c' * (width - 1)}@{{}}}}", r"\toprule"]
     lines += _header(table, columns, ranked, wraps)
-    for _, members in groupby(rows, key=lambda row: id(row[0])):
+    for _, members in groupby(rows, key=lambda row: id(row.block)):
         block_rows = list(members)
-        block = block_rows[0][0]
+        block = block_rows[0].block
         title = latex.escape(block.title + ARROWS[block.better])
         lines += [r"\midrule", rf"\multicolumn{{{width}}}{{@{{}}l}}{{\emph{{{title}}}}} \\"]
         for _, name, cells, rank in block_rows:
@@ -232,17 +262,20 @@ def _tabular(table: PaperTable, rows: list[_Row], columns: range) -> list[str]:
 
 
 def _header(table: PaperTable, columns: range, ranked: bool, wraps: bool) -> list[str]:
-    markets, rules, start = [], [], 2
+    markets = []
+    rules = []
+    start = 2  # LaTeX counts columns from 1, and the first holds the names.
     for market, group in groupby(table.columns[i][0] for i in columns):
         span = len(list(group))
-        name, ems = latex.escape(market), span * HEADER_EMS / len(columns)
+        name = latex.escape(market)
+        ems = span * HEADER_EMS / len(columns)
         if len(market) > 2 * ems:
             name = rf"\parbox[b]{{{ems:.1f}em}}{{\centering {latex.breakable(market)}}}"
         markets.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
         rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
         start += span
     heading = latex.name(table.heading[:1].upper() + table.heading[1:], wraps)
-    if len({horizon for _, horizon in table.columns}) == 1:
+    if len(_horizons(table)) == 1:
         return [latex.row([heading, *markets, *[r"\shortstack{Mean\\rank}"] * ranked])]
     horizons = [latex.escape(table.columns[i][1]) for i in columns]
     return [
@@ -254,6 +287,8 @@ def _header(table: PaperTable, columns: range, ranked: bool, wraps: bool) -> lis
 
 def _latex_mean(cell: _Cell) -> str:
     mean = latex.number(cell.mean)
-    mean = rf"\textbf{{{mean}}}" if cell.best else mean
-    # Marks take no width, so that the digits of a column line up.
-    return rf"{mean}\rlap{{$^{{{cell.marks.translate(TEX_MARKS)}}}$}}" if cell.marks else mean
+    if cell.best:
+        mean = rf"\textbf{{{mean}}}"
+    if cell.marks:  # They take no width, so that the digits of a column line up.
+        mean += rf"\rlap{{$^{{{cell.marks.translate(TEX_MARKS)}}}$}}"
+    return mean

@@ -17,16 +17,15 @@ LONGEST_NAME = 100
 
 
 def write_figures(figures: Mapping[str, Figure], folder: Path) -> None:
-    """Save each figure in `folder`, named after its title."""
+    """Save figures, given by title, in `folder`: `ROC curve` becomes `roc-curve.pdf`."""
     names = distinct([_file_name(title) for title in figures], "-")
     paths = [folder / f"{name}.pdf" for name in names]
-    side_by_side(
-        _save, list(zip(figures.values(), paths, strict=True)), free_workers(), "PDF files"
-    )
+    pairs = list(zip(figures.values(), paths, strict=True))
+    side_by_side(_save, pairs, free_workers(), "PDF files")
 
 
 def write_run_figures(result: Result, folder: Path) -> None:
-    """Save every figure of a run's page in `folder`."""
+    """Save every figure of a run's page in `folder`, each as a PDF file named by its title."""
     write_figures(run_figures(result), folder)
 
 

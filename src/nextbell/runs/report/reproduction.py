@@ -69,12 +69,16 @@ def title(reproduction: Reproduction, reading: str) -> str:
     """A reading's name in a table, marked if its runs had look-ahead."""
     readings = reproduction.paper.readings
     name = "the closest reading, on a random walk" if reading == NOISE else readings[reading].title
-    return f"{name} {MARK}" if _has_lookahead(reproduction, reading) else name
+    if _has_lookahead(reproduction, reading):
+        name += f" {MARK}"
+    return name
 
 
 def summary(reproduction: Reproduction) -> pd.DataFrame:
     """The method's figure on each market: published, by each reading, on noise, causal, naive."""
-    paper, distances, best = reproduction.paper, reproduction.distances(), reproduction.best()
+    paper = reproduction.paper
+    distances = reproduction.distances()
+    best = reproduction.best()
     published = [number(paper.published(METHOD, i)) for i in range(len(paper.markets))]
     rows = {"published": [*published, ""]}
     readings = [key for key in paper.readings if key not in paper.variants]
@@ -114,7 +118,8 @@ def legend(reproduction: Reproduction) -> list[str]:
 
 def tables(reproduction: Reproduction) -> list[Exhibit]:
     """The paper's own table for each market, its arms by reading; then each further measure."""
-    paper, exhibits = reproduction.paper, []
+    paper = reproduction.paper
+    exhibits = []
     titles = {key: title(reproduction, key) for key in paper.readings}
     columns = [arm.title for arm in paper.arms.values()]
     for position, market in enumerate(paper.markets):
@@ -141,24 +146,13 @@ def tables(reproduction: Reproduction) -> list[Exhibit]:
 
 def findings(reproduction: Reproduction) -> list[str]:
     """Sentences on which readings reach the published figure, which is closest, and on skill."""
-    paper, sentences = reproduction.paper, []
-    for key in paper.readings:
-        finished, reached = reproduction.of(key).dropna(subset="ours"), reproduction.reached(key)
-        if finished.empty:
-            continue
-        outcome = "does not reach the published figure"
-        if reached:
-            where = "every market" if len(reached) == len(paper.markets) > 1 else ", ".join(reached)
-            outcome = f"reaches the published figure on {where}"
-        if key in paper.variants and not _has_lookahead(reproduction, key):
-            skilled, runs = finished[["skilled_seeds", "seeds"]].sum()
-            outcome += f"; the verdict is skill in {skilled:.0f} of {runs:.0f} runs"
-        constant, runs = finished[["constant_seeds", "seeds"]].sum()
-        if constant:
-            outcome += f"; the forecasts are all but constant in {constant:.0f} of {runs:.0f} runs"
-            outcome += f" ({CONSTANT})"
-        sentences.append(f"{_capitalised(title(reproduction, key))}: {outcome}.")
-    if best := reproduction.best():
+    sentences = [
+        f"{_capitalised(title(reproduction, key))}: {_outcome(reproduction, key)}."
+        for key in reproduction.paper.readings
+        if reproduction.of(key)["ours"].notna().any()
+    ]
+    best = reproduction.best()
+    if best:
         sentences.append(f"Closest to the paper's whole table: {title(reproduction, best)}.")
     return sentences
 
@@ -173,11 +167,15 @@ def steps(reproduction: Reproduction) -> Figure:
     means = pd.DataFrame(values).mean(axis="columns").to_numpy()
     colours = [canvas.COLOURS[5 if _has_lookahead(reproduction, key) else 0] for key in keys]
 
-    label, prefix = measure_name(reproduction), ""
-    if direction := reproduction.metrics[paper.measure].direction:
+    label = measure_name(reproduction)
+    direction = reproduction.metrics[paper.measure].direction
+    if direction:
         label += f"; {direction}"
-    if several := len(paper.markets) > 1:
-        label, prefix = f"{label}; a dot is a market", "mean "
+    several = len(paper.markets) > 1
+    prefix = ""
+    if several:
+        label += "; a dot is a market"
+        prefix = "mean "
     figure, axes = canvas.new_figure(label, height=1.1 + 0.42 * len(values))
     figure.set_figwidth(7)
     y = np.arange(len(values))
@@ -212,6 +210,26 @@ def number(value: float) -> str:
 def mean_of(cells: pd.DataFrame) -> str:
     """The mean of our figures in these cells, marked if any rests on a constant forecast."""
     return number(cells["ours"].mean()) + CONSTANT * bool(cells["constant_seeds"].sum())
+
+
+def _outcome(reproduction: Reproduction, reading: str) -> str:
+    """What came of a reading that has finished on some market, as clauses."""
+    paper = reproduction.paper
+    reached = reproduction.reached(reading)
+    if not reached:
+        outcome = "does not reach the published figure"
+    elif len(reached) == len(paper.markets) > 1:
+        outcome = "reaches the published figure on every market"
+    else:
+        outcome = f"reaches the published figure on {', '.join(reached)}"
+    finished = reproduction.of(reading).dropna(subset="ours")
+    runs, skilled, constant = finished[["seeds", "skilled_seeds", "constant_seeds"]].sum()
+    if reading in paper.variants and not _has_lookahead(reproduction, reading):
+        outcome += f"; the verdict is skill in {skilled:.0f} of {runs:.0f} runs"
+    if constant:
+        outcome += f"; the forecasts are all but constant in {constant:.0f} of {runs:.0f} runs"
+        outcome += f" ({CONSTANT})"
+    return outcome
 
 
 def _naive(reproduction: Reproduction) -> str:

@@ -17,40 +17,6 @@ from nextbell.runs.report.page import write_page
 from nextbell.targets.metrics import BASELINES
 from nextbell.targets.tables import columns_of
 
-
-def forecast_figures(result: Result) -> list[Exhibit]:
-    """The model's lead over the baselines, and then the target's own figures."""
-    own = result.target.figures(result.predictions, result.baselines)
-    return [*_cumulative_leads(result), *(draw(one, families(result)) for one in own)]
-
-
-def families(result: Result) -> Families:
-    """The series that recur on a run's page: the forecasters, and the strategies."""
-    strategies = [] if result.backtest is None else list(result.backtest)
-    return ["model", *result.baselines], strategies
-
-
-def _cumulative_leads(result: Result) -> list[Exhibit]:
-    losses = result.target.daily_losses
-    rivals = {name: losses(columns_of(table)) for name, table in result.baselines.items()}
-    exhibits = []
-    for key, ours in losses(columns_of(result.predictions)).items():
-        leads = pd.DataFrame(
-            {
-                f"against {name.replace('_', ' ')}": theirs[key] - ours
-                for name, theirs in rivals.items()
-            },
-            index=pd.DatetimeIndex(result.predictions["date"].unique()),
-        )
-        title = f"Cumulative lead over each baseline, in {key.replace('_', ' ')}"
-        note = "A line rises while the model does better than that baseline."
-        unit = "baseline's loss less the model's"
-        exhibits.append(
-            Exhibit(title, lines(leads.cumsum(), unit, families=families(result)), note)
-        )
-    return exhibits
-
-
 if TYPE_CHECKING:
     from nextbell.runs.live.track_record import TrackRecord
 
@@ -69,11 +35,16 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         path: The file to write.
         record: How the run's live forecasts have done, if any were logged.
     """
-    options, scores = result.options, result.scores
+    options = result.options
     model = options.get("model") or result.origin.overrides.get("model")
-    alarms = [lookahead_warning(result.lookahead)] if result.lookahead else []
+    alarms = []
+    if result.lookahead:
+        alarms.append(lookahead_warning(result.lookahead))
     if not result.checked:
         alarms.append(f"{text.NOT_CHECKED}. The verdict says why.")
+    side_test = None
+    if result.scores.pesaran_timmermann is not None:
+        side_test = text.p_value(result.scores.pesaran_timmermann)
     write_page(
         "run.html",
         Path(path),
@@ -93,9 +64,7 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         rules=_rules(result),
         tested_losses=answer.tested_losses(result),
         metrics=_metrics(result),
-        side_test=None
-        if scores.pesaran_timmermann is None
-        else text.p_value(scores.pesaran_timmermann),
+        side_test=side_test,
         sections=_sections(result),
         pending=_pending(result),
         seconds=pd.DataFrame([result.seconds], index=["seconds"]).map("{:,.1f}".format),
@@ -111,15 +80,22 @@ def run_figures(result: Result) -> dict[str, Figure]:
         for exhibit in section:
             if isinstance(exhibit.body, Figure):
                 seen[exhibit.title] += 1
-                number = f" ({seen[exhibit.title]})" if seen[exhibit.title] > 1 else ""
-                figures[exhibit.title + number] = exhibit.body
+                title = exhibit.title
+                if seen[title] > 1:
+                    title += f" ({seen[title]})"
+                figures[title] = exhibit.body
     return figures
 
 
 def _sections(result: Result) -> dict[str, list[Exhibit]]:
+    families = _families(result)
+    of_target = result.target.figures(result.predictions, result.baselines)
     sections = {
-        "The forecasts in figures": forecast_figures(result),
-        "Trading and outcomes": [draw(figure, families(result)) for figure in result.outcomes],
+        "The forecasts in figures": [
+            *_cumulative_loss_differences(result),
+            *(draw(figure, families) for figure in of_target),
+        ],
+        "Trading and outcomes": [draw(figure, families) for figure in result.outcomes],
         "Inside the last fit": [draw(diagnostic) for diagnostic in result.stages],
     }
     for section in sections.values():
@@ -127,9 +103,38 @@ def _sections(result: Result) -> dict[str, list[Exhibit]]:
     return sections
 
 
+def _families(result: Result) -> Families:
+    """The series that recur on a run's page: the forecasters, and the strategies."""
+    strategies = [] if result.backtest is None else list(result.backtest)
+    return ["model", *result.baselines], strategies
+
+
+def _cumulative_loss_differences(result: Result) -> list[Exhibit]:
+    """For each of the target's losses, each baseline's loss less the model's, summed over time."""
+    daily_losses = result.target.daily_losses
+    baselines = {name: daily_losses(columns_of(table)) for name, table in result.baselines.items()}
+    dates = pd.DatetimeIndex(result.predictions["date"].unique())
+    exhibits = []
+    for key, ours in daily_losses(columns_of(result.predictions)).items():
+        differences = {
+            f"against {name.replace('_', ' ')}": theirs[key] - ours
+            for name, theirs in baselines.items()
+        }
+        figure = lines(
+            pd.DataFrame(differences, index=dates).cumsum(),
+            "baseline's loss less the model's",
+            families=_families(result),
+        )
+        title = f"Cumulative lead over each baseline, in {key.replace('_', ' ')}"
+        note = "A line rises while the model does better than that baseline."
+        exhibits.append(Exhibit(title, figure, note))
+    return exhibits
+
+
 def _rules(result: Result) -> list[dict[str, object]]:
     """Each naive rule with its headline metric, and whether the model beats it."""
-    scores, key = result.scores, result.target.headline
+    scores = result.scores
+    key = result.target.headline
     values = text.column([metrics[key] for metrics in scores.baselines.values()], tiny=False)
     return [
         {
@@ -145,7 +150,8 @@ def _rules(result: Result) -> list[dict[str, object]]:
 
 def _metrics(result: Result) -> list[dict[str, object]]:
     """Each metric in words, with the model's value, its interval and the best naive rule's."""
-    scores, rows = result.scores, []
+    scores = result.scores
+    rows = []
     for key in dict.fromkeys([result.target.headline, *scores.model]):
         metric = result.target.explain(key)
         rivals = pd.Series([metrics.get(key) for metrics in scores.baselines.values()], dtype=float)
@@ -166,11 +172,12 @@ def _pending(result: Result) -> pd.DataFrame | None:
     pending = result.pending[result.pending["date"] > result.predictions["date"].max()]
     if pending.empty:
         return None
-    order = {"date": False} | ({"rank": True} if "rank" in pending else {})
-    pending = pending.sort_values(list(order), ascending=list(order.values()))
+    ascending = {"date": False}
+    if "rank" in pending:
+        ascending["rank"] = True
+    pending = pending.sort_values(list(ascending), ascending=list(ascending.values()))
     pending = pending.head(PENDING)
     words = [result.target.in_words(row) for row in pending.to_dict("records")]
     table = pending.filter(["date", "rank", "ticker", "target_date"]).assign(forecast=words)
-    return table.rename(columns={"date": "made after", "target_date": "for"}).set_index(
-        "made after"
-    )
+    table = table.rename(columns={"date": "made after", "target_date": "for"})
+    return table.set_index("made after")

@@ -160,6 +160,27 @@ def require_free(
         _require_own(folder, [*names, *present], _written(folder, present), option)
 
 
+def is_as_written(folder: Path, patterns: Collection[str]) -> bool:
+    """Whether nextbell wrote files of these names here, and none has gone or changed since."""
+    with reading(folder):
+        digests = {
+            name: digest
+            for name, digest in (_listed(folder) or {}).items()
+            if any(fnmatch(name, pattern) for pattern in patterns)
+        }
+        if not digests or len(_inside(folder, digests)) < len(digests):
+            return False
+        return all(_digest(folder / name) == digest for name, digest in digests.items())
+
+
+def _listed(folder: Path) -> dict[str, str | None] | None:
+    """The folder's list of nextbell's files with their digests; None if it cannot be read."""
+    try:
+        return dict(json.loads((folder / WRITTEN).read_text(encoding="utf-8")))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
 def _lock(run_dir: Path) -> BaseFileLock:
     # One object a path, so that a writer may read the run that it is replacing.
     return FileLock(run_dir.resolve() / LOCK, is_singleton=True)

@@ -1,8 +1,10 @@
 """From format 1, which nextbell 0.1.0 wrote, to format 2."""
 
+import hashlib
 from pathlib import PurePosixPath
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from nextbell.core.class_names import TARGET, key_of, nodes, with_keys
@@ -34,6 +36,8 @@ def run(stored: StoredRun) -> None:
     """Name the target by its key, rank class forecasts within their folds, and add warnings."""
     about, target = stored.about, stored.about["target"]
     target["class"] = key_of(target["class"])
+    # Format 1 had no digests. A run's outcomes stand for its data.
+    about["origin"] |= {"data": _digest_of_outcomes(stored.forecasts[MODEL]), "code": "unknown"}
     if about["origin"]["choices"].get("budget") == "smoke":
         about["warnings"] = [
             "budget=smoke: every stage ran at a tiny size. The scores mean nothing."
@@ -42,6 +46,11 @@ def run(stored: StoredRun) -> None:
         _add_scores(stored)
         for figure in stored.figures["outcomes"]:  # Only the backtest drew any.
             figure["note"] = f"{OLD_BACKTEST} {figure['note']}".strip()
+
+
+def _digest_of_outcomes(predictions: pd.DataFrame) -> str:
+    outcomes = predictions.set_index("date").filter(["y_true", "last_close"]).astype("float32")
+    return hashlib.sha256(pd.util.hash_pandas_object(outcomes).to_numpy().tobytes()).hexdigest()
 
 
 def _add_scores(stored: StoredRun) -> None:
