@@ -157,8 +157,8 @@ def test_at_the_break_even_cost_the_lead_is_gone_and_a_loser_has_none():
         return trading.diagnostics[1].table.loc["long/flat"]
 
     free = against(lucky, 0)
-    left = against(lucky, free["break-even bps"])["lead % a year"]
-    assert abs(left) < 0.01 * free["lead % a year"]
+    left = against(lucky, free["break-even bps"])["excess return % a year"]
+    assert abs(left) < 0.01 * free["excess return % a year"]
     assert np.isnan(against(-lucky, 0)["break-even bps"])
 
 
@@ -294,7 +294,7 @@ def test_a_long_short_book_leads_cash_and_not_the_market():
     universe = stocks(a=1.02 ** np.arange(60), b=1.02 ** np.arange(60))
     views = ranks(universe, dict.fromkeys(range(58), (2, 1)))
     against = Backtest(**FREE).run(universe, views, 1, 1).diagnostics[1]
-    assert against.table["lead % a year"].tolist() == pytest.approx([0, 0, 0], abs=1e-9)
+    assert against.table["excess return % a year"].tolist() == pytest.approx([0, 0, 0], abs=1e-9)
     assert "long/short over cash" in against.note
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nextbell.data.readers.prices.read import read_prices
-from nextbell.portfolio.opens import real_opens
+from nextbell.portfolio.market_data import real_opens
 
 
 def real(opens, closes):

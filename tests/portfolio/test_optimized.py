@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from nextbell import Backtest, Optimized, Policy, Rows, Universe, UserError
 from nextbell.data.datasets.simulation import another_future, simulate, simulate_universe
-from nextbell.portfolio.programme import Programme
+from nextbell.portfolio.problem import Problem
 from nextbell.portfolio.risk import Risk
 
 DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
@@ -51,13 +51,13 @@ def held(trading, column="weight", strategy="optimized"):
 
 
 @pytest.mark.parametrize("short", [False, True])
-def test_the_programme_finds_what_a_general_solver_does(short):
+def test_the_optimiser_finds_what_a_general_solver_does(short):
     rng, n = np.random.default_rng(1), 8
     risk = Risk(rng.normal(size=(n, 2)) * 0.01, rng.uniform(1e-4, 4e-4, n))
     holdings, expected = rng.dirichlet(np.ones(n)) - short / n, rng.normal(size=n) * 0.004
     benchmark, lower = np.full(n, (1 - short) / n), np.full(n, -0.3 * short)
     costs = {"buying": 5e-4, "selling": 1.5e-3, "borrowing": 3e-4, "impact": 0.002}
-    ours = Programme(
+    ours = Problem(
         expected, risk, 50, benchmark, holdings, lower, np.full(n, 0.3), 1 - short, **costs
     ).solve()
 
@@ -109,16 +109,16 @@ def test_later_prices_volumes_and_weights_change_no_earlier_position(capital):
 
 
 def test_on_noise_it_earns_nothing_and_trades_little_and_with_skill_it_earns():
-    leads, turnovers = {0.0: [], 0.3: []}, []
+    excess, turnovers = {0.0: [], 0.3: []}, []
     for seed in range(4):
         universe = market(seed)
-        for skill in leads:
+        for skill in excess:
             trading = traded(universe, views(universe, skill, seed), rules="none")
             returns = trading.returns
-            leads[skill].append(252 * (returns["optimized"] - returns["benchmark"]).to_numpy())
+            excess[skill].append(252 * (returns["optimized"] - returns["benchmark"]).to_numpy())
             turnovers += [] if skill else [trading.leader.turnover]
-    assert -0.03 < np.mean(leads[0.0]) < 0.01  # One seed's lead varies by about 0.015.
-    assert max(turnovers) < 8 and np.mean(leads[0.3], axis=1).min() > 0.1
+    assert -0.03 < np.mean(excess[0.0]) < 0.01  # One seed's varies by about 0.015.
+    assert max(turnovers) < 8 and np.mean(excess[0.3], axis=1).min() > 0.1
 
 
 def test_it_keeps_its_limits():
@@ -161,7 +161,7 @@ def test_one_instrument_is_sized_by_its_forecast():
     assert np.corrcoef(weights.iloc[-201:-1, 0], signal[-202:-2])[0, 1] > 0.9
 
 
-def test_an_index_is_the_benchmark_and_its_dividends_are_not_a_lead(tmp_path):
+def test_an_index_is_the_benchmark_and_its_dividends_are_not_an_excess_return(tmp_path):
     universe = market()
     signals = views(universe, 0)
     early = Rows.on(universe, np.arange(1, len(universe)))
@@ -174,7 +174,7 @@ def test_an_index_is_the_benchmark_and_its_dividends_are_not_a_lead(tmp_path):
     assert gap[1:150].mean() == pytest.approx(1e-4, rel=0.01)
     assert trading.leader.against == "benchmark_with_dividends"
     sources = next(d.table for d in trading.diagnostics if "came from" in d.title)
-    np.testing.assert_allclose(sources.drop("lead").sum(), sources.loc["lead"])
+    np.testing.assert_allclose(sources.drop("excess return").sum(), sources.loc["excess return"])
     with pytest.raises(UserError, match="neither a file"):
         traded(universe, signals, benchmark="missing.csv")
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextbell.portfolio.fills import Session
-from nextbell.portfolio.venue import Venue
+from nextbell.portfolio.venue import Session, Venue
 
 NEGLIGIBLE = 1e-10  # An order below this share of wealth is rounding error.
 # Adjusted prices are rounded, so only a larger step in their ratio to the quoted ones is an event.
-ROUNDING, LARGEST_DIVIDEND = 5e-4, 0.09
+ROUNDING = 5e-4
+LARGEST_DIVIDEND = 0.09
 SMALLEST_MERGER = 0.02  # No dividend is negative, so a smaller step the other way is rounding too.
 
 
@@ -36,89 +36,107 @@ class Fill(NamedTuple):
 class Account:
     """Trades any fraction of a share at adjusted prices, and meets its weights at the fill.
 
+    Each bar it is taken through `place_orders`, `start_day`, and `fill_orders` for each session.
+    Every array has the shape (instruments,).
+
     Attributes:
-        prices: The latest, for each instrument.
+        cash: The money beside the positions.
+        shares: The positions, negative for a short one.
+        prices: The latest prices, at which they are valued and traded.
         fills: All so far.
-        income: For each instrument, the running day's dividends and its gain on reopening, less its
-            fee for borrowing.
+        income: The running day's dividends and gains on reopening, less the fees for borrowing.
         cashed_out: For each halted instrument that was cashed out, its value at its last close.
     """
 
     def __init__(self, venue: Venue, cash: float) -> None:
-        count = len(venue.tape.tickers)
-        self.venue, self.cash = venue, cash
-        self.shares, self.prices, self.income, self.cashed_out = np.zeros((4, count))
+        count = len(venue.data.tickers)
+        self.venue = venue
+        self.cash = cash
+        self.shares = np.zeros(count)
+        self.prices = np.zeros(count)
         self.fills: list[Fill] = []
-        self._weights, self._bought_today = np.zeros((2, count))
+        self.income = np.zeros(count)
+        self.cashed_out = np.zeros(count)
+        self._weights = np.zeros(count)
         self._waiting = np.zeros(count, dtype=bool)
+        self._bought_today = np.zeros(count)
 
     @property
     def wealth(self) -> float:
         """The cash and the positions, at the latest prices."""
         return float(self.cash + self.shares @ self.prices)
 
-    def aim(self, day: int, weights: np.ndarray | None) -> None:
-        """At the close of `day`: replace the orders that wait, or with None let them stand."""
-        if weights is not None:
-            held = self.shares * self.prices / self.wealth
-            self._weights, self._waiting = weights, ~np.isclose(weights, held, 1e-12, 0)
+    @property
+    def values(self) -> np.ndarray:
+        """Each position in money, at the latest prices."""
+        return np.asarray(self.shares * self.prices)
 
-    def keep(self, which: np.ndarray | bool = True) -> None:
-        """Cancel the orders that wait."""
+    def place_orders(self, day: int, weights: np.ndarray | None) -> None:
+        """At the close of `day`: order new `weights`, or with None go on with the last ones."""
+        if weights is not None:
+            self._weights = weights
+            self._waiting = ~np.isclose(weights, self.values / self.wealth, rtol=1e-12, atol=0)
+
+    def cancel_orders(self, which: np.ndarray | bool = True) -> None:
+        """Cancel the orders that wait, for all instruments or for those flagged."""
         self._waiting &= ~np.asarray(which)
 
-    def start_day(self, day: int, years: float, new_date: bool) -> None:
-        """Pay for the short positions over the `years` since the last bar."""
-        self.income = (
-            np.minimum(self.shares, 0) * self.prices * (self.venue.costs.borrowing * years)
-        )
+    def start_day(self, day: int) -> None:
+        """Pay for the short positions since the last bar, and free a past date's purchases."""
+        data = self.venue.data
+        fee = self.venue.costs.borrowing * data.years_passed[day]
+        self.income = np.minimum(self.shares, 0) * self.prices * fee
         self.cash += self.income.sum()
-        if new_date:
+        if data.first_of_date[day] == day:
             self._bought_today[:] = 0
 
-    def trade(self, day: int, session: Session) -> None:
-        """Fill the orders that the session allows, at `prices`."""
+    def fill_orders(self, day: int, session: Session) -> None:
+        """Fill the orders that the session allows, at `prices`. The others go on waiting."""
         if not self._waiting.any():
             return
-        gaps = self._weights * (wealth := self.wealth) - self.shares * self.prices
-        ready = self._waiting & self._possible(gaps, day, session)
+        wealth = self.wealth
+        shortfalls = self._weights * wealth - self.values
+        ready = self._waiting & self._fillable(shortfalls, day, session)
         self._waiting &= ~ready
-        ready &= np.abs(gaps) > NEGLIGIBLE * wealth
+        ready &= np.abs(shortfalls) > NEGLIGIBLE * wealth
         if not ready.any():
             return
         target = self._weights * wealth / np.where(ready, self.prices, 1)
         ordered = np.where(ready, target - self.shares, 0)
-        orders = self.venue.affordable(day, ordered, self.shares, self.cash, self.prices, None)
-        self._book(day, session.name, ordered, orders, None)
+        filled = self.venue.affordable(day, ordered, self.shares, self.cash, self.prices, None)
+        self._book(day, session.name, ordered, filled, None)
         if session.name == "open" and self._waiting.any():
             # Sales that wait for the close may yet pay for what was cut.
-            self._waiting |= ~np.isclose(orders, ordered, rtol=1e-9, atol=0)
+            self._waiting |= ~np.isclose(filled, ordered, rtol=1e-9, atol=0)
 
     def close_out(self, day: int, session: str, which: np.ndarray | bool = True) -> None:
         """Close positions at `prices`, whatever the exchange would allow."""
         orders = -self.shares * which
         self._book(day, session, orders, orders, None)
-        self.keep(which)
+        self.cancel_orders(which)
 
-    def cash_out(self, day: int, which: np.ndarray, left: float) -> None:
-        """Close positions in halted stocks, at the share `left` of their last prices."""
-        self.cashed_out += self.shares * self.prices * which
-        self.prices = self.prices * np.where(which, left, 1)
+    def cash_out(self, day: int, which: np.ndarray, recovery: float) -> None:
+        """Close positions in halted stocks, at the share `recovery` of their last prices."""
+        self.cashed_out += self.values * which
+        self.prices = self.prices * np.where(which, recovery, 1)
         self.close_out(day, "delisting", which)
 
-    def reopen(self, moves: np.ndarray, left: float) -> None:
-        """Book what stocks that were cashed out at `left` turn out to have been worth.
+    def reopen(self, moves: np.ndarray, recovery: float) -> None:
+        """Book what stocks that were cashed out turn out to have been worth.
 
         Args:
             moves: Each one's close over its last one before the halt; NaN while it is halted.
-            left: As for `cash_out`.
+            recovery: As it was for `cash_out`.
         """
-        gains = self.cashed_out * np.nan_to_num(moves - left)
+        gains = self.cashed_out * np.nan_to_num(moves - recovery)
         self.cashed_out = np.where(np.isnan(moves), self.cashed_out, 0)
-        self.income += gains
-        self.cash += gains.sum()
+        self._receive(gains)
 
-    def _possible(self, orders: np.ndarray, day: int, session: Session) -> np.ndarray:
+    def _receive(self, amounts: np.ndarray) -> None:
+        self.income += amounts
+        self.cash += amounts.sum()
+
+    def _fillable(self, orders: np.ndarray, day: int, session: Session) -> np.ndarray:
         sellable = session.can_sell[day] & (self._bought_today == 0)
         return np.where(orders > 0, session.can_buy[day], sellable)
 
@@ -127,21 +145,30 @@ class Account:
         day: int,
         session: str,
         ordered: np.ndarray,
-        orders: np.ndarray,
+        filled: np.ndarray,
         volumes: np.ndarray | None,
     ) -> None:
-        traded = orders.nonzero()[0]
+        """Pay for the `filled` shares and their costs, and note the fill."""
+        traded = filled.nonzero()[0]
         if not len(traded):
             return
-        costs = self.venue.costs.parts(day, orders, self.prices, volumes)
-        shares = self.shares + orders
-        turned = np.count_nonzero(np.sign(shares) != np.sign(self.shares))
-        self.cash -= orders @ self.prices + costs.sum()
+        costs = self.venue.costs.parts(day, filled, self.prices, volumes)
+        shares = self.shares + filled
+        fill = Fill(
+            day=day,
+            session=session,
+            instruments=traded,
+            ordered=ordered[traded],
+            shares=filled[traded],
+            prices=self.prices[traded],
+            costs=costs[:, traded],
+            turned=int(np.count_nonzero(np.sign(shares) != np.sign(self.shares))),
+        )
+        self.fills.append(fill)
+        self.cash -= filled @ self.prices + costs.sum()
         self.shares = shares
-        if not self.venue.same_day_sales:
-            self._bought_today += np.maximum(orders, 0)
-        figures = ordered[traded], orders[traded], self.prices[traded], costs[:, traded]
-        self.fills.append(Fill(day, session, traded, *figures, int(turned)))
+        if not self.venue.rules.same_day_sales:
+            self._bought_today += np.maximum(filled, 0)
 
 
 class LotAccount(Account):
@@ -149,61 +176,76 @@ class LotAccount(Account):
 
     A step of up to `LARGEST_DIVIDEND` between the adjusted and the quoted prices is a dividend, and
     is paid in cash. Any other changes the number of shares, and the odd fraction is paid.
+
+    Attributes:
+        target: The positions that the last weights asked for, in shares.
+        orders: The shares that are still to be traded in the coming or the running bar.
     """
 
     def __init__(self, venue: Venue, cash: float) -> None:
         super().__init__(venue, cash)
-        self._target, self._orders, self._taken = np.zeros((3, len(self.shares)))
-        self._ratios = venue.tape.ratios[0]
+        count = len(self.shares)
+        self.target = np.zeros(count)
+        self.orders = np.zeros(count)
+        self._volume_taken = np.zeros(count)
+        self._ratios = venue.data.ratios[0]
 
-    def aim(self, day: int, weights: np.ndarray | None) -> None:
+    def place_orders(self, day: int, weights: np.ndarray | None) -> None:
         if weights is not None:
-            self._target = self.venue.target(day, weights, self.shares, self.cash)
-        self._orders = np.zeros(len(self.shares))
-        if (self._target != self.shares).any():
-            self._orders = self.venue.orders(day, self._target, self.shares, self.cash)
+            self.target = self.venue.target(day, weights, self.shares, self.cash)
+        self.orders = np.zeros(len(self.shares))
+        if (self.target != self.shares).any():
+            self.orders = self.venue.orders(day, self.target, self.shares, self.cash)
 
-    def start_day(self, day: int, years: float, new_date: bool) -> None:
-        super().start_day(day, years, new_date)
-        self._taken[:] = 0
-        tape = self.venue.tape
+    def cancel_orders(self, which: np.ndarray | bool = True) -> None:
+        self.target = np.where(which, self.shares, self.target)
+        self.orders = np.where(which, 0, self.orders)
+
+    def start_day(self, day: int) -> None:
+        super().start_day(day)
+        self._volume_taken[:] = 0
+        self._apply_splits_and_dividends(day)
+
+    def fill_orders(self, day: int, session: Session) -> None:
+        fillable = self.orders * self._fillable(self.orders, day, session)
+        if not fillable.any():
+            return
+        venue = self.venue
+        volumes = venue.data.volumes[day]
+        capped = venue.capped(fillable, venue.participation * volumes - self._volume_taken)
+        filled = venue.affordable(day, capped, self.shares, self.cash, self.prices, volumes)
+        self._book(day, session.name, self.orders, filled, volumes)
+        self.orders = self.orders - filled
+        self._volume_taken += np.abs(filled)
+
+    def _apply_splits_and_dividends(self, day: int) -> None:
+        ratios = self.venue.data.ratios
         # Steps too small to count add up for a position, from the day on which it was opened.
-        self._ratios = np.where(self.shares != 0, self._ratios, tape.ratios[day - 1])
-        steps = self._ratios / tape.ratios[day]
+        self._ratios = np.where(self.shares != 0, self._ratios, ratios[day - 1])
+        steps = self._ratios / ratios[day]
         events = (steps > 1 + ROUNDING) | (steps < 1 - SMALLEST_MERGER)
         if not events.any():
             return
-        self._ratios = np.where(events, tape.ratios[day], self._ratios)
+        self._ratios = np.where(events, ratios[day], self._ratios)
         steps = np.where(events, steps, 1)
+
         splits = np.where(np.isclose(steps, steps.round(2), rtol=1e-4), steps.round(2), steps)
-        splits[(steps > 1) & (steps < 1 + LARGEST_DIVIDEND)] = 1
-        shares = np.where(splits == 1, self.shares, np.floor(self.shares * splits + 1e-6))
-        owed = self.shares * steps - shares
-        paid = np.where(shares > 0, np.maximum(owed, 0), owed) * self.venue.quotes(day)
-        self._orders, self._target = (
-            np.where(splits == 1, orders, self._after_split(orders, splits, shares)) + base
-            for orders, base in ((self._orders, 0), (self._target - self.shares, shares))
-        )
-        self.shares = shares
-        self.income += paid
-        self.cash += paid.sum()
+        is_dividend = (steps > 1) & (steps < 1 + LARGEST_DIVIDEND)
+        splits[is_dividend] = 1
+        new_shares = np.where(splits == 1, self.shares, np.floor(self.shares * splits + 1e-6))
+        owed = self.shares * steps - new_shares
+        paid = np.where(new_shares > 0, np.maximum(owed, 0), owed) * self.venue.quotes(day)
 
-    def trade(self, day: int, session: Session) -> None:
-        orders = self._orders * self._possible(self._orders, day, session)
-        if not orders.any():
-            return
-        venue, volumes = self.venue, self.venue.tape.volumes[day]
-        orders = venue.capped(orders, venue.participation * volumes - self._taken)
-        orders = venue.affordable(day, orders, self.shares, self.cash, self.prices, volumes)
-        self._book(day, session.name, self._orders, orders, volumes)
-        self._orders = self._orders - orders
-        self._taken += np.abs(orders)
+        self.orders = self._after_splits(self.orders, splits, new_shares)
+        self.target = new_shares + self._after_splits(self.target - self.shares, splits, new_shares)
+        self.shares = new_shares
+        self._receive(paid)
 
-    def keep(self, which: np.ndarray | bool = True) -> None:
-        self._target = np.where(which, self.shares, self._target)
-        self._orders = np.where(which, 0, self._orders)
-
-    def _after_split(self, orders: np.ndarray, splits: np.ndarray, held: np.ndarray) -> np.ndarray:
+    def _after_splits(
+        self, orders: np.ndarray, splits: np.ndarray, new_shares: np.ndarray
+    ) -> np.ndarray:
         """Orders for the same value in the new shares. One that closed a position still does."""
         assert self.venue.lots
-        return np.where(orders == -self.shares, -held, self.venue.lots.within(orders * splits))
+        closing = orders == -self.shares
+        restated = np.where(closing, -new_shares, self.venue.lots.within(orders * splits))
+        return np.where(splits == 1, orders, restated)

@@ -9,16 +9,15 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data.universe import Universe
-from nextbell.portfolio import benchmark, schedule, statement
+from nextbell.portfolio import benchmark, schedule
 from nextbell.portfolio.costs import BASIS_POINT, Costs
-from nextbell.portfolio.engine import Replay
-from nextbell.portfolio.fills import sessions
+from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.policy import Policy, require_within
 from nextbell.portfolio.rules import Lots, Rules, rules_of
 from nextbell.portfolio.signals import Signals
-from nextbell.portfolio.statement import Trading
+from nextbell.portfolio.simulation import Simulation
+from nextbell.portfolio.statement import CASH, WARNING, Statement, Trading
 from nextbell.portfolio.strategies import BuyAndHold, EqualWeight, LongShort, Timing, TopK
-from nextbell.portfolio.tape import Tape
 from nextbell.portfolio.venue import Venue
 
 LEAST_DUTY = 4.999 * BASIS_POINT  # A sale that costs so much more than a purchase includes a duty.
@@ -78,14 +77,17 @@ class Backtest(Storable):
         impact: An order for a share s of the bar's volume costs impact √s times the recent
             volatility of a bar, as a share of its value.
         participation: The largest share of a bar's volume that an order takes. The rest waits.
-        benchmark: The index that leads are measured against: a file of prices, or a ticker of the
-            data, which is then not traded. `auto` is the data's own, if it has the attribute
+        benchmark: The index that excess returns are measured against: a file of prices, or a ticker
+            of the data, which is then not traded. `auto` is the data's own, if it has the attribute
             `index_weight`. None, or `auto` without it, is equal weights.
-        policy: One that is traded beside the simple strategies, and leads them.
+        policy: One that is traded beside the simple strategies, and comes before them.
 
     Example:
+        >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))
         >>> views = pd.DataFrame({"signal": [1, -1, 1]}, index=[100, 101, 102])
-        >>> Backtest(cost_bps=10).run(Universe.of(market), views, horizon=1).returns
+        >>> trading = nextbell.Backtest(cost_bps=10).run(universe, views, horizon=1)
+        >>> list(trading.returns)
+        ['long_flat', 'long_short', 'buy_and_hold']
     """
 
     reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("benchmark"),)
@@ -152,30 +154,29 @@ class Backtest(Storable):
             horizon: The bars for which a forecast holds.
             delay: 0 fills in the next bar, at its open if that is a real price and else at its
                 close. 1 or more fills at the close that many bars after the forecast.
+
+        Returns:
+            Each strategy's net `returns` by date, its `positions` and its `trades`, with the tables
+            and the warnings of a run's page.
         """
         policies = self.policies(universe)
         views = views[views.index + max(delay, 1) < len(universe)]
         decisions = self.decisions(universe, views, horizon, delay)
         if not decisions or min(decisions) + 1 >= len(universe):
-            dates = universe.dates[:0].rename("date")
-            return Trading(pd.DataFrame([], dates, list(policies), dtype=float))
+            no_dates = universe.dates[:0].rename("date")
+            return Trading(pd.DataFrame([], no_dates, list(policies), dtype=float))
+
         self.check(universe, views.index.min(), views.index.max())
         venue = self.venue(universe, views.index.min(), in_lots=bool(self.capital))
-        tape, limits = venue.tape, self.price_limit or self._rules(universe).limits(venue.tape)
-        replay = Replay(
-            venue,
-            sessions(tape, delay == 0, limits, quoted=bool(self.capital)),
-            Signals(tape, views, horizon, delay),
-            decisions,
-            self.delist_after,
-            self.delisting_return,
-        )
-        trading = statement.of(replay, policies, self.capital)
+        signals = Signals(venue.data, views, horizon, delay)
+        simulation = Simulation(venue, signals, decisions, self.delist_after, self.delisting_return)
+        trading = Statement(simulation, policies, self.capital).trading()
+
         if self.threshold is None or "probability" in views:
             return trading
         warning = (
-            f"{statement.WARNING}threshold={self.threshold:g} has no effect, since these "
-            "forecasts have no probabilities."
+            f"{WARNING}threshold={self.threshold:g} has no effect, since these forecasts have no "
+            "probabilities."
         )
         return replace(trading, warnings=(warning, *trading.warnings))
 
@@ -186,31 +187,34 @@ class Backtest(Storable):
         if views.empty:
             return {}
         changes = schedule.changes(universe, np.unique(views.index), horizon, self.rebalance)
-        return {day + max(delay, 1) - 1: source for day, source in changes.items()}
+        wait = max(delay, 1) - 1  # Orders are placed at the close before their fill.
+        return {day + wait: forecast_day for day, forecast_day in changes.items()}
 
     def policies(self, universe: Universe) -> dict[str, Policy]:
-        """The strategies by name. The first leads, and the last ignores the forecasts."""
-        simple: list[Policy] = [
-            TopK(self.top_k, self.swaps, self.threshold),
-            LongShort(self.quantiles, self.threshold),
-            EqualWeight(),
-        ]
+        """The strategies by name. The first is the leading one; the last ignores the forecasts."""
+        simple: list[Policy]
         if universe.single:
-            simple = [Timing(False, self.threshold), Timing(True, self.threshold), BuyAndHold()]
+            simple = [
+                Timing(short=False, threshold=self.threshold),
+                Timing(short=True, threshold=self.threshold),
+                BuyAndHold(),
+            ]
+        else:
+            simple = [
+                TopK(self.top_k, self.swaps, self.threshold),
+                LongShort(self.quantiles, self.threshold),
+                EqualWeight(),
+            ]
         named = {policy.name: policy for policy in simple}
         if self.policy is None:
             return named
-        taken = self.policy.name in (
-            *named,
-            benchmark.PRICES,
-            benchmark.WITH_DIVIDENDS,
-            "date",
-            "cash",
-        )
-        return {f"own_{self.policy.name}" if taken else self.policy.name: self.policy} | named
+        name = self.policy.name
+        if name in (*named, benchmark.PRICES, benchmark.WITH_DIVIDENDS, "date", CASH):
+            name = f"own_{name}"
+        return {name: self.policy} | named
 
     def venue(self, universe: Universe, first: int, in_lots: bool) -> Venue:
-        """The prices, rules, costs and benchmark.
+        """The market data, rules, costs and benchmark that these settings give.
 
         Args:
             universe: The instruments.
@@ -218,23 +222,36 @@ class Backtest(Storable):
             in_lots: Whether whole lots are traded, or any fraction of a share.
         """
         untraded = None if universe.single else benchmark.ticker_of(self.benchmark, universe)
-        tape, rules = Tape(universe, untraded), self._rules(universe)
-        index = benchmark.benchmark_of(self.benchmark, tape, first)
-        buy_fee, sell_fee, slippage, borrowing = (
-            BASIS_POINT * (self.cost_bps if rate is None else rate)
-            for rate in (self.buy_bps, self.sell_bps, self.slippage_bps, self.borrow_bps)
-        )
-        symbols = pd.Index(universe.symbols)
-        adds_taxes = sell_fee - buy_fee < LEAST_DUTY if self.taxes is None else self.taxes
-        taxed = rules.taxed(symbols)
-        taxes = rules.taxes(tape.dates) * (in_lots and adds_taxes and taxed.any())
-        costs = Costs(tape, buy_fee, sell_fee, slippage, borrowing, taxes, taxed)
+        data = MarketData(universe, untraded)
+        rules = rules_of(self.rules, universe)
+        index = benchmark.benchmark_of(self.benchmark, data, first)
+        venue = Venue(data, rules, self._costs(data, rules, in_lots), index, self.price_limit)
         if not in_lots:
-            return Venue(tape, costs, same_day_sales=rules.same_day_sales, benchmark=index)
-        min_fee = rules.min_fee if self.min_fee is None else self.min_fee
-        costs = replace(costs, min_fee=min_fee, impact=self.impact)
-        lots = Lots.of(self.lot, tape.tickers) if self.lot else rules.lots(symbols)
-        return Venue(tape, costs, lots, self.participation, rules.same_day_sales, index)
+            return venue
+        if self.lot:
+            lots = Lots.of(self.lot, data.tickers)
+        else:
+            lots = rules.lots(pd.Index(universe.symbols))
+        return replace(venue, lots=lots, participation=self.participation)
 
-    def _rules(self, universe: Universe) -> Rules:
-        return rules_of(self.rules, universe)
+    def _costs(self, data: MarketData, rules: Rules, in_lots: bool) -> Costs:
+        """Taxes, minimum fees and impact apply only to whole lots."""
+        buy_fee = BASIS_POINT * (self.cost_bps if self.buy_bps is None else self.buy_bps)
+        sell_fee = BASIS_POINT * (self.cost_bps if self.sell_bps is None else self.sell_bps)
+        adds_taxes = self.taxes
+        if adds_taxes is None:
+            adds_taxes = sell_fee - buy_fee < LEAST_DUTY
+        taxed = rules.taxed(pd.Index(data.universe.symbols))
+        costs = Costs(
+            data,
+            buy_fee,
+            sell_fee,
+            slippage=BASIS_POINT * self.slippage_bps,
+            borrowing=BASIS_POINT * self.borrow_bps,
+            taxes=rules.taxes(data.dates) * (in_lots and adds_taxes and taxed.any()),
+            taxed=taxed,
+        )
+        if not in_lots:
+            return costs
+        min_fee = rules.min_fee if self.min_fee is None else self.min_fee
+        return replace(costs, min_fee=min_fee, impact=self.impact)

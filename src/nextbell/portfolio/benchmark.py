@@ -11,13 +11,16 @@ from nextbell.data import calendars
 from nextbell.data.readers.prices.read import read_prices
 from nextbell.data.tickers import label, matches
 from nextbell.data.universe import Universe
-from nextbell.portfolio.tape import Tape, earlier, filled_forward
+from nextbell.portfolio.market_data import MarketData, filled_forward, lagged
 
 AUTO = "auto"
-PRICES, WITH_DIVIDENDS = "benchmark", "benchmark_with_dividends"
+PRICES = "benchmark"
+WITH_DIVIDENDS = "benchmark_with_dividends"
 # Weights are an index's own if, over so many bars, they give its returns with this correlation.
-CHECKED_BARS, SAME_INDEX = 120, 0.98
-GAPS, LAST_BARS = 0.1, 5  # An index may lack this share of the dates, but not all of the last ones.
+CHECKED_BARS = 120
+SAME_INDEX = 0.98
+GAPS = 0.1  # An index may lack this share of the dates,
+LAST_BARS = 5  # but not all of so many at the end.
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,17 @@ class Benchmark:
     closes: np.ndarray | None
     weights: np.ndarray | None
 
-    def returns(self, tape: Tape, days: range) -> dict[str, np.ndarray]:
-        """By column of `backtest.csv`, with the fairest comparison first.
+    def returns(self, data: MarketData, days: range) -> dict[str, np.ndarray]:
+        """The index's returns on `days`, by column of `backtest.csv`, the fairest first.
 
         The first day's is 0, since the strategies only buy on that day.
         """
         series = {}
         if self.weights is not None:
             name = PRICES if self.closes is None else WITH_DIVIDENDS
-            series[name] = _held(self.weights, tape)
+            series[name] = _weighted_returns(self.weights, data)
         if self.closes is not None:
-            series[PRICES] = np.nan_to_num(_moves(self.closes))
+            series[PRICES] = np.nan_to_num(_price_returns(self.closes))
         return {name: np.append(0, all_days[days[1:]]) for name, all_days in series.items()}
 
     def in_words(self) -> str:
@@ -54,8 +57,8 @@ class Benchmark:
         if self.weights is None:
             return (
                 f"The benchmark is {self.name}. If its prices leave out dividends and the stocks' "
-                "do not, each lead is too high by the dividend yield. With its weights, as the "
-                "attribute index_weight, that is corrected."
+                "do not, each excess return is too high by the dividend yield. With its weights, "
+                "as the attribute index_weight, that is corrected."
             )
         return (
             f"The benchmark is {self.name}. With dividends, it is its stocks' adjusted prices at "
@@ -90,31 +93,20 @@ def closes_of(setting: str | None, universe: Universe) -> np.ndarray | None:
     if setting == AUTO:
         own = universe.attributes.get("index_close")
         return None if own is None else own.iloc[:, 0].to_numpy(float)
-    if ticker := ticker_of(setting, universe):
+    ticker = ticker_of(setting, universe)
+    if ticker:
         return np.asarray(universe.aligned(ticker).close)
-    if (kept := universe.attributes.get(attribute_of(setting))) is not None:
-        return np.asarray(kept.iloc[:, 0], dtype=float)
-    if not (path := Path(str(setting)).expanduser()).is_file():
-        raise UserError(
-            f"backtest.benchmark={setting} is neither a file of prices nor a ticker of "
-            f"{universe.name}."
-        )
-    try:
-        bars = read_prices(path, timezone=calendars.zone(universe.calendar)).bars
-    except UserError as error:
-        raise UserError(
-            f"The benchmark cannot be read: {error} The dataset's keys do not apply to it, so save "
-            "it with the columns date (as 2024-03-28) and close."
-        ) from error
-    closes, dates = bars["close"], universe.dates
-    if len(dates) > 1 and calendars.spacing(dates) >= calendars.DAY:
-        closes, dates = closes.groupby(closes.index.normalize()).last(), dates.normalize()
-    return np.asarray(closes.reindex(dates))
+    attribute = universe.attributes.get(attribute_of(setting))
+    if attribute is not None:
+        return np.asarray(attribute.iloc[:, 0], dtype=float)
+    return _closes_in_file(setting, universe)
 
 
 def require_prices(setting: str | None, universe: Universe, days: range) -> None:
     """Refuse a benchmark that was asked for and does not cover `days`."""
-    closes = None if setting == AUTO else closes_of(setting, universe)
+    if setting == AUTO:
+        return
+    closes = closes_of(setting, universe)
     if closes is not None and not _covers(closes, days):
         lacking = universe.dates[days][np.isnan(closes[days])]
         raise UserError(
@@ -124,7 +116,7 @@ def require_prices(setting: str | None, universe: Universe, days: range) -> None
         )
 
 
-def benchmark_of(setting: str | None, tape: Tape, first: int) -> Benchmark | None:
+def benchmark_of(setting: str | None, data: MarketData, first: int) -> Benchmark | None:
     """The benchmark of a test that begins on the day `first`; None for equal weights.
 
     The data's `index_weight` counts as the index's weights if it gave the index's returns before
@@ -132,14 +124,38 @@ def benchmark_of(setting: str | None, tape: Tape, first: int) -> Benchmark | Non
     """
     if setting is None:
         return None
-    closes, weights = closes_of(setting, tape.universe), _weights(tape)
-    if weights is not None and not _are_its_own(weights, closes, tape, first):
+    closes = closes_of(setting, data.universe)
+    weights = _weights(data)
+    if weights is not None and not _are_its_own(weights, closes, data, first):
         weights = None
     if setting != AUTO:
         return Benchmark(Path(str(setting)).name, closes, weights)
+    if weights is None:
+        return None
     if closes is not None and not _covers(closes, range(first, len(closes))):
         closes = None
-    return None if weights is None else Benchmark("the data's own index", closes, weights)
+    return Benchmark("the data's own index", closes, weights)
+
+
+def _closes_in_file(setting: str, universe: Universe) -> np.ndarray:
+    path = Path(str(setting)).expanduser()
+    if not path.is_file():
+        raise UserError(
+            f"backtest.benchmark={setting} is neither a file of prices nor a ticker of "
+            f"{universe.name}."
+        )
+    try:
+        closes = read_prices(path, timezone=calendars.zone(universe.calendar)).bars["close"]
+    except UserError as error:
+        raise UserError(
+            f"The benchmark cannot be read: {error} The dataset's keys do not apply to it, so save "
+            "it with the columns date (as 2024-03-28) and close."
+        ) from error
+    dates = universe.dates
+    if len(dates) > 1 and calendars.spacing(dates) >= calendars.DAY:
+        closes = closes.groupby(closes.index.normalize()).last()
+        dates = dates.normalize()
+    return np.asarray(closes.reindex(dates))
 
 
 def _covers(closes: np.ndarray, days: range) -> bool:
@@ -148,35 +164,38 @@ def _covers(closes: np.ndarray, days: range) -> bool:
     return bool(begun and missing.mean() <= GAPS and not missing[-LAST_BARS:].all())
 
 
-def _weights(tape: Tape) -> np.ndarray | None:
+def _weights(data: MarketData) -> np.ndarray | None:
     """Each list of `index_weight`, moved by the prices until the next, over the day's members."""
-    listed = None if tape.universe.single else tape.attribute("index_weight")
+    listed = None if data.universe.single else data.attribute("index_weight")
     if listed is None:
         return None
     if listed.dtype == object:
         raise UserError("The attribute index_weight must hold numbers, such as 1.25.")
     listed = np.maximum(np.nan_to_num(listed.astype(float)), 0)
-    renewed = (listed != earlier(listed)).any(axis=1)
+    renewed = (listed != lagged(listed)).any(axis=1)
     since = np.maximum.accumulate(np.where(renewed, np.arange(len(listed)), 0))
-    weights = np.nan_to_num(listed * tape.last_closes / tape.last_closes[since]) * tape.members
+    weights = np.nan_to_num(listed * data.last_closes / data.last_closes[since]) * data.members
     totals = weights.sum(axis=1, keepdims=True)
     return np.asarray(weights / np.where(totals > 0, totals, 1))
 
 
-def _are_its_own(weights: np.ndarray, closes: np.ndarray | None, tape: Tape, first: int) -> bool:
+def _are_its_own(
+    weights: np.ndarray, closes: np.ndarray | None, data: MarketData, first: int
+) -> bool:
+    """Whether the weights gave the index's returns up to the day `first`, as far as is known."""
     if not weights[first].any():
         return False
     if closes is None:
         return True
     recent = slice(max(first + 1 - CHECKED_BARS, 0), first + 1)
-    held = np.where(earlier(weights.sum(axis=1)) > 0, _held(weights, tape), np.nan)
-    pair = pd.DataFrame({"held": held, "index": _moves(closes)})[recent]
+    held = np.where(lagged(weights.sum(axis=1)) > 0, _weighted_returns(weights, data), np.nan)
+    pair = pd.DataFrame({"held": held, "index": _price_returns(closes)})[recent]
     return not pair.corr(min_periods=20).iloc[0, 1] < SAME_INDEX
 
 
-def _held(weights: np.ndarray, tape: Tape) -> np.ndarray:
-    return np.asarray(np.nansum(earlier(weights) * tape.returns, axis=1))
+def _weighted_returns(weights: np.ndarray, data: MarketData) -> np.ndarray:
+    return np.asarray(np.nansum(lagged(weights) * data.returns, axis=1))
 
 
-def _moves(closes: np.ndarray) -> np.ndarray:
-    return np.asarray(closes / earlier(filled_forward(closes)[:, 0]) - 1)
+def _price_returns(closes: np.ndarray) -> np.ndarray:
+    return np.asarray(closes / lagged(filled_forward(closes)[:, 0]) - 1)

@@ -1,16 +1,46 @@
 """From scores to expected returns, by what earlier scores have earned."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from nextbell.numerics.stats.comparison import standard_error
+from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.signals import Signals
-from nextbell.portfolio.tape import Tape
 
 CLIP = 3  # Scores and outcomes count for at most so many standard deviations.
 FEW = 10  # Outcomes that do not overlap, before anything is expected.
 DOUBT = 2  # Standard errors within which a mean counts as 0.
+
+
+class Payoffs(NamedTuple):
+    """What each day's scores earned over one stretch of the holding period.
+
+    Attributes:
+        known_on: (days with forecasts,), the day at whose close the stretch ends.
+        products: Of the same shape, the mean product of standardised score and outcome.
+        bars: The stretch's length.
+    """
+
+    known_on: np.ndarray
+    products: np.ndarray
+    bars: int
+
+    def coefficient(self, day: int) -> float:
+        """The mean of the products that are known at the close of `day`, shrunk by its error."""
+        count = np.searchsorted(self.known_on, day, "right")
+        latest = self.known_on[count - 1]
+        apart = np.searchsorted(self.known_on[:count], latest - self.bars, "right")
+        overlap = max(int(count - apart), 1)  # So many neighbours share an outcome.
+        if count < FEW * overlap:
+            return 0.0
+        mean = self.products[:count].mean()
+        doubt = DOUBT * standard_error(self.products[:count], overlap)
+        if abs(mean) > doubt:
+            return float(mean * (1 - (doubt / mean) ** 2))
+        return 0.0
 
 
 class Expectations:
@@ -25,76 +55,81 @@ class Expectations:
     Many instruments' scores and outcomes are taken relative to their day's mean.
 
     Args:
-        tape: The prices.
+        data: The prices.
         signals: The scores.
         bars: The holding period, which is at least the horizon.
     """
 
-    def __init__(self, tape: Tape, signals: Signals, bars: int) -> None:
-        self.tape, self.signals = tape, signals
-        self._many = len(tape.tickers) > 1
-        days, delay, horizon = signals.days, signals.delay, signals.horizon
-        scores = signals.scores[days]
-        self._squares = np.cumsum(_row_means(scores**2)) / np.arange(1, len(days) + 1)
-        standard = self._standard(scores, self._squares[:, None])
-        entry = _ahead(tape.closes, days, max(delay, 1))
-        if not delay:
-            opens = _ahead(tape.opens, days, 1)
-            entry = np.where(np.isnan(opens), entry, opens)
-        self._parts = []
-        for start, end in ((0, horizon), (horizon, bars))[: 1 + (bars > horizon)]:
-            begun = _ahead(tape.last_closes, days, delay + start) if start else entry
-            outcomes = _ahead(tape.last_closes, days, delay + end) / begun - 1
-            outcomes[np.isnan(standard + entry)] = np.nan
-            if self._many:
-                outcomes -= _row_means(outcomes)[:, None]
-            bound = CLIP * np.sqrt(end - start)
-            outcomes = np.clip(outcomes / self._volatility(days), -bound, bound)
-            products = _row_means(standard * outcomes)
-            self._parts.append((days + delay + end, products, end - start))
+    def __init__(self, data: MarketData, signals: Signals, bars: int) -> None:
+        self.data = data
+        self.signals = signals
+        self._many = len(data.tickers) > 1
+        scores = signals.scores[signals.days]
+        self._mean_squares = np.cumsum(_daily_means(scores**2)) / np.arange(1, len(scores) + 1)
+        standardised = self._standardised(scores, self._mean_squares[:, None])
+
+        stretches = [(0, signals.horizon)]
+        if bars > signals.horizon:
+            stretches.append((signals.horizon, bars))
+        self._payoffs = [self._payoffs_of(standardised, start, end) for start, end in stretches]
 
     def on(self, day: int, scores: np.ndarray) -> np.ndarray:
         """(instruments,): what `scores` promise, by the outcomes known at the close of `day`."""
-        coefficients = []
-        for settled, products, bars in self._parts:
-            count = np.searchsorted(settled, day, "right")
-            overlap = count - np.searchsorted(settled[:count], settled[count - 1] - bars, "right")
-            coefficients.append(_shrunk_mean(products[:count], max(int(overlap), 1)))
+        coefficients = [payoffs.coefficient(day) for payoffs in self._payoffs]
         if coefficients[0] <= 0:
             return np.zeros(len(scores))
-        squares = self._squares[np.searchsorted(self.signals.days, day, "right") - 1]
-        standard = np.nan_to_num(self._standard(scores[None], squares)[0])
+        latest = np.searchsorted(self.signals.days, day, "right") - 1
+        standardised = self._standardised(scores[None], self._mean_squares[latest])[0]
         volatility = np.nan_to_num(self._volatility(np.array([day]))[0])
-        return np.asarray(max(sum(coefficients), 0) * volatility * standard)
+        return np.asarray(max(sum(coefficients), 0) * volatility * np.nan_to_num(standardised))
 
-    def _standard(self, scores: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """By the day's other scores or, for one instrument, by the mean of its past `squares`."""
+    def _payoffs_of(self, standardised: np.ndarray, start: int, end: int) -> Payoffs:
+        """Over the stretch from `start` to `end` bars after each fill."""
+        days = self.signals.days
+        delay = self.signals.delay
+        fill_prices = self._fill_prices()
+        first_prices = fill_prices
+        if start:
+            first_prices = _ahead(self.data.last_closes, days, delay + start)
+        outcomes = _ahead(self.data.last_closes, days, delay + end) / first_prices - 1
+        outcomes[np.isnan(standardised + fill_prices)] = np.nan
+        if self._many:
+            outcomes -= _daily_means(outcomes)[:, None]
+        bound = CLIP * np.sqrt(end - start)
+        outcomes = np.clip(outcomes / self._volatility(days), -bound, bound)
+        return Payoffs(days + delay + end, _daily_means(standardised * outcomes), end - start)
+
+    def _fill_prices(self) -> np.ndarray:
+        """(days with forecasts, instruments): the price at which each forecast is first traded."""
+        days = self.signals.days
+        closes = _ahead(self.data.closes, days, max(self.signals.delay, 1))
+        if self.signals.delay:
+            return closes
+        opens = _ahead(self.data.opens, days, 1)
+        return np.where(np.isnan(opens), closes, opens)
+
+    def _standardised(self, scores: np.ndarray, mean_squares: np.ndarray) -> np.ndarray:
+        """By the day's other scores or, for one instrument, by the mean square of its past ones."""
         if self._many:
             ranks = pd.DataFrame(scores).rank(axis=1).to_numpy()
             scores = ndtri(ranks / (np.isfinite(scores).sum(axis=1, keepdims=True) + 1))
-            scores = scores - _row_means(scores)[:, None]
-            squares = _row_means(scores**2)[:, None]
-        return np.asarray(np.clip(scores / np.sqrt(np.where(squares > 0, squares, 1)), -CLIP, CLIP))
+            scores = scores - _daily_means(scores)[:, None]
+            mean_squares = _daily_means(scores**2)[:, None]
+        deviations = np.sqrt(np.where(mean_squares > 0, mean_squares, 1))
+        return np.asarray(np.clip(scores / deviations, -CLIP, CLIP))
 
     def _volatility(self, days: np.ndarray) -> np.ndarray:
-        own = self.tape.volatility[days]
-        return np.where(own > 0, own, np.nan)
+        volatility = self.data.volatility[days]
+        return np.where(volatility > 0, volatility, np.nan)
 
 
 def _ahead(table: np.ndarray, days: np.ndarray, bars: int) -> np.ndarray:
-    """The rows `bars` after `days`; NaN past the table's end."""
-    rows = days + bars
-    return np.where((rows < len(table))[:, None], table[np.minimum(rows, len(table) - 1)], np.nan)
+    """A table's values `bars` after each of `days`; NaN past its end."""
+    later = days + bars
+    inside = later < len(table)
+    return np.where(inside[:, None], table[np.minimum(later, len(table) - 1)], np.nan)
 
 
-def _row_means(table: np.ndarray) -> np.ndarray:
-    """Without NaN; 0 for a row that has nothing else."""
+def _daily_means(table: np.ndarray) -> np.ndarray:
+    """The mean over the instruments, without NaN; 0 for a day that has nothing else."""
     return np.asarray(np.nansum(table, axis=1) / np.maximum(np.isfinite(table).sum(axis=1), 1))
-
-
-def _shrunk_mean(values: np.ndarray, overlap: int) -> float:
-    """The mean, shrunk by its standard error. `overlap` neighbours share an outcome."""
-    if len(values) < FEW * overlap:
-        return 0.0
-    mean, doubt = values.mean(), DOUBT * standard_error(values, overlap)
-    return float(mean * (1 - (doubt / mean) ** 2)) if abs(mean) > doubt else 0.0

@@ -8,7 +8,7 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.data.universe import Universe
 from nextbell.portfolio.policy import Known, Policy, require_within
-from nextbell.portfolio.programme import Programme
+from nextbell.portfolio.problem import Problem
 
 RANGES = {
     "risk_aversion": (1e-3, 1e6),
@@ -49,7 +49,12 @@ class Optimized(Policy):
         max_sector: The same for the sum over a `sector`, which the data must have as an attribute.
         max_turnover: The most that one rebalancing buys and sells, as a share of wealth. Investing
             cash and selling a stock that has left the universe do not count.
-        max_tracking_error: The most yearly volatility of the lead that Σ may foresee.
+        max_tracking_error: The most yearly volatility of the excess return that Σ may foresee.
+
+    Example:
+        >>> policy = nextbell.Optimized(risk_aversion=10, max_weight=0.05)
+        >>> nextbell.Backtest(policy=policy, rebalance="W-FRI").policy.name
+        'optimized'
     """
 
     long_short: bool = False
@@ -81,28 +86,31 @@ class Optimized(Policy):
     def weights(self, known: Known) -> np.ndarray:
         return self.programme(known).solve()
 
-    def programme(self, known: Known) -> Programme:
-        """The day's problem."""
-        holdings, many = known.holdings, len(known.tickers) > 1
+    def programme(self, known: Known) -> Problem:
+        """The day's optimisation problem, whose `solve()` gives the weights."""
+        many = len(known.tickers) > 1
         bars = max(self.holding, known.horizon)
         benchmark = known.benchmark * (many and not self.long_short)
-        size, active = _or(self.max_weight, 1), _or(self.max_active, 1)
-        upper = np.minimum(benchmark + active, size)
-        lower = -upper if self.long_short else np.clip(benchmark - active, 0, upper)
+
         # A halted stock stays as it is, and one that has left the universe is sold.
         free = known.members & known.trading
-        fixed = holdings * ~known.trading
-        total = None if not many else 0.0 if self.long_short else 1.0
-        kept = np.where(free, holdings, fixed)
-        unavoidable = 0 if total is None else abs(total - kept.sum())
-        sectors = None if self.max_sector is None else known.attribute("sector")
+        fixed = known.holdings * ~known.trading
+        holdings = np.where(free, known.holdings, fixed)
+        lower, upper = self._bounds(benchmark)
+
+        total = None
+        turnover = _or(self.max_turnover, np.inf)
+        if many:
+            total = 0.0 if self.long_short else 1.0
+            turnover += abs(total - holdings.sum())  # Reaching the total does not count.
+
         buying, selling, borrowing, impact = known.costs(USUAL_TRADE)
-        return Programme(
+        return Problem(
             expected=known.expected_returns(bars),
             risk=known.risk(self.factors, self.lookback),
             aversion=self.risk_aversion * bars,
             benchmark=benchmark,
-            holdings=kept,
+            holdings=holdings,
             lower=np.where(free, lower, fixed),
             upper=np.where(free, upper, fixed),
             total=total,
@@ -111,11 +119,28 @@ class Optimized(Policy):
             borrowing=borrowing * bars,
             impact=impact * self.cost_aversion / USUAL_TRADE,
             gross=2 if many and self.long_short else np.inf,
-            turnover=_or(self.max_turnover, np.inf) + unavoidable,
-            groups=None if sectors is None else pd.factorize(sectors)[0],
+            turnover=turnover,
+            groups=self._sectors(known),
             group_limit=_or(self.max_sector, np.inf),
             variance_limit=_or(self.max_tracking_error, np.inf) ** 2 / known.bars_per_year,
         )
+
+    def _bounds(self, benchmark: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest weight of each instrument that can be traded."""
+        max_active = _or(self.max_active, 1)
+        upper = np.minimum(benchmark + max_active, _or(self.max_weight, 1))
+        if self.long_short:
+            return -upper, upper
+        return np.clip(benchmark - max_active, 0, upper), upper
+
+    def _sectors(self, known: Known) -> np.ndarray | None:
+        """Each instrument's sector as a number, or -1; None if sectors are not limited."""
+        if self.max_sector is None:
+            return None
+        sectors = known.attribute("sector")
+        if sectors is None:
+            return None
+        return np.asarray(pd.factorize(sectors)[0])
 
 
 def _or(limit: float | None, default: float) -> float:

@@ -9,11 +9,13 @@ import pandas as pd
 from nextbell.core.errors import UserError, listing
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
+from nextbell.portfolio.accounts import LotAccount
 from nextbell.portfolio.backtest import Backtest
+from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.performance import label
-from nextbell.portfolio.policy import NoSolution, ask
+from nextbell.portfolio.policy import NoSolution
 from nextbell.portfolio.signals import Signals
-from nextbell.portfolio.tape import Tape
+from nextbell.portfolio.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,14 @@ class Orders:
     @property
     def summary(self) -> str:
         """Their number, size and cost, in words."""
-        values, count = self.table["value"], len(self.table)
+        count = len(self.table)
+        orders = "order" if count == 1 else "orders"
+        values = self.table["value"]
+        sold = abs(values[values < 0].sum())
+        bought = values[values > 0].sum()
         return (
-            f"{count:,} order{'' if count == 1 else 's'} for {label(self.strategy)}, on a wealth "
-            f"of {self.wealth:,.2f}: sell {abs(values[values < 0].sum()):,.2f} and buy "
-            f"{values[values > 0].sum():,.2f}, at an estimated cost of "
+            f"{count:,} {orders} for {label(self.strategy)}, on a wealth of {self.wealth:,.2f}: "
+            f"sell {sold:,.2f} and buy {bought:,.2f}, at an estimated cost of "
             f"{self.table['cost'].sum():,.2f}. That leaves {self.cash:,.2f} in cash."
         )
 
@@ -54,7 +59,8 @@ def orders_for(
     backtest: Backtest,
     universe: Universe,
     views: pd.DataFrame,
-    span: tuple[int, int],
+    horizon: int,
+    delay: int,
     holdings: Mapping[str, float],
     cash: float,
 ) -> Orders:
@@ -64,74 +70,120 @@ def orders_for(
         backtest: The policy, the rules and the costs.
         universe: The data up to that close.
         views: All forecasts since the test began, as `Backtest.run` takes them.
-        span: Their horizon and their delay.
+        horizon: The bars for which each holds.
+        delay: The closes that pass before its outcome starts.
         holdings: Shares by ticker, negative for a short position.
         cash: The money beside them.
     """
-    day, (name, policy) = len(universe) - 1, next(iter(backtest.policies(universe).items()))
+    today = len(universe) - 1
+    name, policy = next(iter(backtest.policies(universe).items()))
     venue = backtest.venue(universe, views.index.min(), in_lots=True)
-    prices, tickers = venue.quotes(day), venue.tape.tickers
-    shares, remarks = _counted(holdings, venue.tape, prices, backtest.delist_after)
-    if (wealth := float(cash + shares @ prices)) <= 0:
-        raise UserError(
-            " ".join([f"The holdings and the cash are worth {wealth:,.2f}. Give --cash.", *remarks])
-        )
-    weights, orders = shares * prices / wealth, np.zeros(len(tickers))
+
+    account = LotAccount(venue, cash)
+    account.prices = venue.quotes(today)
+    account.shares, remarks = _counted(holdings, venue.data, account.prices, backtest.delist_after)
+    if account.wealth <= 0:
+        cause = f"The holdings and the cash are worth {account.wealth:,.2f}. Give --cash."
+        raise UserError(" ".join([cause, *remarks]))
+
+    weights = account.values / account.wealth
+    decisions = backtest.decisions(universe, views, horizon, delay)
     try:
-        if (source := backtest.decisions(universe, views, *span).get(day)) is None:
+        if today not in decisions:
             raise NoSolution(f"backtest.rebalance={backtest.rebalance} changes nothing today.")
-        signals = Signals(venue.tape, views, *span)
-        weights = ask(policy, venue, signals, day, source, shares * prices, wealth)
-        orders = venue.orders(day, venue.target(day, weights, shares, cash), shares, cash)
+        signals = Signals(venue.data, views, horizon, delay)
+        simulation = Simulation(
+            venue, signals, decisions, backtest.delist_after, backtest.delisting_return
+        )
+        weights = simulation.ask(policy, account, today)
+        account.place_orders(today, weights)
     except NoSolution as reason:
         remarks.append(f"The holdings are kept: {reason}")
-    costs = venue.costs.parts(day, orders, prices, venue.tape.usual_volumes[day]).sum(axis=0)
-    quotes = np.char.mod("%.7g", prices).astype(float)  # Less the rounding of single precision.
-    table = pd.DataFrame(
-        {
-            "ticker": tickers,
-            "side": np.where(orders > 0, "buy", "sell"),
-            "shares": orders,
-            "price": quotes,
-            "value": (orders * quotes).round(2),
-            "cost": costs.round(2),
-            "held": shares,
-            "weight": weights,
-        }
-    )[orders != 0].sort_values(["side", "ticker"], ascending=[False, True], ignore_index=True)
-    positions = pd.DataFrame(
-        {"ticker": tickers, "shares": shares, "price": quotes, "value": (shares * quotes).round(2)}
-    )[shares != 0].reset_index(drop=True)
-    cash_after = cash - orders @ prices - costs.sum()
-    return Orders(name, table, positions, wealth, cash_after, tuple(remarks))
+
+    volumes = venue.data.usual_volumes[today]
+    costs = venue.costs.total(today, account.orders, account.prices, volumes)
+    return Orders(
+        strategy=name,
+        table=_orders_table(account, weights, costs),
+        positions=_positions_table(account),
+        wealth=account.wealth,
+        cash=cash - account.orders @ account.prices - costs.sum(),
+        remarks=tuple(remarks),
+    )
+
+
+def _orders_table(account: LotAccount, weights: np.ndarray, costs: np.ndarray) -> pd.DataFrame:
+    prices = _as_quoted(account.prices)
+    columns = {
+        "ticker": account.venue.data.tickers,
+        "side": np.where(account.orders > 0, "buy", "sell"),
+        "shares": account.orders,
+        "price": prices,
+        "value": (account.orders * prices).round(2),
+        "cost": costs.round(2),
+        "held": account.shares,
+        "weight": weights,
+    }
+    table = pd.DataFrame(columns)[account.orders != 0]
+    return table.sort_values(["side", "ticker"], ascending=[False, True], ignore_index=True)
+
+
+def _positions_table(account: LotAccount) -> pd.DataFrame:
+    prices = _as_quoted(account.prices)
+    columns = {
+        "ticker": account.venue.data.tickers,
+        "shares": account.shares,
+        "price": prices,
+        "value": (account.shares * prices).round(2),
+    }
+    return pd.DataFrame(columns)[account.shares != 0].reset_index(drop=True)
+
+
+def _as_quoted(prices: np.ndarray) -> np.ndarray:
+    """The prices without the rounding error of single precision."""
+    return np.char.mod("%.7g", prices).astype(float)
 
 
 def _counted(
-    holdings: Mapping[str, float], tape: Tape, prices: np.ndarray, delist_after: int
+    holdings: Mapping[str, float], data: MarketData, prices: np.ndarray, delist_after: int
 ) -> tuple[np.ndarray, list[str]]:
     """(instruments,): the shares that count in the wealth, and remarks on the others."""
-    tickers, remarks = tape.tickers, []
-    # A single file's run may have another name than its stock's ticker.
-    symbols = dict(zip(tape.universe.symbols, tickers, strict=True))
-    spelling = {name: symbols[symbol] for name, symbol in matches(holdings, symbols).items()}
-    spelling |= matches(holdings, tickers)
-    priced = set(tickers[prices > 0])
-    spelling = {name: ticker for name, ticker in spelling.items() if ticker in priced}
+    tickers = data.tickers
+    recognised = _recognised(holdings, data, prices)
     shares = np.zeros(len(tickers))
-    np.add.at(shares, tickers.get_indexer(list(spelling.values())), [holdings[k] for k in spelling])
-    if unknown := [ticker for ticker in holdings if ticker not in spelling]:
-        known = f" It trades {tickers[0]}." if len(tickers) == 1 else ""
+    for name, ticker in recognised.items():
+        shares[tickers.get_loc(ticker)] += holdings[name]
+
+    remarks = []
+    unknown = [name for name in holdings if name not in recognised]
+    if unknown:
+        hint = f" It trades {tickers[0]}." if len(tickers) == 1 else ""
         remarks.append(
             f"Left alone and not counted in the wealth, since the run does not know them: "
-            f"{listing(unknown, 20)}.{known}"
+            f"{listing(unknown, 20)}.{hint}"
         )
-    bars_since = tape.trading[::-1].argmax(axis=0)
-    ended = bars_since >= delist_after  # The backtest no longer holds such a stock either.
+
+    bars_since = data.trading[::-1].argmax(axis=0)
+    delisted = bars_since >= delist_after  # The backtest no longer holds such a stock either.
+    halted = ~delisted & (bars_since > 0)
     for which, words in (
-        (ended, "Left alone and not counted in the wealth, since their bars ended long ago"),
-        (~ended & (bars_since > 0), "Counted at an old close, since they have had no bar after it"),
+        (delisted, "Left alone and not counted in the wealth, since their bars ended long ago"),
+        (halted, "Counted at an old close, since they have had no bar after it"),
     ):
-        if len(held := np.flatnonzero(which & (shares != 0))):
-            named = (f"{tickers[i]} ({tape.dates[-1 - bars_since[i]]:%Y-%m-%d})" for i in held)
+        held = np.flatnonzero(which & (shares != 0))
+        if len(held):
+            named = (f"{tickers[i]} ({data.dates[-1 - bars_since[i]]:%Y-%m-%d})" for i in held)
             remarks.append(f"{words}: {listing(named, 20)}.")
-    return np.where(ended, 0, shares), remarks
+    return np.where(delisted, 0, shares), remarks
+
+
+def _recognised(
+    holdings: Mapping[str, float], data: MarketData, prices: np.ndarray
+) -> dict[str, str]:
+    """The data's ticker for each name among the holdings that has one, and a price."""
+    # A single file's run may have another name than its stock's ticker.
+    ticker_of = dict(zip(data.universe.symbols, data.tickers, strict=True))
+    found = {name: ticker_of[symbol] for name, symbol in matches(holdings, ticker_of).items()}
+    found |= matches(holdings, data.tickers)
+    priced = set(data.tickers[prices > 0])
+    return {name: ticker for name, ticker in found.items() if ticker in priced}

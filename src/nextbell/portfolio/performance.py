@@ -9,121 +9,35 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.numerics.stats.comparison import interval, resamples
 from nextbell.portfolio.costs import BASIS_POINT
-from nextbell.portfolio.engine import Ledger
+from nextbell.portfolio.ledger import Ledger
 
 TITLE = "Backtest"  # Each title begins so.
-LEAD, RATIO, TURNOVER = "lead % a year", "information ratio", "turnover a year"
+EXCESS_RETURN = "excess return % a year"
+INFORMATION_RATIO = "information ratio"
+TURNOVER = "turnover a year"
 FEW_BARS = 30
 STOCKS_SHOWN = 10  # At each end.
 STRESS = -0.3  # The delisting return that is shown too, where the true one is not known.
 MATERIAL = 0.5  # The points of net return that it must cost to be worth showing.
 
+Bars = Mapping[str, pd.DataFrame]  # Each strategy's `Ledger.bars`, by its column in backtest.csv.
+
 
 def label(name: str) -> str:
-    """A column of `backtest.csv` in words."""
-    return name.replace("_", "/" if name in ("long_flat", "long_short") else " ")
+    """A column of `backtest.csv` in words, such as `top k` or `long/short`."""
+    if name in ("long_flat", "long_short"):
+        return name.replace("_", "/")
+    return name.replace("_", " ")
 
 
-def summary(
-    bars: Mapping[str, pd.DataFrame],
-    benchmarks: Mapping[str, str],
-    neutral: Collection[str],
-    yearly: float,
-    horizon: int,
-    note: str,
-    stressed: pd.Series | None = None,
-) -> list[Diagnostic]:
-    """Each strategy's results with 95% intervals, and its growth after costs.
+def ratio(returns: np.ndarray, bars_per_year: float) -> np.ndarray:
+    """The yearly mean over the yearly standard deviation, along the last axis; NaN without one.
 
-    Args:
-        bars: Each strategy's `Ledger.bars`.
-        benchmarks: Those of them that the others are measured against, each with a remark.
-        neutral: Those that are measured against cash instead.
-        yearly: The bars in a year.
-        horizon: The bars for which a position is held, which the bootstrap keeps together.
-        note: How the trades were made, to be shown under the first table.
-        stressed: What `at_stress` gave, if it is to be shown.
+    Of net returns it is the Sharpe ratio, and of excess returns the information ratio.
     """
-    net = pd.DataFrame({label(name): table["net"] for name, table in bars.items()})
-    extras = [
-        [table if name in neutral else table - bars[benchmark] for name, table in bars.items()]
-        for benchmark in benchmarks
-    ]
-    series = np.array([net.to_numpy().T, *([table["net"] for table in extra] for extra in extras)])
-    point = _statistics(series, yearly)
-    draws = np.array([_statistics(series[..., at], yearly) for at in resamples(len(net), horizon)])
-    bounds = np.apply_along_axis(interval, 0, draws)
-
-    def with_interval(row: int, name: str, short_name: str) -> dict[str, np.ndarray]:
-        low, high = bounds[:, row]
-        return {name: point[row], f"{short_name} low": low, f"{short_name} high": high}
-
-    wealth = (1 + net).cumprod()
-    # The last bar is left out: every position is closed in it.
-    invested = pd.DataFrame(
-        {label(name): table["positions"][:-1] > 0 for name, table in bars.items()}
-    )
-    results = with_interval(0, "net return %", "return") | with_interval(1, "Sharpe", "Sharpe")
-    results["in the market %"] = 100 * invested.mean().to_numpy()
-    results["trades"] = np.array([int(table["trades"].sum()) for table in bars.values()])
-    if stressed is not None:
-        results[f"with delistings at {STRESS:.0%}"] = stressed.to_numpy()
-    leads = [
-        with_interval(2 + i, LEAD, "lead")
-        | {
-            "tracking error %": 100 * _spread(excess) * np.sqrt(yearly),
-            RATIO: ratio(excess, yearly),
-        }
-        for i, excess in enumerate(series[1:])
-    ]
-    leads[0] |= {
-        "drawdown %": 100 * drawdown(net).to_numpy(),
-        TURNOVER: np.array([table["traded"].mean() * yearly for table in bars.values()]),
-        "break-even bps": np.array([_break_even(table.sum()) for table in extras[0]]),
-    }
-    note += " Low and high bound a 95% interval. A trade opens, closes or reverses a position."
-    for name, count in invested.sum().items():
-        if count < FEW_BARS:
-            note += f" Bars with a position are too few to judge {name} by: {count}."
-    cash = f", and for {' and '.join(map(label, neutral))} over cash" if neutral else ""
-    (first, remark), *others = benchmarks.items()
-    lead_note = (
-        f"The lead is the mean net return over that of {label(first)}{cash}. The tracking "
-        "error is its volatility, and the information ratio the lead over that. Break-even is the "
-        "cost of a trade at which the lead is zero. It is blank for a strategy that trails even "
-        f"when trading is free, or that trades less. {remark}"
-    )
-    notes = {first: lead_note.strip(), **dict(others)}
-    return [
-        Diagnostic(TITLE, "table", pd.DataFrame(results, net.columns), note=note),
-        *(
-            Diagnostic(
-                f"{TITLE}: against {label(name)}",
-                "table",
-                pd.DataFrame(lead, net.columns),
-                note=text,
-            )
-            for (name, text), lead in zip(notes.items(), leads, strict=True)
-        ),
-        Diagnostic(f"{TITLE}: growth of 1, after costs", "lines", wealth, "wealth"),
-    ]
-
-
-def at_stress(bars: Mapping[str, pd.DataFrame]) -> pd.Series | None:
-    """Each net return in %, had every delisting cost `STRESS`; None if that changes little."""
-    plain, stressed = (
-        pd.Series({name: (1 + t["net"] + loss * t["delisted"]).prod() for name, t in bars.items()})
-        for loss in (0, STRESS)
-    )
-    return 100 * (stressed - 1) if 100 * (plain - stressed).abs().max() >= MATERIAL else None
-
-
-def ratio(returns: np.ndarray, yearly: float) -> np.ndarray:
-    """The yearly mean over the yearly standard deviation, along the last axis; NaN without one."""
-    spread = _spread(returns)
-    return np.asarray(
-        returns.mean(axis=-1) / np.where(spread > 1e-12, spread, np.nan) * yearly**0.5
-    )
+    deviation = _deviation(returns)
+    deviation = np.where(deviation > 1e-12, deviation, np.nan)
+    return np.asarray(returns.mean(axis=-1) / deviation * bars_per_year**0.5)
 
 
 def drawdown(returns: pd.DataFrame | pd.Series) -> Any:
@@ -132,76 +46,142 @@ def drawdown(returns: pd.DataFrame | pd.Series) -> Any:
     return (1 - wealth / wealth.cummax().clip(lower=1)).max()
 
 
-def holdings(ledgers: Mapping[str, Ledger], tickers: pd.Index) -> list[Diagnostic]:
-    """Turnover over time, and the stocks that added most and least to the first strategy."""
+def summary(
+    bars: Bars,
+    benchmarks: Mapping[str, str],
+    neutral: Collection[str],
+    bars_per_year: float,
+    held_for: int,
+    note: str,
+    stressed: pd.Series | None = None,
+) -> list[Diagnostic]:
+    """A table of returns, one of excess returns for each benchmark, and the growth after costs.
+
+    Args:
+        bars: Of the strategies, and of any index.
+        benchmarks: Those of them that the others are measured against, each with a remark.
+        neutral: Those that are measured against cash instead.
+        bars_per_year: For the yearly figures.
+        held_for: The bars for which a position is held, which the bootstrap keeps together.
+        note: How the trades were made, to be shown under the first table.
+        stressed: What `at_stress` gave, if it is to be shown.
+    """
+    net = pd.DataFrame({label(name): table["net"] for name, table in bars.items()})
+    excesses = [excess_over(benchmark, bars, neutral) for benchmark in benchmarks]
+    excess_returns = [[table["net"] for table in excess.values()] for excess in excesses]
+    series = np.array([net.to_numpy().T, *excess_returns])
+    total, sharpe, *yearly_excesses = _with_intervals(series, bars_per_year, held_for)
+
+    columns = _columns(total, "net return %", "return") | _columns(sharpe, "Sharpe", "Sharpe")
+    diagnostics = [_returns_table(bars, columns, note, stressed)]
+    for number, (benchmark, remark) in enumerate(benchmarks.items()):
+        returns = series[1 + number]
+        columns = _columns(yearly_excesses[number], EXCESS_RETURN, "excess")
+        columns["tracking error %"] = 100 * _deviation(returns) * np.sqrt(bars_per_year)
+        columns[INFORMATION_RATIO] = ratio(returns, bars_per_year)
+        if number == 0:  # The first of these tables has what needs saying only once.
+            columns["drawdown %"] = 100 * drawdown(net).to_numpy()
+            columns[TURNOVER] = [table["traded"].mean() * bars_per_year for table in bars.values()]
+            columns["break-even bps"] = [_break_even(table) for table in excesses[0].values()]
+            remark = f"{_definitions(benchmark, neutral)} {remark}".strip()
+        title = f"{TITLE}: against {label(benchmark)}"
+        table = pd.DataFrame(columns, net.columns)
+        diagnostics.append(Diagnostic(title, "table", table, note=remark))
+    wealth = (1 + net).cumprod()
+    diagnostics.append(Diagnostic(f"{TITLE}: growth of 1, after costs", "lines", wealth, "wealth"))
+    return diagnostics
+
+
+def excess_over(benchmark: str, bars: Bars, neutral: Collection[str]) -> dict[str, pd.DataFrame]:
+    """Each strategy's bars less the benchmark's. Those that are `neutral` stay as they are."""
+    return {
+        name: table if name in neutral else table - bars[benchmark] for name, table in bars.items()
+    }
+
+
+def at_stress(bars: Bars) -> pd.Series | None:
+    """Each net return in %, had every delisting cost `STRESS`; None if that changes little."""
+
+    def growth(delisting_return: float) -> pd.Series:
+        return pd.Series(
+            {
+                name: (1 + table["net"] + delisting_return * table["delisted"]).prod()
+                for name, table in bars.items()
+            }
+        )
+
+    stressed = growth(STRESS)
+    if 100 * (growth(0) - stressed).abs().max() >= MATERIAL:
+        return 100 * (stressed - 1)
+    return None
+
+
+def turnover(ledgers: Mapping[str, Ledger]) -> Diagnostic:
+    """A figure of each strategy's purchases and sales over time, in % of its wealth."""
     traded = pd.DataFrame({label(name): ledger.bars["traded"] for name, ledger in ledgers.items()})
-    stocks = pd.DataFrame(
-        {label(name): 100 * ledger.contributions for name, ledger in ledgers.items()},
-        pd.Index(tickers, name="ticker"),
-    )
+    traded = traded[1:-1]
+    smoothed = traded.rolling(20, min_periods=min(20, len(traded))).mean().dropna()
+    note = "Purchases and sales, averaged over 20 bars, without the first bar and the last."
+    return Diagnostic(f"{TITLE}: turnover", "lines", 100 * smoothed, "% of wealth a bar", note)
+
+
+def by_stock(ledgers: Mapping[str, Ledger], tickers: pd.Index) -> Diagnostic:
+    """A figure of the stocks that added most and least to the first strategy's return."""
+    points = {label(name): 100 * ledger.contributions for name, ledger in ledgers.items()}
+    stocks = pd.DataFrame(points, pd.Index(tickers, name="ticker"))
     stocks = stocks.sort_values(stocks.columns[0], ascending=False, kind="stable")
     note = "Each stock's part of the sum of the strategy's net returns."
     if len(stocks) > 2 * STOCKS_SHOWN:
         note += f" The {STOCKS_SHOWN} best and worst of {len(stocks):,} for {stocks.columns[0]}."
         stocks = pd.concat([stocks.head(STOCKS_SHOWN), stocks.tail(STOCKS_SHOWN)])
-    return [
-        Diagnostic(
-            f"{TITLE}: turnover",
-            "lines",
-            100 * traded[1:-1].rolling(20, min_periods=min(20, len(traded[1:-1]))).mean().dropna(),
-            "% of wealth a bar",
-            "Purchases and sales, averaged over 20 bars, without the first bar and the last.",
-        ),
-        Diagnostic(f"{TITLE}: results by stock", "bars", stocks, "percentage points", note),
-    ]
+    return Diagnostic(f"{TITLE}: results by stock", "bars", stocks, "percentage points", note)
 
 
-def by_source(
-    parts: pd.DataFrame, extras: Mapping[str, pd.DataFrame], against: str, yearly: float
-) -> Diagnostic:
-    """Each strategy's lead, split by where it came from.
+def by_source(parts: pd.DataFrame, excess: Bars, against: str, bars_per_year: float) -> Diagnostic:
+    """A table of each strategy's excess return, split by where it came from.
 
     Args:
         parts: What `attribution.sources` gave.
-        extras: Each strategy's `Ledger.bars`, less those of what it is measured against.
-        against: The name of that.
-        yearly: The bars in a year.
+        excess: What `excess_over` gave, for the same strategies.
+        against: The name of their benchmark.
+        bars_per_year: For the yearly figures.
     """
-    means = pd.DataFrame({name: table.mean() for name, table in extras.items()})
-    lead, costs = means.loc["net"], -means.loc["cost"] - means.loc["borrowing"]
-    rest = {"selection": lead - costs - parts.sum(), "costs": costs, "lead": lead}
-    table = 100 * yearly * pd.concat([parts, pd.DataFrame(rest).T]).rename(columns=label)
+    means = pd.DataFrame({name: table.mean() for name, table in excess.items()})
+    total = means.loc["net"]
+    costs = -means.loc["cost"] - means.loc["borrowing"]
+    rest = {"selection": total - costs - parts.sum(), "costs": costs, "excess return": total}
+    table = 100 * bars_per_year * pd.concat([parts, pd.DataFrame(rest).T]).rename(columns=label)
     note = (
         f"In % a year, over {label(against)} or, for a long/short book, over cash. Each day the "
         "stocks' returns are regressed on their sectors, where the data has them, and on their "
         "styles. Market is what holding more or less than the benchmark in all gave. Selection is "
         "what is left."
     )
-    return Diagnostic(
-        f"{TITLE}: where the lead came from", "table", table.rename_axis("source"), note=note
-    )
+    title = f"{TITLE}: where the excess return came from"
+    return Diagnostic(title, "table", table.rename_axis("source"), note=note)
 
 
 def by_capital(
-    name: str, ledgers: Mapping[float, Ledger], benchmark: pd.Series | float, yearly: float
+    name: str, ledgers: Mapping[float, Ledger], benchmark: pd.Series | float, bars_per_year: float
 ) -> Diagnostic:
-    """One strategy's results at each of several capitals.
+    """A table of one strategy's results at each of several capitals.
 
     Args:
         name: The strategy's.
         ledgers: Its record with each capital.
         benchmark: The net returns that it is measured against.
-        yearly: The bars in a year.
+        bars_per_year: For the yearly figures.
     """
     rows = {}
     for capital, ledger in ledgers.items():
-        net, excess = ledger.bars["net"], ledger.bars["net"] - benchmark
+        net = ledger.bars["net"]
+        excess = net - benchmark
         rows[f"{capital:,.0f}"] = {
             "net return %": 100 * ((1 + net).prod() - 1),
-            LEAD: 100 * yearly * excess.mean(),
-            RATIO: float(ratio(excess.to_numpy(), yearly)),
-            "costs % a year": 100 * yearly * ledger.bars["cost"].mean(),
-            TURNOVER: yearly * ledger.bars["traded"].mean(),
+            EXCESS_RETURN: 100 * bars_per_year * excess.mean(),
+            INFORMATION_RATIO: float(ratio(excess.to_numpy(), bars_per_year)),
+            "costs % a year": 100 * bars_per_year * ledger.bars["cost"].mean(),
+            TURNOVER: bars_per_year * ledger.bars["traded"].mean(),
             "invested %": 100 * np.abs(ledger.weights).sum(axis=1).mean(),
         }
     note = (
@@ -212,20 +192,73 @@ def by_capital(
     return Diagnostic(f"{TITLE}: as the capital grows", "table", table, note=note)
 
 
-def _statistics(series: np.ndarray, yearly: float) -> np.ndarray:
-    """(2 + benchmarks, strategies): the return, the Sharpe ratio, and each yearly lead.
+def _returns_table(
+    bars: Bars, returns: Mapping[str, Any], note: str, stressed: pd.Series | None
+) -> Diagnostic:
+    """The first table: the columns of `returns`, and how much each strategy held and traded."""
+    # The last bar is left out: every position is closed in it.
+    invested = pd.DataFrame(
+        {label(name): table["positions"][:-1] > 0 for name, table in bars.items()}
+    )
+    columns = dict(returns)
+    columns["in the market %"] = 100 * invested.mean().to_numpy()
+    columns["trades"] = [int(table["trades"].sum()) for table in bars.values()]
+    if stressed is not None:
+        columns[f"with delistings at {STRESS:.0%}"] = stressed.to_numpy()
+    note += " Low and high bound a 95% interval. A trade opens, closes or reverses a position."
+    for name, count in invested.sum().items():
+        if count < FEW_BARS:
+            note += f" Bars with a position are too few to judge {name} by: {count}."
+    return Diagnostic(TITLE, "table", pd.DataFrame(columns, invested.columns), note=note)
+
+
+def _definitions(benchmark: str, neutral: Collection[str]) -> str:
+    over_cash = ""
+    if neutral:
+        over_cash = f", and for {' and '.join(map(label, neutral))} over cash"
+    return (
+        f"The excess return is the mean net return over that of {label(benchmark)}{over_cash}. The "
+        "tracking error is its volatility, and the information ratio the excess return over that. "
+        "Break-even is the cost of a trade at which the excess return is zero. It is blank for a "
+        "strategy that trails even when trading is free, or that trades less."
+    )
+
+
+def _with_intervals(series: np.ndarray, bars_per_year: float, held_for: int) -> np.ndarray:
+    """(2 + benchmarks, 3, strategies): each of `_statistics`, and the ends of its 95% interval."""
+    estimates = _statistics(series, bars_per_year)
+    draws = [
+        _statistics(series[..., resample], bars_per_year)
+        for resample in resamples(series.shape[-1], held_for)
+    ]
+    low, high = np.apply_along_axis(interval, 0, np.array(draws))
+    return np.stack([estimates, low, high], axis=1)
+
+
+def _statistics(series: np.ndarray, bars_per_year: float) -> np.ndarray:
+    """(2 + benchmarks, strategies): the return, the Sharpe ratio, and each yearly excess return.
 
     Args:
         series: (1 + benchmarks, strategies, bars), the net returns and their excess over each.
     """
     total = 100 * ((1 + series[0]).prod(axis=1) - 1)
-    return np.array([total, ratio(series[0], yearly), *(100 * yearly * series[1:].mean(axis=2))])
+    excesses = 100 * bars_per_year * series[1:].mean(axis=2)
+    return np.array([total, ratio(series[0], bars_per_year), *excesses])
 
 
-def _spread(returns: np.ndarray) -> np.ndarray:
+def _columns(statistic: np.ndarray, name: str, short_name: str) -> dict[str, Any]:
+    estimate, low, high = statistic
+    return {name: estimate, f"{short_name} low": low, f"{short_name} high": high}
+
+
+def _deviation(returns: np.ndarray) -> np.ndarray:
     return np.asarray(returns.std(axis=-1, ddof=min(returns.shape[-1] - 1, 1)))
 
 
-def _break_even(extra: pd.Series) -> float:
-    lead = extra["net"] + extra["cost"]
-    return float(lead / extra["traded"] / BASIS_POINT) if min(lead, extra["traded"]) > 0 else np.nan
+def _break_even(excess: pd.DataFrame) -> float:
+    """The cost of a trade, in basis points, that would use up the excess return before costs."""
+    sums = excess.sum()
+    before_costs = sums["net"] + sums["cost"]
+    if min(before_costs, sums["traded"]) > 0:
+        return float(before_costs / sums["traded"] / BASIS_POINT)
+    return np.nan

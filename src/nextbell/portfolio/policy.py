@@ -1,9 +1,8 @@
 """The contract of a policy, and what it is shown."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,6 @@ from nextbell.portfolio.risk import REFIT_BARS, Risk
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.venue import Venue
 
-T = TypeVar("T")
-
 
 class NoSolution(Exception):
     """Raised by a policy that finds no weights. The holdings are kept, and the reason is shown."""
@@ -25,7 +22,10 @@ class NoSolution(Exception):
 
 @dataclass(frozen=True)
 class Known:
-    """What is known at a close on which a policy is asked. Arrays follow the order of `tickers`.
+    """What is known at a close on which a policy is asked. Nothing in it depends on a later bar.
+
+    The backtest makes one for each call of `Policy.weights`. Unless another shape is given, an
+    array has an entry for each of `tickers`, in their order.
 
     Attributes:
         day: The date's position in the data, counted from 0.
@@ -34,6 +34,17 @@ class Known:
         scores: Higher the more bullish the forecast, with the sign of its side. NaN for an
             instrument that has no forecast or is not a member.
         probabilities: Of that side, where the forecasts have any.
+
+    Example:
+        >>> class Calm(nextbell.Policy):
+        ...     def weights(self, known: nextbell.Known):
+        ...         volatility = known.returns(20).std(axis=0) * known.bars_per_year**0.5
+        ...         return (known.scores > 0) * np.minimum(0.05 / volatility, 1)
+        >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))
+        >>> views = pd.DataFrame({"signal": [1, 1, 1]}, index=[100, 101, 102])
+        >>> positions = nextbell.Backtest(policy=Calm()).run(universe, views, horizon=1).positions
+        >>> bool(positions.query("strategy == 'calm'")["weight"].between(0.1, 0.9).all())
+        True
     """
 
     day: int
@@ -47,32 +58,32 @@ class Known:
     @property
     def date(self) -> pd.Timestamp:
         """The date of the last known bar."""
-        return self._venue.tape.dates[self.day]
+        return self._venue.data.dates[self.day]
 
     @property
     def tickers(self) -> pd.Index:
         """Every instrument of the data, member or not."""
-        return self._venue.tape.tickers
+        return self._venue.data.tickers
 
     @property
     def members(self) -> np.ndarray:
         """True where a position may be opened or enlarged."""
-        return self._venue.tape.members[self.day].copy()
+        return self._venue.data.members[self.day].copy()
 
     @property
     def trading(self) -> np.ndarray:
         """True for an instrument that has a bar today."""
-        return self._venue.tape.trading[self.day].copy()
+        return self._venue.data.trading[self.day].copy()
 
     @property
     def most_scores(self) -> int:
         """The most instruments that have had a forecast on one day so far."""
-        return int(self._signals.most[self.day])
+        return int(self._signals.most_scores[self.day])
 
     @property
     def bars_per_year(self) -> float:
         """How many bars a year holds."""
-        return self._venue.tape.bars_per_year
+        return self._venue.data.bars_per_year
 
     @property
     def horizon(self) -> int:
@@ -94,18 +105,30 @@ class Known:
         return np.asarray(chosen / max(chosen.sum(), 1))
 
     def expected_returns(self, bars: int) -> np.ndarray:
-        """What the scores promise over so many bars, by what earlier scores have earned."""
-        tape, signals, bars = self._venue.tape, self._signals, max(bars, self.horizon)
-        expectations = self._once(("returns", bars), lambda: Expectations(tape, signals, bars))
+        """The return that each score promises over so many bars, by what earlier ones have earned.
+
+        It is 0 for all until the scores have shown skill. `bars` counts as at least the horizon.
+        """
+        bars = max(bars, self.horizon)
+        expectations = self._signals.cached(
+            ("returns", bars), lambda: Expectations(self._venue.data, self._signals, bars)
+        )
         return expectations.on(self.day, self.scores)
 
     def risk(self, factors: int = 20, bars: int = 250) -> Risk:
-        """A model of the next bar's risk, with so many factors, learned from so many bars."""
-        tape, day = self._venue.tape, self.day - self.day % REFIT_BARS
-        risk = self._once(
-            ("risk", day, factors, bars), lambda: Risk.learned(tape, day, factors, bars)
+        """The covariance of the next bar's returns, whose `variance(weights)` is a portfolio's.
+
+        Args:
+            factors: The most principal components in it.
+            bars: The latest bars from which it is estimated.
+        """
+        data = self._venue.data
+        refitted_on = self.day - self.day % REFIT_BARS
+        risk = self._signals.cached(
+            ("risk", refitted_on, factors, bars),
+            lambda: Risk.estimated(data, refitted_on, factors, bars),
         )
-        return risk.at_volatility(tape.volatility[self.day])
+        return risk.at_volatility(data.volatility[self.day])
 
     def costs(self, size: float) -> tuple[float, float, float, np.ndarray]:
         """The rates of buying, selling and a bar's borrowing, and each instrument's impact.
@@ -114,27 +137,22 @@ class Known:
             size: The trade whose impact is wanted, as a share of wealth. All four are shares of the
                 value concerned, and the impact is on the usual volume.
         """
-        venue, costs = self._venue, self._venue.costs
+        costs = self._venue.costs
+        buying, selling = costs.rates(self.day)
         impact = np.zeros(len(self.tickers))
         if costs.impact:
-            traded = venue.tape.usual_volumes[self.day] * venue.quotes(self.day)
+            traded = self._venue.data.usual_volumes[self.day] * self._venue.quotes(self.day)
             impact = costs.impacts(self.day, np.full(len(traded), size * self.wealth), traded)
-        return *costs.rates(self.day), costs.borrowing / self.bars_per_year, impact
+        return buying, selling, costs.borrowing / self.bars_per_year, impact
 
     def returns(self, bars: int) -> np.ndarray:
         """(bars, instruments): the latest returns from close to close; NaN without a bar."""
-        return self._venue.tape.returns[max(self.day + 1 - bars, 0) : self.day + 1].copy()
+        return self._venue.data.returns[max(self.day + 1 - bars, 0) : self.day + 1].copy()
 
     def attribute(self, name: str) -> np.ndarray | None:
         """Today's value of an attribute, such as `sector`; None if the data has none."""
-        table = self._venue.tape.attribute(name)
+        table = self._venue.data.attribute(name)
         return None if table is None else table[self.day].copy()
-
-    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._signals.learned:
-            self._signals.learned[key] = compute()
-        result: T = self._signals.learned[key]
-        return result
 
 
 class Policy(Storable):
@@ -149,9 +167,12 @@ class Policy(Storable):
         needs_forecasts: If so, all is sold while there is no forecast, and it is not asked.
 
     Example:
-        >>> class Best(Policy):
+        >>> class Best(nextbell.Policy):
         ...     def weights(self, known):
         ...         return 1.0 * (known.scores == np.nanmax(known.scores))
+        >>> backtest = nextbell.Backtest(policy=Best())
+        >>> backtest.policy.name
+        'best'
     """
 
     market_neutral = False
@@ -172,38 +193,6 @@ class Policy(Storable):
         the short positions are enlarged beyond the wealth.
         """
         raise NotImplementedError
-
-
-def ask(
-    policy: Policy,
-    venue: Venue,
-    signals: Signals,
-    day: int,
-    source: int,
-    values: np.ndarray,
-    wealth: float,
-) -> np.ndarray:
-    """A policy's weights at the close of `day`, on the forecasts of the day `source`.
-
-    Args:
-        values: The positions, in money.
-        wealth: Their sum with the cash.
-    """
-    scores, probabilities = signals.on(source)
-    if policy.needs_forecasts and np.isnan(scores).all():
-        return np.zeros(len(values))
-    known = Known(day, values / wealth, wealth, scores, probabilities, venue, signals)
-    answer = policy.weights(known)
-    if isinstance(answer, pd.Series):
-        answer = answer.reindex(known.tickers, fill_value=0)
-    weights = np.asarray(answer, dtype=float)
-    if weights.shape != values.shape or not np.isfinite(weights).all():
-        raise UserError(
-            f"The policy {type(policy).__name__} must give a finite weight for each of the "
-            f"{len(values):,} tickers, and on {known.date:%Y-%m-%d} it did not. A score is NaN "
-            "where there is no forecast."
-        )
-    return weights
 
 
 def require_within(settings: object, ranges: Mapping[str, tuple[float, float]], group: str) -> None:

@@ -10,10 +10,12 @@ import pandas as pd
 from nextbell.core.errors import choose
 from nextbell.data.tickers import is_chinese, is_chinese_fund
 from nextbell.data.universe import Universe
-from nextbell.portfolio.tape import Tape
+from nextbell.portfolio.market_data import MarketData
 
 # The Chinese boards, by the first digits of a six-digit code. Any other stock is on a main board.
-CHINEXT, STAR, BEIJING = "30", "68", "4|8|92"
+CHINEXT = "30"
+STAR = "68"
+BEIJING = "4|8|92"
 FREE_DAYS = 5  # A new listing's first days without a limit, under the registration system.
 # From each date on: the rate on purchases, and that on sales.
 STAMP_DUTY = {
@@ -44,15 +46,16 @@ class Lots:
     @classmethod
     def of(cls, shares: float, tickers: pd.Index) -> Self:
         """Multiples of so many shares, for every ticker."""
-        return cls(*np.full((2, len(tickers)), float(shares)))
+        sizes = np.full(len(tickers), float(shares))
+        return cls(step=sizes, least=sizes)
 
     def within(self, orders: np.ndarray) -> np.ndarray:
-        """The largest orders of the same side that are no larger."""
+        """The orders, each rounded towards 0 to a size that is allowed."""
         sizes = np.floor(np.abs(orders) / self.step + 1e-9) * self.step
         return np.asarray(np.sign(orders) * np.where(sizes < self.least, 0, sizes))
 
     def nearest(self, orders: np.ndarray) -> np.ndarray:
-        """The nearest orders."""
+        """The orders, each rounded to the nearest size that is allowed."""
         unit = np.where(np.abs(orders) < self.least, self.least, self.step)
         return np.asarray(np.round(orders / unit) * unit)
 
@@ -72,7 +75,7 @@ class Rules:
         """The sizes of an order."""
         return Lots.of(1, tickers)
 
-    def limits(self, tape: Tape) -> np.ndarray | float:
+    def limits(self, data: MarketData) -> np.ndarray | float:
         """(days, instruments), or one number for all: the largest move allowed in a day."""
         return np.inf
 
@@ -92,22 +95,28 @@ class China(Rules):
     same_day_sales = False
 
     def lots(self, tickers: pd.Index) -> Lots:
-        star, beijing = _on(STAR, tickers), _on(BEIJING, tickers)
-        return Lots(np.where(star | beijing, 1.0, 100.0), np.where(star, 200.0, 100.0))
+        star = _on(STAR, tickers)
+        beijing = _on(BEIJING, tickers)
+        return Lots(step=np.where(star | beijing, 1.0, 100.0), least=np.where(star, 200.0, 100.0))
 
-    def limits(self, tape: Tape) -> np.ndarray:
+    def limits(self, data: MarketData) -> np.ndarray:
         def since(date: str) -> np.ndarray:
-            return np.asarray(tape.dates >= date)[:, None]
+            return np.asarray(data.dates >= date)[:, None]
 
-        symbols = pd.Index(tape.universe.symbols)
-        flags = tape.attribute("is_st")
-        special = False if flags is None else np.asarray(pd.DataFrame(flags) == 1)
-        wide = _on(STAR, symbols) | _on(CHINEXT, symbols) & since("2020-08-24")
-        limits = np.where(special & ~since("2026-07-06"), 0.05, 0.1)
-        limits = np.where(_on(BEIJING, symbols), 0.3, np.where(wide, 0.2, limits))
-        registered = wide | (since("2023-04-10") & ~_on(BEIJING, symbols))
-        new = registered & self.taxed(symbols) & (_days_listed(tape) < FREE_DAYS)
-        return np.where(since("1996-12-16") & ~new, limits, np.inf)
+        symbols = pd.Index(data.universe.symbols)
+        beijing = _on(BEIJING, symbols)
+        growth_board = _on(STAR, symbols) | (_on(CHINEXT, symbols) & since("2020-08-24"))
+        flags = data.attribute("is_st")
+        special_treatment = False if flags is None else np.asarray(pd.DataFrame(flags) == 1)
+
+        limits = np.where(special_treatment & ~since("2026-07-06"), 0.05, 0.1)
+        limits = np.where(growth_board, 0.2, limits)
+        limits = np.where(beijing, 0.3, limits)
+
+        registered = growth_board | (since("2023-04-10") & ~beijing)
+        is_stock = self.taxed(symbols)
+        new_listing = registered & is_stock & (_days_listed(data) < FREE_DAYS)
+        return np.where(since("1996-12-16") & ~new_listing, limits, np.inf)
 
     def taxes(self, dates: pd.DatetimeIndex) -> np.ndarray:
         in_force = pd.DatetimeIndex(list(STAMP_DUTY)).searchsorted(dates, "right") - 1
@@ -133,13 +142,14 @@ def _is_in_china(universe: Universe) -> bool:
     return 2 * sum(map(is_chinese, universe.symbols)) > len(universe.symbols)
 
 
-def _days_listed(tape: Tape) -> np.ndarray:
+def _days_listed(data: MarketData) -> np.ndarray:
     """(days, instruments): the dates since each one's first bar; inf if the data starts so."""
-    dates = pd.factorize(tape.dates.normalize())[0]
-    listed = dates[tape.trading.argmax(axis=0)]
+    dates = pd.factorize(data.dates.normalize())[0]
+    listed = dates[data.trading.argmax(axis=0)]
     return np.where(listed > 0, dates[:, None] - listed, np.inf)
 
 
 def _on(board: str, tickers: pd.Index) -> np.ndarray:
+    """(instruments,): whether each ticker's six digits begin as those of a board do."""
     code = re.compile(rf"(?<!\d)(?=\d{{6}}(?!\d))({board})")
     return np.array([bool(code.search(ticker)) for ticker in tickers])

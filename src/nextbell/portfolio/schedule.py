@@ -38,12 +38,16 @@ def changes(
     longest = horizon + patience(horizon)
     lives = np.where(np.diff(days, prepend=days[0]) <= longest, longest, horizon)
     lives[-1] = horizon
-    looks = rebalancings(universe, days[0], rebalance)
-    latest = np.searchsorted(days, looks, "right") - 1
-    sources = np.where(looks - days[latest] < lives[latest], days[latest], NO_FORECAST)
-    looks, sources = np.append(looks, len(universe)), np.append(sources, NO_FORECAST)
-    changed = np.diff(sources, prepend=NO_FORECAST) != 0
-    return dict(zip(looks[changed].tolist(), sources[changed].tolist(), strict=True))
+    rebalanced = rebalancings(universe, days[0], rebalance)
+    latest = np.searchsorted(days, rebalanced, "right") - 1
+    alive = rebalanced - days[latest] < lives[latest]
+    forecast_days = np.where(alive, days[latest], NO_FORECAST)
+
+    # The record ends with the data at the latest.
+    rebalanced = np.append(rebalanced, len(universe))
+    forecast_days = np.append(forecast_days, NO_FORECAST)
+    changed = np.diff(forecast_days, prepend=NO_FORECAST) != 0
+    return dict(zip(rebalanced[changed].tolist(), forecast_days[changed].tolist(), strict=True))
 
 
 def rebalancings(universe: Universe, first: int, rebalance: int | str) -> np.ndarray:
@@ -58,7 +62,7 @@ def rebalancings(universe: Universe, first: int, rebalance: int | str) -> np.nda
 
 
 def frequency(name: str) -> pd.DateOffset:
-    """The frequency of pandas that `backtest.rebalance` names."""
+    """The frequency of pandas that `backtest.rebalance` names, which is a day or longer."""
     try:
         offset = to_offset(PERIOD_ENDS.get(name, name))
     except ValueError:

@@ -1,14 +1,16 @@
 """A run's forecasts as a table of scores by day and instrument."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.schedule import NO_FORECAST, patience
-from nextbell.portfolio.tape import Tape
+
+T = TypeVar("T")
 
 
 class Signals:
@@ -19,45 +21,61 @@ class Signals:
     its last score, for as long as an outcome spans.
 
     Args:
-        tape: The instruments.
-        views: Indexed by the day of the forecast's last known bar. `signal` is higher the more
-            bullish the forecast, and its sign is the side. `probability`, of that side, is
-            optional. Many instruments also need `ticker`.
+        data: The instruments and their dates.
+        views: The forecasts, as `Backtest.run` takes them.
         horizon: The bars for which a forecast holds.
         delay: The closes that pass before its outcome starts.
 
     Attributes:
         days: Those that have forecasts, in ascending order.
-        scores: (days of the clock, instruments); NaN without one.
-        most: For each day of the clock, the most scores that one day has had so far.
-        learned: What policies have had worked out from them, kept for their next calls.
+        scores: (all days of the data, instruments); NaN without one.
+        probabilities: The same for the probability of each score's side; None without any.
+        most_scores: For each day of the data, the most scores that one day has had so far.
     """
 
-    def __init__(self, tape: Tape, views: pd.DataFrame, horizon: int, delay: int) -> None:
-        self.horizon, self.delay = horizon, delay
-        self.learned: dict[Hashable, Any] = {}
+    def __init__(self, data: MarketData, views: pd.DataFrame, horizon: int, delay: int) -> None:
+        self.horizon = horizon
+        self.delay = delay
         self.days = np.unique(views.index)
-        instruments = tape.tickers.get_indexer(views["ticker"]) if "ticker" in views else 0
-        if np.any(instruments < 0):
-            ticker, name = views["ticker"].iloc[np.argmin(instruments)], tape.universe.name
-            raise UserError(f"There are forecasts for {ticker}, which is not in {name}.")
-        tradable = tape.members & tape.trading
-
-        def table(column: str) -> np.ndarray:
-            given = np.full(tradable.shape, np.nan)
-            given[views.index, instruments] = views[column].to_numpy(float)
-            given[~tradable] = np.nan
-            broad = 2 * np.isfinite(given).sum(axis=1) > tradable.sum(axis=1)
-            last = pd.DataFrame(given).ffill(limit=horizon + delay + patience(horizon))
-            return np.where(tradable & broad[:, None], last, given)
-
-        self.scores = table("signal")
-        self.probabilities = table("probability") if "probability" in views else None
-        self.most = np.maximum.accumulate(np.isfinite(self.scores).sum(axis=1))
+        self.scores = self._table(data, views, "signal")
+        self.probabilities = None
+        if "probability" in views:
+            self.probabilities = self._table(data, views, "probability")
+        self.most_scores = np.maximum.accumulate(np.isfinite(self.scores).sum(axis=1))
+        self._estimates: dict[Hashable, Any] = {}
 
     def on(self, day: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """A day's scores and probabilities, which are NaN for `NO_FORECAST`."""
+        """Copies of a day's scores and probabilities. `NO_FORECAST` has only NaN and None."""
         if day == NO_FORECAST:
             return np.full(self.scores.shape[1], np.nan), None
-        probabilities = None if self.probabilities is None else self.probabilities[day].copy()
-        return self.scores[day].copy(), probabilities
+        if self.probabilities is None:
+            return self.scores[day].copy(), None
+        return self.scores[day].copy(), self.probabilities[day].copy()
+
+    def cached(self, key: Hashable, estimate: Callable[[], T]) -> T:
+        """The result of `estimate`, which is called once for all of a backtest's policies."""
+        if key not in self._estimates:
+            self._estimates[key] = estimate()
+        result: T = self._estimates[key]
+        return result
+
+    def _table(self, data: MarketData, views: pd.DataFrame, column: str) -> np.ndarray:
+        """(days, instruments): one column of the forecasts."""
+        tradable = data.members & data.trading
+        given = np.full(tradable.shape, np.nan)
+        given[views.index, _instruments(data, views)] = views[column].to_numpy(float)
+        given[~tradable] = np.nan
+        covers_most = 2 * np.isfinite(given).sum(axis=1) > tradable.sum(axis=1)
+        latest = pd.DataFrame(given).ffill(limit=self.horizon + self.delay + patience(self.horizon))
+        return np.where(tradable & covers_most[:, None], latest, given)
+
+
+def _instruments(data: MarketData, views: pd.DataFrame) -> np.ndarray | int:
+    """The position of each forecast's instrument among the tickers."""
+    if "ticker" not in views:
+        return 0
+    positions = data.tickers.get_indexer(views["ticker"])
+    if np.any(positions < 0):
+        ticker = views["ticker"].iloc[np.argmin(positions)]
+        raise UserError(f"There are forecasts for {ticker}, which is not in {data.universe.name}.")
+    return np.asarray(positions)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,22 +14,23 @@ from nextbell.data.calendars import bars_per_year
 from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.portfolio import attribution, performance
 from nextbell.portfolio.costs import BASIS_POINT
-from nextbell.portfolio.engine import Ledger, Replay
+from nextbell.portfolio.ledger import Ledger, are_delistings
 from nextbell.portfolio.performance import STRESS, label
 from nextbell.portfolio.policy import Policy
+from nextbell.portfolio.simulation import Simulation
 
 CASH = "cash"
 CAPITALS = (0.1, 1, 10, 100)  # The multiples of the capital at which the first strategy is shown.
 WARNING = "In the backtest, "  # Each warning begins so.
 PRICES_ALONE = (
     "Against the index's own prices, which published results often use. Any dividends that they "
-    "leave out flatter these leads."
+    "leave out flatter these excess returns."
 )
 
 
 @dataclass(frozen=True)
 class Leader:
-    """The first strategy of a backtest.
+    """The first strategy of a backtest, whose figures stand for the run in a comparison.
 
     Attributes:
         against: The column of returns that it is measured against; `cash`, or None for the last.
@@ -63,155 +65,244 @@ class Trading:
     leader: Leader = field(default_factory=Leader)
 
 
-def of(replay: Replay, policies: Mapping[str, Policy], capital: float | None) -> Trading:
-    """Take each policy through the replay. Without an index, the last is the benchmark."""
-    tape, index = replay.venue.tape, replay.venue.benchmark
-    ledgers = {name: replay.run(policy, capital or 1.0) for name, policy in policies.items()}
-    bars = {name: ledger.bars for name, ledger in ledgers.items()}
-    first, *_, last = policies
-    benchmarks = {last: ""}
-    if index:
-        returns = index.returns(tape, replay.days)
-        bars |= {
-            name: (0 * bars[last]).assign(net=net, positions=1) for name, net in returns.items()
+class Statement:
+    """Takes each policy through a simulation, and draws up the `Trading` from their ledgers.
+
+    Args:
+        simulation: The days, the market data and the forecasts.
+        policies: By their columns in `backtest.csv`. The first is the leading strategy. Without an
+            index, the last is the benchmark.
+        capital: The money at the start; None for fractions of a share, from a wealth of 1.
+    """
+
+    def __init__(
+        self, simulation: Simulation, policies: Mapping[str, Policy], capital: float | None
+    ) -> None:
+        self.simulation = simulation
+        self.policies = policies
+        self.capital = capital
+        self.venue = simulation.venue
+        self.data = simulation.venue.data
+        self.bars_per_year = bars_per_year(self.data.dates)
+        self.first, *_, self.last = policies
+        self.ledgers = {
+            name: simulation.run(policy, capital or 1.0) for name, policy in policies.items()
         }
-        benchmarks = dict(zip(returns, (index.in_words(), PRICES_ALONE), strict=False))
-    neutral = [name for name, policy in policies.items() if policy.market_neutral]
-    neutral = [] if tape.universe.single else neutral
-    stressed = performance.at_stress(bars) if replay.delisting_return is None else None
-    yearly = bars_per_year(tape.dates)
-    held_for = int(max(replay.signals.horizon, np.median(np.diff(list(replay.decisions)))))
-    note = f"{_costs_in_words(replay, capital)} {_fills_in_words(replay)}"
-    diagnostics = performance.summary(bars, benchmarks, neutral, yearly, held_for, note, stressed)
-    benchmark = next(iter(benchmarks))
-    if capital:
-        sized = {
-            size: ledgers[first] if size == capital else replay.run(policies[first], size)
-            for size in (capital * multiple for multiple in CAPITALS)
-        }
-        rival = 0.0 if first in neutral else bars[benchmark]["net"]
-        diagnostics.append(performance.by_capital(first, sized, rival, yearly))
-    if len(tape.tickers) > 1:
-        # An index without weights cannot be split, so equal weights stand in for it.
-        against, weights = last, ledgers[last].weights
+
+    def trading(self) -> Trading:
+        """The returns, positions and trades of all strategies, with their tables and warnings."""
+        positions = {name: self._positions(ledger) for name, ledger in self.ledgers.items()}
+        trades = {name: self._trades(ledger) for name, ledger in self.ledgers.items()}
+        turnover = self._bars[self.first]["traded"].mean() * self.bars_per_year
+        return Trading(
+            returns=pd.DataFrame({name: table["net"] for name, table in self._bars.items()}),
+            diagnostics=self._diagnostics(),
+            warnings=(*self._on_quotes(), *self._on_delistings(), *self._on_policies()),
+            positions=self._by_date(positions),
+            trades=self._by_date(trades),
+            leader=Leader(CASH if self.first in self._neutral else self._benchmark, turnover),
+        )
+
+    # What is compared.
+
+    @cached_property
+    def _bars(self) -> dict[str, pd.DataFrame]:
+        """Each strategy's `Ledger.bars`, and then the index's, which never trades."""
+        bars = {name: ledger.bars for name, ledger in self.ledgers.items()}
+        if self.venue.benchmark:
+            for name, net in self.venue.benchmark.returns(self.data, self.simulation.days).items():
+                bars[name] = (0 * bars[self.last]).assign(net=net, positions=1)
+        return bars
+
+    @cached_property
+    def _benchmarks(self) -> dict[str, str]:
+        """What the strategies are measured against, the fairest first, each with a remark."""
+        if not self.venue.benchmark:
+            return {self.last: ""}
+        columns = [name for name in self._bars if name not in self.ledgers]
+        return dict(zip(columns, (self.venue.benchmark.in_words(), PRICES_ALONE), strict=False))
+
+    @property
+    def _benchmark(self) -> str:
+        return next(iter(self._benchmarks))
+
+    @cached_property
+    def _neutral(self) -> list[str]:
+        """The strategies that are measured against cash."""
+        if self.data.universe.single:
+            return []
+        return [name for name, policy in self.policies.items() if policy.market_neutral]
+
+    @cached_property
+    def _stressed(self) -> pd.Series | None:
+        if self.simulation.delisting_return is not None:
+            return None
+        return performance.at_stress(self._bars)
+
+    # Tables and figures.
+
+    def _diagnostics(self) -> list[Diagnostic]:
+        between_decisions = np.median(np.diff(list(self.simulation.decisions)))
+        diagnostics = performance.summary(
+            self._bars,
+            self._benchmarks,
+            self._neutral,
+            self.bars_per_year,
+            held_for=int(max(self.simulation.signals.horizon, between_decisions)),
+            note=f"{self._costs_in_words()} {self._fills_in_words()}",
+            stressed=self._stressed,
+        )
+        if self.capital:
+            diagnostics.append(self._by_capital(self.capital))
+        if len(self.data.tickers) > 1:
+            diagnostics.append(self._by_source())
+            diagnostics.append(performance.turnover(self.ledgers))
+            diagnostics.append(performance.by_stock(self.ledgers, self.data.tickers))
+        return diagnostics
+
+    def _by_capital(self, capital: float) -> Diagnostic:
+        ledgers = {}
+        for multiple in CAPITALS:
+            size = capital * multiple
+            if multiple == 1:
+                ledgers[size] = self.ledgers[self.first]
+            else:
+                ledgers[size] = self.simulation.run(self.policies[self.first], size)
+        benchmark = 0.0 if self.first in self._neutral else self._bars[self._benchmark]["net"]
+        return performance.by_capital(self.first, ledgers, benchmark, self.bars_per_year)
+
+    def _by_source(self) -> Diagnostic:
+        days = self.simulation.days
+        index = self.venue.benchmark
         if index and index.weights is not None:
-            against, weights = benchmark, index.weights[replay.days]
-        judged = {name: name not in neutral for name in ledgers if name != against}
-        active = {name: ledgers[name].weights - weights * long for name, long in judged.items()}
-        extras = {name: bars[name] - bars[against] * long for name, long in judged.items()}
-        parts = attribution.sources(tape, replay.days, active)
-        diagnostics.append(performance.by_source(parts, extras, against, yearly))
-        diagnostics += performance.holdings(ledgers, tape.tickers)
-    return Trading(
-        pd.DataFrame({name: table["net"] for name, table in bars.items()}),
-        diagnostics,
-        (*_on_quotes(replay), *_on_delistings(replay, ledgers, stressed), *_on_policies(ledgers)),
-        _by_date(replay, {name: _positions(replay, book) for name, book in ledgers.items()}),
-        _by_date(replay, {name: _trades(replay, book) for name, book in ledgers.items()}),
-        Leader(CASH if first in neutral else benchmark, bars[first]["traded"].mean() * yearly),
-    )
+            against = self._benchmark
+            benchmark_weights = index.weights[days]
+        else:  # An index without weights cannot be split, so equal weights stand in for it.
+            against = self.last
+            benchmark_weights = self.ledgers[self.last].weights
 
+        active = {name: ledger.weights for name, ledger in self.ledgers.items() if name != against}
+        for name in active.keys() - self._neutral:
+            active[name] = active[name] - benchmark_weights
+        parts = attribution.sources(self.data, days, active)
+        excess = performance.excess_over(against, self._bars, self._neutral)
+        excess = {name: excess[name] for name in active}
+        return performance.by_source(parts, excess, against, self.bars_per_year)
 
-def _positions(replay: Replay, ledger: Ledger) -> pd.DataFrame:
-    rows, instruments = held = ledger.shares.nonzero()
-    columns = {"day": rows + replay.days.start, "instrument": instruments}
-    columns["weight"] = ledger.weights[held]
-    return pd.DataFrame(columns | ({"shares": ledger.shares[held]} if replay.venue.lots else {}))
+    def _costs_in_words(self) -> str:
+        costs = self.venue.costs
+        days = self.simulation.days
+        buying, selling = (rate / BASIS_POINT for rate in costs.rates(days[-1]))
+        extras = "slippage and the last day's taxes" if costs.taxes.any() else "slippage"
+        words = (
+            f"With {extras}, buying costs {buying:g} basis points and selling {selling:g}. A short "
+            f"position costs {costs.borrowing / BASIS_POINT:g} a year."
+        )
+        if not self.capital:
+            return words
+        words += f" A capital of {self.capital:,.0f} is traded in whole lots"
+        if costs.min_fee:
+            words += f", for a fee of at least {costs.min_fee:g}"
+        if np.isnan(self.data.volumes[days.start :]).all():
+            return f"{words}. The data has no volumes, so orders have no impact and no cap."
+        return (
+            f"{words}. An order also pays for its impact, and takes at most "
+            f"{100 * self.venue.participation:g}% of a bar's volume."
+        )
 
+    def _fills_in_words(self) -> str:
+        delay = self.simulation.signals.delay
+        if delay == 1:
+            return "Orders are filled at the next close."
+        if delay:
+            return f"Orders are filled at the close {delay} bars after the forecast."
+        opens, closes = (
+            (session.can_buy | session.can_sell)[self.simulation.days].sum()
+            for session in self.simulation.sessions
+        )
+        return (
+            "Orders are filled at the next open where the past shows it to be a real price "
+            f"({opens / closes:.0%} of bars), and else at that bar's close."
+        )
 
-def _trades(replay: Replay, ledger: Ledger) -> pd.DataFrame:
-    trades = ledger.trades
-    if replay.venue.lots:
-        return trades
-    ratios = replay.venue.tape.ratios[trades["day"], trades["instrument"]]
-    trades = trades.assign(shares=trades["shares"] / ratios, price=trades["price"] * ratios)
-    return trades.drop(columns=["ordered", "tax"])
+    # Positions and trades.
 
+    def _positions(self, ledger: Ledger) -> pd.DataFrame:
+        bars, instruments = ledger.shares.nonzero()
+        columns = {
+            "day": bars + self.simulation.days.start,
+            "instrument": instruments,
+            "weight": ledger.weights[bars, instruments],
+        }
+        if self.venue.lots:
+            columns["shares"] = ledger.shares[bars, instruments]
+        return pd.DataFrame(columns)
 
-def _by_date(replay: Replay, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The strategies' tables as one, with dates and tickers in place of their numbers."""
-    tape = replay.venue.tape
-    numbered = [table.assign(strategy=i) for i, table in enumerate(tables.values())]
-    table = pd.concat(numbered).sort_values("day", kind="stable", ignore_index=True)
-    keys = {
-        "date": tape.dates[table.pop("day")],
-        "strategy": pd.Categorical.from_codes(table.pop("strategy"), list(tables)),
-        "ticker": pd.Categorical.from_codes(table.pop("instrument"), tape.tickers),
-    }
-    return pd.DataFrame(keys).join(table)
+    def _trades(self, ledger: Ledger) -> pd.DataFrame:
+        """At quoted prices, which an account without lots does not use."""
+        trades = ledger.trades
+        if self.venue.lots:
+            return trades
+        ratios = self.data.ratios[trades["day"], trades["instrument"]]
+        trades = trades.assign(shares=trades["shares"] / ratios, price=trades["price"] * ratios)
+        return trades.drop(columns=["ordered", "tax"])
 
+    def _by_date(self, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        """The strategies' tables as one, with dates and tickers in place of their numbers."""
+        numbered = [table.assign(strategy=i) for i, table in enumerate(tables.values())]
+        table = pd.concat(numbered).sort_values("day", kind="stable", ignore_index=True)
+        keys = {
+            "date": self.data.dates[table.pop("day")],
+            "strategy": pd.Categorical.from_codes(table.pop("strategy"), list(tables)),
+            "ticker": pd.Categorical.from_codes(table.pop("instrument"), self.data.tickers),
+        }
+        return pd.DataFrame(keys).join(table)
 
-def _costs_in_words(replay: Replay, capital: float | None) -> str:
-    costs, venue = replay.venue.costs, replay.venue
-    buying, selling = (rate / BASIS_POINT for rate in costs.rates(replay.days[-1]))
-    extras = "slippage and the last day's taxes" if costs.taxes.any() else "slippage"
-    words = (
-        f"With {extras}, buying costs {buying:g} basis points and selling {selling:g}. A short "
-        f"position costs {costs.borrowing / BASIS_POINT:g} a year."
-    )
-    if not capital:
-        return words
-    words += f" A capital of {capital:,.0f} is traded in whole lots"
-    words += f", for a fee of at least {costs.min_fee:g}." if costs.min_fee else "."
-    if np.isnan(venue.tape.volumes[replay.days.start :]).all():
-        return f"{words} The data has no volumes, so orders have no impact and no cap."
-    return (
-        f"{words} An order also pays for its impact, and takes at most "
-        f"{100 * venue.participation:g}% of a bar's volume."
-    )
+    # Warnings.
 
+    def _on_quotes(self) -> list[str]:
+        if not self.venue.lots:
+            return []
+        unquoted = self.data.trading & self.data.members & ~self.data.universe.has_quote
+        tickers = self.data.tickers[unquoted[self.simulation.days].any(axis=0)]
+        if tickers.empty:
+            return []
+        return [
+            f"{WARNING}the lots of {listing(tickers, 3)} are bought at adjusted prices where their "
+            f"quotes are not known, so sizes and impact are not as they were. {HOW_TO_GIVE}"
+        ]
 
-def _fills_in_words(replay: Replay) -> str:
-    if delay := replay.signals.delay:
-        when = "the next close" if delay == 1 else f"the close {delay} bars after the forecast"
-        return f"Orders are filled at {when}."
-    opens, closes = ((at.can_buy | at.can_sell)[replay.days].sum() for at in replay.sessions)
-    return (
-        "Orders are filled at the next open where the past shows it to be a real price "
-        f"({opens / closes:.0%} of bars), and else at that bar's close."
-    )
+    def _on_delistings(self) -> list[str]:
+        delisting_return = self.simulation.delisting_return
+        trades = pd.concat([ledger.trades for ledger in self.ledgers.values()], ignore_index=True)
+        delisted = trades["instrument"][are_delistings(trades, self.data)].nunique()
+        words = (
+            f"{WARNING}the bars of {delisted:,} of the stocks held end for good, and they leave at "
+            f"a return of {delisting_return or 0:.0%} on the last price."
+        )
+        if delisted and delisting_return is not None:
+            return [words]
+        if self._stressed is None:
+            return []
+        changes = []
+        for name, ledger in self.ledgers.items():
+            net = 100 * ((1 + ledger.bars["net"]).prod() - 1)
+            changes.append(f"{label(name)} {self._stressed[name]:+.1f}% instead of {net:+.1f}%")
+        return [
+            f"{words} The true return is not known. At {STRESS:.0%}, the net returns would be: "
+            f"{', '.join(changes)}. backtest.delisting_return sets it."
+        ]
 
-
-def _on_quotes(replay: Replay) -> list[str]:
-    tape, days = replay.venue.tape, replay.days
-    if not replay.venue.lots:
-        return []
-    lacking = (tape.trading & tape.members & ~tape.universe.has_quote)[days].any(axis=0)
-    if not lacking.any():
-        return []
-    return [
-        f"{WARNING}the lots of {listing(tape.tickers[lacking], 3)} are bought at adjusted prices "
-        f"where their quotes are not known, so sizes and impact are not as they were. {HOW_TO_GIVE}"
-    ]
-
-
-def _on_delistings(
-    replay: Replay, ledgers: Mapping[str, Ledger], stressed: pd.Series | None
-) -> list[str]:
-    trades = pd.concat([ledger.trades for ledger in ledgers.values()], ignore_index=True)
-    gone = trades["instrument"][replay.are_for_good(trades)].nunique()
-    words = (
-        f"{WARNING}the bars of {gone:,} of the stocks held end for good, and they leave at "
-        f"a return of {replay.delisting_return or 0:.0%} on the last price."
-    )
-    if stressed is None:
-        return [words] if gone and replay.delisting_return is not None else []
-    plain = {name: 100 * ((1 + book.bars["net"]).prod() - 1) for name, book in ledgers.items()}
-    changes = ", ".join(
-        f"{label(name)} {stressed[name]:+.1f}% instead of {value:+.1f}%"
-        for name, value in plain.items()
-    )
-    return [
-        f"{words} The true return is not known. At {STRESS:.0%}, the net returns would be: "
-        f"{changes}. backtest.delisting_return sets it."
-    ]
-
-
-def _on_policies(ledgers: Mapping[str, Ledger]) -> list[str]:
-    return [
-        f"{WARNING}{label(name)} kept its holdings on {len(unsolved):,} "
-        f"{'date' if len(unsolved) == 1 else 'dates'}, first on {min(unsolved):%Y-%m-%d}: "
-        f"{Counter(unsolved.values()).most_common(1)[0][0]}"
-        for name, ledger in ledgers.items()
-        if (unsolved := ledger.unsolved)
-    ]
+    def _on_policies(self) -> list[str]:
+        warnings = []
+        for name, ledger in self.ledgers.items():
+            if not ledger.unsolved:
+                continue
+            count = len(ledger.unsolved)
+            dates = "date" if count == 1 else "dates"
+            reason, _ = Counter(ledger.unsolved.values()).most_common(1)[0]
+            warnings.append(
+                f"{WARNING}{label(name)} kept its holdings on {count:,} {dates}, first on "
+                f"{min(ledger.unsolved):%Y-%m-%d}: {reason}"
+            )
+        return warnings

@@ -1,6 +1,7 @@
 """The simple policies, which every backtest runs."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -27,7 +28,9 @@ class Timing(Policy):
 
     def weights(self, known: Known) -> np.ndarray:
         sides = _if_sure(np.sign(known.scores), known, self.threshold)
-        return sides if self.short else np.maximum(sides, 0)
+        if self.short:
+            return sides
+        return np.maximum(sides, 0)
 
 
 class BuyAndHold(Policy):
@@ -67,24 +70,35 @@ class TopK(Policy):
     threshold: float | None = None
 
     def weights(self, known: Known) -> np.ndarray:
-        scores, held, trading = known.scores, known.holdings > 0, known.trading
-        scored, suspended = np.isfinite(scores), held & ~trading
-        wanted = self.k or min(-(-known.most_scores // 5), DEFAULT_TOP_K)
-        size = min(wanted, int((scored | suspended).sum()))
-        places = max(size - int(suspended.sum()), 0)
-        best_first = np.argsort(-scores, kind="stable")[: scored.sum()]
+        scores = known.scores
+        held = known.holdings > 0
+        scored = np.isfinite(scores)
+        halted = held & ~known.trading
+        wanted = self.k or min(ceil(known.most_scores / 5), DEFAULT_TOP_K)
+        size = min(wanted, int((scored | halted).sum()))
+        places = max(size - int(halted.sum()), 0)
+
+        # Holdings keep their places, and the best other stocks take those that are free.
         # There are more holdings than places where a sale could not be filled.
-        kept, others = best_first[held[best_first]][:places], best_first[~held[best_first]]
+        best_first = np.argsort(-scores, kind="stable")[: scored.sum()]
+        kept = best_first[held[best_first]][:places]
+        others = best_first[~held[best_first]]
         newcomers, rivals = np.split(others, [places - len(kept)])
-        leaving = int((held & ~scored & trading).sum())
-        allowed = size if self.swaps is None else max(self.swaps - leaving, 0)
-        pairs = min(len(kept), len(rivals), allowed)
-        worst, rivals = kept[::-1][:pairs], rivals[:pairs]
-        better = scores[rivals] > scores[worst]
+
+        # The best rival is then set against the worst holding, and so on.
+        swaps = size
+        if self.swaps is not None:
+            leaving = int((held & ~scored & known.trading).sum())
+            swaps = max(self.swaps - leaving, 0)
+        pairs = min(len(kept), len(rivals), swaps)
+        worst = kept[::-1][:pairs]
+        rivals = rivals[:pairs]
+        swapped = scores[rivals] > scores[worst]
+
         chosen = np.zeros(len(scores))
-        chosen[np.concatenate([kept, newcomers, rivals[better]])] = 1
-        chosen[worst[better]] = 0
-        return np.asarray((_if_sure(chosen, known, self.threshold) + suspended) / size)
+        chosen[np.concatenate([kept, newcomers, rivals[swapped]])] = 1
+        chosen[worst[swapped]] = 0
+        return np.asarray((_if_sure(chosen, known, self.threshold) + halted) / size)
 
 
 @dataclass
@@ -107,11 +121,13 @@ class LongShort(Policy):
     def weights(self, known: Known) -> np.ndarray:
         scores = known.scores
         places = max(int(np.isfinite(scores).sum()) // self.quantiles, 1)
-        spread = (_among_lowest(-scores, places) - _among_lowest(scores, places)) / places
-        frozen = known.holdings * ~known.trading
-        longs, shorts = np.maximum(frozen, 0).sum(), np.maximum(-frozen, 0).sum()
-        spread *= np.maximum(1 - np.where(spread > 0, longs, shorts), 0)
-        return np.asarray(_if_sure(spread, known, self.threshold) + frozen)
+        weights = (_among_lowest(-scores, places) - _among_lowest(scores, places)) / places
+        # Halted positions use up part of their side's wealth.
+        halted = known.holdings * ~known.trading
+        halted_long = np.maximum(halted, 0).sum()
+        halted_short = np.maximum(-halted, 0).sum()
+        weights *= np.maximum(1 - np.where(weights > 0, halted_long, halted_short), 0)
+        return np.asarray(_if_sure(weights, known, self.threshold) + halted)
 
 
 def _if_sure(weights: np.ndarray, known: Known, threshold: float | None) -> np.ndarray:
@@ -124,5 +140,6 @@ def _if_sure(weights: np.ndarray, known: Known, threshold: float | None) -> np.n
 def _among_lowest(scores: np.ndarray, places: int) -> np.ndarray:
     """Each score's share of one of the `places` lowest places."""
     edge = np.partition(scores, places - 1)[places - 1]
-    inside, tied = scores < edge, scores == edge
+    inside = scores < edge
+    tied = scores == edge
     return np.asarray(inside + tied * ((places - inside.sum()) / tied.sum()))

@@ -39,11 +39,12 @@ def orders(
     for known in earlier:
         if known is not None:
             views = pd.concat([known[~known.index.isin(views.index)], views])
-    span = target.horizon, target.delay
     backtest, views = bundle.setup.backtest, views.sort_index(kind="stable")
     holdings.require_words(tickers)
     _require_quotes(universe, holdings, backtest.delist_after)
-    placed = orders_for(backtest, universe, views, span, holdings.shares, holdings.cash)
+    placed = orders_for(
+        backtest, universe, views, target.horizon, target.delay, holdings.shares, holdings.cash
+    )
     quotes = placed.positions.set_index("ticker")["price"]
     symbols = dict(zip(tickers, universe.symbols, strict=True))
     holdings = holdings.checked_against(quotes.rename(symbols).to_dict() | quotes.to_dict())

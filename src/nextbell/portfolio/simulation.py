@@ -1,0 +1,159 @@
+"""The backtest's loop: ask a policy, place its orders, fill them, and keep the books."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nextbell.core.errors import UserError
+from nextbell.portfolio.accounts import Account, LotAccount
+from nextbell.portfolio.ledger import Bookkeeper, Ledger
+from nextbell.portfolio.policy import Known, NoSolution, Policy
+from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.venue import Session, Venue
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The days of a backtest, which any number of policies can be taken through.
+
+    `run` is the loop. The orders of `nextbell predict` come from its first two steps, taken once
+    on the user's account.
+
+    Attributes:
+        venue: The market data, rules and costs.
+        signals: The forecasts.
+        decisions: Each day at whose close a policy is asked, with the day of the forecasts that it
+            gets. The record ends on the day after the last, or with the data.
+        delist_after: The days without a bar after which a stock is cashed out.
+        delisting_return: Its return from its last price when it does; None counts as 0.
+    """
+
+    venue: Venue
+    signals: Signals
+    decisions: Mapping[int, int]
+    delist_after: int
+    delisting_return: float | None
+
+    def run(self, policy: Policy, capital: float) -> Ledger:
+        """Trade a policy's weights, and let the positions drift in between.
+
+        An order that cannot be filled waits until it can, or until new weights replace it. What is
+        held at the end of the record is sold at the close.
+        """
+        kind = LotAccount if self.venue.lots else Account
+        account = kind(self.venue, capital)
+        books = Bookkeeper(account, self.days)
+        for day in self.days:
+            evening = day - 1  # Nothing later is known when the day's orders are placed.
+            try:
+                weights = self._weights(policy, account, evening)
+                account.place_orders(evening, weights)
+            except NoSolution as reason:
+                books.note_unsolved(evening, str(reason))
+                account.cancel_orders()
+            account.start_day(day)
+            for session in self.sessions:
+                self._trade(account, day, session)
+            books.note_close(day)
+            if account.wealth <= 0:
+                break
+        return books.ledger()
+
+    def ask(self, policy: Policy, account: Account, day: int) -> np.ndarray:
+        """(instruments,): a policy's weights at the close of `day`, which is one of `decisions`.
+
+        Raises:
+            NoSolution: If the policy finds none.
+            UserError: If its answer is not a finite weight for each instrument.
+        """
+        scores, probabilities = self.signals.on(self.decisions[day])
+        if policy.needs_forecasts and np.isnan(scores).all():
+            return np.zeros(len(scores))
+        wealth = account.wealth
+        holdings = account.values / wealth
+        known = Known(day, holdings, wealth, scores, probabilities, self.venue, self.signals)
+        answer = policy.weights(known)
+        if isinstance(answer, pd.Series):
+            answer = answer.reindex(known.tickers, fill_value=0)
+        weights = np.asarray(answer, dtype=float)
+        if weights.shape != scores.shape or not np.isfinite(weights).all():
+            raise UserError(
+                f"The policy {type(policy).__name__} must give a finite weight for each of the "
+                f"{len(scores):,} tickers, and on {known.date:%Y-%m-%d} it did not. A score is NaN "
+                "where there is no forecast."
+            )
+        return weights
+
+    @cached_property
+    def days(self) -> range:
+        """The days of the record, from the first on which an order can be filled."""
+        first = min(self.decisions) + 1
+        last = min(self._last_decision + 1, len(self.venue.data.dates) - 1)
+        return range(first, last + 1)
+
+    @cached_property
+    def sessions(self) -> list[Session]:
+        """Each day's sessions in order. Forecasts with a delay are traded only at closes."""
+        return self.venue.sessions(at_open=self.signals.delay == 0)
+
+    def _weights(self, policy: Policy, account: Account, day: int) -> np.ndarray | None:
+        """The weights to order at the close of `day`; None between rebalancings."""
+        if day not in self.decisions:
+            return None
+        if day == self._last_decision:
+            return np.zeros(len(account.shares))
+        return self.ask(policy, account, day)
+
+    def _trade(self, account: Account, day: int, session: Session) -> None:
+        """Mark the account to the session's prices, and fill what can be filled."""
+        account.prices = session.prices[day]
+        at_close = session.name == "close"
+        if at_close and day == self.days[-1]:
+            self._sell_all(account, day)
+            return
+        if at_close:
+            self._settle_halts(account, day)
+        if account.wealth > 0:
+            account.fill_orders(day, session)
+        else:
+            account.close_out(day, "end")
+
+    def _settle_halts(self, account: Account, day: int) -> None:
+        """Book the stocks that reopen, and cash out those that have been halted too long."""
+        data = self.venue.data
+        self._reopen(account, day, data.closes[day])
+        halted_for = day - data.latest_bars[day]
+        self._cash_out(account, day, halted_for == self.delist_after)
+
+    def _sell_all(self, account: Account, day: int) -> None:
+        """End the record. A halted stock counts at the price at which it reopens, if it ever does.
+
+        No position follows, so those later prices are only the outcome of the last sale.
+        """
+        data = self.venue.data
+        next_closes = np.asarray(pd.DataFrame(data.closes[day:]).bfill().iloc[0])
+        self._reopen(account, day, next_closes)
+        self._cash_out(account, day, np.isnan(next_closes))
+        moves = np.nan_to_num(next_closes / data.last_closes[day], nan=1)
+        account.prices = self.sessions[-1].prices[day] * moves
+        account.close_out(day, "end")
+
+    def _reopen(self, account: Account, day: int, closes: np.ndarray) -> None:
+        if account.cashed_out.any():
+            account.reopen(closes / self.venue.data.last_closes[day - 1], self._recovery)
+
+    def _cash_out(self, account: Account, day: int, delisted: np.ndarray) -> None:
+        if (delisted & (account.shares != 0)).any():
+            account.cash_out(day, delisted, self._recovery)
+
+    @property
+    def _recovery(self) -> float:
+        """The share of its last price for which a delisted stock is cashed out."""
+        return 1 + (self.delisting_return or 0)
+
+    @cached_property
+    def _last_decision(self) -> int:
+        return max(self.decisions)
