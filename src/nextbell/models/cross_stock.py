@@ -35,8 +35,8 @@ class CrossStock(nn.Module):
             in data that lacks it, form a group of their own.
 
     Example:
-        >>> from functools import partial
-        >>> model = nextbell.Network(CrossStock, Trainer(batches="by_date"), loss="correlation")
+        >>> by_date = nextbell.Trainer(batches="by_date")
+        >>> model = nextbell.Network(CrossStock, by_date, loss="correlation")
     """
 
     def __init__(
