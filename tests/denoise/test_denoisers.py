@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from nextbell.core.errors import UserError
+from nextbell import Denoiser, UserError
 from nextbell.experiment.config.compose import compose, options, settle
 from nextbell.experiment.config.instantiate import build
 
@@ -21,7 +21,7 @@ def test_a_history_within_the_warm_up_gives_nan_and_cannot_be_learnt_from(name):
     for bars in (0, 1, fitted.warmup, fitted.warmup + 1):
         filtered = fitted.transform(CLOSE.iloc[:bars])
         assert filtered.notna().tolist() == [bar >= fitted.warmup for bar in range(bars)]
-    if name != "wavelet":  # It learns nothing.
+    if fitted.warmup and type(fitted).fit is not Denoiser.fit:
         with pytest.raises(UserError, match=f"needs {fitted.warmup + 1} bars"):
             denoiser(name).fit(CLOSE.iloc[: fitted.warmup])
 

@@ -24,8 +24,8 @@ def three():
     """B is suspended on the third day, and C is a member from the fourth."""
     closes = {"A": [10, 11, 12, 13, 14], "B": [20, 19, None, 22, 21], "C": [5, 50, 500, 400, 800]}
     bars = {k: pd.DataFrame({"close": v}, DATES, dtype=float).dropna() for k, v in closes.items()}
-    spells = pd.DataFrame({"ticker": [*"ABC"], "start": DATES[[0, 0, 3]], "end": pd.NaT})
-    return Universe.of_bars(bars, spells)
+    intervals = pd.DataFrame({"ticker": [*"ABC"], "start": DATES[[0, 0, 3]], "end": pd.NaT})
+    return Universe.of_bars(bars, intervals)
 
 
 def test_a_horizon_counts_the_universes_dates_and_not_a_stocks_rows(three):

@@ -59,10 +59,11 @@ def test_a_denoiser_carries_a_drift_that_turns_now_and_then(name, setup_of):
         "dae": ["denoiser.trainer.max_steps=100"],
         "eemd": ["denoiser.trials=4", "denoiser.window=64"],
         "ceemdan": ["denoiser.trials=4", "denoiser.window=64"],
+        **{other: ["denoiser.window=64"] for other in ("ssa", "vmd", "wavelet")},
     }
     chain = "features=none", "model=logistic", "model.flatten=true", "window=10", *ONCE
     if name != NOISE:
-        chain = *chain, f"denoiser={name}", *smaller.get(name, ["denoiser.window=64"])
+        chain = *chain, f"denoiser={name}", *smaller.get(name, [])
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         drift = np.repeat(np.tile([1, -1], 20), rng.integers(25, 75, 40))[:1000]
