@@ -9,8 +9,8 @@ import pytest
 
 from nextbell.cli.main import main
 from nextbell.data.datasets.simulation import simulate
+from nextbell.runs.live.current_data import current_data
 from nextbell.runs.live.predict import predict
-from nextbell.runs.live.situation import situation
 from nextbell.runs.store import bundle
 from nextbell.runs.store.folder import replacing
 from nextbell.runs.store.tables import read_csv
@@ -69,7 +69,7 @@ def test_a_day_is_logged_once_most_bars_are_in_and_completed_later(run, early, l
 
 def test_attributes_are_read_again_for_the_newer_dates_and_else_carried_on(run, ranking):
     def sizes():
-        data = situation(bundle.load(run), CLOSES, None, run, pd.Timestamp.now("UTC"))
+        data = current_data(bundle.load(run), CLOSES, None, run, pd.Timestamp.now("UTC"))
         return data.universe.attribute("size")["000003"].iloc[[0, -1]].tolist(), data.warnings
 
     (ranking / "size.csv").write_text(f"ticker,date,size\n3,2018-01-02,6\n3,{DAYS[-2]},7\n")

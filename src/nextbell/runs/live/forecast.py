@@ -1,25 +1,23 @@
 """A live forecast, as `predict` gives it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from nextbell.core.errors import UserError
-from nextbell.core.progress import notice
 from nextbell.data import calendars
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.data.rows import Rows
-from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import ranks
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.explain import drivers
 from nextbell.models.base import Model
 from nextbell.models.ensemble import Ensemble
 from nextbell.portfolio.orders import Orders
-from nextbell.runs.live.situation import Situation
+from nextbell.runs.live.current_data import CurrentData
+from nextbell.runs.live.refit import Fit
 from nextbell.runs.live.track_record import TrackRecord
 from nextbell.runs.store.bundle import Bundle
 from nextbell.runs.store.documents import finite
@@ -76,11 +74,15 @@ class Forecast:
     @property
     def values(self) -> dict[str, Any]:
         """The table as plain values. A universe's rows are listed under `ranking`."""
-        rows = [{k: _plain(v) for k, v in row.items()} for row in self.rows.to_dict("records")]
+        rows = [
+            {key: _plain(value) for key, value in row.items()}
+            for row in self.rows.to_dict("records")
+        ]
         if "ticker" not in self.rows:
             return rows[0]
+        dates = {key: rows[0][key] for key in DATES}
         ranking = [{key: row[key] for key in row if key not in DATES} for row in rows]
-        return {key: rows[0][key] for key in DATES} | {"ranking": ranking}
+        return dates | {"ranking": ranking}
 
     @property
     def log(self) -> dict[str, float] | None:
@@ -115,125 +117,43 @@ class Forecast:
 
     def to_json(self) -> dict[str, Any]:
         """What `nextbell predict --json` prints."""
-        flags = "drivers", "verdict", "skill", "provisional", "overdue", "logged", "log"
-        return dict(
-            finite(
-                {"warnings": list(self.warnings), "answer": self.answer, **self.values}
-                | {"learned_through": _plain(self.learned[1])}
-                | {name: getattr(self, name) for name in flags}
-                | {"track_record": asdict(self.record) if self.record else None}
-                | (
-                    _plain_orders(self.orders, self.holdings)
-                    if self.orders and self.holdings
-                    else {}
-                )
-            )
-        )
+        document = {
+            "warnings": list(self.warnings),
+            "answer": self.answer,
+            **self.values,
+            "learned_through": _plain(self.learned[1]),
+            "drivers": self.drivers,
+            "verdict": self.verdict,
+            "skill": self.skill,
+            "provisional": self.provisional,
+            "overdue": self.overdue,
+            "logged": self.logged,
+            "log": self.log,
+            "track_record": asdict(self.record) if self.record else None,
+        }
+        if self.orders and self.holdings:
+            document |= _plain_orders(self.orders, self.holdings)
+        return dict(finite(document))
 
     def __repr__(self) -> str:
         return "\n".join([*(f"Warning: {warning}" for warning in self.warnings), self.answer])
 
 
-def _plain_orders(orders: Orders, holdings: Holdings) -> dict[str, Any]:
-    read = {
-        "positions": orders.positions.to_dict("records"),
-        "cash": holdings.cash,
-        "left_out": [asdict(rows) for rows in holdings.left_out],
-    }
-    totals = {"strategy": orders.strategy, "wealth": orders.wealth, "cash_after": orders.cash}
-    return totals | {"holdings": read, "orders": orders.table.to_dict("records")}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, pd.Timestamp):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return None if value is pd.NaT else value
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The model for one forecast.
-
-    Attributes:
-        overdue: Whether the schedule asks for a later fit than this one.
-        keep: Whether it is a new fit on final data, which should replace the bundle's.
-    """
-
-    bundle: Bundle
-    overdue: bool = False
-    keep: bool = False
-
-
-def fit_for(bundle: Bundle, situation: Situation, refit: bool) -> Fit:
-    """The bundle's own model, an earlier fold's for a replay, or with `refit` a new one if due."""
-    if situation.replay:
-        return Fit(_fold_of(bundle, situation.universe))
-    if not _is_due(bundle, situation.universe):
-        if refit:
-            notice("No refit is due by the schedule that was tested.")
-        return Fit(bundle)
-    if not refit or not situation.continues:
-        notice("The model is overdue by the schedule that was tested. Add --refit.")
-        return Fit(bundle, overdue=True)
-    # Calls that always come before the bar is final still have to keep a refit, a bar later.
-    final = situation.unfinished and _is_due(bundle, situation.finished)
-    past = situation.finished if final else situation.universe
-    refitted = bundle.refitted(past)
-    notice(f"Refitted on the bars up to {past.dates[-1]:%Y-%m-%d}.")
-    return Fit(refitted, keep=final or not situation.provisional)
-
-
-def with_updates(fit: Fit, situation: Situation, refit: bool) -> Fit:
-    """`fit` after each update that the test would have made since, on the data of its day.
-
-    With `refit` they are kept, so that the next forecast need not take these steps again.
-    """
-    bundle, universe = fit.bundle, situation.universe
-    known, last = bundle.setup.universe, len(universe) - 1
-    if not situation.continues:
-        return fit
-    if pd.Timestamp(bundle.fitted.trained_through_) > universe.dates[-1]:  # A kept update.
-        bundle = bundle.refitted(known)
-    fitted, since = bundle.fitted, int((universe.dates > known.dates[-1]).sum())
-    with threadpool_limits(1, "blas"):
-        for row in bundle.setup.split.update_rows(last - since, last):
-            if universe.dates[row] > pd.Timestamp(fitted.trained_through_):
-                fitted = fitted.updated(universe.known_at(universe.issues[row]))
-    if fitted is bundle.fitted:
-        return replace(fit, bundle=bundle)
-    keep = refit and bundle is fit.bundle and not situation.provisional
-    return replace(fit, bundle=replace(bundle, fitted=fitted), keep=keep)
-
-
-def _is_due(bundle: Bundle, universe: Universe) -> bool:
-    known = bundle.setup.universe
-    life = bundle.setup.split.refit_after(len(known) - 1)
-    return bool(life and (universe.dates > known.dates[-1]).sum() >= life)
-
-
-def _fold_of(bundle: Bundle, universe: Universe) -> Bundle:
-    """The bundle's model has seen what followed, so the one of that time is fitted again."""
-    known = bundle.setup.universe
-    folds = replace(bundle.setup.split, test_start=bundle.tested.start).folds(known)
-    cutoff = max(fold.cutoff for fold in folds if fold.cutoff <= universe.issues[-1])
-    notice(
-        f"The bundle's model has seen later bars. Replaying with the model of {cutoff:%Y-%m-%d}."
-    )
-    return bundle.refitted(known.known_at(cutoff))
-
-
-def issue(fit: Fit, situation: Situation) -> Forecast:
+def issue(fit: Fit, data: CurrentData) -> Forecast:
     """The forecast that the test's loop would make at the last bar, at the prices quoted today."""
-    fitted, universe = fit.bundle.fitted, situation.universe
-    target, last = fitted.target, len(universe) - 1
+    fitted = fit.bundle.fitted
+    target = fitted.target
+    universe = data.universe
+    last = len(universe) - 1
     rows = fitted.usable(universe, np.array([last]))
     if not len(rows):
         raise UserError(
             f"This model makes no forecast on {universe.dates[-1]:%Y-%m-%d}: its features "
             f"({', '.join(fitted.feature_sets())}) leave that day out, as they would in its test."
         )
-    if not situation.replay:
+    if not data.replay:
         _require_side_inputs(fitted, rows)
+
     forecasts = fitted.forecast(rows).reset_index(drop=True)
     target_date = universe.dates_ahead(np.array([last]), target.reach)[0]
     dates = {
@@ -245,7 +165,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
     table = table.assign(**ranks(target, forecasts, rows))
     table = table.join(target.rescaled(forecasts, rows.pick(universe.quote_ratios)))
 
-    warnings = [*situation.warnings, calendars.ended(universe.calendar, target_date)]
+    warnings = [*data.warnings, calendars.ended(universe.calendar, target_date)]
     for feature_set in fitted.feature_sets().values():
         warnings += feature_set.warnings(universe)
     return Forecast(
@@ -257,7 +177,7 @@ def issue(fit: Fit, situation: Situation) -> Forecast:
         verdict=fit.bundle.tested.verdict,
         skill=fit.bundle.tested.skill,
         warnings=tuple(text for text in dict.fromkeys(warnings) if text),
-        provisional=bool(situation.provisional),
+        provisional=bool(data.provisional),
         overdue=fit.overdue,
     )
 
@@ -282,7 +202,31 @@ def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:
     frame = fitted.inputs_.scaler_.kept(
         fitted.inputs_.unscaled(rows.universe, rows.days[0]).rows(rows.numbers)
     )
-    if missing := frame.take(frame.within(sourced) & np.isnan(frame.values).all(axis=0)).names:
+    missing = frame.take(frame.within(sourced) & np.isnan(frame.values).all(axis=0)).names
+    if missing:
         raise UserError(
             f"These inputs are missing or stale: {', '.join(missing)}. Update their files."
         )
+
+
+def _plain_orders(orders: Orders, holdings: Holdings) -> dict[str, Any]:
+    return {
+        "strategy": orders.strategy,
+        "wealth": orders.wealth,
+        "cash_after": orders.cash,
+        "holdings": {
+            "positions": orders.positions.to_dict("records"),
+            "cash": holdings.cash,
+            "left_out": [asdict(rows) for rows in holdings.left_out],
+        },
+        "orders": orders.table.to_dict("records"),
+    }
+
+
+def _plain(value: Any) -> Any:
+    """A date as text, and a missing one as None."""
+    if value is pd.NaT:
+        return None
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return value

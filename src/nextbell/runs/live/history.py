@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.text import shortlist
 from nextbell.data import calendars
 from nextbell.data.market import Market
 from nextbell.data.quotes import Scale, scale_between
 from nextbell.data.universe import Universe
 
+MOST_NAMED = 5  # In a warning.
 JUMP = 0.14  # A log return this large, and eight times the usual one, may be a split.
 CRASH = 0.3  # The usual stock of a market moves by a smaller log return in one bar.
 SUSPENDED = 0.2  # The most of its stocks that a market suspends on one day.
@@ -43,45 +45,45 @@ def join(known: Universe, newer: Universe) -> History:
     _require_alike(known, columns, newer)
     newer = _respelt(newer, known)
     given = newer.markets
-    following = calendars.following(known.dates, known.calendar, 1)[0]
-    slack = 0 * calendars.DAY if known.calendar else calendars.DAY  # It may be a holiday.
-    adjoins = newer.dates[0] <= following + slack
-    adjoins = adjoins and _moves_as_usual(known, given)
-    bars: dict[str, pd.DataFrame] = {}
-    quotes = {ticker: market.quotes for ticker, market in {**given, **known.markets}.items()}
+    adjoins = _adjoins(known, newer)
     warnings = list(newer.warnings)
-    joined, strangers = [], []
-    if added := [ticker for ticker in given if ticker not in known.markets]:
-        warnings.append(f"New since the run, with no history but these prices: {_some(added)}.")
+    added = [ticker for ticker in sorted(given) if ticker not in known.markets]
+    if added:
+        names = shortlist(added, MOST_NAMED)
+        warnings.append(f"New since the run, with no history but these prices: {names}.")
+
+    bars: dict[str, pd.DataFrame] = {}
+    quotes: dict[str, pd.DataFrame | None] = {}
+    joined = []
+    strangers = []
     for ticker in sorted({*known.markets, *given}):
-        old, new = known.markets.get(ticker), given.get(ticker)
+        old = known.markets.get(ticker)
+        new = given.get(ticker)
         if old is None or not len(old):
-            bars[ticker] = given[ticker].bars.reindex(columns=columns) if new else pd.DataFrame()
-            quotes[ticker] = new.quotes if new else None
+            if new:
+                bars[ticker] = new.bars.reindex(columns=columns)
+                quotes[ticker] = new.quotes
             continue
         bars[ticker] = old.bars[: newer.dates[-1]]
+        quotes[ticker] = old.quotes
         if new is None:
             continue
-        if scale := _scale(old, new, adjoins):
-            scaled = scale.applied_to(new.bars.reindex(columns=old.bars.columns))
-            bars[ticker] = _spliced(old.bars, scaled)
-            quotes[ticker] = _spliced_quotes(old, new, scale)
-            joined.append(ticker)
-            warnings += _remarks(
-                ticker, old.close, scaled["close"], bars[ticker]["close"], newer.warnings
-            )
-        else:
+        scale = _scale(old, new, adjoins)
+        if scale is None:
             strangers.append(ticker)
+            continue
+        joined.append(ticker)
+        scaled = scale.applied_to(new.bars.reindex(columns=old.bars.columns))
+        bars[ticker] = _spliced(old.bars, scaled)
+        quotes[ticker] = _spliced_quotes(old, new, scale)
+        warnings += _on_restated(ticker, old.close, scaled["close"])
+        warnings += _on_jumps(ticker, old.close, bars[ticker]["close"], newer.warnings)
 
     if len(strangers) > len(joined) or not joined:
-        own = {name: market.bars.reindex(columns=columns) for name, market in given.items()}
-        warning = "These prices do not continue the run's, so nothing is logged or refitted."
-        quotes = {name: market.quotes for name, market in given.items()}
-        return History(_on_clock(known, own, quotes, [newer]), False, (warning, *newer.warnings))
+        return _standing_alone(known, columns, newer)
     if strangers:
-        warnings.append(
-            f"The newer prices of {_some(strangers)} do not continue the run's, and are left out."
-        )
+        names = shortlist(strangers, MOST_NAMED)
+        warnings.append(f"The newer prices of {names} do not continue the run's, and are left out.")
     return History(_on_clock(known, bars, quotes, [newer, known]), True, tuple(warnings))
 
 
@@ -103,10 +105,22 @@ def absentees(universe: Universe) -> tuple[list[str], str]:
     gone = expected & (universe.grid[-1] < 0)
     names = [ticker for ticker, absent in zip(universe.tickers, gone, strict=True) if absent]
     day = f"{universe.dates[-1]:%Y-%m-%d}"
-    warning = f"No forecast is made for {_some(names)}, for want of a bar on {day}."
-    partial = len(names) > max(1, SUSPENDED * expected.sum())
-    reason = f"only {expected.sum() - len(names):,} of {expected.sum():,} bars of {day} are in."
-    return [warning] if names else [], reason if partial else ""
+    if not names:
+        return [], ""
+    listed = shortlist(sorted(names), MOST_NAMED)
+    warnings = [f"No forecast is made for {listed}, for want of a bar on {day}."]
+    count = expected.sum()
+    if len(names) <= max(1, SUSPENDED * count):
+        return warnings, ""
+    return warnings, f"only {count - len(names):,} of {count:,} bars of {day} are in."
+
+
+def _standing_alone(known: Universe, columns: list[str], newer: Universe) -> History:
+    """The bars of another series than the run's, with the run's columns and calendar."""
+    bars = {name: market.bars.reindex(columns=columns) for name, market in newer.markets.items()}
+    quotes = {name: market.quotes for name, market in newer.markets.items()}
+    warning = "These prices do not continue the run's, so nothing is logged or refitted."
+    return History(_on_clock(known, bars, quotes, [newer]), False, (warning, *newer.warnings))
 
 
 def _columns(universe: Universe) -> list[str]:
@@ -122,7 +136,8 @@ def _require_alike(known: Universe, columns: list[str], newer: Universe) -> None
     if newer.dates[-1] < known.dates[0]:
         raise UserError(f"These prices end before the run's began, on {known.dates[0]:%Y-%m-%d}.")
     present = _columns(newer)
-    if lacking := [name for name in columns if name not in present]:
+    lacking = [name for name in columns if name not in present]
+    if lacking:
         raise UserError(
             f"The prices lack {', '.join(lacking)}, which the model was trained with. Give a file "
             "with the same columns."
@@ -140,19 +155,27 @@ def _respelt(newer: Universe, known: Universe) -> Universe:
     return replace(newer, markets=markets)
 
 
-def _moves_as_usual(known: Universe, given: Mapping[str, Market]) -> bool:
-    """Whether bars that only follow the run's are of the same series, as most of them tell.
+def _adjoins(known: Universe, newer: Universe) -> bool:
+    """Whether bars that only follow the run's leave no gap and, as most tell, are the same series.
 
     Among many stocks, one that jumps has made a real move, and so have all if the market crashed.
     """
-    pairs = [(old, given[key]) for key, old in known.markets.items() if key in given and len(old)]
-    jumps = [
-        abs(np.log(_by_quotes(old, new).prices * new.close.iloc[0] / old.close.iloc[-1]))
-        > max(_jump(old.close), CRASH if len(pairs) > 1 else 0)
-        for old, new in pairs
-        if new.dates[0] > old.dates[-1]
-    ]
-    return 2 * sum(jumps) <= len(pairs)
+    latest_start = calendars.following(known.dates, known.calendar, 1)[0]
+    if not known.calendar:
+        latest_start += calendars.DAY  # It may be a holiday.
+    if newer.dates[0] > latest_start:
+        return False
+
+    shared = [key for key, old in known.markets.items() if key in newer.markets and len(old)]
+    least_jump = CRASH if len(shared) > 1 else 0
+    jumps = 0
+    for ticker in shared:
+        old = known.markets[ticker]
+        new = newer.markets[ticker]
+        if new.dates[0] > old.dates[-1]:
+            move = np.log(_by_quotes(old, new).prices * new.close.iloc[0] / old.close.iloc[-1])
+            jumps += abs(move) > max(_jump(old.close), least_jump)
+    return 2 * jumps <= len(shared)
 
 
 def _scale(old: Market, new: Market, adjoins: bool) -> Scale | None:
@@ -161,7 +184,9 @@ def _scale(old: Market, new: Market, adjoins: bool) -> Scale | None:
         return _by_quotes(old, new) if adjoins else None
     # The last bar that the two share may have been unfinished in either.
     shared = old.dates.intersection(new.dates)
-    return scale_between(old.bars.loc[shared[:-1] if len(shared) > 2 else shared], new.bars)
+    if len(shared) > 2:
+        shared = shared[:-1]
+    return scale_between(old.bars.loc[shared], new.bars)
 
 
 def _by_quotes(old: Market, new: Market) -> Scale:
@@ -181,7 +206,9 @@ def _spliced(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     shared = old.index.intersection(new.index)
     seam = shared[-1] if len(shared) else new.index[0]
     kept = old[old.index < seam]
-    return pd.concat([kept.fillna(new) if kept.isna().to_numpy().any() else kept, new[seam:]])
+    if kept.isna().to_numpy().any():
+        kept = kept.fillna(new)
+    return pd.concat([kept, new[seam:]])
 
 
 def _spliced_quotes(old: Market, new: Market, scale: Scale) -> pd.DataFrame | None:
@@ -194,34 +221,43 @@ def _spliced_quotes(old: Market, new: Market, scale: Scale) -> pd.DataFrame | No
     return _spliced(earlier, new.quote_table())
 
 
-def _remarks(
-    ticker: str, old: pd.Series, new: pd.Series, spliced: pd.Series, known: tuple[str, ...]
+def _on_restated(ticker: str, old: pd.Series, new: pd.Series) -> list[str]:
+    """A warning if the run's closes and the newer ones move differently on days that both have."""
+    shared, in_old, in_new = np.intersect1d(old.index, new.index, True, return_indices=True)
+    log_ratios = np.log(old.to_numpy()[in_old] / new.to_numpy()[in_new])
+    restated = shared[1:-1][np.abs(np.diff(log_ratios[:-1])) > RESTATED]
+    if not len(restated):
+        return []
+    days = shortlist(np.datetime_as_string(restated, "D").tolist(), MOST_NAMED)
+    return [
+        f"The newer prices of {ticker} move differently from the run's on {days}. The run's are "
+        "used until you train again."
+    ]
+
+
+def _on_jumps(
+    ticker: str, old: pd.Series, spliced: pd.Series, warned: tuple[str, ...]
 ) -> list[str]:
-    """On the closes of the run, the newer ones, and those that were made of both."""
-    remarks = []
-    shared, ours, theirs = np.intersect1d(old.index, new.index, True, return_indices=True)
-    drift = np.abs(np.diff(np.log(old.to_numpy()[ours] / new.to_numpy()[theirs])[:-1]))
-    if len(restated := shared[1:-1][drift > RESTATED]):
-        days = _some(np.datetime_as_string(restated, "D").tolist())
-        remarks.append(
-            f"The newer prices of {ticker} move differently from the run's on {days}. The run's "
-            "are used until you train again."
-        )
+    """Warnings of the last 20 added closes that may be splits, but for dates in `warned`."""
     added = min(len(spliced) - spliced.index.searchsorted(old.index[-1], "right"), 20)
     moves = np.diff(np.log(spliced.to_numpy()[-added - 1 :]))
-    for at in np.flatnonzero(np.abs(moves) > _jump(old)):
-        date, move = spliced.index[at - len(moves)], moves[at]
-        if not any(f"{date:%Y-%m-%d}" in warning for warning in known):
-            remarks.append(
-                f"The close of {ticker} moves {np.expm1(move):+.0%} on {date:%Y-%m-%d}. If that is "
-                "a split, the forecast is wrong: give adjusted prices."
+    warnings = []
+    for position in np.flatnonzero(np.abs(moves) > _jump(old)):
+        date = f"{spliced.index[position - len(moves)]:%Y-%m-%d}"
+        if not any(date in warning for warning in warned):
+            warnings.append(
+                f"The close of {ticker} moves {np.expm1(moves[position]):+.0%} on {date}. If that "
+                "is a split, the forecast is wrong: give adjusted prices."
             )
-    return remarks
+    return warnings
 
 
 def _jump(close: pd.Series) -> float:
+    """The size of a log return from which it may be a split, for a stock with these closes."""
     moves = np.abs(np.diff(np.log(close.to_numpy()[-250:])))
-    return max(JUMP, 8 * float(np.median(moves))) if len(moves) else JUMP
+    if not len(moves):
+        return JUMP
+    return max(JUMP, 8 * float(np.median(moves)))
 
 
 def _on_clock(
@@ -246,8 +282,3 @@ def _on_clock(
         listed = listed.reindex(columns=universe.tickers, fill_value=False)
         members[days[days >= 0]] = listed.to_numpy(bool)[days >= 0]
     return replace(universe, members=members, quoted_levels=like.quoted_levels)
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(sorted(names)[:5]) + more

@@ -12,54 +12,75 @@ from nextbell.data.tickers import is_chinese, matches
 from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import views_of
 from nextbell.portfolio.orders import Orders, orders_for
-from nextbell.runs.live.situation import Situation
+from nextbell.runs.live.current_data import CurrentData
 from nextbell.runs.store.bundle import Bundle
 from nextbell.targets.base import Target
 
 
 def orders(
     bundle: Bundle,
-    situation: Situation,
+    data: CurrentData,
     forecasts: pd.DataFrame,
     holdings: Holdings,
     logged: pd.DataFrame | None = None,
 ) -> Orders:
-    """The orders on today's `forecasts`. The policy also knows the test's, and those `logged`."""
-    universe, target = situation.universe, bundle.fitted.target
-    tickers = pd.Index(universe.tickers)
-    numbers = tickers.get_indexer(forecasts.get("ticker", tickers))
-    today = forecasts.assign(
-        day=len(universe) - 1, instrument_number=numbers, ratio=universe.quote_ratios[-1, numbers]
-    )
-    if (views := _views(today, universe, target)) is None:
-        raise UserError(f"Forecasts of {target.title} give no side to trade, and so no orders.")
-    earlier = []
-    if situation.continues:
-        earlier = [_tested(bundle, universe), _views(logged, universe, target)]
-    for known in earlier:
-        if known is not None:
-            views = pd.concat([known[~known.index.isin(views.index)], views])
-    backtest, views = bundle.setup.backtest, views.sort_index(kind="stable")
-    holdings.require_words(tickers)
+    """The orders that the run's leading policy would place on today's forecasts.
+
+    Args:
+        bundle: The run, with its backtest's settings and the forecasts of its test.
+        data: The bars up to today's close.
+        forecasts: Today's, a row an instrument, at the prices quoted today.
+        holdings: The user's shares and cash.
+        logged: The forecasts since the test, as `forecast_log.record` gives them. A policy learns
+            from these and from the test's what a score is worth.
+    """
+    universe = data.universe
+    target = bundle.fitted.target
+    backtest = bundle.setup.backtest
+    views = _all_views(bundle, data, forecasts, logged)
+    holdings.require_words(pd.Index(universe.tickers))
     _require_quotes(universe, holdings, backtest.delist_after)
     placed = orders_for(
         backtest, universe, views, target.horizon, target.delay, holdings.shares, holdings.cash
     )
     quotes = placed.positions.set_index("ticker")["price"]
-    symbols = dict(zip(tickers, universe.symbols, strict=True))
+    symbols = dict(zip(universe.tickers, universe.symbols, strict=True))
     holdings = holdings.checked_against(quotes.rename(symbols).to_dict() | quotes.to_dict())
     return replace(placed, remarks=(*holdings.warnings, *placed.remarks))
 
 
+def _all_views(
+    bundle: Bundle, data: CurrentData, forecasts: pd.DataFrame, logged: pd.DataFrame | None
+) -> pd.DataFrame:
+    """Today's forecasts, the test's and the log's. Of a day that several have, the first counts."""
+    universe = data.universe
+    target = bundle.fitted.target
+    tickers = pd.Index(universe.tickers)
+    numbers = tickers.get_indexer(forecasts.get("ticker", tickers))
+    today = forecasts.assign(
+        day=len(universe) - 1, instrument_number=numbers, ratio=universe.quote_ratios[-1, numbers]
+    )
+    views = _views(today, universe, target)
+    if views is None:
+        raise UserError(f"Forecasts of {target.title} give no side to trade, and so no orders.")
+    if data.continues:
+        for earlier in (_tested(bundle, universe), _views(logged, universe, target)):
+            if earlier is not None:
+                views = pd.concat([earlier[~earlier.index.isin(views.index)], views])
+    return views.sort_index(kind="stable")
+
+
 def _tested(bundle: Bundle, universe: Universe) -> pd.DataFrame | None:
-    if (signals := bundle.signals) is None:
+    """The views that the test traded, by their days in `universe`."""
+    signals = bundle.signals
+    if signals is None:
         return None
     views = signals.drop(columns="date").set_axis(universe.dates.get_indexer(signals["date"]))
     return views[views.index >= 0]
 
 
 def _views(lines: pd.DataFrame | None, universe: Universe, target: Target) -> pd.DataFrame | None:
-    """Of forecasts with `day`, `instrument_number` and `ratio`, as the log gives them."""
+    """The views of forecasts with `day`, `instrument_number` and `ratio`, as the log gives them."""
     if lines is None or lines.empty:
         return None
     lines = lines.assign(sample=universe.grid[lines["day"], lines["instrument_number"]])

@@ -12,9 +12,10 @@ from nextbell.core.progress import notice
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.experiment.evaluation.verdict import lookahead_warning
 from nextbell.runs.live import forecast_log, track_record
-from nextbell.runs.live.forecast import Fit, Forecast, fit_for, issue, with_updates
+from nextbell.runs.live.current_data import CurrentData, Prices, current_data
+from nextbell.runs.live.forecast import Forecast, issue
 from nextbell.runs.live.orders import orders
-from nextbell.runs.live.situation import Prices, Situation, situation
+from nextbell.runs.live.refit import Fit, fit_for, with_updates
 from nextbell.runs.store import bundle as bundles
 from nextbell.runs.store.bundle import Bundle
 from nextbell.runs.store.data_folders import folder_for
@@ -66,13 +67,10 @@ def predict(
 
     Args:
         trust: Modules, URLs and models that the bundle may name besides nextbell's own.
-
-    Example:
-        >>> predict("outputs/daily", "prices.csv").answer
-        'prices for 2024-04-01: up, with a probability of 54%.'
     """
-    run_dir, now = Path(run_dir), _utc(now)
-    run_format = _checked_format(run_dir)
+    run_dir = Path(run_dir)
+    now = _utc(now)
+    _refuse_lookahead(_switches_of(run_dir))  # Such a run has no bundle to say so.
     # A run that is trained into the folder meanwhile must not be replaced by this one's refit.
     with reading(run_dir) if refit else nullcontext():
         bundle = bundles.load(run_dir, trust, keep_refit=not as_of)
@@ -82,18 +80,13 @@ def predict(
         require_free(run_dir, [track_record.NAME], option="")
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
-    target, identity = fit.bundle.fitted.target, bundle.identity
-    recorded = forecast_log.record(
-        run_dir, result.rows, data, target, identity, now, run_format == 1
-    )
+
+    target = fit.bundle.fitted.target
+    recorded = forecast_log.record(run_dir, result.rows, data, target, bundle.identity, now)
     result = _with_orders(result, bundle, data, holdings, recorded.lines)
     if recorded.lines.empty:
         return result
-    record = track_record.track_record(run_dir)
-    # Prices that end earlier than those of another call would cut the record short.
-    if not record or data.finished.dates[-1].isoformat() >= record.through:
-        record = track_record.scored(recorded.lines, fit.bundle, data.finished)
-        track_record.keep(record, run_dir)
+    record = track_record.updated(run_dir, recorded.lines, fit.bundle, data.finished)
     return replace(result, logged=recorded.logged, record=record)
 
 
@@ -104,10 +97,11 @@ def _issued(
     refit: bool,
     data_dir: Path | None,
     now: pd.Timestamp,
-) -> tuple[Forecast, Fit, Situation]:
+) -> tuple[Forecast, Fit, CurrentData]:
     _refuse_lookahead(bundle.setup.lookahead)
-    data = situation(bundle, prices, as_of, folder_for(bundle.config, data_dir), now)
-    fit = with_updates(fit_for(bundle, data, refit), data, refit)
+    data = current_data(bundle, prices, as_of, folder_for(bundle.config, data_dir), now)
+    fit = fit_for(bundle, data, refit)
+    fit = with_updates(fit, data, refit)
     result = issue(fit, data)
     if data.provisional:
         notice(f"Provisional, and not logged: {data.provisional}")
@@ -117,14 +111,14 @@ def _issued(
 def _with_orders(
     result: Forecast,
     bundle: Bundle,
-    data: Situation,
+    data: CurrentData,
     holdings: Holdings | None,
     logged: pd.DataFrame | None = None,
 ) -> Forecast:
     if holdings is None:
         return result
     placed = orders(bundle, data, result.rows, holdings, logged)
-    warnings = *result.warnings, *placed.remarks
+    warnings = (*result.warnings, *placed.remarks)
     return replace(result, orders=placed, holdings=holdings, warnings=warnings)
 
 
@@ -132,21 +126,18 @@ def _utc(now: pd.Timestamp | None) -> pd.Timestamp:
     return pd.Timestamp.now("UTC") if now is None else now.tz_convert("UTC")
 
 
-def _checked_format(run_dir: Path) -> int:
-    """The run's format. A run with look-ahead, which has no bundle, is refused for what it is."""
+def _switches_of(run_dir: Path) -> list[str]:
+    """The switches of `lookahead` that the run in this folder was made with."""
     path = run_dir / METRICS
     try:
         with reading(run_dir):
             if not path.exists():
-                return 1
-            metrics = read_json(path)
-        switches, number = list(metrics["lookahead"]), int(metrics["format"])
+                return []
+            return list(read_json(path)["lookahead"])
     except UserError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is damaged. Train again.") from error
-    _refuse_lookahead(switches)
-    return number
 
 
 def _refuse_lookahead(switches: Sequence[str]) -> None:

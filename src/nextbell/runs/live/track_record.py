@@ -1,6 +1,6 @@
 """What a run's logged forecasts have scored, beside the naive rules on the same days."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -83,57 +83,71 @@ def track_record(run_dir: Path | str) -> TrackRecord | None:
     folder = Path(run_dir)
     try:
         stored = read_json(folder / NAME)
-        return TrackRecord(**stored["record"]) if stored["run"] == _run(folder) else None
+        if stored["run"] != _run(folder):
+            return None
+        return TrackRecord(**stored["record"])
     except (OSError, ValueError, KeyError, TypeError):
         return None  # The next forecast works it out again from the log.
 
 
-def keep(record: TrackRecord, run_dir: Path) -> None:
-    """Store `record` for `track_record`, which then needs neither prices nor a model."""
-    earlier = track_record(run_dir)
-    if earlier is None or finite(asdict(earlier)) != finite(asdict(record)):
-        write_json(
-            run_dir / NAME, {"format": FORMAT, "run": _run(run_dir), "record": asdict(record)}
-        )
+def updated(run_dir: Path, lines: pd.DataFrame, bundle: Bundle, universe: Universe) -> TrackRecord:
+    """Score the log, and store the record, so that `track_record` needs no prices and no model.
 
-
-def scored(lines: pd.DataFrame, bundle: Bundle, universe: Universe) -> TrackRecord:
-    """Score one model's `lines` of the log, as `recording.record` gives them.
-
-    The baselines are fitted as for a fold that begins on the first counted day.
+    Args:
+        run_dir: The run's folder.
+        lines: Its model's lines of the log, as `forecast_log.record` gives them.
+        bundle: Its model, whose baselines are fitted as for a fold from the first counted day.
+        universe: The finished bars.
     """
-    target, in_time = bundle.fitted.target, lines[lines["late"] == 0]
-    known = in_time["scored"].notna() & (in_time["day"] + target.reach < len(universe))
-    counted = in_time[known].sort_values(["day", "instrument_number"])
+    stored = track_record(run_dir)
+    if stored and universe.dates[-1].isoformat() < stored.through:
+        return stored  # Prices that end earlier than those of another call would cut it short.
+    record = _scored(lines, bundle, universe)
+    if stored is None or finite(asdict(stored)) != finite(asdict(record)):
+        document = {"format": FORMAT, "run": _run(run_dir), "record": asdict(record)}
+        write_json(run_dir / NAME, document)
+    return record
+
+
+def _scored(lines: pd.DataFrame, bundle: Bundle, universe: Universe) -> TrackRecord:
+    target = bundle.fitted.target
+    in_time = lines[lines["late"] == 0]
+    has_outcome = in_time["scored"].notna() & (in_time["day"] + target.reach < len(universe))
+    counted = in_time[has_outcome].sort_values(["day", "instrument_number"])
     counted = counted[universe.grid[counted["day"], counted["instrument_number"]] >= 0]
     days = counted["day"].unique()
-    late, waiting = lines["day"].nunique() - in_time["day"].nunique(), in_time["day"].nunique()
-    through = universe.dates[-1].isoformat()
+    record = TrackRecord(
+        counted=len(days),
+        late=lines["day"].nunique() - in_time["day"].nunique(),
+        waiting=in_time["day"].nunique() - len(days),
+        through=universe.dates[-1].isoformat(),
+    )
     if not len(days):
-        return TrackRecord(0, late, waiting, through=through)
+        return record
 
     tables = {"model": counted, **_baselines(counted, bundle, universe)}
     columns = {name: columns_of(table) for name, table in tables.items()}
     with np.errstate(all="ignore"):  # Some metrics have no value on a day or two.
         metrics = {name: target.metrics(table) for name, table in columns.items()}
-    tickers = {}
+    by_ticker = {}
     if not universe.single:
         losses = {
             name: next(iter(target.losses(table).values())) for name, table in columns.items()
         }
-        groups = pd.DataFrame(losses).groupby(
-            np.take(universe.tickers, counted["instrument_number"])
-        )
-        tickers = groups.size().to_frame("forecasts").join(groups.mean()).to_dict("index")
-    first, last = (f"{date:%Y-%m-%d}" for date in universe.dates[days[[0, -1]]])
-    return TrackRecord(len(days), late, waiting - len(days), first, last, through, metrics, tickers)
+        tickers = np.take(universe.tickers, counted["instrument_number"])
+        groups = pd.DataFrame(losses).groupby(tickers)
+        by_ticker = groups.size().to_frame("forecasts").join(groups.mean()).to_dict("index")
+    first = f"{universe.dates[days[0]]:%Y-%m-%d}"
+    last = f"{universe.dates[days[-1]]:%Y-%m-%d}"
+    return replace(record, first=first, last=last, metrics=metrics, tickers=by_ticker)
 
 
 def _baselines(
     counted: pd.DataFrame, bundle: Bundle, universe: Universe
 ) -> dict[str, pd.DataFrame]:
     """Each baseline's forecasts in place of the model's, at the scale of each line."""
-    target, first = bundle.fitted.target, counted["day"].iloc[0]
+    target = bundle.fitted.target
+    first = counted["day"].iloc[0]
     days = bundle.setup.split.train_rows(first)
     training = bundle.fitted.plan(universe.known_at(universe.issues[first]), days)
     rows = Rows(universe, universe.grid[counted["day"], counted["instrument_number"]].astype(int))
