@@ -123,23 +123,21 @@ class Paper:
     def published(self, arm: str, market: int) -> float:
         """The paper's figure for an arm on the market at that position; NaN if it gives none."""
         figures = self.arms[arm].published
-        return float(figures[market]) if market < len(figures) else float("nan")
+        if market >= len(figures):
+            return float("nan")
+        return float(figures[market])
 
     def sweeps(self, extra: Sequence[str] = ()) -> list[Sweep]:
         """A sweep for each reading and market. The overrides in `extra` go to every job."""
-        return [
-            Sweep(
-                key,
-                position,
-                Path(key, re.sub(r"\W+", "_", market).lower()),
-                _merged(reading.run, choice, extra),
-                arms,
-                reading.max_seeds,
-            )
-            for key, reading in self.readings.items()
-            for position, (market, choice) in enumerate(self.markets.items())
-            if (arms := self._arms(key, position))
-        ]
+        sweeps = []
+        for key, reading in self.readings.items():
+            for position, (market, choice) in enumerate(self.markets.items()):
+                folder = Path(key, re.sub(r"\W+", "_", market).lower())
+                overrides = _merged(reading.run, choice, extra)
+                arms = self._arms(key, position)
+                if arms:
+                    sweeps.append(Sweep(key, position, folder, overrides, arms, reading.max_seeds))
+        return sweeps
 
     def on_noise(self, reading: str, extra: Sequence[str] = ()) -> Sweep:
         """The method under `reading`, with another random walk for each seed as its market."""
@@ -152,7 +150,9 @@ class Paper:
     def steps(self, reading: str) -> list[str]:
         """The keys of the readings that lead from `reading` to the causal one, both included."""
         following = self.readings[reading].next
-        return [reading, *(self.steps(following) if following else [])]
+        if not following:
+            return [reading]
+        return [reading, *self.steps(following)]
 
     def _arms(self, reading: str, market: int) -> list[str]:
         """Usually `TEXT` and `CAUSAL` run every arm, and the rest those with a published figure."""
@@ -170,7 +170,7 @@ def paper_names() -> list[str]:
 
 
 def load_paper(name: str) -> Paper:
-    """Read the file of one of `paper_names()`."""
+    """The paper of this name, one of `paper_names()`, from its file in readings/."""
     path = choose({known: FOLDER / f"{known}.yaml" for known in paper_names()}, name, "PAPER")
     spec = yaml.safe_load(path.read_text("utf-8"))
     arms = {key: Arm(**fields) for key, fields in spec.pop("arms").items()}

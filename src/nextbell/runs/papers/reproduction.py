@@ -76,7 +76,8 @@ class Reproduction:
         published = pd.Series([paper.published(METHOD, i) for i in range(len(paper.markets))])
         fields = {"published": OverMarkets(published.min(), published.max(), published.mean())}
         for key in paper.readings:
-            ours, naive = (self.of(key)[column] for column in ("ours", "naive"))
+            ours = self.of(key)["ours"]
+            naive = self.of(key)["naive"]
             if ours.notna().all():
                 fields[key] = OverMarkets(ours.min(), ours.max(), ours.mean(), naive.mean())
             elif f"{{{key}." in paper.lead:
@@ -123,7 +124,8 @@ def gather(paper: Paper, sweeps: Sequence[Sweep], folder: Path, seeds: int) -> R
         folder: The reproduction's folder.
         seeds: How many were asked for. An arm is left out unless all of its seeds finished.
     """
-    rows, metrics = [], {}
+    rows = []
+    metrics = {}
     for sweep in sweeps:
         actual = paper.actual[sweep.market] if paper.actual else None
         for arm, runs in _finished_arms(sweep, folder, sweep.seeds(seeds)):
@@ -170,9 +172,12 @@ def _finished_arms(sweep: Sweep, folder: Path, seeds: int) -> Iterator[tuple[str
 def _over_seeds(
     runs: list[Result], measure: str, actual: object, baseline: str | None
 ) -> dict[str, Any]:
+    """One arm's figures in `Reproduction.cells`. `actual` and `baseline` are as for `Paper`."""
+
     def value(run: Result, scores: dict[str, float], forecasts: pd.DataFrame) -> float:
-        stated = {} if actual is None else run.target.metrics_against(forecasts, actual)
-        return (scores | stated)[measure]
+        if actual is not None:
+            scores = scores | run.target.metrics_against(forecasts, actual)
+        return scores[measure]
 
     ours = [value(run, run.scores.model, run.predictions) for run in runs]
     baselines = pd.DataFrame(
@@ -182,7 +187,8 @@ def _over_seeds(
         }
         for run in runs
     )
-    low, high = min(ours), max(ours)
+    low = min(ours)
+    high = max(ours)
     if runs[0].scores.n_test > 1 and measure in runs[0].scores.intervals:
         low, high = np.mean([run.scores.intervals[measure] for run in runs], axis=0)
     higher_is_better = runs[0].target.explain(measure).better == "higher"

@@ -29,12 +29,15 @@ from nextbell.runs.store import data_folders, markets, migrations, portable, tru
 from nextbell.runs.store.documents import FORMAT, from_fields, read_json, write_json
 from nextbell.runs.store.folder import reading, replacing
 from nextbell.runs.store.identity import Identity
+from nextbell.runs.store.migrations.format_1 import REPLACED_BUNDLE
 from nextbell.runs.store.migrations.stored import StoredBundle
 from nextbell.runs.store.state import State
 from nextbell.tuning.keys import PLAIN, entries, settings, space_of
 
-FOLDER, ABOUT, STATE, SIGNALS = "bundle", "bundle.json", "state.npz", "signals.parquet"
-REPLACED = ".bundle-replaced"  # Where format 1 left a bundle if it was killed in replacing it.
+FOLDER = "bundle"
+ABOUT = "bundle.json"
+STATE = "state.npz"
+SIGNALS = "signals.parquet"
 
 
 @dataclass(frozen=True)
@@ -85,9 +88,12 @@ class Bundle:
     def refitted(self, past: Universe) -> "Bundle":
         """Fitted as a fold that begins at the last bar of `past` would be."""
         rows = self.setup.split.train_rows(len(past) - 1)
+        tuner = clone(self.setup.tuner)
         with threadpool_limits(1, "blas"):
-            fitted = (tuner := clone(self.setup.tuner)).refit(self.fitted, past, rows)
-        tuned = tuner.searches[-1].best.values if tuner.searches else self.tuned
+            fitted = tuner.refit(self.fitted, past, rows)
+        tuned = self.tuned
+        if tuner.searches:
+            tuned = tuner.searches[-1].best.values
         return replace(self, setup=replace(self.setup, universe=past), fitted=fitted, tuned=tuned)
 
 
@@ -103,10 +109,17 @@ def trained(setup: Setup, result: Result) -> Bundle:
     if config["data_dir"]:
         data_folders.remember(Path(config["data_dir"]))
     bundle = Bundle(
-        config, replace(setup, universe=everything), fitted, tested, Identity.of(config)
+        config=config,
+        setup=replace(setup, universe=everything),
+        fitted=fitted,
+        tested=tested,
+        identity=Identity.of(config),
+        tuned=result.tuned,
+        signals=result.signals,
     )
-    bundle = replace(bundle, tuned=result.tuned, signals=result.signals)
-    return bundle if result.final else bundle.refitted(everything)
+    if result.final:
+        return bundle
+    return bundle.refitted(everything)
 
 
 def exists(run_dir: Path) -> bool:
@@ -123,10 +136,12 @@ def save(bundle: Bundle, run_dir: Path) -> None:
 
 def write(bundle: Bundle, staged: Path) -> None:
     """Write `bundle/` into an empty folder, such as the one that `replacing` yields."""
-    universe, folder = bundle.setup.universe, staged / FOLDER
+    universe = bundle.setup.universe
+    folder = staged / FOLDER
     folder.mkdir()
     outputs = _last_outputs(bundle.fitted, universe)
-    if state := _state(bundle.fitted, universe, outputs):
+    state = _state(bundle.fitted, universe, outputs)
+    if state:
         (folder / STATE).write_bytes(state)
     if bundle.signals is not None:
         bundle.signals.to_parquet(folder / SIGNALS, index=False)
@@ -167,7 +182,7 @@ def load(
     if trusted:
         find_own_code(Path.cwd())
     with reading(run_dir):
-        places = [run_dir / FOLDER, run_dir / REPLACED, run_dir]
+        places = [run_dir / FOLDER, run_dir / REPLACED_BUNDLE, run_dir]
         folder = next((place for place in places if (place / ABOUT).is_file()), None)
         if not folder:
             raise UserError(
@@ -198,6 +213,7 @@ def load(
 def _unfitted(
     folder: Path, trusted: Sequence[str], cache_dir: Path | None
 ) -> tuple[StoredBundle, Bundle]:
+    """The bundle's files in today's format, and the bundle with a forecaster yet to be restored."""
     try:
         files = [path for path in folder.iterdir() if path.suffix in (".parquet", ".npz", ".skops")]
         stored = StoredBundle(read_json(folder / ABOUT), {f.name: f.read_bytes() for f in files})
@@ -211,10 +227,19 @@ def _unfitted(
         here = portable.on_any_device(config) | {"cache_dir": cache_dir, "data_dir": None}
         setup = build_setup(here, markets.read(about, stored.files))
         forecaster = setup.tuner.configured(setup.forecaster, about["tuned"])
-        tested, notices = from_fields(Tested, about["tested"]), tuple(about.get("notices", ()))
-        signals = pd.read_parquet(BytesIO(table)) if (table := stored.files.get(SIGNALS)) else None
-        bundle = Bundle(config, setup, forecaster, tested, from_fields(Identity, about["identity"]))
-        return stored, replace(bundle, notices=notices, tuned=about["tuned"], signals=signals)
+        signals = None
+        if stored.files.get(SIGNALS):
+            signals = pd.read_parquet(BytesIO(stored.files[SIGNALS]))
+        return stored, Bundle(
+            config=config,
+            setup=setup,
+            fitted=forecaster,
+            tested=from_fields(Tested, about["tested"]),
+            identity=from_fields(Identity, about["identity"]),
+            notices=tuple(about.get("notices", ())),
+            tuned=about["tuned"],
+            signals=signals,
+        )
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -235,7 +260,9 @@ def _tuned_values(config: Config, tuned: dict[str, Any]) -> Iterator[tuple[Confi
 
 
 def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> Forecaster:
-    about, steps = stored.about, migrations.since(stored.about["format"])
+    """The stored forecaster. If other versions saved it, it must repeat its last forecast."""
+    about = stored.about
+    steps = migrations.since(about["format"])
     state = steps[0].read_state(stored) if steps else State.from_bytes(stored.files[STATE])
     for migration in steps:
         migration.state(state)
@@ -250,7 +277,8 @@ def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> For
 def _restored(forecaster: Forecaster, state: State) -> Forecaster:
     """The state gives only what was fitted. The forecaster's parameters are the configuration's."""
     fitted = forecaster.fresh()
-    inputs, learned = fitted.input_chain(), _learned(state.value())
+    inputs = fitted.input_chain()
+    learned = _learned(state.value())
     vars(inputs).update({key: learned.pop(key) for key in _learned(vars(inputs)) if key in learned})
     fitted.__dict__.update(learned, inputs_=inputs, seconds_=inputs.seconds)
     return fitted.using(forecaster.cache)
@@ -271,6 +299,7 @@ def _state(fitted: Forecaster, universe: Universe, outputs: np.ndarray) -> bytes
 
 
 def _learned(attributes: dict[str, Any]) -> dict[str, Any]:
+    """The fitted attributes, whose names end in an underscore as in scikit-learn."""
     return {key: value for key, value in attributes.items() if key[0] != "_" and key[-1] == "_"}
 
 

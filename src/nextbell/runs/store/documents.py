@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    """Replace `path`, whole or not at all."""
+    """Write `value` to `path`, whole or not at all. NaN becomes null, and other objects text."""
     text = json.dumps(finite(value), indent=indent, ensure_ascii=False, default=str)
     write_text(path, text + "\n")
 
@@ -36,7 +36,9 @@ def finite(value: Any) -> Any:
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def from_fields(kind: Callable[..., T], values: Mapping[str, Any]) -> T:
@@ -46,7 +48,9 @@ def from_fields(kind: Callable[..., T], values: Mapping[str, Any]) -> T:
     """
     known = {}
     for name, parameter in signature(kind).parameters.items():
-        if name in values:
-            listed = isinstance(values[name], list) and "tuple[" in str(parameter.annotation)
-            known[name] = tuple(values[name]) if listed else values[name]
+        if name not in values:
+            continue
+        known[name] = values[name]
+        if isinstance(values[name], list) and "tuple[" in str(parameter.annotation):
+            known[name] = tuple(values[name])  # JSON has only lists.
     return kind(**known)

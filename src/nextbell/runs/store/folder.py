@@ -23,19 +23,23 @@ from filelock import BaseFileLock, FileLock
 from nextbell.core.errors import UserError
 from nextbell.core.files import naming, put_in_place
 
-METRICS, RUN, PAGE = "metrics.json", "run.json", "report.html"
+METRICS = "metrics.json"
+RUN = "run.json"
+PAGE = "report.html"
 SWEEP = "multirun.yaml"
-STAGED, COMMITTED, LOCK = ".nextbell-staged", ".nextbell-committed", ".nextbell.lock"
+STAGED = ".nextbell-staged"  # The folder of new files, while they are written.
+COMMITTED = ".nextbell-committed"  # The same folder, once they are all there.
+LOCK = ".nextbell.lock"
 # Each file that nextbell put in the folder, with its digest.
 WRITTEN = ".nextbell-written.json"
 # What goes when the committed files come: each old file, and whether the user has edited it.
 LEAVING = ".nextbell-leaving.json"
 RUN_FILES = (
     "predictions.csv", "baselines.csv", "pending.csv", "paths.csv", "backtest.csv",
-    "diagnostics.json", RUN, METRICS, "report.html",
+    "diagnostics.json", RUN, METRICS, PAGE,
     ".hydra/config.yaml", ".hydra/hydra.yaml", ".hydra/overrides.yaml",
+    "positions.csv", "trades.csv", "regimes.csv", "source/command.txt",
 )  # fmt: skip
-NEWER_FILES = ("positions.csv", "trades.csv", "regimes.csv", "source/command.txt")
 BUNDLE_FILES = (
     "bundle.json",
     "bars.parquet",
@@ -54,7 +58,7 @@ LEADERBOARD_FILES = (
 FACTORS_FILES = (PAGE, "factors.csv")
 REPRODUCTION_FILES = (PAGE, "summary.csv", "steps.pdf", "steps.png")
 # What every run may write, and all that goes when another run takes its place.
-EVERY_RUN = (*RUN_FILES, *NEWER_FILES, "bundle/bundle.json")
+EVERY_RUN = (*RUN_FILES, "bundle/bundle.json")
 ANY_RUN = (*EVERY_RUN, *SEARCH_FILES, "losses.csv", "bundle/*", "source/*")
 # How nextbell knows its files where no list names them: a sweep's job keeps none until it ends,
 # and earlier releases listed only a run's. Each row has a file, a regular expression for its
@@ -92,9 +96,10 @@ def replacing(folder: Path, stale: str | Collection[str] = ANY_RUN) -> Iterator[
         UserError: If a new file would overwrite one that nextbell did not write.
 
     Example:
-        >>> with replacing(run_dir) as staged:
-        ...     records.write(result, staged)
-        ...     write_run_page(result, staged / "report.html")
+        >>> with replacing(Path("study"), stale="") as staged:
+        ...     _ = (staged / "notes.csv").write_text("whole, or not at all")
+        >>> Path("study/notes.csv").read_text()
+        'whole, or not at all'
     """
     folder.mkdir(parents=True, exist_ok=True)
     staged = folder / STAGED
@@ -117,11 +122,12 @@ def replacing(folder: Path, stale: str | Collection[str] = ANY_RUN) -> Iterator[
 
 
 @contextmanager
-def reading(run_dir: Path) -> Iterator[None]:
+def reading(folder: Path) -> Iterator[None]:
     """Keep writers out of a run's folder, once a replacement that was cut short is finished."""
-    shared = (run_dir / LOCK).exists() and os.access(run_dir / LOCK, os.W_OK)
-    with _lock(run_dir) if shared or (run_dir / COMMITTED).exists() else nullcontext():
-        _finish(run_dir)
+    shared = (folder / LOCK).exists() and os.access(folder / LOCK, os.W_OK)
+    needs_lock = shared or (folder / COMMITTED).exists()
+    with _lock(folder) if needs_lock else nullcontext():
+        _finish(folder)
         yield
 
 
@@ -140,22 +146,22 @@ def require_free(
         inputs: The files that the command reads. Text that names no file may be among them.
     """
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        problem = "cannot be written to" if nearest.is_dir() else "is not a folder"
-        raise UserError(f"{nearest} {problem}. {_advice('Choose', option)}")
+    advice = _advice("Choose", option)
+    if not nearest.is_dir():
+        raise UserError(f"{nearest} is not a folder. {advice}")
+    if not os.access(nearest, os.W_OK):
+        raise UserError(f"{nearest} cannot be written to. {advice}")
     with reading(folder):
         if PAGE in names and METRICS not in names and (folder / METRICS).exists():
             raise UserError(
-                f"{folder} is a run's folder, and this would replace that run's page. "
-                + _advice("Choose", option)
+                f"{folder} is a run's folder, and this would replace that run's page. {advice}"
             )
         present = _matching(folder, names)
         read = {os.path.realpath(os.path.expanduser(path)) for path in inputs}  # noqa: PTH111
         for name in present:
             if os.path.realpath(folder / name) in read:
                 raise UserError(
-                    f"This command reads {folder / name}, and would overwrite it. "
-                    + _advice("Choose", option)
+                    f"This command reads {folder / name}, and would overwrite it. {advice}"
                 )
         _require_own(folder, [*names, *present], _written(folder, present), option)
 
@@ -181,18 +187,18 @@ def _listed(folder: Path) -> dict[str, str | None] | None:
         return None
 
 
-def _lock(run_dir: Path) -> BaseFileLock:
+def _lock(folder: Path) -> BaseFileLock:
     # One object a path, so that a writer may read the run that it is replacing.
-    return FileLock(run_dir.resolve() / LOCK, is_singleton=True)
+    return FileLock(folder.resolve() / LOCK, is_singleton=True)
 
 
-def _commit(run_dir: Path, stale: Collection[str]) -> None:
-    staged = run_dir / STAGED
+def _commit(folder: Path, stale: Collection[str]) -> None:
+    staged = folder / STAGED
     new = {name: _digest(staged / name) for name in _files(staged)}
-    old = _written(run_dir, new)
-    _require_own(run_dir, new, old)
+    old = _written(folder, new)
+    _require_own(folder, new, old)
     leaving = {
-        name: _is_edited(run_dir, name, digest, new.get(name))
+        name: _is_edited(folder, name, digest, new.get(name))
         for name, digest in old.items()
         if name in new or any(fnmatch(name, pattern) for pattern in stale)
     }
@@ -202,7 +208,7 @@ def _commit(run_dir: Path, stale: Collection[str]) -> None:
     for name in _files(staged):
         with (staged / name).open("rb+") as file:
             os.fsync(file.fileno())
-    staged.rename(run_dir / COMMITTED)
+    staged.rename(folder / COMMITTED)
 
 
 def _is_edited(folder: Path, name: str, as_written: str | None, successor: str | None) -> bool:
@@ -212,62 +218,73 @@ def _is_edited(folder: Path, name: str, as_written: str | None, successor: str |
     return _digest(folder / name) not in (as_written, successor)
 
 
-def _finish(run_dir: Path) -> None:
+def _finish(folder: Path) -> None:
     """Move the committed files into place. Every step may be repeated.
 
     metrics.json goes first and comes last, so that a folder which has it is whole to any reader.
     """
-    committed = run_dir / COMMITTED
+    committed = folder / COMMITTED
     if committed.is_symlink() or not committed.is_dir():
         return
     if (committed / LEAVING).exists():
-        leaving = json.loads((committed / LEAVING).read_text(encoding="utf-8"))
-        for name in sorted(_inside(run_dir, leaving), key=lambda name: name != METRICS):
-            path = run_dir / name
-            with suppress(PermissionError):  # Excel has it open, and its successor will wait.
-                if leaving[name]:
-                    path.rename(path.with_name(_free_name(path)))
-                else:
-                    path.unlink()
-            if path.parent != run_dir:
-                with suppress(OSError):  # It still holds other files.
-                    path.parent.rmdir()
+        _clear_away(folder, json.loads((committed / LEAVING).read_text(encoding="utf-8")))
         (committed / LEAVING).unlink()
     for name in sorted(_files(committed), key=lambda name: name == METRICS):
-        if not _is_inside(run_dir, name):
-            raise UserError(f"{(run_dir / name).parent} is a link out of {run_dir}.")
-        (run_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        put_in_place(committed / name, run_dir / name)
+        if not _is_inside(folder, name):
+            raise UserError(f"{(folder / name).parent} is a link out of {folder}.")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        put_in_place(committed / name, folder / name)
     shutil.rmtree(committed)
 
 
-def _written(run_dir: Path, wanted: Iterable[str]) -> dict[str, str | None]:
+def _clear_away(folder: Path, is_edited: dict[str, bool]) -> None:
+    """Remove these old files, but keep each that the user has edited under another name."""
+    for name in sorted(_inside(folder, is_edited), key=lambda name: name != METRICS):
+        path = folder / name
+        with suppress(PermissionError):  # Excel has it open, and its successor will wait.
+            if is_edited[name]:
+                path.rename(path.with_name(_free_name(path)))
+            else:
+                path.unlink()
+        if path.parent != folder:
+            with suppress(OSError):  # It still holds other files.
+                path.parent.rmdir()
+
+
+def _written(folder: Path, wanted: Iterable[str]) -> dict[str, str | None]:
     """The files here that nextbell wrote, each with its digest where that was recorded.
 
     Unlisted orders under one of the `wanted` names have an empty digest, and so count as edited.
     """
-    listed: dict[str, str | None] = {}
-    unlisted = _matching(run_dir, [f"bundle/{name}" for name in BUNDLE_FILES])
-    try:
-        listed |= json.loads((run_dir / WRITTEN).read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
-        if _holds(run_dir / RUN, '"nextbell":'):  # Format 1, or a copy without its hidden files.
-            later = ["backtest.csv"] if _holds(run_dir / RUN, '"format": 1,') else []
-            unlisted += [name for name in RUN_FILES if name not in (PAGE, *later)]
-            if _holds(run_dir / RUN, '"leader":'):
-                unlisted += _matching(run_dir, [*NEWER_FILES, "source/**/*"])
-            if _holds(run_dir / RUN, r'"searches": \[\s*\{'):
-                unlisted += SEARCH_FILES
+    listed = _listed(folder)
+    unlisted = _matching(folder, [f"bundle/{name}" for name in BUNDLE_FILES])
+    if listed is None:
+        listed = {}
+        unlisted += _files_of_unlisted_run(folder)
     for pattern, mark, companions in UNLISTED:
-        for name in _matching(run_dir, [pattern]):
-            if name not in listed and _holds(run_dir / name, mark):
-                unlisted += [name, *_matching(run_dir, companions)]
+        for name in _matching(folder, [pattern]):
+            if name not in listed and _holds(folder / name, mark):
+                unlisted += [name, *_matching(folder, companions)]
     written = dict.fromkeys(unlisted) | listed
-    for name in _inside(run_dir, set(wanted) - set(written)):
-        with (run_dir / name).open("rb") as file:
+    for name in _inside(folder, set(wanted) - set(written)):
+        with (folder / name).open("rb") as file:
             if file.read(len(ORDERS_START)) == ORDERS_START:
                 written[name] = ""
-    return {name: written[name] for name in _inside(run_dir, written)}
+    return {name: written[name] for name in _inside(folder, written)}
+
+
+def _files_of_unlisted_run(folder: Path) -> list[str]:
+    """The records of a run whose folder has no list, as in a copy without its hidden files."""
+    if not _holds(folder / RUN, '"nextbell":'):
+        return []
+    from nextbell.runs.store import migrations  # It imports the targets, which few commands need.
+
+    stated = re.search(rb'"format": (\d+)', (folder / RUN).read_bytes())
+    lacking = migrations.files_added_since(int(stated[1]) if stated else 1)
+    patterns = [name for name in (*RUN_FILES, "source/**/*") if name not in (PAGE, *lacking)]
+    if _holds(folder / RUN, r'"searches": \[\s*\{'):
+        patterns += SEARCH_FILES
+    return _matching(folder, patterns)
 
 
 def _require_own(
@@ -279,16 +296,22 @@ def _require_own(
         raise UserError(f"{folder} is a sweep's folder, not a run's. {_advice('Choose', option)}")
     for name in names:
         path = folder / name
-        blocked = path.parent.is_file() or not _is_inside(folder, name)
-        if blocked or (os.path.lexists(path) and name not in written):
-            raise UserError(
-                f"{path.parent if blocked else path} was not written by nextbell, and would be "
-                f"overwritten. {_advice('Move it away, or choose', option)}"
-            )
+        if path.parent.is_file() or not _is_inside(folder, name):
+            in_the_way = path.parent
+        elif os.path.lexists(path) and name not in written:
+            in_the_way = path
+        else:
+            continue
+        raise UserError(
+            f"{in_the_way} was not written by nextbell, and would be overwritten. "
+            + _advice("Move it away, or choose", option)
+        )
 
 
 def _advice(verb: str, option: str) -> str:
-    return f"{verb} another folder with {option}." if option else f"{verb} another folder."
+    if option:
+        return f"{verb} another folder with {option}."
+    return f"{verb} another folder."
 
 
 def _matching(folder: Path, patterns: Iterable[str]) -> list[str]:
@@ -302,13 +325,13 @@ def _free_name(path: Path) -> str:
     return next(name for name in names if not path.with_name(name).exists())
 
 
-def _inside(run_dir: Path, names: Iterable[str]) -> list[str]:
+def _inside(folder: Path, names: Iterable[str]) -> list[str]:
     """Those of `names` that are files in the folder. A list from elsewhere may name any path."""
-    return [name for name in names if (run_dir / name).is_file() and _is_inside(run_dir, name)]
+    return [name for name in names if (folder / name).is_file() and _is_inside(folder, name)]
 
 
-def _is_inside(run_dir: Path, name: str) -> bool:
-    return (run_dir / name).parent.resolve().is_relative_to(run_dir.resolve())
+def _is_inside(folder: Path, name: str) -> bool:
+    return (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 
 def _files(folder: Path) -> list[str]:

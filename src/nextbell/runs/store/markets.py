@@ -15,7 +15,9 @@ from nextbell.data.market import Market
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
 
-BARS, MEMBERS, QUOTES = "bars.parquet", "members.parquet", "quotes.parquet"
+BARS = "bars.parquet"
+MEMBERS = "members.parquet"
+QUOTES = "quotes.parquet"
 DESCRIBES = "__describes__"
 
 

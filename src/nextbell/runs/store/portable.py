@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from nextbell.core.class_names import TARGET, nodes
-from nextbell.core.storable import DataFile, OwnFile
+from nextbell.core.storable import DataFile, OwnFile, Reach
 from nextbell.data.datasets.base import default_data_dir
 from nextbell.experiment.config.compose import Config, conf_dir
 from nextbell.experiment.config.datasets import data_dir
@@ -20,10 +20,7 @@ def anchored(config: Config) -> Config:
     folder = data_dir(config)
     config["data_dir"] = None if folder == default_data_dir() else str(folder.absolute())
     for node in nodes(config):
-        name = str(node.get(TARGET, ""))
-        # A plug-in is not asked, and the usual names stand for its declaration.
-        usual = (OwnFile("path"), OwnFile("attributes"), DataFile("file"))
-        for reach in reaches_of(name) if name.startswith("nextbell.") else usual:
+        for reach in _declared_files(str(node.get(TARGET, ""))):
             match reach, node.get(reach.parameter):
                 # A benchmark may be a word or a ticker instead.
                 case OwnFile(parameter), str(path) if parameter != "benchmark" or _is_file(path):
@@ -33,10 +30,6 @@ def anchored(config: Config) -> Config:
                 case DataFile(parameter), str(path) if path.startswith(("./", "../")):
                     node[parameter] = str(Path(path).absolute())
     return config
-
-
-def _is_file(path: str) -> bool:
-    return Path(path).expanduser().is_file()
 
 
 def completed(config: Config) -> Config:
@@ -60,3 +53,14 @@ def on_any_device(tree: Any) -> Any:
         if str(node.get("device")).startswith(("cuda", "mps")) and node.get(TARGET) not in BOOSTERS:
             node["device"] = "auto"
     return tree
+
+
+def _declared_files(class_name: str) -> tuple[Reach, ...]:
+    """A plug-in is not asked, and the usual names stand for its declaration."""
+    if class_name.startswith("nextbell."):
+        return reaches_of(class_name)
+    return OwnFile("path"), OwnFile("attributes"), DataFile("file")
+
+
+def _is_file(path: str) -> bool:
+    return Path(path).expanduser().is_file()

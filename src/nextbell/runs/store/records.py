@@ -26,9 +26,13 @@ __all__ = [
     "read_json", "save", "write", "write_json",
 ]  # fmt: skip
 
-STATUS, FIGURES, PENDING = "status.json", "diagnostics.json", "pending.csv"
-BACKTEST, LOSSES, REGIMES = "backtest.csv", "losses.csv", "regimes.csv"
-LEDGER = ("positions", "trades")
+STATUS = "status.json"
+FIGURES = "diagnostics.json"
+PENDING = "pending.csv"
+BACKTEST = "backtest.csv"
+LOSSES = "losses.csv"
+REGIMES = "regimes.csv"
+LEDGER = {"positions": "positions.csv", "trades": "trades.csv"}  # By their field of `Result`.
 
 
 @dataclass(frozen=True)
@@ -62,56 +66,27 @@ def write(result: Result, folder: Path) -> None:
         raise UserError(f"A baseline cannot be named {MODEL}. Rename it.")
     forecasts = {MODEL: result.predictions, **result.baselines}
     target = targets.describe(result)
-    if losses := targets.own_losses(result.target, target, forecasts):
-        tables.write_csv(folder / LOSSES, tables.stacked(losses), result.lookahead)
+    losses = targets.own_losses(result.target, target, forecasts)
     forecasts = {
         source: table.loc[:, ~table.columns.str.startswith(targets.RECORDED)]
         for source, table in forecasts.items()
     }
     tables.write_forecasts(folder, forecasts, result.lookahead)
-    tables.write_csv(folder / PENDING, result.pending, result.lookahead)
-    if result.backtest is not None:
-        returns = result.backtest.rename_axis("date").reset_index()
-        tables.write_csv(folder / BACKTEST, returns, result.lookahead)
-    for name in LEDGER:
-        if (table := getattr(result, name)) is not None:
-            tables.write_csv(folder / f"{name}.csv", table, result.lookahead)
-    if result.regimes is not None:
-        tables.write_csv(
-            folder / REGIMES, result.regimes.astype(int).reset_index(), result.lookahead
-        )
+    for name, table in _other_tables(result, losses).items():
+        tables.write_csv(folder / name, table, result.lookahead)
     if result.searches:
         searches.write(folder, result.searches)
 
-    first: dict[str, Any] = {"lookahead": result.lookahead, "format": FORMAT}
+    # Each JSON file opens with what must be read first.
+    opening: dict[str, Any] = {"lookahead": result.lookahead, "format": FORMAT}
     figures = {
         "outcomes": [tables.plain(figure) for figure in result.outcomes],
         "stages": [tables.plain(figure) for figure in result.stages],
     }
-    write_json(folder / FIGURES, first | figures, indent=None)
-    first["warnings"] = result.warnings
-    text = {name for table in forecasts.values() for name in tables.text_columns(table)}
-    about = {
-        "nextbell": __version__,
-        "libraries": library_versions(),
-        "dataset": result.dataset,
-        "target": target,
-        "backtest": result.backtest is not None,
-        "leader": asdict(result.leader),
-        "validation_loss": result.validation_loss,
-        "parameters": result.parameters,
-        "checked": result.checked,
-        "random": result.random,
-        "findings": result.findings,
-        "codes": _codes([*result.warnings, *result.findings]),
-        "idle": result.idle,
-        "columns": {source: list(table.columns) for source, table in forecasts.items()},
-        "text_columns": sorted(text),
-        "origin": asdict(result.origin),
-        "searches": [search.plain() for search in result.searches],
-    }
-    write_json(folder / RUN, first | about)
-    write_json(folder / METRICS, first | asdict(result.scores) | {"seconds": result.seconds})
+    write_json(folder / FIGURES, opening | figures, indent=None)
+    opening["warnings"] = result.warnings
+    write_json(folder / RUN, opening | _about(result, target, forecasts))
+    write_json(folder / METRICS, opening | asdict(result.scores) | {"seconds": result.seconds})
 
 
 def load(folder: Path, with_ledger: bool = False) -> Result:
@@ -122,14 +97,10 @@ def load(folder: Path, with_ledger: bool = False) -> Result:
     try:
         with reading(folder):
             stored = _read(folder)
-            later = (
-                _later_tables(folder, LEDGER if with_ledger else ())
-                if "leader" in stored.about
-                else {}
-            )
+            optional = _optional_tables(folder, stored.about["format"], with_ledger)
         for migration in migrations.since(stored.about["format"]):
             migration.run(stored)
-        return replace(_result(stored), **later)
+        return replace(_result(stored), **optional)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, ImportError) as error:
@@ -139,7 +110,7 @@ def load(folder: Path, with_ledger: bool = False) -> Result:
 
 
 def finished(folder: Path) -> Result | None:
-    """The result in `folder`, if it is whole."""
+    """The result in `folder`, as `load` gives it; None if the run is missing or damaged."""
     try:
         return load(folder)
     except UserError:
@@ -168,6 +139,47 @@ def find(folders: list[Path]) -> tuple[list[Result], list[Unfinished]]:
     return list(distinct.values()), unfinished
 
 
+def _other_tables(result: Result, losses: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The run's tables besides its scored forecasts, by their files' names."""
+    by_file = {PENDING: result.pending}
+    if losses:
+        by_file[LOSSES] = tables.stacked(losses)
+    if result.backtest is not None:
+        by_file[BACKTEST] = result.backtest.rename_axis("date").reset_index()
+    for field, name in LEDGER.items():
+        if getattr(result, field) is not None:
+            by_file[name] = getattr(result, field)
+    if result.regimes is not None:
+        by_file[REGIMES] = result.regimes.astype(int).reset_index()
+    return by_file
+
+
+def _about(
+    result: Result, target: dict[str, Any], forecasts: dict[str, pd.DataFrame]
+) -> dict[str, Any]:
+    """The content of run.json. A key that is a field of `Result` is read back into that field."""
+    text_columns = {name for table in forecasts.values() for name in tables.text_columns(table)}
+    return {
+        "nextbell": __version__,
+        "libraries": library_versions(),
+        "dataset": result.dataset,
+        "target": target,
+        "backtest": result.backtest is not None,
+        "leader": asdict(result.leader),
+        "validation_loss": result.validation_loss,
+        "parameters": result.parameters,
+        "checked": result.checked,
+        "random": result.random,
+        "findings": result.findings,
+        "codes": _codes([*result.warnings, *result.findings]),
+        "idle": result.idle,
+        "columns": {source: list(table.columns) for source, table in forecasts.items()},
+        "text_columns": sorted(text_columns),
+        "origin": asdict(result.origin),
+        "searches": [search.plain() for search in result.searches],
+    }
+
+
 def _holds_run(folder: Path) -> bool:
     """Files that are still to be moved into place may be a run's, or only a report's."""
     with reading(folder):
@@ -175,33 +187,42 @@ def _holds_run(folder: Path) -> bool:
 
 
 def _read(folder: Path) -> StoredRun:
-    metrics, about = read_json(folder / METRICS), read_json(folder / RUN)
+    metrics = read_json(folder / METRICS)
+    about = read_json(folder / RUN)
     text = about.get("text_columns", ())
     forecasts = tables.read_forecasts(folder, text)
     for source, columns in about.get("columns", {}).items():
         forecasts[source] = forecasts[source][columns]
     pending = tables.read_csv(folder / PENDING, text)
-    backtest, losses = None, {}
+    backtest = None
     if about.get("backtest"):
         backtest = tables.read_csv(folder / BACKTEST).set_index("date").astype(float)
+    losses = {}
     if about["target"].get("own", {}).get("own_losses"):
         losses = tables.unstacked(tables.read_csv(folder / LOSSES))
     figures = read_json(folder / FIGURES)
     return StoredRun(about, metrics, figures, forecasts, pending, backtest, losses)
 
 
-def _later_tables(folder: Path, ledger: Sequence[str]) -> dict[str, Any]:
-    """Those that the runs of release 0.2.0 and earlier lack."""
-    paths = {name: folder / f"{name}.csv" for name in (*ledger, "regimes")}
-    text = "strategy", "ticker", "session"
-    found = {name: tables.read_csv(path, text) for name, path in paths.items() if path.exists()}
+def _optional_tables(folder: Path, stored_format: int, with_ledger: bool) -> dict[str, Any]:
+    """The tables that only some runs have, by their field of `Result`."""
+    wanted = {"regimes": REGIMES}
+    if with_ledger:
+        wanted |= LEDGER
+    not_ours = migrations.files_added_since(stored_format)
+    found = {
+        field: tables.read_csv(folder / name, text=("strategy", "ticker", "session"))
+        for field, name in wanted.items()
+        if name not in not_ours and (folder / name).exists()
+    }
     if "regimes" in found:
         found["regimes"] = found["regimes"].set_index("date").astype(bool)
     return found
 
 
 def _result(stored: StoredRun) -> Result:
-    about, metrics = stored.about, stored.metrics
+    about = stored.about
+    metrics = stored.metrics
     scores: dict[str, Any] = metrics | {
         "model": _numbers(metrics["model"]),
         "baselines": {name: _numbers(values) for name, values in metrics["baselines"].items()},

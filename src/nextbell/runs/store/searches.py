@@ -26,7 +26,7 @@ def write(folder: Path, searches: Sequence[Trials]) -> None:
 
 
 def write_trials(folder: Path, searches: Sequence[Trials]) -> None:
-    """Write the trials so far."""
+    """Write trials.csv into `folder`, with a row for each trial so far."""
     tables.write_csv(folder / TRIALS, table_of(searches))
 
 

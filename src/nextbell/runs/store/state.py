@@ -45,7 +45,8 @@ class State:
     @classmethod
     def of(cls, value: Any) -> Self:
         """The stored form of `value`, with classes named by their import paths."""
-        state, others = cls(), list[Any]()
+        state = cls()
+        others: list[Any] = []
         state.tree = state._encoded(value, others)
         if others:
             from skops.io import dumps
@@ -92,11 +93,14 @@ class State:
         kind = type(value)
         if value is None or kind in (bool, int, float, str):
             return value
-        if kind in (list, tuple):
-            items = [self._encoded(item, others) for item in value]
-            return items if kind is list else {KIND: "tuple", "items": items}
-        if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
-            return self.add_array(np.asarray(value), "array" if kind is np.ndarray else "scalar")
+        if kind is list:
+            return [self._encoded(item, others) for item in value]
+        if kind is tuple:
+            return {KIND: "tuple", "items": [self._encoded(item, others) for item in value]}
+        if kind is np.ndarray and not value.dtype.hasobject:
+            return self.add_array(value)
+        if isinstance(value, np.generic) and not value.dtype.hasobject:
+            return self.add_array(np.asarray(value), "scalar")
         head, members = _head_and_members(value)
         if type(members) is dict and all(is_plain_key(key) for key in members):
             return head | {key: self._encoded(item, others) for key, item in members.items()}

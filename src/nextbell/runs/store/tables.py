@@ -12,19 +12,19 @@ from pyarrow import csv
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.files import atomic, current
+from nextbell.core.text import escape_cell, unescape_cell
 from nextbell.runs.store.documents import from_fields
 
 MODEL = "model"  # The `source` of the model's own lines.
-SOURCE, LOOKAHEAD = "source", "lookahead"
+SOURCE = "source"
+LOOKAHEAD = "lookahead"
 PATH_COLUMN = re.compile(r"(path|true)_\d+")
 DATE_COLUMN = re.compile(r"(.*_)?date")
-# A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
-FORMULA, ESCAPE = r"^(?=[\s=+@'-])", "^'"
 
 
 def write_csv(path: Path, table: pd.DataFrame, lookahead: Sequence[str] = ()) -> None:
     """Write `table` without its index. A first column names the look-ahead switches, if any."""
-    table = table.rename(columns=lambda name: re.sub(FORMULA, "'", name))
+    table = table.rename(columns=escape_cell)
     if lookahead:
         table.insert(0, LOOKAHEAD, "+".join(lookahead))
     columns = [_cells(column) for _, column in table.items()]
@@ -44,21 +44,21 @@ def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
     text = {SOURCE, *text}
     table = pd.read_csv(
         current(path),
-        dtype={re.sub(FORMULA, "'", name): str for name in text},
+        dtype={escape_cell(name): str for name in text},
         keep_default_na=False,
         na_values=[""],
     )
-    table = table.rename(columns=lambda name: re.sub(ESCAPE, "", name))
+    table = table.rename(columns=unescape_cell)
     for name in table.columns:
         if name in text:
-            table[name] = _replaced(table[name], ESCAPE, "")
+            table[name] = _unescaped(table[name])
         elif DATE_COLUMN.fullmatch(name):
             table[name] = pd.to_datetime(table[name], format="ISO8601").dt.as_unit("ns")
     return table.drop(columns=LOOKAHEAD, errors="ignore")
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:
-    """The names of the columns that hold text."""
+    """The names of the columns that hold text, which `read_csv` must be given."""
     kinds = {name: pd.api.types.infer_dtype(column) for name, column in table.items()}
     return [str(name) for name, kind in kinds.items() if kind in ("string", "categorical")]
 
@@ -83,7 +83,7 @@ def write_forecasts(
 
 
 def read_forecasts(folder: Path, text: Collection[str]) -> dict[str, pd.DataFrame]:
-    """The reverse of `write_forecasts`."""
+    """The reverse of `write_forecasts`: each source's table. `text` is as for `read_csv`."""
     forecasts = {MODEL: read_csv(folder / "predictions.csv", text)}
     forecasts |= unstacked(read_csv(folder / "baselines.csv", text))
     if (folder / "paths.csv").exists():
@@ -94,42 +94,13 @@ def read_forecasts(folder: Path, text: Collection[str]) -> dict[str, pd.DataFram
     return forecasts
 
 
-def _cells(column: pd.Series) -> pa.Array:
-    """Numbers as they are. All else as pandas would write it, each distinct value spelt once."""
-    values = column.to_numpy() if column.dtype.kind in "fiu" else None
-    # Arrow writes 1.0 as 1, and a column of those would come back as integers.
-    if values is not None and (values.dtype.kind != "f" or (values != values.round()).any()):
-        return pa.array(values, from_pandas=True)
-    codes, distinct = pd.factorize(column)
-    words = [
-        re.sub(FORMULA, "'", word) if isinstance(value, str) else word
-        for value, word in zip(distinct, distinct.astype(str), strict=True)
-    ]
-    return pa.DictionaryArray.from_arrays(codes, pa.array(words, pa.string()), mask=codes < 0)
-
-
-def _replaced(column: pd.Series, pattern: str, new: str) -> pd.Series:
-    distinct = column.dropna().unique()
-    return column.map({cell: re.sub(pattern, new, str(cell)) for cell in distinct})
-
-
-def _keys(table: pd.DataFrame) -> list[str]:
-    return [name for name in ("date", "ticker") if name in table]
-
-
-def _steps(table: pd.DataFrame) -> pd.DataFrame:
-    wide = table[[*_keys(table), *filter(PATH_COLUMN.fullmatch, table.columns)]]
-    steps = pd.wide_to_long(wide, ["path", "true"], _keys(table), "step", "_")
-    return steps.sort_index().reset_index()
-
-
 def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """One table of them all, whose first column names each row's source."""
     return pd.concat(tables, names=[SOURCE]).reset_index(SOURCE)
 
 
 def unstacked(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The reverse of `stacked`."""
+    """The reverse of `stacked`: each source's rows, as a table of their own."""
     return {
         str(source): part.drop(columns=SOURCE).reset_index(drop=True)
         for source, part in table.groupby(SOURCE, sort=False)
@@ -137,11 +108,12 @@ def unstacked(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def plain(diagnostic: Diagnostic) -> dict[str, Any]:
-    """A diagnostic's fields, with its table as lists."""
+    """A diagnostic's fields as values that JSON can hold, with its table as lists."""
     table = diagnostic.table
     dated = isinstance(table.index, pd.DatetimeIndex)
-    cells = table.set_axis(table.index.astype(str) if dated else table.index).to_dict("tight")
-    return vars(diagnostic) | {"table": cells, "dated": dated}
+    if dated:
+        table = table.set_axis(table.index.astype(str))
+    return vars(diagnostic) | {"table": table.to_dict("tight"), "dated": dated}
 
 
 def restored(stored: dict[str, Any]) -> Diagnostic:
@@ -152,3 +124,33 @@ def restored(stored: dict[str, Any]) -> Diagnostic:
     if stored["dated"]:
         table.index = pd.to_datetime(table.index, format="ISO8601")
     return from_fields(Diagnostic, stored | {"table": table})
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    """Numbers as they are. All else as pandas would write it, each distinct value spelt once."""
+    if column.dtype.kind in "fiu":
+        values = column.to_numpy()
+        # Arrow writes 1.0 as 1, and a column of those would come back as integers.
+        if values.dtype.kind != "f" or (values != values.round()).any():
+            return pa.array(values, from_pandas=True)
+    codes, distinct = pd.factorize(column)
+    words = [
+        escape_cell(word) if isinstance(value, str) else word
+        for value, word in zip(distinct, distinct.astype(str), strict=True)
+    ]
+    return pa.DictionaryArray.from_arrays(codes, pa.array(words, pa.string()), mask=codes < 0)
+
+
+def _unescaped(column: pd.Series) -> pd.Series:
+    distinct = column.dropna().unique()
+    return column.map({cell: unescape_cell(str(cell)) for cell in distinct})
+
+
+def _keys(table: pd.DataFrame) -> list[str]:
+    return [name for name in ("date", "ticker") if name in table]
+
+
+def _steps(table: pd.DataFrame) -> pd.DataFrame:
+    wide = table[[*_keys(table), *filter(PATH_COLUMN.fullmatch, table.columns)]]
+    steps = pd.wide_to_long(wide, ["path", "true"], _keys(table), "step", "_")
+    return steps.sort_index().reset_index()

@@ -28,7 +28,9 @@ from nextbell.targets.tables import DAY, Columns, columns_of
 BUILT_IN = "nextbell.targets."
 # A stand-in reads what it cannot compute from columns of the forecasts, whose names start so.
 RECORDED = "recorded "
-LOSS, METRIC, ROWS = f"{RECORDED}loss ", f"{RECORDED}metric ", f"{RECORDED}rows"
+LOSS = f"{RECORDED}loss "
+METRIC = f"{RECORDED}metric "
+ROWS = f"{RECORDED}rows"
 ATTRIBUTES = ("headline", "higher_is_better", "unit", "horizon", "delay", "title", "question")
 
 
@@ -51,16 +53,20 @@ class StandIn(Target):
         return super().daily_losses(table)
 
     def metrics(self, table: Columns) -> dict[str, float]:
-        names, own = self.record["metrics"], self.record["own_metrics"]
+        names = self.record["metrics"]
+        own = self.record["own_metrics"]
         whole = ROWS in table and table[ROWS][0] == len(table[ROWS])
         if self.headline in own and not whole:
             raise UserError(
                 f"The {self.headline} of {self.record['class']} on a part of a run's dates needs "
                 "its code. Import that class in Python, and use nextbell.compare."
             )
-        inherited = super().metrics(table) if len(own) < len(names) else {}
-        recorded = {name: float(table[METRIC + name][0]) if whole else np.nan for name in own}
-        return {name: (inherited | recorded)[name] for name in names}
+        values = {}
+        if len(own) < len(names):
+            values.update(super().metrics(table))
+        for name in own:
+            values[name] = float(table[METRIC + name][0]) if whole else np.nan
+        return {name: values[name] for name in names}
 
     def explain(self, metric: str) -> Metric:
         recorded = self.record["metrics"].get(metric)
@@ -76,7 +82,7 @@ class StandIn(Target):
 
 
 def describe(result: Result) -> dict[str, Any]:
-    """The target's entry in run.json."""
+    """The target's entry in run.json: its built-in `class`, its `params`, and a user's `own`."""
     target = result.target
     base: Any = next(kind for kind in type(target).__mro__ if kind.__module__.startswith(BUILT_IN))
     params = {name: vars(target)[name] for name in base._get_param_names() if name in vars(target)}
@@ -104,11 +110,9 @@ def describe(result: Result) -> dict[str, Any]:
     tables = [columns_of(table) for table in (result.predictions, *result.baselines.values())]
     inherited = _agreeing(lambda table: base.metrics(stand_in, table), target.metrics, tables)
     record["own_metrics"] = [name for name in result.scores.model if name not in inherited]
-    same, names = (
-        _agreeing(stand_in.daily_losses, target.daily_losses, tables),
-        [*target.daily_losses(tables[0])],
-    )
-    record["own_losses"] = same != names or [*stand_in.daily_losses(tables[0])] != names
+    losses = list(target.daily_losses(tables[0]))
+    agreeing = _agreeing(stand_in.daily_losses, target.daily_losses, tables)
+    record["own_losses"] = agreeing != losses or list(stand_in.daily_losses(tables[0])) != losses
     return described
 
 
@@ -141,15 +145,20 @@ def restored(
         losses: What `own_losses` gave.
         metrics: Each source's metrics.
     """
-    if not (record := described.get("own")):
+    record = described.get("own")
+    if not record:
         return _built_in(described)(**described["params"]), forecasts
-    if loaded := _already_loaded(record):
+    loaded = _already_loaded(record)
+    if loaded:
         return loaded, forecasts
     completed = {}
     for source, table in forecasts.items():
         columns = {METRIC + name: metrics[source].get(name) for name in record["own_metrics"]}
-        table = table.assign(**columns, **{ROWS: len(table)}) if columns else table
-        completed[source] = table.join(losses[source].add_prefix(LOSS)) if losses else table
+        if columns:
+            table = table.assign(**columns, **{ROWS: len(table)})
+        if losses:
+            table = table.join(losses[source].add_prefix(LOSS))
+        completed[source] = table
     return _stand_in(described), completed
 
 
@@ -163,15 +172,19 @@ def _built_in(described: dict[str, Any]) -> type[Target]:
 
 def _already_loaded(record: dict[str, Any]) -> Target | None:
     module, _, name = record["class"].rpartition(".")
-    kind = vars(sys.modules[module]).get(name) if module in sys.modules else None
-    if not isinstance(kind, type) or not issubclass(kind, Target) or record["params"] is None:
+    if module not in sys.modules or record["params"] is None:
         return None
-    takes_them = set(record["params"]) <= set(kind._get_param_names())
-    return kind(**record["params"]) if takes_them else None
+    kind = vars(sys.modules[module]).get(name)
+    if not isinstance(kind, type) or not issubclass(kind, Target):
+        return None
+    if not set(record["params"]) <= set(kind._get_param_names()):
+        return None
+    return kind(**record["params"])
 
 
 def _stand_in(described: dict[str, Any]) -> Target:
-    record, base = described["own"], _built_in(described)
+    record = described["own"]
+    base = _built_in(described)
     attributes = {name: record["attributes"][name] for name in ATTRIBUTES}
     attributes |= {"record": record, "classes": tuple(record["classes"]), "__module__": __name__}
     kind = type(record["class"].rpartition(".")[2], (StandIn, base), attributes)

@@ -89,11 +89,7 @@ def check_tuned(config: Any, settings: Iterable[tuple[str, Any]], trusted: Seque
     changed = []
     for path, value in settings:
         *outer, parameter = path.split(".")
-        owner: dict[str, Any] = {}
-        node = config
-        for key in outer:
-            node = node.get(key) if isinstance(node, dict) else None
-            owner = node if isinstance(node, dict) and TARGET in node else owner
+        owner = _innermost_object(config, outer)
         # A wrapped estimator's parameter may be named on its wrapper, as in `model.C`.
         if parameter not in owner and isinstance(owner.get("estimator"), dict):
             owner = owner["estimator"]
@@ -123,12 +119,28 @@ def check_state(state: State, trusted: Sequence[str]) -> None:
 def reaches_of(name: str) -> tuple[Reach, ...]:
     """What the class with this import path declares, if it is one of nextbell's."""
     kind = _allowed(name)
-    return kind.reaches if kind and issubclass(kind, Storable) else ()
+    if kind and issubclass(kind, Storable):
+        return kind.reaches
+    return ()
+
+
+def _innermost_object(config: Any, keys: Sequence[str]) -> dict[str, Any]:
+    """The last node with a `_target_` on the way along `keys`; empty if there is none."""
+    innermost: dict[str, Any] = {}
+    node = config
+    for key in keys:
+        node = node.get(key)
+        if not isinstance(node, dict):
+            break
+        if TARGET in node:
+            innermost = node
+    return innermost
 
 
 def _requests(tree: Iterable[dict[str, Any]], trusted: Sequence[str]) -> Iterator[Request]:
     for node in tree:
-        if TARGET not in node or _within(name := str(node[TARGET]), trusted):
+        name = str(node.get(TARGET))
+        if TARGET not in node or _within(name, trusted):
             continue
         module = name.rpartition(".")[0]
         if name not in BOOSTERS and not _allowed(name):
@@ -152,7 +164,8 @@ def _free_settings(booster: str, node: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _beyond_shipped(reach: Reach, node: Mapping[str, Any]) -> Iterator[Request]:
-    if not (value := node.get(reach.parameter)):
+    value = node.get(reach.parameter)
+    if not value:
         return
     match reach:
         case Pretrained(parameter, known) if value not in known:
@@ -187,8 +200,10 @@ def _allowed(name: str) -> type | None:
         return None
     if not isinstance(kind, type) or not _within(kind.__module__, packages):
         return None
-    network = "torch.nn.modules.module.Module" in map(class_path, kind.__mro__)
-    return kind if network or issubclass(kind, BaseEstimator | Storable) else None
+    is_network = "torch.nn.modules.module.Module" in map(class_path, kind.__mro__)
+    if is_network or issubclass(kind, BaseEstimator | Storable):
+        return kind
+    return None
 
 
 def _require_classes(names: set[str], trusted: Sequence[str]) -> None:
@@ -197,7 +212,8 @@ def _require_classes(names: set[str], trusted: Sequence[str]) -> None:
 
 
 def _require(requests: Iterable[Request], trusted: Sequence[str]) -> None:
-    if refused := {what: word for what, word in requests if word not in trusted}:
+    refused = {what: word for what, word in requests if word not in trusted}
+    if refused:
         flags = " ".join(dict.fromkeys(f"--trust {shlex.quote(w)}" for w in refused.values()))
         raise Untrusted(
             f"The bundle asks to {' and '.join(refused)}, which nextbell does not do by default. "

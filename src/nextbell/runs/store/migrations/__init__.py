@@ -12,7 +12,7 @@ from nextbell.runs.store.migrations import format_1, format_2, format_3
 from nextbell.runs.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.runs.store.state import State
 
-__all__ = ["MIGRATIONS", "Migration", "StoredBundle", "StoredRun", "since"]
+__all__ = ["MIGRATIONS", "Migration", "StoredBundle", "StoredRun", "files_added_since", "since"]
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,34 @@ class Migration:
         state: For its fitted state, whose classes are named by their keys. If this step fails, the
             bundle is refitted.
         read_state: Reads the fitted state from the files of a bundle of this format.
+        added_files: Patterns for the files that a run has had only since the next format. In an
+            older folder, a file of such a name is the user's.
     """
 
     run: Callable[[StoredRun], None]
     bundle: Callable[[StoredBundle], None]
     state: Callable[[State], None]
     read_state: Callable[[StoredBundle], State]
+    added_files: tuple[str, ...] = ()
 
 
 MIGRATIONS = {
-    1: Migration(format_1.run, format_1.bundle, format_1.state, format_1.read_state),
-    2: Migration(format_2.run, format_2.bundle, format_2.state, format_2.read_state),
+    1: Migration(
+        format_1.run, format_1.bundle, format_1.state, format_1.read_state, format_1.ADDED_FILES
+    ),
+    2: Migration(
+        format_2.run, format_2.bundle, format_2.state, format_2.read_state, format_2.ADDED_FILES
+    ),
     3: Migration(format_3.run, format_3.bundle, format_3.state, format_2.read_state),
 }
 
 
 def since(stored_format: int) -> list[Migration]:
-    """The migrations that a format needs, in order."""
+    """The migrations that bring this format up to today's, in order; none for today's."""
     return [MIGRATIONS[number] for number in range(stored_format, FORMAT)]
+
+
+def files_added_since(stored_format: int) -> list[str]:
+    """Patterns for the files of today's runs that no run of this format has."""
+    later = [step for number, step in MIGRATIONS.items() if number >= stored_format]
+    return [pattern for step in later for pattern in step.added_files]

@@ -16,6 +16,8 @@ from nextbell.runs.store.tables import MODEL
 from nextbell.targets.direction import Direction
 from nextbell.targets.tables import columns_of
 
+ADDED_FILES = ("backtest.csv",)
+REPLACED_BUNDLE = ".bundle-replaced"  # Where a bundle lay if its replacement was killed midway.
 AREAS = ("roc_auc", "pr_auc")
 OLD_BACKTEST = (
     "From nextbell 0.1.0, which held each position for one bar, and could fill at an open that was "
@@ -33,9 +35,9 @@ REVISED = {
 
 
 def run(stored: StoredRun) -> None:
-    """Name the target by its key, rank class forecasts within their folds, and add warnings."""
-    about, target = stored.about, stored.about["target"]
-    target["class"] = key_of(target["class"])
+    """Name the target by its key, add digests and warnings, and rank forecasts within folds."""
+    about = stored.about
+    about["target"]["class"] = key_of(about["target"]["class"])
     # Format 1 had no digests. A run's outcomes stand for its data.
     about["origin"] |= {"data": _digest_of_outcomes(stored.forecasts[MODEL]), "code": "unknown"}
     if about["origin"]["choices"].get("budget") == "smoke":
@@ -55,17 +57,23 @@ def _digest_of_outcomes(predictions: pd.DataFrame) -> str:
 
 def _add_scores(stored: StoredRun) -> None:
     """Format 1 ranked the probabilities of all folds together, which biased both areas."""
-    metrics, target = stored.metrics, Direction()
+    metrics = stored.metrics
+    target = Direction()
     usual = stored.forecasts["majority"]["probability"] if stored.about["checked"] else 0.5
     areas_before = [metrics["model"][name] for name in AREAS]
     for source, table in stored.forecasts.items():
         if source == MODEL:
             table["score"] = (table["probability"] - usual).round(12)
+        elif source == "majority":
+            table["score"] = 0.0
         else:
-            table["score"] = 0.0 if source == "majority" else table["y_pred"] - 0.5
-        scores = metrics["model"] if source == MODEL else metrics["baselines"][source]
+            table["score"] = table["y_pred"] - 0.5
         recomputed = target.metrics(columns_of(table))
-        scores |= {name: recomputed[name] for name in AREAS}
+        areas_now = {name: recomputed[name] for name in AREAS}
+        if source == MODEL:
+            metrics["model"].update(areas_now)
+        else:
+            metrics["baselines"][source].update(areas_now)
     model = stored.forecasts[MODEL]
     areas = np.array([areas_before, [metrics["model"][name] for name in AREAS]], dtype=float)
     if not np.allclose(areas[0], areas[1], equal_nan=True):
@@ -76,7 +84,8 @@ def _add_scores(stored: StoredRun) -> None:
 def bundle(stored: StoredBundle) -> None:
     """State in the configuration what format 1 did without being told."""
     about = stored.about
-    config = about["config"] = with_keys(about["config"]) | {"refit_on_validation": True}
+    config = with_keys(about["config"]) | {"refit_on_validation": True}
+    about["config"] = config
     about["sides"] = [{"name": k, "max_age": v} for k, v in about.pop("side_max_ages").items()]
 
     # The indicators took TA-Lib's defaults, two of which changed in 0.8.
@@ -104,7 +113,8 @@ def read_state(stored: StoredBundle) -> State:
 
 def state(stored: State) -> None:
     """Give a calibrator of classes its mean output, and drop what no stage reads any more."""
-    fitted, calibrator = stored.tree, stored.tree["calibration_"]
+    fitted = stored.tree
+    calibrator = fitted["calibration_"]
     del fitted["columns_"]
     low = calibrator["errors_"]["low"]
     if isinstance(low, float) and np.isnan(low):  # Classes have no intervals.

@@ -10,6 +10,8 @@ from nextbell.runs.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.runs.store.portable import completed
 from nextbell.runs.store.state import State
 
+ADDED_FILES = ("positions.csv", "trades.csv", "regimes.csv", "source/command.txt", "source/**/*")
+
 
 def run(stored: StoredRun) -> None:
     """A run's records are as they were."""
