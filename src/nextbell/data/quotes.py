@@ -3,8 +3,8 @@
 An adjusted price gives returns, and its level means nothing. A quoted price gives shares, lots,
 limits and wealth. `Universe.quote_ratios` is the one table that leads from the first to the second.
 
-A price file's splits are undone in `readers/prices`, which keeps its quotes in `Market.quotes`. Two
-copies of one stock's adjusted bars differ by a `Scale`, if a split or a dividend came between them.
+A price file's splits are undone in `readers/prices/adjustment.py` and `splits.py`. Two copies of
+one stock's adjusted bars differ by a `Scale`, if a split or a dividend came between them.
 """
 
 from dataclasses import dataclass

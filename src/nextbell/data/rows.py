@@ -66,6 +66,11 @@ class Rows:
         """Each sample's last close."""
         return self.pick(self.universe.table("close"))
 
+    @property
+    def quote_ratios(self) -> np.ndarray:
+        """What each sample's adjusted prices are multiplied by to give those quoted on its day."""
+        return self.pick(self.universe.quote_ratios)
+
     def pick(self, table: ArrayLike) -> np.ndarray:
         """Each sample's cell of a (days, instruments) table, such as `universe.table("close")`."""
         return np.asarray(np.asarray(table)[self.days, self.instruments])

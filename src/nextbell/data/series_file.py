@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 from nextbell.core.errors import UserError, quoted
+from nextbell.core.text import day
 from nextbell.data.readers.dates import Stamps, date_columns, latest_utc, read_stamps, time_zone
 from nextbell.data.readers.formats import read_table
 from nextbell.data.readers.names import columns_for, plain
-from nextbell.data.readers.notes import some, when
+from nextbell.data.readers.notes import some
 from nextbell.data.readers.numbers import read_numbers
 from nextbell.data.readers.table import Reading, Table, labels
 from nextbell.data.tickers import label
@@ -175,7 +176,7 @@ class SeriesFile:
         conflict = rows.duplicated([OWNER, PERIOD, KNOWN])
         if conflict.any():
             raise table.error(
-                f"it has different values for {when(rows[PERIOD][conflict].iloc[0])}. Remove the "
+                f"it has different values for {day(rows[PERIOD][conflict].iloc[0])}. Remove the "
                 f"wrong row, or choose rows with {table.key('where')}, or name its ticker_column, "
                 "or set a shorter frequency."
             )

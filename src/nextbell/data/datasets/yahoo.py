@@ -120,7 +120,7 @@ def _ask(ticker: str) -> pd.DataFrame | None:
 
 
 def kept_path(data_dir: Path, name: str) -> Path:
-    """Where the prices called `name` are kept: `DATA_DIR/prices/NAME.csv`."""
+    """Where the prices called `name` are kept: `DATA_DIR/prices/NAME.csv`, on any system."""
     if "/" in name or "\\" in name:
         raise UserError(f"{name!r} cannot name a price file. Use a name without a slash.")
     # Windows allows neither these characters in a file's name, nor the name of a device.
