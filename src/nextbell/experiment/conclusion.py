@@ -86,13 +86,13 @@ def conclude(
     )
 
 
-def as_quoted(setup: Setup, table: pd.DataFrame, power: int = 1) -> pd.DataFrame:
-    """A table by sample, at the prices quoted on each one's day. A `power` of -1 undoes that."""
+def as_quoted(setup: Setup, table: pd.DataFrame) -> pd.DataFrame:
+    """A table by sample, at the prices quoted on each one's day."""
     universe = setup.universe
     if table.empty or (universe.quote_ratios == 1).all():
         return table
-    ratios = Rows(universe, table.index.to_numpy()).pick(universe.quote_ratios)
-    return setup.forecaster.target.rescaled(table, ratios**power)
+    ratios = Rows(universe, table.index.to_numpy()).quote_ratios
+    return setup.forecaster.target.rescaled(table, ratios)
 
 
 def ranks(target: Target, forecasts: pd.DataFrame, rows: Rows) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ from nextbell.data.readers.table import Reading, Table, as_text
 from nextbell.data.rows import Rows
 from nextbell.data.tickers import few_match, matches
 from nextbell.data.universe import Universe
-from nextbell.experiment.conclusion import as_quoted, conclude
+from nextbell.experiment.conclusion import conclude
 from nextbell.experiment.evaluation.verdict import Provenance
 from nextbell.experiment.loop import naive_forecasts
 from nextbell.experiment.result import Result
@@ -101,7 +101,9 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
     except UserError as error:
         raise table.error(str(error)) from error
 
-    forecasts = as_quoted(setup, forecasts, power=-1)
+    if len(forecasts) and (universe.quote_ratios != 1).any():  # They are at the quoted prices.
+        ratios = Rows(universe, forecasts.index.to_numpy()).quote_ratios
+        forecasts = target.rescaled(forecasts, 1 / ratios)
     rows, tables, baselines = Rows(universe, forecasts.index.to_numpy()), [], []
     for fold in setup.split.folds_of(universe, np.unique(rows.days)):
         past = Rows.on(universe.known_at(fold.cutoff), fold.train_rows)

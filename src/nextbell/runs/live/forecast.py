@@ -163,7 +163,7 @@ def issue(fit: Fit, data: CurrentData) -> Forecast:
     }
     table = pd.DataFrame(dates | rows.tickers(), index=forecasts.index)
     table = table.assign(**ranks(target, forecasts, rows))
-    table = table.join(target.rescaled(forecasts, rows.pick(universe.quote_ratios)))
+    table = table.join(target.rescaled(forecasts, rows.quote_ratios))
 
     warnings = [*data.warnings, calendars.ended(universe.calendar, target_date)]
     for feature_set in fitted.feature_sets().values():
