@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from nextbell.api.job import Job
-from nextbell.api.sweep_job import SweepJob
 from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import compose, options, settle
 
@@ -172,7 +171,7 @@ def test_a_finished_sweep_is_rerun_without_launching_a_job(sweep, monkeypatch):
     simulate(pd.bdate_range("2015-01-05", periods=500), 0).assign(unused=range(500)).to_csv("a.csv")
     command = "dataset=csv", "dataset.path=a.csv", "seed=0,1"
     assert sweep(*command)[0] == 0
-    monkeypatch.setattr(SweepJob, "__call__", lambda *_: pytest.fail("a job was launched"))
+    monkeypatch.setattr(Job, "ensure", lambda *_: pytest.fail("a job was launched"))
     status, _, err = sweep(*command)
     assert (status, err.count("already done")) == (0, 2)
 

@@ -8,8 +8,8 @@ from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
 from nextbell.tuning.keys import entries
 from nextbell.tuning.paths import value_at, with_params
+from nextbell.tuning.problem import Problem
 from nextbell.tuning.sampling import Sampler, distribution
-from nextbell.tuning.trial import Problem
 
 SAMPLERS = [name for name in options("tuner") if name != "none"]
 
@@ -46,15 +46,15 @@ def test_a_killed_search_resumes_with_the_same_trials(setup_of, tmp_path, monkey
         return setup_of("tuner=bayesian", "tuner.trials=12", f"cache_dir={tmp_path / cache}")
 
     _, whole = search(setup("a"))
-    run, tried = Problem._run, []
+    run, tried = Problem._fit_and_score, []
 
-    def counted(self, attempt):
-        tried.append(attempt)
+    def counted(self, trial):
+        tried.append(trial)
         if len(tried) == 8:
             raise KeyboardInterrupt
-        return run(self, attempt)
+        return run(self, trial)
 
-    monkeypatch.setattr(Problem, "_run", counted)
+    monkeypatch.setattr(Problem, "_fit_and_score", counted)
     with pytest.raises(KeyboardInterrupt):
         search(setup("b"))
     assert search(setup("b"))[1] == whole

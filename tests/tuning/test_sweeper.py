@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 import nextbell as nb
-from nextbell.api.search_job import TrialJob
+from nextbell.api.trials import TrialWorker
 from nextbell.data.datasets.simulation import simulate
-from nextbell.tuning.trial import Problem
+from nextbell.tuning.problem import Problem
 
 QUIET = "report=false", "bundle=false"
 SWEEPER = "denoiser=choice(none,wavelet)", "model.estimator.alpha=tag(log,interval(0.1,1e4))"
@@ -80,21 +80,23 @@ def test_the_trials_do_not_depend_on_the_launcher(search):
 
 def test_a_killed_search_resumes_and_a_longer_one_appends(search, nextbell, monkeypatch):
     whole, _ = search("whole", trials=13)
-    run, tried = Problem.outcome, []
+    run, tried = Problem.run, []
 
-    def counted(self, attempt):
-        tried.append(attempt.number)
+    def counted(self, trial):
+        tried.append(trial.values["model.estimator.alpha"])
         if len(tried) == 6:
             raise KeyboardInterrupt
-        return run(self, attempt)
+        return run(self, trial)
 
-    monkeypatch.setattr(Problem, "outcome", counted)
+    monkeypatch.setattr(Problem, "run", counted)
     with pytest.raises(AssertionError, match="To go on, repeat the command"):
         search("cut", trials=11)
     assert rows("cut").equals(whole[:4])
+    shutil.rmtree("c/cut")  # The folder is enough, without the cache.
     assert search("cut", trials=11)[0].equals(whole[:11])
     assert search("cut", trials=13)[0].equals(whole)
-    assert tried == [0, 1, 2, 3, 4, 5, *range(5, 13)]
+    alphas = whole["model.estimator.alpha"]
+    assert tried == pytest.approx([*alphas[:6], *alphas[5:]])
     assert rows("cut/best").equals(whole)
 
 
@@ -183,27 +185,35 @@ def test_a_range_of_a_billion_steps_is_searched_or_refused_at_once(search, nextb
 
 def test_a_second_search_is_refused_while_one_runs_in_the_folder(search, cheap, monkeypatch):
     alone, _ = search("alone")
-    run, refusals = Problem.outcome, []
+    run, refusals = Problem.run, []
 
-    def with_a_rival(self, attempt):
-        monkeypatch.setattr(Problem, "outcome", run)
+    def with_a_rival(self, trial):
+        monkeypatch.setattr(Problem, "run", run)
         with pytest.raises(nb.UserError, match="Another search is running") as refusal:
             nb.sweep("hydra/sweeper=optuna", *cheap("window=1,2"), "hydra.sweep.dir=shared")
         refusals.append(refusal)
-        return run(self, attempt)
+        return run(self, trial)
 
-    monkeypatch.setattr(Problem, "outcome", with_a_rival)
+    monkeypatch.setattr(Problem, "run", with_a_rival)
     assert search("shared")[0].equals(alone) and refusals
 
 
 def test_a_job_that_outlived_its_search_leaves_a_later_one_alone(search, monkeypatch):
-    run, jobs = TrialJob.attempt, []
-    monkeypatch.setattr(TrialJob, "attempt", lambda job, path: jobs.append(job) or run(job, path))
+    run, jobs = TrialWorker.run, []
+    monkeypatch.setattr(TrialWorker, "run", lambda *job: jobs.append(job) or run(*job))
     search("s", "target=return", trials=2)
     later, _ = search("s", trials=2)
-    run(jobs[0], Path("s/trials/0/trial.json"))
+    run(*jobs[0])
     shutil.rmtree("c")
     assert search("s", trials=2)[0].equals(later)
+
+
+def test_values_that_are_drawn_twice_are_fitted_once(search, monkeypatch):
+    run, tried = Problem.run, []
+    monkeypatch.setattr(Problem, "run", lambda *given: tried.append(given) or run(*given))
+    trials, said = search("s", trials=6, space=["window=1,2"])
+    assert (len(trials), len(tried)) == (6, trials["window"].nunique())
+    assert "already done" not in said
 
 
 def test_a_killed_trial_costs_only_itself_under_submitit(search):

@@ -2,7 +2,7 @@
 
 This file is the lazy boundary of `cli`, `api` and `config`. A mistake in an override must be
 refused at once, so the modules that compose and check import no numerical library. They name the
-rest as attributes of this package, as in `api.job.Job`. `__init__.pyi` lists those modules, and
+rest as attributes of this package, as in `api.runs.Run`. `__init__.pyi` lists those modules, and
 each is imported on its first use.
 """
 

@@ -4,9 +4,7 @@ from . import catalogue as catalogue
 from . import comparing as comparing
 from . import folders as folders
 from . import frames as frames
-from . import job as job
-from . import launchers as launchers
+from . import grid as grid
 from . import pages as pages
 from . import runs as runs
-from . import search_job as search_job
-from . import sweep_job as sweep_job
+from . import trials as trials

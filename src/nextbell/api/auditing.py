@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from nextbell.api.display import block
-from nextbell.api.request import Folder, Request, composer_for
+from nextbell.api.job import Folder, Job, composer_for
 from nextbell.core.errors import UserError
 from nextbell.experiment.leakage import audit as checks
 from nextbell.experiment.leakage.audit import Leak
@@ -76,7 +76,7 @@ def audit(
     """
     if simulations < 0:
         raise UserError(f"The number of simulations must be 0 or more, not {simulations}.")
-    setup = Request.of(overrides, composer_for(config_dir), prices).job().setup
+    setup = Job.of(overrides, composer_for(config_dir), prices).setup
     findings, target = checks.audit(setup), setup.forecaster.target
     key, best = target.headline, max if target.higher_is_better else min
     rows = {}

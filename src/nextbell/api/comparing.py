@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from nextbell.api.display import block
-from nextbell.api.request import Folder
+from nextbell.api.job import Folder
 from nextbell.core.errors import UserError
 from nextbell.experiment.result import Result
 from nextbell.runs.comparison.leaderboard import Standing, standings

@@ -7,9 +7,9 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from nextbell.api import repeating
-from nextbell.api.request import Request
+from nextbell.api.job import Job
 from nextbell.core.config_tree import scalars
-from nextbell.experiment.config.compose import Composer, Config
+from nextbell.experiment.config.compose import Composer
 from nextbell.runs.store.folder import (
     EVERY_RUN,
     LEADERBOARD_FILES,
@@ -21,6 +21,7 @@ from nextbell.runs.store.folder import (
 from nextbell.runs.store.records import LOSSES, STATUS
 
 SWEEP_DIR = "hydra.sweep.dir"
+TRACEBACK = "traceback.txt"  # Of a grid's job that failed by no mistake of the user's.
 
 
 def inputs_of(config: Any) -> list[str]:
@@ -28,11 +29,10 @@ def inputs_of(config: Any) -> list[str]:
     return [value for _, value in scalars(config) if isinstance(value, str)]
 
 
-def require_run_folder(
-    folder: Path, request: Request, config: Config, option: str = "hydra.run.dir"
-) -> None:
-    """Refuse a folder that the run of `request`, whose values are `config`, cannot be saved in."""
-    names = [*EVERY_RUN, *request.stored_files()]
+def require_run_folder(folder: Path, job: Job, option: str = "hydra.run.dir") -> None:
+    """Refuse a folder that the job's run cannot be saved in. The key `option` chooses another."""
+    config = job.config
+    names = [*EVERY_RUN, *job.stored_files()]
     if "space" in config["tuner"]:
         names += SEARCH_FILES
     if not config["target"]["_target_"].startswith("nextbell."):
@@ -40,26 +40,27 @@ def require_run_folder(
     require_free(folder, names, option, inputs_of(config))
 
 
-def require_sweep_folder(folder: Path, names: Collection[str], requests: Sequence[Request]) -> None:
+def require_sweep_folder(
+    folder: Path, names: Collection[str], configs: Collection[DictConfig], composer: Composer
+) -> None:
     """Refuse a folder that cannot take a sweep's own files, and those of `names` at its end."""
-    configs = [request.cfg for request in requests]
-    source = repeating.own_files(configs, requests[0].composer)
+    source = repeating.own_files(configs, composer)
     inputs = {text for cfg in configs for text in inputs_of(OmegaConf.to_container(cfg))}
     require_free(folder, [SWEEP, repeating.COMMAND, *source, *names], SWEEP_DIR, inputs)
 
 
-def require_grid_folder(folder: Path, jobs: Mapping[Path, Request]) -> None:
+def require_grid_folder(folder: Path, jobs: Mapping[Path, DictConfig], composer: Composer) -> None:
     """Refuse a folder that cannot take a grid's leaderboard, or the status of each of its `jobs`.
 
     A job checks the files of its run itself, so that the others go on if it is refused.
     """
-    require_sweep_folder(folder, LEADERBOARD_FILES, list(jobs.values()))
+    require_sweep_folder(folder, LEADERBOARD_FILES, jobs.values(), composer)
     for job_folder in filter(Path.exists, jobs):
-        require_free(job_folder, [STATUS, "traceback.txt"], SWEEP_DIR)
+        require_free(job_folder, [STATUS, TRACEBACK], SWEEP_DIR)
 
 
 def keep_source(
-    folder: Path, overrides: Sequence[str], composer: Composer, configs: list[DictConfig]
+    folder: Path, overrides: Sequence[str], composer: Composer, configs: Collection[DictConfig]
 ) -> None:
     """Keep the user's files in the sweep's folder, and each command that has added to it."""
     line = repeating.command(overrides, composer, sweep=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nextbell.api.comparing import compare
-from nextbell.api.request import Folder, composer_for
+from nextbell.api.job import Folder, composer_for
 from nextbell.api.sweeps import launch
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
@@ -43,6 +43,14 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
         overrides: For every job, such as `"hydra/launcher=local"`.
         seeds: How many seeds each configuration gets.
         out: The folder; by default `multirun_outputs/reproduce_NAME`. Finished jobs in it are kept.
+
+    Returns:
+        The `folder`, our `figures` beside the published ones, and the jobs that `failed`.
+
+    Example:
+        A reproduction downloads prices and takes minutes or hours.
+
+        >>> nextbell.reproduce("covid_ann", seeds=1).figures.cells  # doctest: +SKIP
     """
     paper = load_paper(name)
     folder = Path(out).expanduser() if out else Path("multirun_outputs", f"reproduce_{paper.name}")
@@ -55,26 +63,25 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
     require_free(folder, REPRODUCTION_FILES, "--out")
     for reading in (*paper.readings, NOISE):
         require_free(folder / reading, LEADERBOARD_FILES, "--out")
-    attempts = [run_sweep(sweep, folder, seeds) for sweep in sweeps]
+    failed = [job for sweep in sweeps for job in run_sweep(sweep, folder, seeds)]
     readings = list(paper.readings)
-    if best := gather(paper, sweeps, folder, seeds).best():
+    best = gather(paper, sweeps, folder, seeds).best()
+    if best:
         sweeps.append(paper.on_noise(best, overrides))
-        attempts.append(run_sweep(sweeps[-1], folder, seeds))
+        failed += run_sweep(sweeps[-1], folder, seeds)
         readings.append(NOISE)
 
-    failed = []
     for reading in readings:
-        comparison = compare(folder / reading)
-        comparison.save(folder / reading)
-        failed += [job for job in comparison.unfinished if job.attempt in attempts]
-    figures = gather(paper, sweeps, folder, seeds) if best else None
-    if figures:
-        write_reproduction(figures, folder)
+        compare(folder / reading).save(folder / reading)
+    if not best:
+        return Reproduced(folder, None, failed)
+    figures = gather(paper, sweeps, folder, seeds)
+    write_reproduction(figures, folder)
     return Reproduced(folder, figures, failed)
 
 
-def run_sweep(sweep: Sweep, out: Path, seeds: int) -> str:
-    """Run the unfinished jobs of one sweep, within the folder `out`. Returns the attempt's name."""
+def run_sweep(sweep: Sweep, out: Path, seeds: int) -> Sequence[Unfinished]:
+    """Run the jobs of one sweep that the folder `out` lacks, and return those that failed."""
     notice(f"Sweep {sweep.folder}")
     grid = [f"arm={','.join(sweep.arms)}", f"seed=range({sweep.seeds(seeds)})"]
     try:
@@ -86,4 +93,4 @@ def run_sweep(sweep: Sweep, out: Path, seeds: int) -> str:
         raise
     if launched.cut_short:
         raise UserError(launched.cut_short)
-    return launched.attempt
+    return launched.failed

@@ -8,20 +8,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from omegaconf import DictConfig
 
 from nextbell import api
 from nextbell.api.display import run_html
 from nextbell.api.frames import as_frame
+from nextbell.api.job import Folder
 from nextbell.api.repeating import SOURCE
-from nextbell.api.request import Folder
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.files import atomic
+from nextbell.core.findings import Code, with_code
+from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.data.readers.holdings.book import Holdings
+from nextbell.experiment.config.build import origin_of
+from nextbell.experiment.config.compose import Config
 from nextbell.experiment.idle import with_idle_settings
 from nextbell.experiment.result import Origin, Result
-from nextbell.experiment.run import evaluate
+from nextbell.experiment.run import code_digest, data_digest, evaluate, source_digests
 from nextbell.experiment.setup import Setup
 from nextbell.runs.live.forecast import Forecast
 from nextbell.runs.live.forecast_log import NAME as LOG
@@ -31,6 +36,7 @@ from nextbell.runs.live.track_record import track_record
 from nextbell.runs.store import bundle as bundles
 from nextbell.runs.store import records
 from nextbell.runs.store.folder import METRICS, PAGE, reading, replacing, require_free
+from nextbell.tuning.trials import TITLE, Trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,10 +56,12 @@ class Run(Result):
         with_page: Whether `save` writes report.html.
 
     Example:
-        >>> result = nextbell.train("model=logistic", prices=frame)
-        >>> result.metrics.loc["model", "accuracy"]
-        >>> result.predict(newer_frame)
-        >>> result.save("outputs/mine")
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> result = nextbell.train("model=logistic", *inputs, prices=prices[:-5])
+        >>> bool(result.metrics.loc["model", "accuracy"] > 0.5)
+        True
+        >>> len(result.predict(prices))
+        1
     """
 
     folder: Path | None = None
@@ -148,10 +156,24 @@ class Run(Result):
         with replacing(folder, stale="") as staged:
             self._write(staged)
 
+    def with_search(self, trials: Trials) -> "Run":
+        """With the record, the warnings and the figures of this search, in place of any other's."""
+        stale = with_code(Code.SEARCH, self.warnings)
+        warnings = [warning for warning in self.warnings if warning not in stale]
+        figures = [figure for figure in self.stages if not figure.title.startswith(TITLE)]
+        return replace(
+            self,
+            searches=(trials,),
+            warnings=(*warnings, *trials.warnings()),
+            stages=[*figures, *trials.diagnostics()],
+        )
+
     def _issued(self, prices: Any, as_of: str | None, holdings: Holdings | None = None) -> Forecast:
         newer: Path | pd.DataFrame | None = None
-        if prices is not None:
-            newer = Path(prices) if isinstance(prices, str | PathLike) else as_frame(prices)
+        if isinstance(prices, str | PathLike):
+            newer = Path(prices)
+        elif prices is not None:
+            newer = as_frame(prices)
         if self.lookahead:
             raise UserError("A run with look-ahead cannot be used to predict.")
         if self.bundle:
@@ -211,6 +233,12 @@ def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     Args:
         folder: The run's folder, or that of one job of a sweep.
         trust: For `predict`: the modules of your own stages, as with `nextbell predict --trust`.
+
+    Example:
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "report=false"
+        >>> saved = nextbell.train("model=logistic", *inputs, prices=prices).save("mine")
+        >>> nextbell.load(saved).origin.choices["model"]
+        'logistic'
     """
     path = Path(folder).expanduser().absolute()
     if not path.is_dir():
@@ -224,6 +252,31 @@ def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     }
     modules = [trust] if isinstance(trust, str) else list(trust)
     return Run.of(result, folder=path, trust=modules, extra_files=notes)
+
+
+def finished_in(folder: Path) -> Run | None:
+    """The records of the run in `folder`, if it holds a whole one."""
+    if not (folder / METRICS).exists():
+        return None
+    result = records.finished(folder)
+    return Run.of(result) if result else None
+
+
+def outputs_in(folder: Path) -> list[str]:
+    """Which of the outputs `report` and `bundle` a run's folder holds."""
+    held = {"report": (folder / PAGE).exists(), "bundle": bundles.exists(folder)}
+    return [output for output, is_there in held.items() if is_there]
+
+
+def origin_from(cfg: DictConfig, config: Config, setup: Setup) -> Origin:
+    """What identifies a run: its configuration, with the digests of its data and its code."""
+    origin = origin_of(cfg, config, fingerprint(setup, evaluate))
+    return replace(
+        origin,
+        data=data_digest(setup.universe),
+        code=code_digest(setup),
+        sources=origin.sources | source_digests(setup),
+    )
 
 
 def tested(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from nextbell.api.folders import inputs_of
-from nextbell.api.request import Folder, Request, composer_for
+from nextbell.api.job import Folder, Job, composer_for
 from nextbell.api.runs import Run
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
@@ -47,12 +47,13 @@ def score(
         sheet: Its sheet, for a workbook.
     """
     path = Path(forecasts).expanduser()
-    request = Request.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
+    stand_in = Job.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
     with as_user_errors():
-        folder = Path(request.cfg.hydra.run.dir).expanduser()
+        folder = Path(stand_in.cfg.hydra.run.dir).expanduser()
     save = save or "hydra.run.dir" in map(key_of, overrides)
-    stand_in = request.job()
-    config, setup, origin = stand_in.config, stand_in.setup, stand_in.origin
+    config = stand_in.config
+    setup = stand_in.setup
+    origin = stand_in.origin
     if save:
         _require_room(folder, [path, *inputs_of(config)])
     reading = Reading("--", sheet, encoding, date_format, decimal)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextbell.api.display import block
 from nextbell.api.folders import inputs_of
-from nextbell.api.request import Folder, Request, composer_for
+from nextbell.api.job import Folder, Job, composer_for
 from nextbell.core.errors import UserError, listing
 from nextbell.core.files import write_text
 from nextbell.experiment.config.messages import as_user_errors
@@ -85,13 +85,13 @@ def factors(
         raise UserError("Each horizon must be 1 bar or more.")
     keys = set(map(key_of, overrides))
     stand_in = [line for line in STAND_IN if key_of(line) not in keys]
-    request = Request.of([*stand_in, *overrides], composer_for(config_dir), prices)
+    job = Job.of([*stand_in, *overrides], composer_for(config_dir), prices)
     with as_user_errors():
-        folder = Path(request.cfg.hydra.run.dir).expanduser()
+        folder = Path(job.cfg.hydra.run.dir).expanduser()
     save = save or "hydra.run.dir" in keys
     if save:
-        require_free(folder, FACTORS_FILES, inputs=inputs_of(request.settled()))
-    result = _screened(request.job().setup, sorted(set(horizons)), with_test)
+        require_free(folder, FACTORS_FILES, inputs=inputs_of(job.config))
+    result = _screened(job.setup, sorted(set(horizons)), with_test)
     return replace(result, folder=result.save(folder)) if save else result
 
 

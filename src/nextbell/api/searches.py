@@ -12,7 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from nextbell.api.request import Request
+from nextbell.api.job import Job
 from nextbell.core.config_tree import leaves
 from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
@@ -21,10 +21,8 @@ from nextbell.experiment.config.compose import Composer
 from nextbell.experiment.config.messages import as_user_errors, unknown_key
 from nextbell.tuning.keys import PLAIN, label
 
-TUNER_KEYS = {
-    "n_trials": "trials",
-    "n_jobs": "batch",
-}  # Hydra's usual names, and the tuner's.
+# Hydra's usual names, and the tuner's.
+TUNER_KEYS = {"n_trials": "trials", "n_jobs": "batch"}
 # A tuner's key with its value, and not a part of a file's name such as my_tuner.csv.
 TUNER_SETTING = re.compile(r"(?<!\S)tuner\.(trials|batch|sampler|validation|prune|seed)(?==)")
 MOST_JOBS = 10_000
@@ -60,17 +58,17 @@ class SearchCommand:
         fixed = [str(one.input_line) for key, one in by_key.items() if key not in searched]
         return cls(cfg, composer, fixed, searched)
 
-    def tuned(self) -> Request:
-        """The request for the same search by a tuner, which is how it is checked and built."""
+    def as_tuner(self) -> DictConfig:
+        """The configuration of the same search by a tuner, which is how it is checked and built."""
         with as_user_errors():
             space = {key: _values(one) for key, one in self.searched.items()}
             # A key that is to be added needs a first value, and so does each group.
             first = {
-                key: values[0] if isinstance(values, list) else values["low"]
+                key: _first(values)
                 for key, values in space.items()
                 if self.composer.is_group(key) or self.searched[key].get_key_element()[0] == "+"
             }
-            cfg = self.request(first).cfg
+            cfg = self.compose(first)
             if "space" in cfg.tuner:
                 raise UserError("hydra/sweeper=optuna takes the place of a tuner. Add tuner=none.")
             sweeper: Any = OmegaConf.to_container(self.cfg.hydra.sweeper, resolve=True)
@@ -79,23 +77,22 @@ class SearchCommand:
             tuner = {TUNER_KEYS.get(key, key): v for key, v in sweeper.items() if key != "params"}
             with open_dict(cfg):
                 cfg.tuner = tuner | {"space": space or None}
-        return Request(cfg, self.composer)
+        return cfg
 
-    def check(self, tuned: Request) -> None:
-        """Refuse a typed or a searched key that no option has, given the request of `tuned`."""
-        config = tuned.settled()
-        idle.refuse_lacking([tuned.cfg])
+    def check(self, as_tuner: DictConfig) -> None:
+        """Refuse a typed or a searched key that no option has."""
+        config = Job(as_tuner, self.composer).config
+        idle.refuse_lacking([as_tuner])
         configs = [config | one["stages"] for one in config["tuner"].get("variants", [PLAIN])]
         known = {key for one in configs for key, _ in leaves(one)}
         for key in self.searched:
             if key not in known and not self.composer.is_group(key):
                 raise UserError(unknown_key(key))
 
-    def request(self, values: Mapping[str, Any]) -> Request:
-        """The single run with a trial's `values`."""
+    def compose(self, values: Mapping[str, Any]) -> DictConfig:
+        """The configuration of the single run with a trial's `values`."""
         with as_user_errors():
-            cfg = self.composer.loader.load_sweep_config(self.cfg, self.overrides(values))
-        return Request(cfg, self.composer)
+            return self.composer.loader.load_sweep_config(self.cfg, self.overrides(values))
 
     def overrides(self, values: Mapping[str, Any]) -> list[str]:
         """The overrides of that run."""
@@ -146,6 +143,11 @@ def _length(sweep: RangeSweep, line: str) -> int:
     return length
 
 
+def _first(entry: Any) -> Any:
+    """The first choice, or the lower end, of an entry of a search space."""
+    return entry[0] if isinstance(entry, list) else entry["low"]
+
+
 def _values(override: Override) -> Any:
     """Hydra's `choice`, `glob`, `range` or `interval` as an entry of a search space."""
     sweep: Any = override.value()
@@ -160,7 +162,8 @@ def _values(override: Override) -> Any:
         return {"low": low, "high": high, "step": kind(abs(sweep.step))} | scale
     parser = OverridesParser.create()
     values = [parser.parse_override(f"key={v}").value() for v in override.sweep_string_iterator()]
-    if not values or any(isinstance(value, dict) for value in values):
-        problem = "has tables among its values. Make each an option" if values else "is empty"
-        raise UserError(f"{override.input_line} {problem}.")
+    if not values:
+        raise UserError(f"{override.input_line} is empty.")
+    if any(isinstance(value, dict) for value in values):
+        raise UserError(f"{override.input_line} has tables among its values. Make each an option.")
     return values

@@ -9,8 +9,10 @@ from hydra.core.utils import run_job
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from nextbell.api.request import Folder, Request, composer_for
+from nextbell import api
+from nextbell.api.job import Folder, Job, composer_for
 from nextbell.core.errors import UserError
+from nextbell.core.progress import notice
 from nextbell.experiment.config.checks import shown
 from nextbell.experiment.config.hydra_internals import context_of, error_of
 from nextbell.experiment.config.messages import as_user_errors
@@ -47,27 +49,26 @@ def train(
         UserError: For a mistake in the overrides or the data.
 
     Example:
-        >>> result = nextbell.train("model=lstm", "target=price", prices=frame)
-        >>> result.metrics
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> result = nextbell.train("model=logistic", *inputs, prices=prices)
+        >>> len(result.predictions)
+        99
     """
-    return run_of(Request.of(overrides, composer_for(config_dir), prices, name), save)
+    return run_alone(Job.of(overrides, composer_for(config_dir), prices, name), save)
 
 
-def run_of(request: Request, save: bool) -> "Run":
-    """The one run that `request` describes."""
-    if request.cfg.hydra.mode == RunMode.MULTIRUN:
+def run_alone(job: Job, save: bool) -> "Run":
+    """Run a command's one job. It is saved if `save`, a tracker or `hydra.run.dir` asks for it."""
+    hydra_keys = [key_of(line) for line in job.cfg.hydra.overrides.hydra]
+    if job.cfg.hydra.mode == RunMode.MULTIRUN:
         raise UserError("This configuration is a sweep. Add -m (in Python, call nextbell.sweep).")
-    if any(line.lstrip("+").startswith(SWEEPER) for line in request.cfg.hydra.overrides.hydra):
+    if any(key.startswith(SWEEPER) for key in hydra_keys):
         raise UserError(
             "A sweeper does nothing in one run. Add -m (in Python, call nextbell.sweep)."
         )
-    if (
-        save
-        or request.cfg.get("tracker")
-        or "hydra.run.dir" in map(key_of, request.cfg.hydra.overrides.hydra)
-    ):
-        return _as_hydra_job(request)
-    return request.job().run_alone()
+    if save or job.cfg.get("tracker") or "hydra.run.dir" in hydra_keys:
+        return _as_hydra_job(job)
+    return _run(job)
 
 
 def configuration(cfg: DictConfig, part: str, package: str | None, resolve: bool) -> str:
@@ -80,10 +81,7 @@ def configuration(cfg: DictConfig, part: str, package: str | None, resolve: bool
     with as_user_errors():
         if resolve:
             for key in keys:
-                if OmegaConf.is_interpolation(cfg, key):
-                    cfg[key] = cfg[key]
-                elif not OmegaConf.is_missing(cfg, key) and OmegaConf.is_config(cfg[key]):
-                    OmegaConf.resolve(cfg[key])
+                _resolve(cfg, key)
         if package in (None, "_global_"):
             return OmegaConf.to_yaml(OmegaConf.masked_copy(cfg, keys))
         node = OmegaConf.select(cfg, str(package), default=cfg)
@@ -94,41 +92,61 @@ def configuration(cfg: DictConfig, part: str, package: str | None, resolve: bool
         return f"{shown(node)}\n"
 
 
-def _run_and_save(request: Request, folder: Path) -> "Run":
+def _resolve(cfg: DictConfig, key: str) -> None:
+    if OmegaConf.is_interpolation(cfg, key):
+        cfg[key] = cfg[key]
+    elif not OmegaConf.is_missing(cfg, key) and OmegaConf.is_config(cfg[key]):
+        OmegaConf.resolve(cfg[key])
+
+
+def _run(job: Job, folder: Path | None = None) -> "Run":
+    """The job's run. A `folder` that it could not be saved in is refused before any training."""
+    job.prepare()
+    if folder:
+        api.folders.require_run_folder(folder, job)
+    if job.setup.lookahead:
+        notice(f"Running with lookahead=[{','.join(job.setup.lookahead)}].")
+    return job.run()
+
+
+def _run_and_save(job: Job, folder: Path) -> "Run":
     try:
-        job = request.job()
-        run = job.run_alone(folder)
+        run = _run(job, folder)
     except KeyboardInterrupt as interrupt:
-        earlier = f", and the run in {folder} is as it was" if any(folder.glob("*.json")) else ""
-        interrupt.add_note(f"Nothing was saved{earlier}.")
+        if any(folder.glob("*.json")):
+            interrupt.add_note(f"Nothing was saved, and the run in {folder} is as it was.")
+        else:
+            interrupt.add_note("Nothing was saved.")
         raise
     run.save(folder)
     job.track(run, folder)
     return replace(run, folder=folder)
 
 
-def _as_hydra_job(request: Request) -> "Run":
+def _as_hydra_job(job: Job) -> "Run":
     """Through Hydra's own runner, so that its callbacks, logging and `env_set` apply."""
-    cfg, started_in = request.cfg, Path.cwd()
+    cfg = job.cfg
+    started_in = Path.cwd()
     with as_user_errors():
         folder = Path(cfg.hydra.run.dir).expanduser().absolute()
-        context = context_of(request.composer.loader, cfg)
+        context = context_of(job.composer.loader, cfg)
     cfg.hydra.run.dir = str(folder)
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
 
     def task(_: DictConfig) -> "Run":
         with chdir(started_in):  # hydra.job.chdir must not move the user's relative paths.
-            return _run_and_save(request, folder)
+            return _run_and_save(job, folder)
 
-    context.callbacks.on_run_start(config=cfg, config_name=request.composer.name)
+    context.callbacks.on_run_start(config=cfg, config_name=job.composer.name)
     try:
         outcome = run_job(task, cfg, "hydra.run.dir", None, context)
     finally:
         for path in new_folders:
             with suppress(OSError):  # Only a folder that stayed empty goes.
                 path.rmdir()
-    context.callbacks.on_run_end(config=cfg, config_name=request.composer.name, job_return=outcome)
-    if error := error_of(outcome):
+    context.callbacks.on_run_end(config=cfg, config_name=job.composer.name, job_return=outcome)
+    error = error_of(outcome)
+    if error:
         raise error
     run: Run = outcome.return_value
     return run

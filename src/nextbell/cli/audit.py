@@ -3,7 +3,7 @@
 import argparse
 
 from nextbell import api, cli
-from nextbell.api.request import composer_for
+from nextbell.api.job import composer_for
 from nextbell.experiment.config.compose import settle
 
 

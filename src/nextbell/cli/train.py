@@ -3,9 +3,9 @@
 import argparse
 
 from nextbell import cli
-from nextbell.api.request import Request, composer_for
+from nextbell.api.job import Job, composer_for
 from nextbell.api.sweeps import launch, to_go_on
-from nextbell.api.training import configuration, run_of
+from nextbell.api.training import configuration, run_alone
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
 from nextbell.experiment.config.compose import Composer
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.multirun or "hydra.mode=MULTIRUN" in args.overrides:
         return _sweep(args.overrides, composer)
-    result = run_of(Request.of(args.overrides, composer), save=True)
+    result = run_alone(Job.of(args.overrides, composer), save=True)
     cli.terminal.show_result(result)
     print(f"\nSaved in {result.folder}")
     return 0
@@ -42,7 +42,7 @@ def _sweep(overrides: list[str], composer: Composer) -> int:
         cli.terminal.show_result(launched.winner)
         print(f"\nThe trials are in {launched.folder}, and the winner's run in its folder best.")
         return 0
-    unfinished = cli.report.summarise([launched.folder], launched.folder)
+    cli.report.summarise([launched.folder], launched.folder)
     if launched.cut_short:
         notice(f"Error: {launched.cut_short} {to_go_on(launched.folder)}")
-    return int(bool(launched.cut_short) or launched.attempt in [job.attempt for job in unfinished])
+    return int(bool(launched.cut_short or launched.failed))

@@ -54,7 +54,7 @@ def settings(
         The stages of its options, and its other values by the parameters' dotted paths.
     """
     variant = next(one for one in variants or [PLAIN] if one["options"].items() <= values.items())
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for key, value in values.items():
         if key not in variant["options"]:
             parameters |= dict.fromkeys(variant["paths"].get(key, [key]), value)

@@ -23,7 +23,7 @@ def configured(
 
 
 def candidates(forecaster: Forecaster, variants: Sequence[Variant]) -> list[Forecaster]:
-    """An unfitted copy for each variant."""
+    """An unfitted copy for each variant, with the stages of that variant's options."""
     return [configured(forecaster, [one], one["options"]) for one in variants or [PLAIN]]
 
 
@@ -34,16 +34,22 @@ def branches(
     found: list[tuple[Mapping[str, Any], list[str]]] = []
     errors = {}
     for variant in variants or [PLAIN]:
-        found.append((variant["options"], []))
-        for key in (key for key in keys if key not in variant["options"]):
+        options = variant["options"]
+        own_keys = []
+        for key in keys:
+            if key in options:
+                continue
             try:
-                configured(forecaster, [variant], variant["options"] | {key: None})
+                configured(forecaster, [variant], options | {key: None})
             except UserError as error:
                 errors[key] = error
-            else:
-                found[-1][1].extend([key] if variant["paths"].get(key, True) else [])
+                continue
+            is_read = variant["paths"].get(key) != []
+            if is_read:
+                own_keys.append(key)
+        found.append((options, own_keys))
     for key, problem in errors.items():
-        if not any(key in own for _, own in found):
+        if not any(key in own_keys for _, own_keys in found):
             raise problem
     return found
 
@@ -52,7 +58,8 @@ def with_params(forecaster: Forecaster, params: Mapping[str, Any]) -> Forecaster
     """An unfitted copy, with each path such as `model.network.units` set."""
     copy = forecaster.fresh()
     for path, value in params.items():
-        copy.features, copy.model = named(copy.features), as_model(copy.model)
+        copy.features = named(copy.features)
+        copy.model = as_model(copy.model)
         if path.startswith("target."):
             raise UserError(f"{path} cannot be tuned: scores on different targets do not compare.")
         holder, key = _holder(copy, path)
@@ -73,12 +80,15 @@ def value_at(forecaster: Forecaster, path: str) -> Any:
 def _holder(forecaster: Forecaster, path: str) -> tuple[Any, str]:
     """The object that holds the path's last key, and that key."""
     *outer, last = path.split(".")
-    if outer[:1] == ["model"] and "estimator" in (wrapper := forecaster.model.get_params(False)):
+    if outer[:1] == ["model"]:
+        wrapper = forecaster.model.get_params(deep=False)
         # An estimator's own parameters may also be named directly, as in `model.C`.
-        outer[1:1] = [] if [*outer, last][1] in wrapper else ["estimator"]
+        if "estimator" in wrapper and path.split(".")[1] not in wrapper:
+            outer.insert(1, "estimator")
     holder: Any = forecaster
     for key in outer:
-        parent, holder = holder, _settings(holder, key, path).get(key)
+        parent = holder
+        holder = _settings(parent, key, path).get(key)
         if isinstance(holder, type):  # A network's class: its arguments are set on a partial.
             holder = partial(holder)
             parent.set_params(**{key: holder})
@@ -87,7 +97,8 @@ def _holder(forecaster: Forecaster, path: str) -> tuple[Any, str]:
 
 def _settings(holder: Any, key: str, path: str) -> dict[str, Any]:
     if isinstance(holder, partial):
-        settings, known = holder.keywords, key in signature(holder.func).parameters
+        settings = holder.keywords
+        known = key in signature(holder.func).parameters
     else:
         settings = holder.get_params(deep=False) if hasattr(holder, "get_params") else holder
         known = isinstance(settings, dict) and key in settings

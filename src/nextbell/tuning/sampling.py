@@ -1,6 +1,8 @@
 """Which values each trial gets: Optuna's samplers, driven by ask and tell.
 
-Nothing here knows how many trials there will be, so a longer search begins as a shorter one did.
+A space maps a dotted key to a list of choices, or to `{low, high}` with an optional `log` or
+`step`. Nothing here knows how many trials there will be, so a longer search begins as a shorter
+one did.
 """
 
 import math
@@ -27,13 +29,14 @@ from nextbell.core.errors import UserError, choose
 from nextbell.tuning.keys import label
 from nextbell.tuning.trials import COMPLETE
 
-# Search spaces as Optuna's distributions.
-#
-# A space maps a path to a list of choices, or to `{low, high}` with an optional `log` or `step`.
-#
-
-
 GRID_POINTS = 5  # For a range without a step.
+LARGEST_GRID = 2**63 - 1  # Its points are numbered in 64 bits.
+SAMPLERS: dict[str, Any] = {
+    "bayesian": partial(optuna.samplers.TPESampler, n_startup_trials=10),
+    "random": optuna.samplers.RandomSampler,
+    "grid": optuna.samplers.RandomSampler,  # Optuna's own cannot be driven by ask and tell.
+    "evolutionary": partial(optuna.samplers.NSGAIISampler, population_size=6),
+}
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,17 @@ def distribution(path: str, values: Any) -> BaseDistribution:
         values: A list of choices, or a range. A range whose ends are integers gives integers.
 
     Example:
-        >>> distribution("model.trainer.lr", {"low": 1e-4, "high": 1e-2, "log": True})
+        >>> distribution("model.trainer.lr", {"low": 1e-4, "high": 1e-2, "log": True}).log
+        True
     """
     try:
         if isinstance(values, list | tuple):
             return CategoricalDistribution([label(value) for value in values])
         whole = all(isinstance(values[end], int) for end in ("low", "high"))
         whole = whole and not isinstance(values.get("step"), float)
-        return (IntDistribution if whole else FloatDistribution)(**values)
+        if whole:
+            return IntDistribution(**values)
+        return FloatDistribution(**values)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"The search space of {path} is {values}. Give a list of choices, or "
@@ -87,21 +93,15 @@ def grid_values(entry: Any, has_step: bool) -> Sequence[Any]:
     if isinstance(entry, CategoricalDistribution):
         return list(entry.choices)
     whole = isinstance(entry, IntDistribution)
+    if has_step and whole:
+        return range(entry.low, entry.high + 1, entry.step)
     if has_step:
-        return range(entry.low, entry.high + 1, entry.step) if whole else Steps(entry)
-    points = (np.geomspace if entry.log else np.linspace)(entry.low, entry.high, GRID_POINTS)
+        return Steps(entry)
+    spaced = np.geomspace if entry.log else np.linspace
+    points = spaced(entry.low, entry.high, GRID_POINTS)
     if whole:
         points = points.round().astype(int)
     return list(np.unique(points).tolist())
-
-
-LARGEST_GRID = 2**63 - 1  # Its points are numbered in 64 bits.
-SAMPLERS: dict[str, Any] = {
-    "bayesian": partial(optuna.samplers.TPESampler, n_startup_trials=10),
-    "random": optuna.samplers.RandomSampler,
-    "grid": optuna.samplers.RandomSampler,  # Optuna's own cannot be driven by ask and tell.
-    "evolutionary": partial(optuna.samplers.NSGAIISampler, population_size=6),
-}
 
 
 class Sampler:
@@ -124,7 +124,9 @@ class Sampler:
         branches: Sequence[tuple[Mapping[str, Any], Sequence[str]]],
         seed: int,
     ) -> None:
-        self.name, self.space, self.branches = name, space, branches
+        self.name = name
+        self.space = space
+        self.branches = branches
         self.distributions = {key: distribution(key, values) for key, values in space.items()}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         with warnings.catch_warnings():
@@ -210,6 +212,7 @@ class Sampler:
         rng = np.random.default_rng(seed)
         seen: set[int] = set()
         while len(seen) < self.points:  # A grid may be too large to shuffle.
-            if (point := int(rng.integers(self.points))) not in seen:
+            point = int(rng.integers(self.points))
+            if point not in seen:
                 seen.add(point)
                 yield grid[point]

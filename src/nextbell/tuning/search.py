@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -13,16 +14,15 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError, choose
 from nextbell.core.progress import tracking
+from nextbell.core.ranges import Count, Share, check_ranges
 from nextbell.core.threads import allotted
 from nextbell.core.workers import Workers
-from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
 from nextbell.tuning.keys import Variant, entries
 from nextbell.tuning.paths import branches, candidates, configured
+from nextbell.tuning.problem import Problem
 from nextbell.tuning.sampling import Sampler
-from nextbell.tuning.summary import summarise
-from nextbell.tuning.trial import Attempt, Outcome, Problem
 from nextbell.tuning.trials import COMPLETE, Trial, Trials
 from nextbell.tuning.tuner import Tuner
 
@@ -30,14 +30,15 @@ DEFAULT_TRIALS = 30
 WHOLE_GRID = 10_000  # The most points of a grid that are all tried without being asked for.
 STARTUP = 5  # Finished trials of one measure before any is pruned.
 
-Runner = Callable[[Sequence[Attempt]], Sequence[Outcome]]
+Runner = Callable[[Sequence[Trial]], Sequence[Trial]]  # From waiting trials to ended ones.
 
 
+@dataclass(eq=False, repr=False)
 class Search(Tuner):
     """Searches for the parameters with the lowest loss on the latest dates of a fold's past.
 
     The loss is the target's objective: the log loss for classes, the squared error for numbers, and
-    1 less the rank IC for a ranking. Outcomes are cached, so a killed search replays at once.
+    1 less the rank IC for a ranking. Trials are cached, so a killed search replays at once.
 
     Args:
         space: Dotted paths such as `model.network.units`, each with a list of choices or with
@@ -55,46 +56,40 @@ class Search(Tuner):
             configuration. `nextbell.train` fills this in.
 
     Example:
-        ```python
-        Search({"model.estimator.C": {"low": 1e-3, "high": 10, "log": True}}, trials=20)
-        ```
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> model = nextbell.Tabular(LogisticRegression())
+        >>> forecaster = nextbell.Forecaster(nextbell.Direction(), model, [nextbell.Returns()])
+        >>> search = nextbell.Search({"model.estimator.C": {"low": 0.01, "high": 10}}, trials=2)
+        >>> list(nextbell.run(prices, forecaster, tuner=search).tuned)
+        ['model.estimator.C']
     """
 
-    def __init__(
-        self,
-        space: dict[str, Any] | None = None,
-        sampler: str = "bayesian",
-        trials: int | None = None,
-        when: str = "once",
-        validation: float = 0.2,
-        prune: bool = True,
-        batch: int = 2,
-        workers: int = 1,
-        seed: int = 0,
-        variants: list[Variant] | None = None,
-    ) -> None:
-        self.space = space
-        self.sampler = sampler
-        self.trials = trials
-        self.when = when
-        self.validation = validation
-        self.prune = prune
-        self.batch = batch
-        self.workers = workers
-        self.seed = seed
-        self.variants = variants
+    space: dict[str, Any] | None = None
+    sampler: str = "bayesian"
+    trials: Count | None = None
+    when: str = "once"
+    validation: Share = 0.2
+    prune: bool = True
+    batch: Count = 2
+    workers: Count = 1
+    seed: int = 0
+    variants: list[Variant] | None = None
 
     @property
     def independent_folds(self) -> bool:
         return not choose({"once": False, "every_fold": True}, self.when, "tuner.when")
 
     def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
-        started, problem = perf_counter(), self.problem(forecaster, past, rows)
+        started = perf_counter()
+        problem = self.problem(forecaster, past, rows)
         batches = math.ceil(self.count(problem) / self.batch)
         with self._runner(problem) as run, tracking("Batches of trials", batches) as loop:
             for trials in self.batches(problem, run):  # noqa: B007
                 loop.advance()
-        self.searches = (*self.searches, trials) if self.when == "every_fold" else (trials,)
+        if self.when == "every_fold":
+            self.searches = (*self.searches, trials)
+        else:
+            self.searches = (trials,)
         self.seconds += perf_counter() - started
 
     def fit(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
@@ -103,7 +98,9 @@ class Search(Tuner):
         return self.configured(forecaster, self.searches[-1].best.values).fit(past, rows)
 
     def refit(self, fitted: Forecaster, past: Universe, rows: np.ndarray) -> Forecaster:
-        return (Tuner() if self.when == "once" else self).fit(fitted, past, rows)
+        if self.when == "once":
+            return super().fit(fitted, past, rows)  # It has the chosen values already.
+        return self.fit(fitted, past, rows)
 
     def configured(self, forecaster: Forecaster, values: dict[str, Any]) -> Forecaster:
         return configured(forecaster, self.variants or [], values)
@@ -112,17 +109,13 @@ class Search(Tuner):
         return candidates(forecaster, self.variants or [])
 
     def diagnostics(self) -> list[Diagnostic]:
-        return summarise(self.searches[-1]) if self.searches else []
+        return self.searches[-1].diagnostics() if self.searches else []
 
     def problem(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> Problem:
         """What the trials of the fold with this past and these training dates share."""
         if not self.space:
             raise UserError("This model has no search space. Set tuner.space, or use tuner=none.")
-        for key in ("trials", "batch", "workers"):
-            if getattr(self, key) is not None and getattr(self, key) < 1:
-                raise UserError(f"tuner.{key}={getattr(self, key)} must be 1 or more.")
-        if not 0 < self.validation < 1:
-            raise UserError(f"tuner.validation={self.validation} must lie between 0 and 1.")
+        check_ranges(self, "tuner")
         return Problem.of(forecaster, self.variants or [], past, rows, self.validation)
 
     def count(self, problem: Problem) -> int:
@@ -145,22 +138,20 @@ class Search(Tuner):
         """
         sampler = self._sampler(problem)
         count = self.count(problem)
-        dates = problem.past.dates[np.sort(Rows(problem.past, problem.held_out).days)[[0, -1]]]
-        span = [date.isoformat() for date in dates]
-        trials = Trials(sampler.described(), [], span, sampler.points)
-        curves: dict[str, list[list[float]]] = defaultdict(list)
+        trials = Trials(sampler.described(), [], problem.span, sampler.points)
+        curves: dict[str, list[list[float]]] = defaultdict(list)  # By what they measure.
         for start in range(0, count, self.batch):
-            drawn = [sampler.ask() for _ in range(min(self.batch, count - start))]
-            attempts = [
-                Attempt(number, values, _median(curves[problem.measure(values)]) if curves else [])
-                for number, values in enumerate(drawn, start)
-            ]
-            for attempt, end in zip(attempts, run(attempts), strict=True):
-                sampler.tell(attempt.number, end.state, end.validation_loss)
-                row = Trial(attempt.values, end.state, end.validation_loss, end.seconds, end.error)
-                trials.rows.append(row)
-                if self.prune and end.state == COMPLETE and end.curve:
-                    curves[problem.measure(attempt.values)].append(end.curve)
+            batch = [Trial(sampler.ask()) for _ in range(min(self.batch, count - start))]
+            if curves:
+                batch = [
+                    replace(trial, prune_above=_median(curves[problem.measure(trial.values)]))
+                    for trial in batch
+                ]
+            for number, trial in enumerate(run(batch), start):
+                sampler.tell(number, trial.state, trial.validation_loss)
+                trials.rows.append(trial)
+                if self.prune and trial.state == COMPLETE and trial.curve:
+                    curves[problem.measure(trial.values)].append(trial.curve)
             yield trials
         if all(trial.state != COMPLETE for trial in trials.rows):
             raise UserError(f"Every trial failed. The last said: {trials.rows[-1].error}")
@@ -172,13 +163,14 @@ class Search(Tuner):
 
     @contextmanager
     def _runner(self, problem: Problem) -> Iterator[Runner]:
-        if (count := min(self.workers, self.batch, allotted())) == 1:
-            yield lambda attempts: [problem.outcome(attempt) for attempt in attempts]
+        count = min(self.workers, self.batch, allotted())
+        if count == 1:
+            yield lambda batch: [problem.run_cached(trial) for trial in batch]
             return
-        with Workers(problem.outcome, count) as pool:
-            yield lambda attempts: [
-                Outcome.failed(outcome) if isinstance(outcome, Exception) else outcome
-                for outcome in pool.outcomes(attempts)
+        with Workers(problem.run_cached, count) as pool:
+            yield lambda batch: [
+                trial.failed(outcome) if isinstance(outcome, Exception) else outcome
+                for trial, outcome in zip(batch, pool.outcomes(batch), strict=True)
             ]
 
 

@@ -1,7 +1,7 @@
-"""What one trial does: fit a configuration on earlier dates, and score it on later ones."""
+"""What a search solves: each trial is fitted on earlier dates, and scored on later ones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from time import perf_counter
 from typing import Any, Self
@@ -19,45 +19,9 @@ from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.rows import divide
 from nextbell.tuning.keys import Variant
 from nextbell.tuning.paths import candidates, configured
-from nextbell.tuning.trials import COMPLETE, FAILED, PRUNED
+from nextbell.tuning.trials import COMPLETE, PRUNED, Trial
 
 GRACE = 3  # Epochs before a trial can be pruned.
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A trial that is still to run.
-
-    Attributes:
-        number: From 0.
-        values: By searched key.
-        bar: By epoch, the validation loss above which a network is pruned. Empty for no pruning.
-    """
-
-    number: int
-    values: dict[str, Any]
-    bar: list[float]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How an attempt ended. `Trial` explains the attributes that they share.
-
-    Attributes:
-        curve: A network's best validation loss up to each epoch.
-    """
-
-    state: str
-    validation_loss: float | None = None
-    seconds: float = 0.0
-    error: str = ""
-    curve: list[float] = field(default_factory=list)
-
-    @classmethod
-    def failed(cls, error: BaseException, seconds: float = 0.0) -> Self:
-        """The outcome of a trial that raised `error`."""
-        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        return cls(FAILED, None, seconds, " ".join(cause.split()))
 
 
 class _Pruned(Exception):
@@ -97,7 +61,8 @@ class Problem:
     ) -> Self:
         """Hold out the last `share` of those `days` of `past` that every variant can forecast."""
         # A fold's past ends with the bar of its first forecast, which belongs to the test span.
-        past, chains = past.known_at(past.issues[days.max()]), candidates(forecaster, variants)
+        past = past.known_at(past.issues[days.max()])
+        chains = candidates(forecaster, variants)
         usable = [chain.usable(past, days) for chain in chains]
         common = reduce(lambda ours, other: ours[np.isin(ours.numbers, other.numbers)], usable)
         plan = divide(common, forecaster.target, share, max(chain.warmup for chain in chains))
@@ -106,21 +71,41 @@ class Problem:
             forecaster, variants, forecaster.cache, plan.past, learn, plan.valid, plan.labels
         )
 
-    def key(self, attempt: Attempt) -> str:
-        """A digest of all that an attempt's outcome depends on."""
-        if not repeatable(self._digest):
-            return self._digest
-        return fingerprint(self._digest, attempt.values, attempt.bar)
+    @property
+    def span(self) -> list[str]:
+        """The first and the last date that score a trial, in ISO form."""
+        days = Rows(self.past, self.held_out).days
+        return [date.isoformat() for date in self.past.dates[[days.min(), days.max()]]]
 
-    def outcome(self, attempt: Attempt) -> Outcome:
-        """Run the attempt, or take its outcome from the cache. A failure is not kept there."""
+    def key(self, trial: Trial) -> str:
+        """A digest of all that decides how a trial ends."""
+        key = fingerprint(self._digest, trial.values, trial.prune_above)
+        if repeatable(self._digest):
+            return key
+        return self._digest + key  # Then it is not repeatable either.
+
+    def run(self, trial: Trial) -> Trial:
+        """The trial once it has ended. An error in it is no error of the search: it has failed."""
         started = perf_counter()
         try:
-            if not self.cache:
-                return self._run(attempt)
-            return self.cache.get("Trials", self.key(attempt), lambda: self._run(attempt))
+            return self._fit_and_score(trial)
         except Exception as error:
-            return Outcome.failed(error, perf_counter() - started)
+            return trial.failed(error, perf_counter() - started)
+
+    def run_cached(self, trial: Trial) -> Trial:
+        """`run`, for a search that has no folder to keep its trials in. A failure is not kept."""
+        if not self.cache:
+            return self.run(trial)
+
+        def without_values() -> Trial:  # They may be objects that cannot be pickled.
+            return replace(self._fit_and_score(trial), values={})
+
+        started = perf_counter()
+        try:
+            ended = self.cache.get("Trials", self.key(trial), without_values)
+        except Exception as error:
+            return trial.failed(error, perf_counter() - started)
+        return replace(ended, values=trial.values)
 
     def measure(self, values: Mapping[str, Any]) -> str:
         """Names what a trial's loss by epoch measures. Only curves of one measure compare.
@@ -136,16 +121,17 @@ class Problem:
         loss = {k: v for k, v in own.items() if k not in ("network", "trainer", "reads")}
         return fingerprint(loss, batches, chain.validation, chain.row_filter)
 
-    def _run(self, attempt: Attempt) -> Outcome:
-        started, bar = perf_counter(), attempt.bar
+    def _fit_and_score(self, trial: Trial) -> Trial:
+        started = perf_counter()
         curve: list[float] = []
 
         def watch(loss: float) -> None:
             curve.append(min([loss, *curve[-1:]]))
-            if bar and len(curve) >= GRACE and curve[-1] > bar[min(len(curve), len(bar)) - 1]:
+            limits = trial.prune_above[: len(curve)]  # The last stands for all later epochs.
+            if limits and len(curve) >= GRACE and curve[-1] > limits[-1]:
                 raise _Pruned
 
-        chain = configured(self.forecaster, self.variants, attempt.values).using(self.cache)
+        chain = configured(self.forecaster, self.variants, trial.values).using(self.cache)
         chain.check()
         rows = Rows(self.past, self.held_out)
         known = self.past.known_at(self.past.issues[max(rows.days[0], self.learn.max())])
@@ -153,11 +139,12 @@ class Problem:
             with threadpool_limits(1, "blas"):
                 outputs = chain.fit(known, self.learn, watch).outputs(rows)
         except _Pruned:
-            return Outcome(PRUNED, None, perf_counter() - started, curve=curve)
+            return replace(trial, state=PRUNED, seconds=perf_counter() - started, curve=curve)
         loss = float(chain.target.objective(outputs, self.labels[self.held_out], rows))
         if not np.isfinite(loss):
             raise UserError(f"Its validation loss is {loss}.")
-        return Outcome(COMPLETE, loss, perf_counter() - started, curve=curve)
+        seconds = perf_counter() - started
+        return replace(trial, state=COMPLETE, validation_loss=loss, seconds=seconds, curve=curve)
 
     @cached_property
     def _digest(self) -> str:
