@@ -1,12 +1,15 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
+from nextbell.runs.comparison.columns import RUN_COLUMNS, Column, csv_columns
 from nextbell.runs.comparison.leaderboard import standings
 from nextbell.runs.report import board_warnings, boards
+from nextbell.targets.metrics import Metric
 
 
 @pytest.fixture(scope="module")
@@ -216,3 +219,20 @@ def test_a_run_without_a_baseline_does_not_spare_the_others_from_it(setup_of):
     (together,) = standings([older, run])
     assert "one_lag" in together.baselines.index
     assert not together.table["skill"].any()
+
+
+def test_one_entry_adds_a_column_to_every_table(walk, monkeypatch):
+    seed = Column(Metric("Seed"), of_run=lambda run: run.origin.seed, heading="mean seed")
+    best_bar = Column(Metric("Best bar"), of_returns=lambda returns: returns.net.max())
+    monkeypatch.setitem(RUN_COLUMNS, "mean_seed", seed)
+    monkeypatch.setitem(RUN_COLUMNS, "best_bar", best_bar)
+    (standing,) = standings([named(walk, 1, model="a"), named(walk, 4, model="a")])
+    (row,) = boards.leaderboard([standing]).itertuples()
+    assert (row.mean_seed, row.best_bar) == (2.5, walk.backtest.iloc[:, 0].max())
+    assert boards.brief(standing, metrics=1)["mean seed"].iloc[0] == "2.500"
+    assert {"mean_seed", "best_bar"} <= set(standing.shown)
+
+
+def test_the_manual_explains_every_column():
+    manual = (Path(__file__).parents[2] / "docs" / "comparisons.md").read_text("utf-8")
+    assert [name for name in csv_columns([], []) if f"`{name}`" not in manual] == []
