@@ -14,6 +14,7 @@ from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.frame import DENOISED, RAW, LazyFrame
 from nextbell.core.progress import timed
+from nextbell.core.ranges import Count, NonNegative, Share, check_ranges
 from nextbell.core.stage import Stage
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
@@ -99,10 +100,10 @@ class Forecaster(Stage):
     feature_selector: Selector | None = None
     row_filter: RowFilter | None = None
     calibration: Calibrator | None = None
-    window: int = 20
-    validation: float = 0.15
+    window: Count = 20
+    validation: Share = 0.15
     levels: bool = False
-    test_noise: float = 0.0
+    test_noise: NonNegative = 0.0
     seed: int = 0
     cross_section: CrossSection | None = None
     refit_on_validation: bool | str = "auto"
@@ -240,10 +241,7 @@ class Forecaster(Stage):
 
     def check(self) -> None:
         """Refuse a mistake in a late stage's parameters before an early stage has trained."""
-        if self.window < 1 or not 0 < self.validation < 1 or self.test_noise < 0:
-            raise UserError(
-                "window must be 1 or more, validation between 0 and 1, and test_noise 0 or more."
-            )
+        check_ranges(self)
         if self.refit_on_validation not in (True, False, "auto"):
             raise UserError("refit_on_validation must be true, false or auto.")
         self.check_model_suits_target()
