@@ -42,6 +42,3 @@ def some(places: pd.Index) -> str:
     if len(places) > 3:
         shown.append("...")
     return f"{count(len(places), 'row')} ({', '.join(shown)})"
-
-
-when = day

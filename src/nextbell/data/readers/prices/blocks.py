@@ -47,7 +47,7 @@ def _block(table: Table, names: list[str], span: range) -> _Block:
     fields = [split_ticker(names[position])[0] for position in span[1:]]
     if fields[0] in ("", ticker):
         fields[0] = "close"
-        cells = table.cells[list(span)].set_axis(range(len(span)), axis="columns")
+    cells = table.cells[list(span)].set_axis(range(len(span)), axis="columns")
     own = replace(table, header=("date", *fields), cells=cells, tickers=())
     return _Block(ticker or f"column {span[1] + 1}", span, own)
 
