@@ -47,6 +47,7 @@ class Range:
 
 Count = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
+Fraction = Annotated[float, Range(0, 1)]
 Share = Annotated[float, Range(0, 1, exclusive=True)]  # A part that leaves some over.
 
 

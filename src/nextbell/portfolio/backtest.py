@@ -1,18 +1,19 @@
 """The settings of a backtest, and the objects that they make."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.ranges import Count, Fraction, NonNegative, Range, check_ranges
 from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data.universe import Universe
 from nextbell.portfolio import benchmark, schedule
 from nextbell.portfolio.costs import BASIS_POINT, Costs
 from nextbell.portfolio.market_data import MarketData
-from nextbell.portfolio.policy import Policy, require_within
+from nextbell.portfolio.policy import Policy
 from nextbell.portfolio.rules import Lots, Rules, rules_of
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.simulation import Simulation
@@ -23,26 +24,8 @@ from nextbell.portfolio.venue import Venue
 LEAST_DUTY = 4.999 * BASIS_POINT  # A sale that costs so much more than a purchase includes a duty.
 OF_MANY_STOCKS = ("top_k", "swaps", "quantiles")
 OF_A_CAPITAL = ("lot", "min_fee", "taxes", "impact", "participation")
-RANGES = {
-    "cost_bps": (0, 5000),
-    "slippage_bps": (0, 5000),
-    "buy_bps": (0, 5000),
-    "sell_bps": (0, 5000),
-    "borrow_bps": (0, np.inf),
-    "threshold": (0, 1),
-    "rebalance": (1, np.inf),
-    "top_k": (1, np.inf),
-    "swaps": (0, np.inf),
-    "quantiles": (2, np.inf),
-    "price_limit": (0, 1),
-    "delist_after": (1, np.inf),
-    "delisting_return": (-1, np.inf),
-    "capital": (1, 1e15),
-    "lot": (1e-8, np.inf),
-    "min_fee": (0, np.inf),
-    "impact": (0, 10),
-    "participation": (1e-6, 1),
-}
+
+BasisPoints = Annotated[float, Range(0, 5000)]
 
 
 @dataclass
@@ -92,31 +75,31 @@ class Backtest(Storable):
 
     reaches: ClassVar[tuple[Reach, ...]] = (OwnFile("benchmark"),)
 
-    cost_bps: float = 5.0
-    slippage_bps: float = 2.0
-    buy_bps: float | None = None
-    sell_bps: float | None = None
-    borrow_bps: float = 30.0
-    threshold: float | None = None
-    rebalance: int | str = 1
-    top_k: int | None = None
-    swaps: int | None = 5
-    quantiles: int = 5
-    price_limit: float | None = None
-    delist_after: int = 120
-    delisting_return: float | None = None
+    cost_bps: BasisPoints = 5.0
+    slippage_bps: BasisPoints = 2.0
+    buy_bps: BasisPoints | None = None
+    sell_bps: BasisPoints | None = None
+    borrow_bps: NonNegative = 30.0
+    threshold: Fraction | None = None
+    rebalance: Count | str = 1
+    top_k: Count | None = None
+    swaps: Annotated[int, Range(0)] | None = 5
+    quantiles: Annotated[int, Range(2)] = 5
+    price_limit: Fraction | None = None
+    delist_after: Count = 120
+    delisting_return: Annotated[float, Range(-1)] | None = None
     rules: str = "auto"
-    capital: float | None = None
-    lot: float | None = None
-    min_fee: float | None = None
+    capital: Annotated[float, Range(1, 1e15)] | None = None
+    lot: Annotated[float, Range(1e-8)] | None = None
+    min_fee: NonNegative | None = None
     taxes: bool | None = None
-    impact: float = 0.5
-    participation: float = 0.1
+    impact: Annotated[float, Range(0, 10)] = 0.5
+    participation: Annotated[float, Range(1e-6, 1)] = 0.1
     benchmark: str | None = benchmark.AUTO
     policy: Policy | None = None
 
     def __post_init__(self) -> None:
-        require_within(self, RANGES, "backtest")
+        check_ranges(self, "backtest")
         rules_of(self.rules, None)
         if isinstance(self.rebalance, str):
             schedule.frequency(self.rebalance)

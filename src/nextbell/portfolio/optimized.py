@@ -1,27 +1,17 @@
 """The policy that weighs expected return against risk and costs."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.core.ranges import Fraction, Range, check_ranges
 from nextbell.data.universe import Universe
-from nextbell.portfolio.policy import Known, Policy, require_within
+from nextbell.portfolio.policy import Known, Policy
 from nextbell.portfolio.problem import Problem
 
-RANGES = {
-    "risk_aversion": (1e-3, 1e6),
-    "cost_aversion": (0, 100),
-    "holding": (1, 2520),
-    "factors": (0, 100),
-    "lookback": (20, 2520),
-    "max_weight": (0, 1),
-    "max_active": (0, 1),
-    "max_sector": (0, 1),
-    "max_turnover": (0, 4),
-    "max_tracking_error": (1e-4, 10),
-}
 USUAL_TRADE = 0.005  # Of wealth. The impact is taken for a square, which is exact at this size.
 
 
@@ -58,19 +48,19 @@ class Optimized(Policy):
     """
 
     long_short: bool = False
-    risk_aversion: float = 20.0
-    cost_aversion: float = 2.0
-    holding: int = 5
-    factors: int = 20
-    lookback: int = 250
-    max_weight: float | None = None
-    max_active: float | None = None
-    max_sector: float | None = None
-    max_turnover: float | None = None
-    max_tracking_error: float | None = None
+    risk_aversion: Annotated[float, Range(1e-3, 1e6)] = 20.0
+    cost_aversion: Annotated[float, Range(0, 100)] = 2.0
+    holding: Annotated[int, Range(1, 2520)] = 5
+    factors: Annotated[int, Range(0, 100)] = 20
+    lookback: Annotated[int, Range(20, 2520)] = 250
+    max_weight: Fraction | None = None
+    max_active: Fraction | None = None
+    max_sector: Fraction | None = None
+    max_turnover: Annotated[float, Range(0, 4)] | None = None
+    max_tracking_error: Annotated[float, Range(1e-4, 10)] | None = None
 
     def __post_init__(self) -> None:
-        require_within(self, RANGES, "portfolio")
+        check_ranges(self, "portfolio")
 
     @property
     def market_neutral(self) -> bool:  # type: ignore[override]

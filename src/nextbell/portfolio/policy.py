@@ -1,13 +1,11 @@
 """The contract of a policy, and what it is shown."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
 from nextbell.core.storable import Storable
 from nextbell.data.universe import Universe
 from nextbell.portfolio.expectations import Expectations
@@ -193,12 +191,3 @@ class Policy(Storable):
         the short positions are enlarged beyond the wealth.
         """
         raise NotImplementedError
-
-
-def require_within(settings: object, ranges: Mapping[str, tuple[float, float]], group: str) -> None:
-    """Refuse a number among `settings` that is outside its range, by its key in `group`."""
-    for key, (low, high) in ranges.items():
-        value = getattr(settings, key)
-        if not isinstance(value, str | None) and not (low <= value <= high and np.isfinite(value)):
-            allowed = f"at least {low:g}" if high == np.inf else f"between {low:g} and {high:g}"
-            raise UserError(f"{group}.{key}={value} must be {allowed}.")
