@@ -255,6 +255,16 @@ def test_all_tickers_of_a_table_read_as_each_does_alone(frame):
     assert tickers_in(open_table(BARS, Reading(""))) == []
 
 
+def test_tickers_side_by_side_keep_their_own_dates(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "AAA,,BBB,\nDate,Close,Date,Close\n"
+        "2023-05-02,10.5,2023-05-03,20.5\n2023-05-03,10.6,2023-05-04,20.6\n"
+    )
+    files = read_all_prices(tmp_path / "a.csv").files
+    assert files["AAA"].bars["close"].to_dict() == {DAYS[0]: 10.5, DAYS[1]: 10.6}
+    assert files["BBB"].bars["close"].to_dict() == {DAYS[1]: 20.5, DAYS[2]: 20.6}
+
+
 def test_a_bad_row_among_many_tickers_costs_only_itself(tmp_path):
     frame = pd.concat([LONG, LONG.iloc[[25]] + 1, pd.concat({"BAD": -BARS}, names=["ticker"])])
     frame.loc[frame.index.isin([("000001", DAYS[-1])]), "close"] = 0
