@@ -17,7 +17,6 @@ from nextbell.core import class_names
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.rows import Rows
 from nextbell.experiment.config.instantiate import build
-from nextbell.runs.live.forecast import _learned
 from nextbell.runs.live.predict import predict
 from nextbell.runs.store import bundle, records, trust
 
@@ -101,7 +100,8 @@ def test_a_bundle_keeps_the_name_that_it_was_logged_under(bundled, name, logged_
 )
 def test_an_old_bundle_says_what_it_learned_from(bundled, name, rows):
     old = bundle.load(bundled)
-    assert _learned(old)[1] == old.setup.universe.dates[getattr(old.fitted, rows).max()]
+    last = old.setup.universe.dates[getattr(old.fitted, rows).max()]
+    assert pd.Timestamp(old.fitted.labelled_through_) == last
 
 
 @pytest.mark.parametrize("name", EXACT)

@@ -13,8 +13,6 @@ from nextbell.data.rows import Rows
 from nextbell.experiment.conclusion import ranks
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.explain import drivers
-from nextbell.models.base import Model
-from nextbell.models.ensemble import Ensemble
 from nextbell.portfolio.orders import Orders
 from nextbell.runs.live.current_data import CurrentData
 from nextbell.runs.live.refit import Fit
@@ -172,7 +170,7 @@ def issue(fit: Fit, data: CurrentData) -> Forecast:
         name=universe.name,
         target=target,
         rows=table if universe.single else table.sort_values("rank", ignore_index=True),
-        learned=_learned(fit.bundle),
+        learned=_training_span(fit.bundle),
         drivers=drivers(fitted, universe, last) if universe.single else {},
         verdict=fit.bundle.tested.verdict,
         skill=fit.bundle.tested.skill,
@@ -182,16 +180,11 @@ def issue(fit: Fit, data: CurrentData) -> Forecast:
     )
 
 
-def _learned(bundle: Bundle) -> tuple[pd.Timestamp, pd.Timestamp]:
-    fitted, known = bundle.fitted, bundle.setup.universe
-    first = known.dates[known.sample_days[fitted.learn_rows_.min()]]
-    if hasattr(fitted, "labelled_through_"):
-        return first, pd.Timestamp(fitted.labelled_through_)
-    # Bundles before format 3 do not say. Only these models learned from the validation rows then.
-    model = fitted.model_
-    refits = isinstance(model, Ensemble) or (model and type(model).refit is not Model.refit)
-    last = fitted.valid_rows_ if fitted.refit_on_validation and refits else fitted.learn_rows_
-    return first, known.dates[known.sample_days[last.max()]]
+def _training_span(bundle: Bundle) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """The first and the last date whose label the model was trained on."""
+    known = bundle.setup.universe
+    first = known.dates[known.sample_days[bundle.fitted.learn_rows_.min()]]
+    return first, pd.Timestamp(bundle.fitted.labelled_through_)
 
 
 def _require_side_inputs(fitted: Forecaster, rows: Rows) -> None:

@@ -269,6 +269,9 @@ def _fitted(bundle: Bundle, stored: StoredBundle, trusted: Sequence[str]) -> For
     state.tree = portable.on_any_device(with_paths(state.tree))
     trust.check_state(state, trusted)
     fitted = _restored(bundle.fitted, state)
+    for migration in steps:
+        if migration.restored:
+            migration.restored(fitted, bundle.setup.universe)
     if steps or (about["nextbell"], about["libraries"]) != (__version__, library_versions()):
         _require_same(fitted, bundle.setup.universe, about["last_outputs"])
     return fitted

@@ -7,6 +7,8 @@ renamed class or attribute does, and so does a new default that moves forecasts.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nextbell.data.universe import Universe
+from nextbell.forecaster.chain import Forecaster
 from nextbell.runs.store.documents import FORMAT
 from nextbell.runs.store.migrations import format_1, format_2, format_3
 from nextbell.runs.store.migrations.stored import StoredBundle, StoredRun
@@ -27,6 +29,7 @@ class Migration:
         read_state: Reads the fitted state from the files of a bundle of this format.
         added_files: Patterns for the files that a run has had only since the next format. In an
             older folder, a file of such a name is the user's.
+        restored: For the forecaster that the state became, where a step needs the bundle's data.
     """
 
     run: Callable[[StoredRun], None]
@@ -34,6 +37,7 @@ class Migration:
     state: Callable[[State], None]
     read_state: Callable[[StoredBundle], State]
     added_files: tuple[str, ...] = ()
+    restored: Callable[[Forecaster, Universe], None] | None = None
 
 
 MIGRATIONS = {
@@ -41,7 +45,12 @@ MIGRATIONS = {
         format_1.run, format_1.bundle, format_1.state, format_1.read_state, format_1.ADDED_FILES
     ),
     2: Migration(
-        format_2.run, format_2.bundle, format_2.state, format_2.read_state, format_2.ADDED_FILES
+        format_2.run,
+        format_2.bundle,
+        format_2.state,
+        format_2.read_state,
+        format_2.ADDED_FILES,
+        format_2.restored,
     ),
     3: Migration(format_3.run, format_3.bundle, format_3.state, format_2.read_state),
 }

@@ -5,6 +5,10 @@ from typing import Any
 
 from nextbell.core.class_names import TARGET, key_of, nodes
 from nextbell.core.rounding import TOLERANCE
+from nextbell.data.universe import Universe
+from nextbell.forecaster.chain import Forecaster
+from nextbell.models.base import Model
+from nextbell.models.ensemble import Ensemble
 from nextbell.runs.store.identity import Identity
 from nextbell.runs.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.runs.store.portable import completed
@@ -36,6 +40,17 @@ def state(stored: State) -> None:
     """The fitted models' settings follow the configuration's."""
     _without_updates(stored.tree)
     _with_exact_zeros(stored.tree)
+
+
+def restored(fitted: Forecaster, universe: Universe) -> None:
+    """State the last date that the model was trained on, which format 2 did not store.
+
+    Only an ensemble, or a model with a `refit` of its own, was trained on the validation rows too.
+    """
+    model = fitted.model_
+    refits = isinstance(model, Ensemble) or (model and type(model).refit is not Model.refit)
+    rows = fitted.valid_rows_ if fitted.refit_on_validation and refits else fitted.learn_rows_
+    fitted.labelled_through_ = universe.dates[universe.sample_days[rows.max()]].isoformat()
 
 
 def _with_exact_zeros(tree: Any) -> None:
