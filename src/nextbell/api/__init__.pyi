@@ -1,6 +1,5 @@
 # The modules that are slow to import. `__init__.py` reads this file.
 from . import auditing as auditing
-from . import catalogue as catalogue
 from . import comparing as comparing
 from . import folders as folders
 from . import frames as frames

@@ -11,6 +11,7 @@ from nextbell.core.errors import UserError
 from nextbell.experiment.leakage import audit as checks
 from nextbell.experiment.leakage.audit import Leak
 from nextbell.experiment.run import evaluate
+from nextbell.experiment.setup import Setup
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +25,13 @@ class AuditReport:
         switches: The look-ahead that the configuration asks for.
         on_noise: A row for each market of pure noise: the model's leading score, the best
             baseline's, and the p-value of skill.
+
+    Example:
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> leaky = "model=ridge", "lookahead=[scaler]"
+        >>> report = nextbell.audit(*leaky, *inputs, prices=prices, simulations=0)
+        >>> [leak.stage for leak in report.leaks]
+        ['scaler']
     """
 
     leaks: Sequence[Leak]
@@ -72,17 +80,25 @@ def audit(
         simulations: On how many markets of pure noise the configuration is also run.
 
     Example:
-        >>> assert not nextbell.audit("model=lstm", prices=frame).leaks
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> len(nextbell.audit("model=ridge", *inputs, prices=prices, simulations=0).leaks)
+        0
     """
     if simulations < 0:
         raise UserError(f"The number of simulations must be 0 or more, not {simulations}.")
     setup = Job.of(overrides, composer_for(config_dir), prices).setup
-    findings, target = checks.audit(setup), setup.forecaster.target
-    key, best = target.headline, max if target.higher_is_better else min
-    rows = {}
-    for i, noise in enumerate(checks.on_noise(setup, simulations), 1):
-        scores = evaluate(noise).scores
-        naive = best(metrics[key] for metrics in scores.baselines.values())
-        rows[f"random walk {i}"] = [scores.model[key], naive, scores.p_value]
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=[key, "best baseline", "p"])
+    findings = checks.audit(setup)
+    table = _scores_on_noise(setup, simulations)
     return AuditReport(findings.leaks, findings.passed, findings.notes, setup.lookahead, table)
+
+
+def _scores_on_noise(setup: Setup, simulations: int) -> pd.DataFrame:
+    target = setup.forecaster.target
+    metric = target.headline
+    best = max if target.higher_is_better else min
+    rows = {}
+    for number, noise in enumerate(checks.on_noise(setup, simulations), 1):
+        scores = evaluate(noise).scores
+        naive = best(metrics[metric] for metrics in scores.baselines.values())
+        rows[f"random walk {number}"] = [scores.model[metric], naive, scores.p_value]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=[metric, "best baseline", "p"])

@@ -26,6 +26,12 @@ class Comparison:
     Attributes:
         standings: One for each set of runs that forecast the same outcomes, with its `verdict`.
         unfinished: The jobs in the given folders that failed or were stopped, with the cause.
+
+    Example:
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> comparison = nextbell.compare([nextbell.train("model=ridge", *inputs, prices=prices)])
+        >>> comparison.by("year")["year"].unique().tolist()
+        [2016]
     """
 
     standings: Sequence[Standing]
@@ -52,13 +58,11 @@ class Comparison:
         return "\n".join([*self.warnings(), *verdicts])
 
     def _repr_html_(self) -> str:
-        blocks = [
-            block(
-                [], [s.group.title, s.verdict, *s.choices, *s.notices], [boards.brief(s, metrics=3)]
-            )
-            for s in self.standings
-        ]
-        return block(self.warnings(), [], []) + "".join(blocks)
+        blocks = [block(self.warnings(), [], [])]
+        for standing in self.standings:
+            lines = [standing.group.title, standing.verdict, *standing.choices, *standing.notices]
+            blocks.append(block([], lines, [boards.brief(standing, metrics=3)]))
+        return "".join(blocks)
 
     def warnings(self) -> list[str]:
         """What must be read before its tables."""
@@ -79,7 +83,11 @@ def compare(
             `{"model": "lstm"}`.
 
     Example:
-        >>> nextbell.compare([result, other]).table
+        >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
+        >>> models = "model=ridge", "model=logistic"
+        >>> runs = [nextbell.train(model, *inputs, prices=prices) for model in models]
+        >>> sorted(nextbell.compare(runs).table["model"])
+        ['logistic', 'ridge']
     """
     given = [runs] if isinstance(runs, str | PathLike | Result) else list(runs)
     folders = [Path(run).expanduser() for run in given if not isinstance(run, Result)]

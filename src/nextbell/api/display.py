@@ -11,7 +11,7 @@ from nextbell.runs.report.answer import answer
 
 
 def warnings_of(result: Result) -> list[str]:
-    """What must be read before a run's scores."""
+    """What must be read before a run's scores: its look-ahead first, and then its warnings."""
     first = [lookahead_warning(result.lookahead)] if result.lookahead else []
     return [*first, *(f"Warning: {warning}" for warning in result.warnings)]
 

@@ -68,7 +68,9 @@ def keep_source(
     with replacing(folder, stale="") as staged:
         path = folder / repeating.COMMAND
         earlier = path.read_bytes() if path.exists() else b""
-        files[repeating.COMMAND] = earlier if line in earlier else earlier + line
+        files[repeating.COMMAND] = earlier
+        if line not in earlier:
+            files[repeating.COMMAND] += line
         for name, content in files.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(content)

@@ -64,12 +64,13 @@ def dataset_node(frame: pd.DataFrame, name: str | None, one_ticker: bool = False
         one_ticker: Whether `dataset.ticker` will pick one ticker, which then names the dataset.
     """
     tickers = [] if one_ticker else tickers_in(open_table(frame, Reading("dataset.")))
-    if len(tickers) > 1:
-        node, default = UNIVERSE, None
-    else:
-        node, default = INSTRUMENT, next(iter(tickers), None)
-    name = name or frame.attrs.get("name") or default
-    return node | {"name": None if name is None else str(name)}
+    name = name or frame.attrs.get("name") or None
+    if len(tickers) == 1:
+        name = name or next(iter(tickers))
+    node = UNIVERSE if len(tickers) > 1 else INSTRUMENT
+    if name is None:
+        return dict(node)
+    return node | {"name": str(name)}
 
 
 def dataset_overrides(frame: pd.DataFrame, overrides: Sequence[str], name: str | None) -> list[str]:

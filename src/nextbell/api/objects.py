@@ -42,8 +42,11 @@ def run(
         name: What reports call the instrument.
 
     Example:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> features = [nextbell.Returns()]
         >>> forecaster = nextbell.Forecaster(nextbell.Direction(), LogisticRegression(), features)
-        >>> nextbell.run(frame, forecaster, calendar="XNYS").metrics
+        >>> nextbell.run(prices, forecaster).metrics.index[0]
+        'model'
     """
     if isinstance(prices, Market | Universe):
         universe = Universe.of(prices)

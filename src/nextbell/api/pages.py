@@ -21,7 +21,7 @@ DEFAULT_FIGURE = "cumulative"
 
 
 def figures_of(result: Result) -> dict[str, Figure]:
-    """The figures of a run's page, by title."""
+    """The figures of a run's page by title, each able to show itself in a notebook."""
     return {title: _inline(figure) for title, figure in run_figures(result).items()}
 
 

@@ -24,10 +24,9 @@ COMMAND = f"{SOURCE}/command.txt"
 def own_files(configs: Iterable[DictConfig], composer: Composer) -> dict[str, bytes]:
     """The user's options, and the code that these configurations name, by their stored paths."""
     files: dict[str, Path] = {}
-    if folder := composer.config_dir:
-        groups = [path.name for path in conf_dir().iterdir() if path.is_dir()]
-        options = (path for group in groups for path in folder.glob(f"{group}/**/*.yaml"))
-        files = {path.relative_to(folder).as_posix(): path for path in options}
+    if composer.config_dir:
+        for path in composer.own_options():
+            files[path.relative_to(composer.config_dir).as_posix()] = path
     classes = {
         str(value)
         for cfg in configs
@@ -43,8 +42,12 @@ def own_files(configs: Iterable[DictConfig], composer: Composer) -> dict[str, by
 
 def command(overrides: Sequence[str], composer: Composer, sweep: bool = False) -> bytes:
     """The line that repeats a run or a sweep, when it is typed in that one's folder."""
-    words = ["nextbell", "train", *["-m"] * sweep, "--config-dir", SOURCE]
-    if primary := composer.primary:
+    words = ["nextbell", "train"]
+    if sweep:
+        words.append("-m")
+    words += ["--config-dir", SOURCE]
+    primary = composer.primary
+    if primary:
         if primary.of_a_run and not sweep:
             return b"nextbell train --config-path .hydra --config-name config\n"
         folder = str(primary.file.parent) if primary.of_a_run else SOURCE
@@ -73,7 +76,13 @@ def primary_of(folder: Path | None, name: str | None) -> Primary | None:
         own = [line for line in content.get("defaults", []) if line != "config"]
         place = [] if "_self_" in own else ["_self_"]
         return Primary(file, content | {"defaults": ["config", *place, *own]})
-    if (source := file.parents[1] / SOURCE).is_dir():
+    return _stored_primary(file, content)
+
+
+def _stored_primary(file: Path, content: dict[str, Any]) -> Primary:
+    """A run's `.hydra/config.yaml`, with today's settings of Hydra itself."""
+    source = file.parents[1] / SOURCE
+    if source.is_dir():
         sys.path.insert(0, str(source))
     shipped: Any = OmegaConf.to_container(OmegaConf.load(conf_dir() / "config.yaml"))
     logging = [line for line in shipped["defaults"] if "hydra/" in str(line)]

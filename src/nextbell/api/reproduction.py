@@ -56,7 +56,8 @@ def reproduce(name: str, *overrides: str, seeds: int = 3, out: Folder | None = N
     folder = Path(out).expanduser() if out else Path("multirun_outputs", f"reproduce_{paper.name}")
     if seeds < 1:
         raise UserError("--seeds must be 1 or more.")
-    if taken := [key for key in map(key_of, overrides) if key in OWN_KEYS]:
+    taken = [key for key in map(key_of, overrides) if key in OWN_KEYS]
+    if taken:
         raise UserError(f"reproduce sets {taken[0]} itself. Leave it out.")
     sweeps = paper.sweeps(overrides)
     settle(composer_for().compose(sweeps[0].overrides))

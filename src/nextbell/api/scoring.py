@@ -45,6 +45,15 @@ def score(
         decimal: Its decimal mark, likewise.
         encoding: Its encoding.
         sheet: Its sheet, for a workbook.
+
+    Returns:
+        A run with the scores and the backtest of those forecasts, and without a forecaster.
+
+    Example:
+        >>> forecasts = pd.DataFrame({"date": prices.index[-100:], "probability": [0.4, 0.6] * 50})
+        >>> forecasts.to_csv("forecasts.csv", index=False)
+        >>> nextbell.score("forecasts.csv", prices=prices).scores.skill
+        False
     """
     path = Path(forecasts).expanduser()
     stand_in = Job.of([*STAND_IN, *overrides], composer_for(config_dir), prices)
@@ -75,7 +84,9 @@ def score(
         if finding not in setup.universe.findings:
             notice(finding)
     run = Run.of(result, origin=origin, random=False)
-    return replace(run, folder=run.save(folder)) if save else run
+    if save:
+        return replace(run, folder=run.save(folder))
+    return run
 
 
 def _require_room(folder: Path, inputs: list[Path | str]) -> None:

@@ -12,11 +12,14 @@ from nextbell.api.folders import inputs_of
 from nextbell.api.job import Folder, Job, composer_for
 from nextbell.core.errors import UserError, listing
 from nextbell.core.files import write_text
+from nextbell.core.text import count, day
+from nextbell.data.rows import Rows
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
 from nextbell.experiment.evaluation.screening import Screen, screen
 from nextbell.experiment.leakage import levels, run_checks
 from nextbell.experiment.setup import Setup
+from nextbell.forecaster.chain import Forecaster
 from nextbell.runs.report import text
 from nextbell.runs.report.factors_page import brief, write_factors_page
 from nextbell.runs.store.folder import FACTORS_FILES, PAGE, replacing, require_free
@@ -24,6 +27,7 @@ from nextbell.runs.store.folder import FACTORS_FILES, PAGE, replacing, require_f
 # No model is fitted, so the stand-in is one that reads every block and imports nothing heavy.
 STAND_IN = ("denoiser=none", "feature_selector=none", "model=ridge", "window=1")
 FEWEST_DATES = 30
+SPENT = "These dates include the test span, so a factor chosen by them has no test left."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +39,11 @@ class Factors(Screen):
         sentences: What was screened, and what was found.
         warnings: What bears on the result.
         folder: Where it was saved, if it was.
+
+    Example:
+        >>> screened = nextbell.factors("features=returns", prices=stocks, horizons=[1])
+        >>> screened.folder is None, len(screened.sentences)
+        (True, 2)
     """
 
     dataset: str
@@ -79,7 +88,9 @@ def factors(
         save: As for `train`.
 
     Example:
-        >>> nextbell.factors("dataset=csi300", "features=alpha158").table
+        >>> screened = nextbell.factors("features=returns", prices=stocks, horizons=[1])
+        >>> "p_corrected" in screened.table
+        True
     """
     if not horizons or min(horizons) < 1:
         raise UserError("Each horizon must be 1 bar or more.")
@@ -92,20 +103,19 @@ def factors(
     if save:
         require_free(folder, FACTORS_FILES, inputs=inputs_of(job.config))
     result = _screened(job.setup, sorted(set(horizons)), with_test)
-    return replace(result, folder=result.save(folder)) if save else result
+    if save:
+        return replace(result, folder=result.save(folder))
+    return result
 
 
 def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
-    whole, chain = setup.universe, setup.forecaster.fresh()
     if setup.lookahead:
         raise UserError("nextbell factors takes no lookahead switches.")
-    for stage in (*chain.readers(), *filter(None, [chain.cross_section])):
-        stage.check_parameters()
+    whole = setup.universe
+    chain = _features_alone(setup.forecaster)
     stop = len(whole) if with_test else setup.split.test_rows(whole)[0]
     # Not even an outcome reaches into the test span.
     universe = replace(whole.known_at(whole.issues[max(stop - 1, 0)]))
-    chain.denoiser = None
-    chain.inputs_ = chain.input_chain()
     rows = chain.usable(universe, np.arange(stop))
     if len(np.unique(rows.days)) < FEWEST_DATES + horizons[0]:
         raise UserError(
@@ -116,24 +126,56 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
     if not features(rows.numbers[:1]).names:
         raise UserError("There are no features to screen. Choose some, as in features=alpha158.")
     first_half = universe.known_at(universe.issues[stop // 2])
-    if leaky := run_checks.leaking_blocks(chain, first_half, universe):
+    leaky = run_checks.leaking_blocks(chain, first_half, universe)
+    if leaky:
         raise UserError(f"The features of {leaky[0]} change when later bars are removed.")
     delay = chain.target.delay if "delay" in chain.target.get_params() else 1
     found = screen(rows, features, horizons, delay)
-    unjudged = []
-    if names := levels.level_readers(chain, universe, rows.numbers):
+
+    warnings = []
+    if with_test:
+        warnings.append(SPENT)
+    names = levels.level_readers(chain, universe, rows.numbers)
+    if names:
         found.table.loc[found.table["factor"].isin(names), ["p_value", "p_corrected"]] = np.nan
-        unjudged = [f"Some factors get no p-value: {levels.in_words(names, universe)}."]
-    first, last = map(text.day, universe.dates[rows.days[[0, -1]]])
-    count = len(found.likeness)
+        warnings.append(f"Some factors get no p-value: {levels.in_words(names, universe)}.")
+    warnings += whole.warnings
+    warnings += [line for feature_set in chain.readers() for line in feature_set.warnings(whole)]
     sentences = (
-        f"{text.count(count, 'factor')} of {whole.name}, from {first} to {last}"
-        f"{'' if with_test else ', before the test span'}, against the return over "
-        f"{', '.join(map(str, horizons))} bars from {text.count(delay, 'close')} later.",
-        f"{len(found.found):,} of {count:,} show a rank IC that is more than luck, allowing for "
-        f"all {len(found.table):,} tests{': ' + listing(found.found) if found.found else ''}.",
+        _what_was_screened(found, rows, horizons, delay, with_test),
+        _what_was_found(found),
     )
-    spent = ["These dates include the test span, so a factor chosen by them has no test left."]
-    doubts = [line for one in chain.readers() for line in one.warnings(whole)]
-    warnings = (*(spent if with_test else ()), *unjudged, *whole.warnings, *doubts)
-    return Factors(found.table, found.likeness, whole.name, sentences, warnings)
+    return Factors(found.table, found.likeness, whole.name, sentences, tuple(warnings))
+
+
+def _features_alone(forecaster: Forecaster) -> Forecaster:
+    """A copy without a denoiser, which gives features without being fitted."""
+    chain = forecaster.fresh()
+    for stage in (*chain.readers(), *filter(None, [chain.cross_section])):
+        stage.check_parameters()
+    chain.denoiser = None
+    chain.inputs_ = chain.input_chain()
+    return chain
+
+
+def _what_was_screened(
+    found: Screen, rows: Rows, horizons: list[int], delay: int, with_test: bool
+) -> str:
+    first, last = map(day, rows.universe.dates[rows.days[[0, -1]]])
+    span = f"from {first} to {last}"
+    if not with_test:
+        span += ", before the test span"
+    return (
+        f"{count(len(found.likeness), 'factor')} of {rows.universe.name}, {span}, against the "
+        f"return over {', '.join(map(str, horizons))} bars from {count(delay, 'close')} later."
+    )
+
+
+def _what_was_found(found: Screen) -> str:
+    sentence = (
+        f"{len(found.found):,} of {len(found.likeness):,} show a rank IC that is more than luck, "
+        f"allowing for all {len(found.table):,} tests"
+    )
+    if found.found:
+        return f"{sentence}: {listing(found.found)}."
+    return f"{sentence}."

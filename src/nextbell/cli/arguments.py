@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from nextbell import api
 from nextbell.core.errors import UserError
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -36,7 +35,7 @@ def train(parser: argparse.ArgumentParser, words: Sequence[str] = ()) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     own = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     own.add_argument("--config-dir", "-cd", type=Path, nargs="?")
-    parser.epilog = api.catalogue.groups(own.parse_known_args(words)[0].config_dir)
+    parser.epilog = _groups(own.parse_known_args(words)[0].config_dir)
 
 
 def factors(parser: argparse.ArgumentParser) -> None:
@@ -79,9 +78,9 @@ def report(parser: argparse.ArgumentParser) -> None:
 
 def reproduce(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `nextbell reproduce`."""
-    parser.add_argument(
-        "paper", choices=api.catalogue.paper_names(), metavar="PAPER", help="one of %(choices)s"
-    )
+    from nextbell.runs.papers.paper import paper_names
+
+    parser.add_argument("paper", choices=paper_names(), metavar="PAPER", help="one of %(choices)s")
     parser.add_argument(
         "overrides", nargs="*", metavar="OVERRIDE", help="for every job, as in hydra/launcher=local"
     )
@@ -187,6 +186,27 @@ def cache(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: $NEXTBELL_CACHE")
 
 
+def pairs(given: list[str], flag: str, example: str) -> dict[str, str]:
+    """The `KEY=VALUE` pairs of a flag, which may be repeated or hold several between commas."""
+    found = [pair for text in given for pair in re.split(r",\s*(?=\w+=)", text)]
+    if not all("=" in pair for pair in found):
+        raise UserError(f"{flag} takes KEY=VALUE, such as {example}.")
+    return dict(pair.split("=", 1) for pair in found)
+
+
+def _groups(config_dir: Path | None) -> str:
+    """Each group with its options, a line a group. Those in `config_dir` come last."""
+    from nextbell.experiment.config.compose import groups, options  # Only this needs Hydra.
+
+    lines = ["groups:"]
+    for group in [*sorted(set(groups()) - {"hydra", "parts"}), "hydra/launcher", "hydra/sweeper"]:
+        names = options(group)
+        if config_dir:
+            names += sorted(path.stem for path in config_dir.glob(f"{group}/*.yaml"))
+        lines.append(f"  {group}: {', '.join(names)}")
+    return "\n".join(lines)
+
+
 def _whole_numbers(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
@@ -199,11 +219,3 @@ def _overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config-dir", "-cd", type=Path, metavar="DIR", help="a folder of your own YAML options"
     )
-
-
-def pairs(given: list[str], flag: str, example: str) -> dict[str, str]:
-    """The `KEY=VALUE` pairs of a flag, which may be repeated or hold several between commas."""
-    found = [pair for text in given for pair in re.split(r",\s*(?=\w+=)", text)]
-    if not all("=" in pair for pair in found):
-        raise UserError(f"{flag} takes KEY=VALUE, such as {example}.")
-    return dict(pair.split("=", 1) for pair in found)

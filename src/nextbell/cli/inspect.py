@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(report))
         return 0
-    if warnings := report.pop("warnings"):
+    warnings = report.pop("warnings")
+    if warnings:
         print("warnings", *warnings, sep="\n  ", end="\n\n")
     findings = [line for line in report.pop("findings") if line not in warnings]
     for name, value in report.items():
@@ -51,11 +51,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace, options: dict[str, Any]) -> Report:
-    path, reading = args.file.expanduser(), PriceReading(**options)
+    path = args.file.expanduser()
+    reading = PriceReading(**options)
     table = None if path.is_dir() else open_table(path, reading)
     if table and lists_members(table):
         return _of_members(read_members(path, reading))
-    if table and (args.ticker or not (args.members or len(tickers_in(table)) > 1)):
+    if table and (args.ticker or (not args.members and len(tickers_in(table)) <= 1)):
         return _of_one(prices_in(table, reading, args.ticker))
     dataset = UniverseFiles(
         path=str(path),
@@ -64,13 +65,13 @@ def _report(args: argparse.Namespace, options: dict[str, Any]) -> Report:
         start=args.start,
         end=args.end,
     )
-    spells = dataset.chosen_intervals(dataset.spells(Path()))
-    wanted, others = dataset.wanted(spells), [Path(str(args.members))]
+    intervals = dataset.chosen_intervals(dataset.spells(Path()))
+    wanted = dataset.wanted(intervals)
     if table:
         prices = all_prices_in(table, wanted, reading)
     else:
-        prices = read_all_prices(path, tickers=wanted, ignored=others, **options)
-    universe = dataset.universe(prices, spells, "close")
+        prices = read_all_prices(path, tickers=wanted, ignored=[Path(str(args.members))], **options)
+    universe = dataset.universe(prices, intervals, "close")
     if args.ticker:
         return _of_one(prices.files[universe.tickers[0]])
     return {
@@ -98,18 +99,20 @@ def _of_one(prices: PriceFile) -> Report:
     }
 
 
-def _of_members(spells: pd.DataFrame) -> Report:
-    joins, leaves = spells["start"], spells["end"].dropna() + calendars.DAY
+def _of_members(intervals: pd.DataFrame) -> Report:
+    joins = intervals["start"]
+    leaves = intervals["end"].dropna() + calendars.DAY
     counts = joins.value_counts().sub(leaves.value_counts(), fill_value=0).sort_index().cumsum()
-    nobody_left = "No stock ever leaves. A list that was chosen today flatters the past."
-    warnings: Sequence[str] = [] if len(leaves) else [nobody_left]
+    warnings = []
+    if leaves.empty:
+        warnings.append("No stock ever leaves. A list that was chosen today flatters the past.")
     finding = (
         f"A list of members, for dataset.members. It has {counts.iloc[0]:,.0f} at first, "
         f"{counts.max():,.0f} at most, and {counts.iloc[-1]:,.0f} at last."
     )
     return {
-        "tickers": sorted(set(spells["ticker"])),
-        "spells": len(spells),
+        "tickers": sorted(set(intervals["ticker"])),
+        "spells": len(intervals),
         **_span(counts.index),
         "findings": [*warnings, finding],
         "warnings": warnings,

@@ -28,7 +28,7 @@ COMMANDS = {
 
 
 def console(argv: Sequence[str] | None = None) -> int:
-    """`main`, for a process that does nothing else."""
+    """`main`, for a process that does nothing else: the installed `nextbell` program."""
     # The libraries make millions of objects that live until the exit. Searching those for garbage
     # would take a tenth of a short command's time.
     gc.set_threshold(1_000_000, 50, 100)
@@ -49,20 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             # A Windows pipe takes only its own code page, which may lack the letters of a name.
             stream.reconfigure(errors="backslashreplace")
-    parser = argparse.ArgumentParser(
-        prog="nextbell",
-        description="Stock forecasting experiments without look-ahead.",
-        epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        usage="nextbell COMMAND [--help] ...",
-    )
-    parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
-    name = parser.parse_args(words[:1] or ["--help"]).command
-    own = argparse.ArgumentParser(prog=f"nextbell {name}", description=COMMANDS[name])
-    getattr(arguments, name)(own, *([words] if name == "train" else []))
-    args = own.parse_intermixed_args(words[1:])
-
+    name, args = _parse(words)
     show_log()
     try:
         return int(import_module(f"nextbell.cli.{name}").run(args))
@@ -78,3 +65,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         notice(" ".join(["Stopped.", *getattr(interrupt, "__notes__", [])]))
         return 130
     return 2
+
+
+def _parse(words: list[str]) -> tuple[str, argparse.Namespace]:
+    """The command's name, and its own arguments."""
+    parser = argparse.ArgumentParser(
+        prog="nextbell",
+        description="Stock forecasting experiments without look-ahead.",
+        epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        usage="nextbell COMMAND [--help] ...",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    name = parser.parse_args(words[:1] or ["--help"]).command
+    own = argparse.ArgumentParser(prog=f"nextbell {name}", description=COMMANDS[name])
+    if name == "train":
+        arguments.train(own, words)
+    else:
+        getattr(arguments, name)(own)
+    return name, own.parse_intermixed_args(words[1:])

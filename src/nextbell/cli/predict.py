@@ -9,6 +9,7 @@ from nextbell.cli.arguments import pairs
 from nextbell.cli.terminal import show_table, show_text
 from nextbell.core.errors import UserError, quoted
 from nextbell.core.progress import notice
+from nextbell.core.text import count
 from nextbell.data.readers.holdings.book import Holdings
 from nextbell.features.titles import readable
 from nextbell.portfolio.orders import Orders
@@ -27,20 +28,24 @@ ENDS = 10  # How many members are shown from each end of a long ranking.
 def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
     earlier = track_record(args.run_dir) or TrackRecord()
-    options = {key: getattr(args, f"holdings_{key}") for key in ("decimal", "encoding", "sheet")}
-    options["columns"] = pairs(args.holdings_columns, "--holdings-columns", "shares=Qty")
-    if not args.holdings and (idle := [key for key, value in options.items() if value]):
-        raise UserError(f"--holdings-{idle[0]} needs --holdings FILE.")
-    holdings = Holdings.read(args.holdings, args.cash, **options)
-    # A replay leaves the folder as it is.
-    saved = args.orders or (args.run_dir / ORDERS if holdings and not args.as_of else None)
+    holdings = _holdings(args)
+    saved = args.orders
+    if holdings and not saved and not args.as_of:  # A replay leaves the folder as it is.
+        saved = args.run_dir / ORDERS
     if saved and not holdings:
         raise UserError("--orders needs --holdings FILE, or --cash AMOUNT to start from nothing.")
     if saved:
         inputs = filter(None, [args.holdings, args.prices])
         require_free(saved.parent, [saved.name], "--orders", inputs)
-    given = args.prices, args.as_of, args.refit, args.trust, args.data_dir
-    forecast = predict(args.run_dir, *given, holdings=holdings)
+    forecast = predict(
+        args.run_dir,
+        args.prices,
+        args.as_of,
+        args.refit,
+        args.trust,
+        args.data_dir,
+        holdings=holdings,
+    )
     if forecast.orders and saved:
         with replacing(saved.parent, stale="") as staged:
             write_csv(staged / saved.name, forecast.orders.table)
@@ -58,14 +63,23 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _holdings(args: argparse.Namespace) -> Holdings | None:
+    options = {key: getattr(args, f"holdings_{key}") for key in ("decimal", "encoding", "sheet")}
+    options["columns"] = pairs(args.holdings_columns, "--holdings-columns", "shares=Qty")
+    given = [key for key, value in options.items() if value]
+    if given and not args.holdings:
+        raise UserError(f"--holdings-{given[0]} needs --holdings FILE.")
+    return Holdings.read(args.holdings, args.cash, **options)
+
+
 def _show(forecast: Forecast) -> None:
-    values = forecast.values
     print(forecast)
     show_text(forecast.basis)
     show_text(f"\nIn its test: {forecast.verdict}")
     if forecast.record:
         _show_record(forecast.record, forecast.target)
-    if ranking := values.get("ranking"):
+    ranking = forecast.values.get("ranking")
+    if ranking:
         # A clause after a semicolon explains the forecast, and would repeat on every line.
         words = [forecast.target.in_words(row).partition(";")[0] for row in ranking]
         rows = [
@@ -84,7 +98,7 @@ def _show(forecast: Forecast) -> None:
 def _show_holdings(holdings: Holdings, orders: Orders) -> None:
     positions = orders.positions
     show_text(
-        f"\nYou hold {len(positions):,} position{'' if len(positions) == 1 else 's'} worth "
+        f"\nYou hold {count(len(positions), 'position')} worth "
         f"{positions['value'].sum():,.2f} and {holdings.cash:,.2f} in cash, a wealth of "
         f"{orders.wealth:,.2f}."
     )

@@ -26,8 +26,9 @@ def run(args: argparse.Namespace) -> int:
 
     options = TableOptions(tuple(metrics), names, args.label, args.caption, args.decimals)
     folders = list({folder.resolve(): folder for folder in args.folders}.values())
-    new = Path("multirun_outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
-    out = args.out or (folders[0] if len(folders) == 1 else new)
+    out = args.out or folders[0]
+    if len(folders) > 1 and not args.out:
+        out = Path("multirun_outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     if args.by:
         _by_period(folders, out, args.by, metrics)
         return 0
@@ -50,19 +51,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def summarise(folders: list[Path], out: Path) -> list[Unfinished]:
-    """Bring the report of the runs under `folders` up to date, and print it.
-
-    Returns:
-        The jobs that did not finish.
-    """
-    results, unfinished = find(folders)
+def summarise(folder: Path) -> None:
+    """Bring the report of the sweep in `folder` up to date, and print it."""
+    results, unfinished = find([folder])
     leaderboards = standings(results)
-    if not sweep_page.is_up_to_date(leaderboards, unfinished, out):
-        require_free(out, LEADERBOARD_FILES, "--out")
-        sweep_page.write_sweep(leaderboards, unfinished, out)
-    _show(leaderboards, unfinished, out, unused=[])
-    return unfinished
+    if not sweep_page.is_up_to_date(leaderboards, unfinished, folder):
+        require_free(folder, LEADERBOARD_FILES, "--out")
+        sweep_page.write_sweep(leaderboards, unfinished, folder)
+    _show(leaderboards, unfinished, folder, unused=[])
 
 
 def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
@@ -76,7 +72,8 @@ def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> N
     require_free(out, [f"by_{by}.csv"], "--out")
     comparison = api.comparing.compare(folders)
     table = comparison.by(by)
-    if unknown := [key for key in metrics if key not in table]:
+    unknown = [key for key in metrics if key not in table]
+    if unknown:
         raise UserError(f"--by has no metric {unknown[0]}. It has {', '.join(table.columns[5:])}.")
     with replacing(out, stale="") as staged:
         write_text(staged / f"by_{by}.csv", text.csv(table))

@@ -29,8 +29,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     columns = [Column(name, overflow="fold") for name in header]  # Never cut a name or a number.
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
-        cells = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row)
-        table.add_row(*("-" if cell == "nan" else cell for cell in cells))
+        table.add_row(*map(_cell, row))
     # Users' names are text, not markup, and a pipe has no width to squeeze a table into.
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
@@ -43,15 +42,36 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show_result(result: Result) -> None:
     """Print a run's chain and warnings, then its answer in words, then its leading scores."""
-    scores, warnings = result.scores, warnings_of(result)
-    verdict = scores.verdict.removeprefix(warnings[0] if result.lookahead else "").strip()
-    answer = [question(result), *chosen(result), verdict, margin(result), next_forecast(result)]
-    opening = list(warnings)
-    opening.insert(1 if result.lookahead else 0, chain(result))  # Look-ahead is named first.
-    for paragraph in filter(None, [*opening, *answer]):
+    warnings = warnings_of(result)
+    verdict = result.scores.verdict
+    opening = [chain(result), *warnings]
+    if result.lookahead:  # It is named first, and only once.
+        opening = [warnings[0], chain(result), *warnings[1:]]
+        verdict = verdict.removeprefix(warnings[0])
+    answer = [question(result), *chosen(result), verdict.strip(), margin(result)]
+    for paragraph in filter(None, [*opening, *answer, next_forecast(result)]):
         show_text(paragraph + "\n")
+    _show_scores(result)
 
-    keys = CLASS_METRICS if set(CLASS_METRICS) <= set(scores.model) else list(scores.model)[:4]
+
+def show_text(paragraph: str) -> None:
+    """Print it broken between words for a person to read, or on one line for a pipe."""
+    if sys.stdout.isatty():
+        width = min(100, shutil.get_terminal_size().columns)
+        lines = paragraph.split("\n")
+        paragraph = "\n".join(
+            textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+            for line in lines
+        )
+    print(paragraph, flush=True)
+
+
+def _show_scores(result: Result) -> None:
+    """The leading scores with their intervals, beside each baseline's, and what they mean."""
+    scores = result.scores
+    keys = list(scores.model)[:4]
+    if set(CLASS_METRICS) <= set(scores.model):
+        keys = list(CLASS_METRICS)
     lows, highs = zip(*(scores.intervals.get(key, ("", "")) for key in keys), strict=True)
     rows: list[list[object]] = [
         ["model", *(scores.model[key] for key in keys), ""],
@@ -71,13 +91,8 @@ def show_result(result: Result) -> None:
     show_text("\n" + "\n".join(filter(None, legend)))
 
 
-def show_text(paragraph: str) -> None:
-    """Print it broken between words for a person to read, or on one line for a pipe."""
-    if sys.stdout.isatty():
-        width = min(100, shutil.get_terminal_size().columns)
-        lines = paragraph.split("\n")
-        paragraph = "\n".join(
-            textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
-            for line in lines
-        )
-    print(paragraph, flush=True)
+def _cell(value: object) -> str:
+    written = f"{value:.4g}" if isinstance(value, float) else str(value)
+    if written == "nan":
+        return "-"
+    return written

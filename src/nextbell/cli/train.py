@@ -42,7 +42,7 @@ def _sweep(overrides: list[str], composer: Composer) -> int:
         cli.terminal.show_result(launched.winner)
         print(f"\nThe trials are in {launched.folder}, and the winner's run in its folder best.")
         return 0
-    cli.report.summarise([launched.folder], launched.folder)
+    cli.report.summarise(launched.folder)
     if launched.cut_short:
         notice(f"Error: {launched.cut_short} {to_go_on(launched.folder)}")
     return int(bool(launched.cut_short or launched.failed))
