@@ -8,7 +8,7 @@ MARKET = Market.of(simulate(pd.bdate_range("2020-01-06", periods=1000), 0))
 
 
 def spans(split):
-    return [(*f.train_rows[[0, -1]], *f.test_rows[[0, -1]]) for f in split.folds(MARKET)]
+    return [(*f.train_days[[0, -1]], *f.test_days[[0, -1]]) for f in split.folds(MARKET)]
 
 
 def test_folds_grow_slide_or_stand_alone():
@@ -20,13 +20,13 @@ def test_folds_grow_slide_or_stand_alone():
 
 def test_an_origin_on_a_sunday_is_the_friday_before():
     (fold,) = Origins(dates=["2022-07-17"]).folds(MARKET)
-    assert list(MARKET.dates[fold.test_rows]) == [pd.Timestamp("2022-07-15")]
+    assert list(MARKET.dates[fold.test_days]) == [pd.Timestamp("2022-07-15")]
 
 
 def test_long_labels_are_purged_before_the_test_and_the_validation_rows(setup_of):
     setup = setup_of("target.horizon=30")
     fold = setup.folds()[0]
-    plan = setup.forecaster.plan(setup.universe.known_at(fold.cutoff), fold.train_rows)
-    assert plan.valid.max() + 30 == fold.test_rows[0]
+    plan = setup.forecaster.plan(setup.universe.known_at(fold.cutoff), fold.train_days)
+    assert plan.valid.max() + 30 == fold.test_days[0]
     assert plan.learn.max() + 30 == plan.valid.min()
     assert np.isnan(plan.labels[-30:]).all()

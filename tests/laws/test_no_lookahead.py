@@ -134,7 +134,7 @@ def setup_with(request, cheap, folder):
 
 def issued_by(declared, time):
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
-    folds = [fold for fold in setup.folds() if setup.universe.issues[fold.test_rows[0]] <= time]
+    folds = [fold for fold in setup.folds() if setup.universe.issues[fold.test_days[0]] <= time]
     steps = walk(setup, folds)
     if not setup.lookahead:
         tested = Rows(setup.universe, steps[0].forecasts.index.to_numpy()[:40])
@@ -159,7 +159,7 @@ def labels_on(setup, day):
 def holds(setup):
     """Another future, and fewer rows, leave the past forecasts alone and the outcome open."""
     market, horizon = setup.universe, setup.forecaster.target.reach
-    rows = setup.split.test_rows(market)
+    rows = setup.split.test_days(market)
     setup = replace(setup, split=replace(setup.split, test_start=market.dates[rows[0]]))
     cut = rows[rows < rows[0] + 20][-1]
     time = market.issues[cut]
@@ -171,7 +171,7 @@ def holds(setup):
     assert len(ours)
     rewritten = [rewrite(one) for one in futures]
     outcomes = {labels_on(one, cut).tobytes() for one in rewritten}
-    tested = {any(cut in f.test_rows for f in one.split.folds(one.universe)) for one in rewritten}
+    tested = {any(cut in f.test_days for f in one.split.folds(one.universe)) for one in rewritten}
     return (
         same(ours, issued_by(futures[0], time))
         and same(ours, issued_by(shorter, time))

@@ -18,7 +18,7 @@ def search(setup, space=None):
     fold = setup.folds()[0]
     setup.tuner.space = space or setup.tuner.space
     fitted = setup.tuner.fit(
-        setup.forecaster, setup.universe.known_at(fold.cutoff), fold.train_rows
+        setup.forecaster, setup.universe.known_at(fold.cutoff), fold.train_days
     )
     return fitted, [(t.values, t.state, t.validation_loss) for t in setup.tuner.searches[-1].rows]
 

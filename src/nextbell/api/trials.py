@@ -89,7 +89,7 @@ class TrialWorker:
         assert isinstance(setup.tuner, Search)
         fold = setup.folds()[0]
         past = setup.universe.known_at(fold.cutoff)
-        return setup.tuner, setup.tuner.problem(setup.forecaster, past, fold.train_rows)
+        return setup.tuner, setup.tuner.problem(setup.forecaster, past, fold.train_days)
 
     def run(self, folder: Path) -> Trial:
         """Run the trial that waits in `folder`, and leave its result there."""

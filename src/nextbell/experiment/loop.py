@@ -38,7 +38,7 @@ def step(setup: Setup, fold: Fold) -> "Step":
     # Sums split over threads round differently, and results must not depend on the workers.
     with threadpool_limits(1, "blas"):
         past = setup.universe.known_at(fold.cutoff)
-        fitted = setup.tuner.fit(setup.forecaster, past, fold.train_rows)
+        fitted = setup.tuner.fit(setup.forecaster, past, fold.train_days)
 
         # There is one period, unless `split.update_every` updates the model along the way.
         for period in _periods(setup, fold, fitted, past):
@@ -128,14 +128,14 @@ class _Period:
 
 def _periods(setup: Setup, fold: Fold, fitted: Forecaster, past: Universe) -> Iterator[_Period]:
     """Divide a fold at its updates, and update the model on what has become known by each."""
-    update_days = setup.split.update_rows(len(past) - 1, fold.test_rows.max(initial=0))
-    first, *later = np.split(fold.test_rows, fold.test_rows.searchsorted(update_days))
-    yield _Period(fitted, past, fold.train_rows, first)
+    update_days = setup.split.update_days(len(past) - 1, fold.test_days.max(initial=0))
+    first, *later = np.split(fold.test_days, fold.test_days.searchsorted(update_days))
+    yield _Period(fitted, past, fold.train_days, first)
     current = fitted
     for day, test_days in zip(update_days, later, strict=True):
         past = setup.universe.known_at(setup.universe.issues[day])
         updated = current.updated(past)
-        yield _Period(updated, past, setup.split.train_rows(day), test_days, current)
+        yield _Period(updated, past, setup.split.train_days(day), test_days, current)
         current = updated
 
 
@@ -167,8 +167,8 @@ def _prepare(setup: Setup, first: Fold) -> tuple[int, dict[str, float]]:
     """Tune, and compute the inputs. Returns how many columns they have, and each stage's time."""
     past = setup.universe.known_at(first.cutoff)
     with threadpool_limits(1, "blas"):
-        setup.tuner.prepare(setup.forecaster, past, first.train_rows)
-        training = setup.forecaster.plan(past, first.train_rows)
+        setup.tuner.prepare(setup.forecaster, past, first.train_days)
+        training = setup.forecaster.plan(past, first.train_days)
         chain = setup.forecaster.fresh().input_chain()
         columns = len(chain.prepare(training, setup.universe).names)
     return columns, chain.seconds

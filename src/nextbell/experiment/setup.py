@@ -62,22 +62,22 @@ class Setup:
         # A later fold that trains on all of the first one's dates cannot have too few.
         could_be_short = planned if self.split.train_bars else planned[:1]
         for fold in could_be_short:
-            self.forecaster.plan(self.universe.known_at(fold.cutoff), fold.train_rows)
+            self.forecaster.plan(self.universe.known_at(fold.cutoff), fold.train_days)
 
         folds = []
         for fold in planned:
-            rows = self.forecaster.usable(self.universe, fold.test_rows)
+            rows = self.forecaster.usable(self.universe, fold.test_days)
             if len(rows):
-                folds.append(Fold(fold.train_rows, np.unique(rows.days), fold.cutoff))
+                folds.append(Fold(fold.train_days, np.unique(rows.days), fold.cutoff))
         if not folds or not self._has_outcomes(folds[0]):
             raise self._nothing_to_score()
-        self.backtest.check(self.universe, folds[0].test_rows[0], folds[-1].test_rows[-1])
+        self.backtest.check(self.universe, folds[0].test_days[0], folds[-1].test_days[-1])
         return folds
 
     def last_fold(self) -> Fold:
         """The fit on all the data, which forecasts the bar after it and goes into a bundle."""
         last = len(self.universe) - 1
-        return Fold(self.split.train_rows(last), np.array([last]), self.universe.issues[last])
+        return Fold(self.split.train_days(last), np.array([last]), self.universe.issues[last])
 
     def _check_method(self) -> None:
         self.forecaster.target.check_parameters()
@@ -93,7 +93,7 @@ class Setup:
 
     def _has_outcomes(self, fold: Fold) -> bool:
         labels = labels_of(self.forecaster.target, self.universe)
-        return bool(np.isfinite(labels[self.universe.samples_on(fold.test_rows)]).any())
+        return bool(np.isfinite(labels[self.universe.samples_on(fold.test_days)]).any())
 
     def _nothing_to_score(self) -> UserError:
         reach = self.forecaster.target.reach

@@ -131,7 +131,7 @@ def _with_another_future(declared: Setup, cut: int, seed: int) -> Setup:
 
 
 def _fit(setup: Setup, fold: Fold) -> Forecaster:
-    without_test = replace(fold, test_rows=fold.test_rows[:0])
+    without_test = replace(fold, test_days=fold.test_days[:0])
     return step(replace(setup, tuner=clone(setup.tuner)), without_test).fitted
 
 
@@ -146,7 +146,7 @@ def _test_surroundings(declared: Setup, setup: Setup) -> Outcomes:
     """Test the side data, the membership, the split and the labels, with other futures."""
     universe = setup.universe
     reach = setup.forecaster.target.reach
-    folds = [fold for fold in setup.split.folds(universe) if len(fold.test_rows)]
+    folds = [fold for fold in setup.split.folds(universe) if len(fold.test_days)]
     outcomes = {}
     if universe.side:
         outcomes["side data"] = ""
@@ -155,7 +155,7 @@ def _test_surroundings(declared: Setup, setup: Setup) -> Outcomes:
     outcomes["split"] = _late_cutoff(folds, universe)
     outcomes["labels"] = ""
 
-    first = int(min(fold.test_rows[0] for fold in folds))
+    first = int(min(fold.test_days[0] for fold in folds))
     last = max(first, len(universe) - reach - 2)
     our_labels = _labels(setup)
     labels_are_known = True
@@ -181,7 +181,7 @@ def _test_surroundings(declared: Setup, setup: Setup) -> Outcomes:
 
 def _late_cutoff(folds: list[Fold], universe: Universe) -> str:
     for fold in reversed(folds):
-        first_test = fold.test_rows[0]
+        first_test = fold.test_days[0]
         if fold.cutoff > universe.issues[first_test]:
             bars = universe.closes.searchsorted(fold.cutoff, "right") - 1 - first_test
             return f"a fold is fitted on data up to {bars:,} bars after its first test row"
@@ -199,7 +199,7 @@ def _unreleased_side_data(ours: Universe, theirs: Universe, cut: int) -> str:
 
 def _test_days(setup: Setup, cut: int) -> list[int]:
     folds = setup.split.folds(setup.universe)
-    return [day for fold in folds for day in fold.test_rows if day <= cut]
+    return [day for fold in folds for day in fold.test_days if day <= cut]
 
 
 def _labels(setup: Setup) -> pd.DataFrame:
@@ -225,7 +225,7 @@ def _test_market_stages(
             if stage.block not in stages.depending(caches, Dependence.LATER_SAMPLES):
                 cuts = _many_cuts(stage, market, fitted.warmup)
                 outcomes[_stage_name(stage.block)] = history_test(stage.output, market, cuts)
-        _forecasts(fitted, setup.universe, list(fold.test_rows[:MODEL_BATCH]))
+        _forecasts(fitted, setup.universe, list(fold.test_days[:MODEL_BATCH]))
     for block in stages.depending(caches, Dependence.LATER_SAMPLES):
         outcomes[_stage_name(block)] = MIXES_WINDOWS
     if fitted.inputs_.denoiser_ and not outcomes["denoiser"] and not setup.lookahead:
@@ -297,7 +297,7 @@ def _test_fitted_stages(
     declared: Setup, setup: Setup, fold: Fold, fitted: Forecaster, so_far: Outcomes
 ) -> Outcomes:
     """`so_far`, and what a fit with another future after the fold's first forecast adds to it."""
-    cut = int(fold.test_rows[0])
+    cut = int(fold.test_days[0])
     other = _with_another_future(declared, cut, seed=0)
     ours = _outputs(fitted, setup.universe, cut)
     theirs = _outputs(_fit(other, fold), other.universe, cut)
@@ -330,7 +330,7 @@ def _outputs(fitted: Forecaster, universe: Universe, cut: int) -> dict[str, pd.D
 
 def _fits_differ(setup: Setup, fold: Fold, fitted: Forecaster) -> bool:
     """Whether a second fit on the very same data gives another first forecast."""
-    cut = int(fold.test_rows[0])
+    cut = int(fold.test_days[0])
     ours = _forecasts(fitted, setup.universe, [cut])
     again = _forecasts(_fit(setup, fold), setup.universe, [cut])
     return bool(changes(ours, again, setup.universe.dates[cut]))
@@ -338,7 +338,7 @@ def _fits_differ(setup: Setup, fold: Fold, fitted: Forecaster) -> bool:
 
 def _test_fitted_model(universe: Universe, fold: Fold, fitted: Forecaster) -> str:
     """Compare forecasts that were made with the next date's, and alone with another future."""
-    days = fold.test_rows[fold.test_rows < len(universe) - 1]
+    days = fold.test_days[fold.test_days < len(universe) - 1]
     if not len(days):
         return ""
     cuts = evenly_spaced(days, MODEL_CUTS)

@@ -48,7 +48,7 @@ def check_run(steps: Sequence[Step], universe: Universe) -> Provenance:
     """What a verdict may say of the forecasts that `steps` made on `universe`."""
     last = steps[-1]
     past = universe.known_at(last.fold.cutoff)
-    longest = max(steps, key=lambda step: len(step.fold.test_rows))
+    longest = max(steps, key=lambda step: len(step.fold.test_days))
     tested = Rows(universe, longest.forecasts.index.to_numpy())
     return (
         check_inputs(last.fitted, past, universe)

@@ -364,7 +364,7 @@ class Shuffled(WalkForward):
     seed: int
 
     def folds(self, universe: Universe) -> list[Fold]:
-        count = sum(len(fold.test_rows) for fold in self.split.folds(universe))
+        count = sum(len(fold.test_days) for fold in self.split.folds(universe))
         days = np.random.default_rng(self.seed).permutation(len(universe))
         return [Fold(days[count:], np.sort(days[:count]), universe.issues[-1])]
 
@@ -384,4 +384,4 @@ class Filtered(WalkForward):
     def folds(self, universe: Universe) -> list[Fold]:
         keep = self.row_filter.keep(universe.market)
         folds = self.split.folds(universe)
-        return [replace(fold, test_rows=fold.test_rows[keep[fold.test_rows]]) for fold in folds]
+        return [replace(fold, test_days=fold.test_days[keep[fold.test_days]]) for fold in folds]

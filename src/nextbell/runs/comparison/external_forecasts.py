@@ -46,11 +46,11 @@ def score(path: Path, setup: Setup, reading: Reading) -> Result:
     by_fold = []
     baselines = []
     for fold in setup.split.folds_of(universe, np.unique(rows.days)):
-        past = Rows.on(universe.known_at(fold.cutoff), fold.train_rows)
+        past = Rows.on(universe.known_at(fold.cutoff), fold.train_days)
         training = divide(past, target, setup.forecaster.validation, warmup=0)
-        tested = rows[np.isin(rows.days, fold.test_rows)]
+        tested = rows[np.isin(rows.days, fold.test_days)]
         by_fold.append(forecasts.loc[tested.numbers])
-        baselines.append(naive_forecasts(target, training, fold.train_rows, tested))
+        baselines.append(naive_forecasts(target, training, fold.train_days, tested))
 
     on_gaps, withheld = gaps(rows, target, path.name)
     provenance = Provenance(file.lookahead, UNCHECKED, withheld)
