@@ -96,7 +96,12 @@ def test_the_closest_reading_is_not_the_highest(nextbell, cheap, monkeypatch):
     assert "Once: does not reach the published figure; the verdict is skill in 0 of 1 runs." in out
     cells = pd.read_csv("toy/summary.csv").query("arm == 'full'").set_index("reading")["ours"]
     expected = {"text": 0.75, "same_day": 1, CAUSAL: 0.5, "once": 0.5, "random_walk": 0.75}
-    assert cells.to_dict() == pytest.approx(expected, abs=0.08)
+    forecasts = pd.read_csv("toy/causal/leaderboard.csv")["n_test"].min()
+    assert set(cells.index) == set(expected)
+    for reading, accuracy in expected.items():
+        standard_error = (accuracy * (1 - accuracy) / forecasts) ** 0.5
+        tolerance = max(3 * standard_error, 0.02)  # Even a leak misses a few of the smallest moves.
+        assert cells[reading] == pytest.approx(accuracy, abs=tolerance), reading
     assert all(Path("toy", name).exists() for name in ("steps.pdf", "text/leaderboard.tex"))
 
     assert nextbell("reproduce", "plstm_tal", "--seeds", 2, "--out", "toy")[2].count("done;") == 15
