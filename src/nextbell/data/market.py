@@ -46,7 +46,10 @@ class Market(Clock):
     dates: pd.DatetimeIndex = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "dates", pd.DatetimeIndex(self.bars.index))
+        dates = self.bars.index
+        if not isinstance(dates, pd.DatetimeIndex):
+            dates = pd.DatetimeIndex(dates)
+        object.__setattr__(self, "dates", dates)
 
     @classmethod
     def of(

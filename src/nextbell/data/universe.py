@@ -309,13 +309,16 @@ class Universe(Clock):
             issues=self.issues[days],
             side=self._side_known_at(time),
             attributes=self._attributes_on(days),
-            markets={ticker: market.known_at(time) for ticker, market in self.markets.items()},
+            markets=self._markets_known_at(time),
             members=self.members[days],
         )
         object.__setattr__(past, "_memory", self._memory)
         self._latest_state.clear()
         self._latest_state[time] = past
         return past
+
+    def _markets_known_at(self, time: pd.Timestamp) -> dict[str, Market]:
+        return {ticker: market.known_at(time) for ticker, market in self.markets.items()}
 
     def replacing_side(self, side: Mapping[str, Side]) -> Self:
         """A copy whose only side data is `side`. A record with a ticker goes to that one alone."""
@@ -425,6 +428,10 @@ class OneMarket(Universe):
 
     def of_other_bars(self, bars: Mapping[str, pd.DataFrame]) -> Universe:
         return Universe.of(Market.of(bars[self.name], self.name, self.calendar, self.issued))
+
+    def _markets_known_at(self, time: pd.Timestamp) -> dict[str, Market]:
+        # Only the bars are cut, since `__post_init__` hands down the side data as it was known.
+        return dict.fromkeys(self.markets, self.market.between(0, self._days_closed_by(time)))
 
 
 @dataclass
