@@ -132,11 +132,6 @@ def test_runs_on_other_data_or_code_are_not_seeds_of_one_configuration(walk, par
     assert f"different {part}" in board_warnings.of_board([standing])[0]
 
 
-def test_without_digests_runs_with_other_outcomes_are_not_seeds_of_one_configuration(walk):
-    runs = [named(walk, 0, model="a"), named(from_row(walk, 5), 1, model="a")]
-    assert list(standings(runs)[0].table["seeds"]) == [1, 1]
-
-
 def test_a_tie_at_the_majoritys_accuracy_is_called_one(walk):
     always_up = saying(walk, np.ones(len(walk.predictions), dtype=int))
     always_up = replace(always_up, baselines={"majority": always_up.predictions})

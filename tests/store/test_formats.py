@@ -13,6 +13,7 @@ import sklearn
 import yaml
 from sklearn.metrics import roc_auc_score
 
+from nextbell import compare
 from nextbell.core import class_names
 from nextbell.data.datasets.simulation import simulate
 from nextbell.data.rows import Rows
@@ -214,6 +215,16 @@ def test_a_sweep_is_reported_on(stored, name, nextbell, tmp_path):
     assert nextbell("report", stored, "--out", "again")[0] == 0
     before, after = (pd.read_csv(path / "leaderboard.csv") for path in (stored, tmp_path / "again"))
     assert sorted(after["accuracy"]) == pytest.approx(sorted(before["accuracy"]))
+
+
+def test_runs_without_digests_are_seeds_of_one_configuration_only_with_the_same_outcomes(format_1):
+    sweep = format_1("sweep")
+    assert list(compare(sweep).table["seeds"]) == [2, 2]
+    (job,) = sweep.glob("*logistic,seed=1*")
+    for name in ("predictions.csv", "baselines.csv"):
+        table = pd.read_csv(job / name)
+        table[table["date"] > table["date"].min()].to_csv(job / name, index=False)
+    assert sorted(compare(sweep).table["seeds"]) == [1, 1, 2]
 
 
 @pytest.mark.parametrize("name", ["1/tuned", "2/tuned", "2/universe", "3/universe"])
