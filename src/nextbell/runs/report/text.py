@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from nextbell.core.text import count as count
-from nextbell.core.text import day as day
-from nextbell.core.text import escape_cell
+from nextbell.core.text import day, escape_cell
 
 UNDEFINED = "–"
 NOT_CHECKED = "Not checked for look-ahead"
