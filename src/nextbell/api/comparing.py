@@ -31,7 +31,7 @@ class Comparison:
         >>> inputs = "denoiser=none", "features=returns", "feature_selector=none", "window=1"
         >>> comparison = nextbell.compare([nextbell.train("model=ridge", *inputs, prices=prices)])
         >>> comparison.by("year")["year"].unique().tolist()
-        [2016]
+        ['2016']
     """
 
     standings: Sequence[Standing]
