@@ -10,6 +10,7 @@ from nextbell.core.rounding import TOLERANCE
 from nextbell.core.stage import Stage
 from nextbell.data.rows import Rows
 from nextbell.features.base import FeatureSet
+from nextbell.numerics.stats.cross_section import zscores
 
 PARTS = ("features", "labels", "scores")
 
@@ -77,13 +78,7 @@ class CrossSectionalZscore(CrossSection):
     """
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        known = np.isfinite(values)
-        counts = known.sum(axis=0).clip(1)
-        mean = np.sum(values, axis=0, where=known, dtype=float) / counts
-        centred = values - mean
-        centred[np.abs(centred) < self.tolerance * np.abs(mean)] = 0
-        spread = np.sqrt(np.sum(centred**2, axis=0, where=known) / counts)
-        return np.where(known, centred / np.where(spread > 0, spread, 1), np.nan)
+        return np.where(np.isfinite(values), zscores(values, tolerance=self.tolerance), np.nan)
 
 
 def places_by_day(rows: Rows) -> list[np.ndarray]:

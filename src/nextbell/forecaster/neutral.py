@@ -13,7 +13,7 @@ from nextbell.features.formulas.feature_set import Formulas
 from nextbell.features.formulas.panel import spelt
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSection, places_by_day
-from nextbell.numerics.stats.neutral import residuals
+from nextbell.numerics.stats.cross_section import residuals
 
 
 class Neutral(CrossSection):

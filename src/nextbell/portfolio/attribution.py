@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from nextbell.numerics.stats.cross_section import zscores
 from nextbell.portfolio.market_data import MarketData
 
 MONTH = 21  # Bars.
@@ -89,9 +90,5 @@ def _styles(data: MarketData, days: range) -> dict[str, np.ndarray]:
 
 def _standardised(styles: np.ndarray) -> np.ndarray:
     """(styles, stocks): each style as exposures of mean 0, with 0 for what is unknown."""
-    known = np.isfinite(styles)
-    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    centred = np.where(known, styles - np.nansum(styles, axis=1, keepdims=True) / counts, 0)
-    bound = CLIP * np.sqrt((centred**2).sum(axis=1, keepdims=True) / counts)
-    clipped = np.clip(centred, -bound, bound) / np.where(bound > 1e-12, bound, np.inf)
+    clipped = zscores(styles.T, flat=1e-12 / CLIP).T.clip(-CLIP, CLIP) / CLIP
     return np.asarray(clipped - clipped.mean(axis=1, keepdims=True))

@@ -6,7 +6,7 @@ import pandas as pd
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
-from nextbell.numerics.stats.neutral import residuals
+from nextbell.numerics.stats.cross_section import residuals
 from nextbell.targets.tables import by_day, rank_scores
 
 # In bars.

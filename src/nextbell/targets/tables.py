@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.rounding import TOLERANCE
+from nextbell.numerics.stats.cross_section import zscores
 
 # A table by column. Plain arrays keep the bootstrap fast.
 Columns = Mapping[str, np.ndarray]
@@ -29,10 +30,7 @@ def by_day(values: np.ndarray, days: np.ndarray) -> np.ndarray:
 
 def standard_scores(values: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Mean 0 and variance 1 within each day; all 0 on a day whose values are equal."""
-    centred = values - by_day(values, days)[days]
-    spread = np.sqrt(by_day(centred**2, days))[days]
-    varies = spread > 1e-12 * np.abs(values).max(initial=0)
-    return np.divide(centred, spread, out=np.zeros(len(values)), where=varies)
+    return zscores(values, days, flat=1e-12 * np.abs(values).max(initial=0))
 
 
 def rank_scores(values: np.ndarray, days: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
