@@ -1,14 +1,19 @@
+import copy
+import pickle
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 from nextbell import Cae, Eemd, TrailingFilter, UserError
 from nextbell.core.cache import Cache
 from nextbell.core.fingerprint import fingerprint
-from nextbell.experiment.run import evaluate
+from nextbell.experiment.loop import step
+from nextbell.models.ensemble import Ensemble
+from nextbell.models.passthrough import Passthrough
 
 
 def test_parallel_writers_compute_a_result_once(tmp_path):
@@ -40,6 +45,21 @@ def test_a_kill_loses_only_the_chunk_in_hand(tmp_path):
     assert asked == [[0, 1, 2, 3], [2, 3]]
 
 
+def first_fold(setup):
+    return step(setup, setup.folds()[0])
+
+
+@pytest.mark.parametrize("twin_of", [clone, copy.copy, copy.deepcopy])
+def test_a_copy_of_a_stage_keeps_the_cache_at_any_depth_and_a_pickle_has_none(twin_of, tmp_path):
+    model = Ensemble({"inner": Ensemble({"one": Passthrough()})})
+    without = fingerprint(model)
+    cache = Cache(tmp_path)
+    twin = twin_of(model.using(cache))
+    assert twin.cache is twin.members["inner"].members["one"].cache is cache
+    assert fingerprint(model) == without
+    assert pickle.loads(pickle.dumps(model)).members["inner"].cache is None
+
+
 @pytest.mark.parametrize(
     ("change", "recomputed"),
     [
@@ -53,12 +73,12 @@ def test_only_the_stages_that_a_change_reaches_are_recomputed(
     change, recomputed, setup_of, tmp_path, monkeypatch
 ):
     chain = "denoiser=eemd", "feature_selector=cae", f"cache_dir={tmp_path}"
-    evaluate(setup_of(*chain))
+    first_fold(setup_of(*chain))
     called = set()
     for stage, name in ((Eemd, "last_points"), (Cae, "learn")):
         real = getattr(stage, name)
         monkeypatch.setattr(stage, name, lambda *a, f=real: called.add(f.__name__) or f(*a))
-    evaluate(setup_of(*chain, change))
+    first_fold(setup_of(*chain, change))
     assert called == recomputed
 
 
@@ -72,7 +92,7 @@ def test_a_stage_defined_anew_in_one_process_does_not_get_the_old_ones_results(s
 
         setup = setup_of()
         setup.forecaster.denoiser = Mean()
-        return evaluate(setup).predictions
+        return first_fold(setup).forecasts
 
     assert not forecasts(3).equals(forecasts(9))
 

@@ -168,3 +168,14 @@ def test_gathered_values_are_not_cut_to_the_type_of_the_first_stocks(first, seco
     values = {"A": first, "B": second}
     gathered = Rows.on(universe).at(lambda market: [values[market.name]] * len(market))
     assert gathered.tolist() == [first, second, first, second]
+
+
+def test_features_that_were_computed_for_a_whole_run_are_refused_past_the_cutoff(setup_of):
+    setup = setup_of()
+    chain = setup.forecaster.input_chain()
+    whole = setup.universe.remembering()
+    assert len(chain.unscaled(whole).rows(np.array([100, 101])).values) == 2
+    inputs = chain.unscaled(whole.known_at(whole.issues[100]))
+    assert len(inputs.rows(np.array([100])).values) == 1
+    with pytest.raises(IndexError):
+        inputs.rows(np.array([101]))
