@@ -59,11 +59,20 @@ def target_of(*overrides):
     return target.set_params(history=60) if "target=change_point" in overrides else target
 
 
+@cache
 def walks(runs, bars, **shape):
+    """Every target is tried on the same markets, so they and their `inputs` are made once."""
     clock = Market.of(simulate(pd.bdate_range("2000-01-03", periods=bars), 0))
-    return (
-        Universe.of(replace(clock, bars=simulate(clock.dates, s, **shape))) for s in range(runs)
-    )
+    return [
+        Universe.of(replace(clock, bars=simulate(clock.dates, seed, **shape)))
+        for seed in range(runs)
+    ]
+
+
+@cache
+def market_factor_alone(count, seed):
+    dates = pd.bdate_range("2000-01-03", periods=700)
+    return Universe.of_bars(*simulate_universe(dates, count, seed, 0.0))
 
 
 @cache
@@ -108,6 +117,20 @@ def last_moves(market):
     return np.column_stack([np.ones(len(level)), *moves, shape])
 
 
+def inputs(universe):
+    own = Rows.on(universe).at(last_moves)
+    if len(universe.markets) == 1:
+        return own
+    return np.column_stack([own, among_others(universe)])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forget_the_markets():
+    yield
+    for remembered in (walks, market_factor_alone, stocks):
+        remembered.cache_clear()
+
+
 def verdict(target, universe, test_days, step=1):
     """The scores of least squares on the last few moves and the last bar's shape, fitted once."""
     first, task = len(universe) - test_days, target.task
@@ -115,8 +138,7 @@ def verdict(target, universe, test_days, step=1):
     training = divide(Rows.on(universe.known_at(universe.issues[first]), days), target, 0.15, 0)
     y = training.labels[training.learn]
     y = np.eye(task.classes)[y[:, 0].astype(int), -task.outputs :] if task.classes else y
-    x = Rows.on(universe).at(last_moves)
-    x = np.column_stack([x, among_others(universe)]) if len(universe.markets) > 1 else x
+    x = universe.once("inputs", lambda: inputs(universe))
     outputs = x @ np.linalg.lstsq(x[training.learn], y)[0]
     outputs = outputs.clip(0.01, 0.99) if task.classes else outputs
     calibrator = target.calibrate(Calibrator(False), outputs[training.valid], training)
@@ -152,9 +174,9 @@ def test_noise_is_rarely_called_skill(name, market):
 
 @pytest.mark.parametrize("name", options("target"))
 def test_stocks_that_share_only_a_market_factor_earn_no_verdict_of_skill(name):
-    target, dates = target_of(f"target={name}"), pd.bdate_range("2000-01-03", periods=700)
-    runs, stocks, step = (FEWEST_RUNS, 4, 15) if name == "change_point" else (22, 10, 1)
-    universes = (Universe.of_bars(*simulate_universe(dates, stocks, s, 0.0)) for s in range(runs))
+    target = target_of(f"target={name}")
+    runs, count, step = (FEWEST_RUNS, 4, 15) if name == "change_point" else (22, 10, 1)
+    universes = (market_factor_alone(count, seed) for seed in range(runs))
     skill, beaten = claims(verdict(target, universe, 300, step) for universe in universes)
     assert set(UNBEATABLE[name][0]) <= set(beaten.index)
     assert skill <= 0.05

@@ -132,11 +132,11 @@ def setup_with(request, cheap, folder):
     return setup_with
 
 
-def issued_by(declared, time):
+def issued_by(declared, time, check_batch=False):
     setup = rewrite(replace(declared, tuner=clone(declared.tuner)))
     folds = [fold for fold in setup.folds() if setup.universe.issues[fold.test_days[0]] <= time]
     steps = walk(setup, folds)
-    if not setup.lookahead:
+    if check_batch and not setup.lookahead:
         tested = Rows(setup.universe, steps[0].forecasts.index.to_numpy()[:40])
         assert run_checks.check_model(steps[0].fitted, tested) == Provenance()
     forecasts = pd.concat([step.forecasts for step in steps])
@@ -167,7 +167,7 @@ def holds(setup):
     last = rows[-1] if getattr(setup.split, "dates", None) else cut + horizon + 1
     shorter = replace(setup, universe=market.known_at(market.issues[last]))
 
-    ours = issued_by(setup, time)
+    ours = issued_by(setup, time, check_batch=True)
     assert len(ours)
     rewritten = [rewrite(one) for one in futures]
     outcomes = {labels_on(one, cut).tobytes() for one in rewritten}

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, options, settle
+from nextbell.experiment.loop import walk
 from nextbell.experiment.run import evaluate
 
 ONCE = "split=holdout", "split.test_fraction=0.25", "budget=full"
@@ -35,8 +36,8 @@ MODELS = [name for name in one_of_each("model", family) if name not in OTHERS]
 
 def shortfall(setup, coefficient, lag):
     """Expected accuracy below that of the best rule, from the true chance of each rise."""
-    forecasts = evaluate(setup).predictions.set_index("date")
-    last = np.log(setup.universe.market.close).diff().shift(lag - 1)[forecasts.index]
+    forecasts = pd.concat(step.forecasts for step in walk(setup, setup.folds()))
+    last = np.log(setup.universe.market.close).diff().shift(lag - 1).iloc[forecasts.index]
     up = ndtr(coefficient * last / 0.01)
     return np.maximum(up, 1 - up).mean() - np.where(forecasts["y_pred"], up, 1 - up).mean()
 
