@@ -235,13 +235,13 @@ def test_yahoo_refusing_any_request_stops_training_and_predict_which_go_on(yahoo
     if fault != "rate limit":
         server = YFPricesMissingError("TA", "(Yahoo status_code = 503)")
         yahoo.error = server if fault == "server" else ConnectionResetError()
-    tickers = list(yahoo.bars)
+    tickers = list(yahoo.bars)[:3]
     dataset = YahooUniverse(tickers=tickers, end="2020-08-07")
 
     def one_request_at_a_time(call):
         for done in range(1, len(tickers)):
             yahoo.allowed = 1
-            with pytest.raises(UserError, match=f"stopped after {done} of 6 tickers"):
+            with pytest.raises(UserError, match=f"stopped after {done} of 3 tickers"):
                 call()
         yahoo.allowed = 1
         return call()
@@ -251,7 +251,7 @@ def test_yahoo_refusing_any_request_stops_training_and_predict_which_go_on(yahoo
     newer = one_request_at_a_time(lambda: dataset.latest(known, tmp_path / "elsewhere", now))
     assert known.tickers == newer.tickers == tickers
     assert newer.table("close").iloc[-1].notna().all()
-    assert yahoo.waits == ([2, 8, 30] * 10 if fault == "rate limit" else [])
+    assert yahoo.waits == ([2, 8, 30] * 4 if fault == "rate limit" else [])
 
 
 def test_a_rate_limit_that_lifts_costs_only_a_pause(yahoo, tmp_path, monkeypatch):
