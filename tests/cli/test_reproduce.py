@@ -73,7 +73,7 @@ def test_our_variants_are_never_the_closest_reading_and_narrow_no_distance():
 
 
 def test_the_closest_reading_is_not_the_highest(nextbell, cheap, monkeypatch):
-    chain = cheap("dataset.rows=2400", "split=holdout", "split.test_fraction=0.75")
+    chain = cheap("dataset.rows=2900", "split=holdout", "split.test_fraction=0.6")
     readings = {
         "text": Reading("as described", [*chain, "target=return_increase"], CAUSAL),
         "same_day": Reading("same day", [*chain, "lookahead=[same_day]"], "text"),
