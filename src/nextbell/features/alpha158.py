@@ -5,16 +5,21 @@ from nextbell.features.formulas.feature_set import FixedFormulas
 WINDOWS = (5, 10, 20, 30, 60)
 TINY = "1e-12"  # Added to a divisor that may be zero, so that nothing over nothing is zero.
 
-_BODY, _RANGE = "($close - $open)", f"($high - $low + {TINY})"
-_UPPER, _LOWER = "($high - Greater($open, $close))", "(Less($open, $close) - $low)"
-_SHIFT, _GROWTH = "(2 * $close - $high - $low)", "$close / Ref($close, 1)"
+_BODY = "($close - $open)"
+_RANGE = f"($high - $low + {TINY})"
+_UPPER = "($high - Greater($open, $close))"  # The upper wick.
+_LOWER = "(Less($open, $close) - $low)"
+_SHIFT = "(2 * $close - $high - $low)"
+_GROWTH = "$close / Ref($close, 1)"
 _WEIGHTED_MOVE = f"Abs({_GROWTH} - 1) * $volume"
-_ROSE, _FELL = "Mean(Delta($close, 1) > 0, N)", "Mean(Delta($close, 1) < 0, N)"
+_ROSE = "Mean(Delta($close, 1) > 0, N)"
+_FELL = "Mean(Delta($close, 1) < 0, N)"
 
 
 def _gains(prefix: str, field: str) -> dict[str, str]:
     """The shares of rises and of falls in a window's whole movement, as in the RSI."""
-    up, down = (f"Sum(Greater({sign}Delta({field}, 1), 0), N)" for sign in ("", "-"))
+    up = f"Sum(Greater(Delta({field}, 1), 0), N)"
+    down = f"Sum(Greater(-Delta({field}, 1), 0), N)"
     parts = {"P": up, "N": down, "D": f"({up} - {down})"}
     return {prefix + name: f"{part} / ({up} + {down} + {TINY})" for name, part in parts.items()}
 

@@ -27,12 +27,12 @@ class FeatureSet(Stage):
             unless the selector names it as an input.
 
     Example:
-        ```python
-        class DailyRange(FeatureSet):
-            def transform(self, market):
-                bars = market.bars
-                return pd.DataFrame({"range": bars["high"] / bars["low"] - 1})
-        ```
+        >>> class DailyRange(nextbell.FeatureSet):
+        ...     def transform(self, market):
+        ...         bars = market.bars
+        ...         return pd.DataFrame({"range": bars["high"] / bars["low"] - 1})
+        >>> DailyRange().transform(nextbell.Market.of(prices, "ACME")).shape
+        (400, 1)
     """
 
     embedding = False
@@ -58,7 +58,8 @@ class FeatureSet(Stage):
         if not self.sees_panel:
             raise NotImplementedError
         parts = list(self.transform_panel(Universe.of(market)))
-        table = pd.concat([part for part in parts if len(part)] or parts, axis="columns")
+        filled = [part for part in parts if len(part)]
+        table = pd.concat(filled or parts, axis="columns")
         return table.reindex(range(len(market))).set_axis(market.bars.index)
 
     def transform_panel(self, universe: Universe, since: int = 0) -> Iterable[pd.DataFrame]:
@@ -68,13 +69,14 @@ class FeatureSet(Stage):
         then by ticker, so `table.to_numpy()[universe.grid >= 0]` gives a whole column.
 
         Example:
-            ```python
-            class AgainstTheMarket(FeatureSet):
-                def transform_panel(self, universe, since=0):
-                    moves = universe.table("close").pct_change().where(universe.members)
-                    excess = moves.sub(moves.mean(axis=1), axis=0)
-                    yield pd.DataFrame({"excess": excess.to_numpy()[universe.grid >= 0]})
-            ```
+            >>> class ExcessReturn(nextbell.FeatureSet):
+            ...     def transform_panel(self, universe, since=0):
+            ...         returns = universe.table("close").pct_change().where(universe.members)
+            ...         excess = returns.sub(returns.mean(axis=1), axis=0)
+            ...         yield pd.DataFrame({"excess": excess.to_numpy()[universe.grid >= 0]})
+            >>> universe = nextbell.Universe.of_bars({"A": prices, "B": prices * 2})
+            >>> next(ExcessReturn().transform_panel(universe)).shape
+            (800, 1)
         """
         return market_by_market(self._checked, universe, self.lookback, since)
 
@@ -122,7 +124,17 @@ def market_by_market(
     lookback: int | None = None,
     since: int = 0,
 ) -> Iterator[pd.DataFrame]:
-    """`transform` of each unbroken history, indexed by its samples from day `since` on."""
+    """Apply `transform` to each unbroken history of each stock in turn.
+
+    Args:
+        transform: Gives a table with a row for each of a market's bars.
+        universe: The stocks.
+        lookback: How many bars before its own a row reads; None for the whole history.
+        since: The first day that is wanted, as a position on the universe's clock.
+
+    Yields:
+        For each history, its rows on which the stock is a member, indexed by sample.
+    """
     markets = list(universe.markets.values())
     for history in track(unbroken(universe, lookback, since), "Features"):
         market = markets[history.instrument]

@@ -6,9 +6,11 @@ would tell the model which stocks are going to split, and those are the ones tha
 
 from nextbell.features.formulas.feature_set import FixedFormulas
 
-_OPEN, _HIGH, _LOW, _CLOSE, _VOLUME = (
-    f"Log(${name})" for name in ("open", "high", "low", "close", "volume")
-)
+_OPEN = "Log($open)"
+_HIGH = "Log($high)"
+_LOW = "Log($low)"
+_CLOSE = "Log($close)"
+_VOLUME = "Log($volume)"
 MOVES = {
     "return": f"Delta({_CLOSE}, 1)",
     "overnight": f"({_OPEN} - Ref({_CLOSE}, 1))",

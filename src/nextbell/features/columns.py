@@ -1,15 +1,18 @@
 """A price file's own columns, given to the model as they are."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing, quoted
+from nextbell.core.text import count
 from nextbell.data.market import BAR_COLUMNS, Market
 from nextbell.features.base import FeatureSet
 
 
+@dataclass(eq=False, repr=False)
 class Columns(FeatureSet):
     """Numeric columns that stand beside the prices in the user's file or DataFrame.
 
@@ -23,13 +26,13 @@ class Columns(FeatureSet):
             at that row's close and forecasts the next bar.
 
     Example:
-        >>> Columns(["signal", "put_call_ratio"], lag=1).own_columns()
-        ['signal', 'put_call_ratio']
+        >>> market = nextbell.Market.of(prices.head(3).assign(signal=[1.0, 2.0, 3.0]), "ACME")
+        >>> nextbell.Columns("signal", lag=1).transform(market)["signal"].tolist()
+        [nan, 1.0, 2.0]
     """
 
-    def __init__(self, names: Sequence[str] | str = (), lag: int = 0) -> None:
-        self.names = names
-        self.lag = lag
+    names: Sequence[str] | str = ()
+    lag: int = 0
 
     @property
     def warmup(self) -> int:
@@ -62,16 +65,18 @@ class Columns(FeatureSet):
     def assumptions(self) -> list[str]:
         """That each value was known when `lag` says."""
         names = self.own_columns()
-        columns = f"{'column' if len(names) == 1 else 'columns'} {listing(names)}"
-        bars = "1 bar" if self.lag == 1 else f"{self.lag} bars"
-        time = f"by the close {bars} after its row" if self.lag else "by its own row's close"
-        return [f"each value of the {columns} was known {time}"]
+        noun = "column" if len(names) == 1 else "columns"
+        when = "by its own row's close"
+        if self.lag:
+            when = f"by the close {count(self.lag, 'bar')} after its row"
+        return [f"each value of the {noun} {listing(names)} was known {when}"]
 
 
 def no_such_column(name: str, market: Market) -> UserError:
     """The error for a column that `market` lacks, with the nearest of those that it has."""
     own = {str(column).casefold(): column for column in market.bars if column not in BAR_COLUMNS}
-    if near := get_close_matches(name.casefold(), own, 1):
+    near = get_close_matches(name.casefold(), own, 1)
+    if near:
         advice = f"Did you mean {quoted(own[near[0]])}?"
     elif name.casefold() in BAR_COLUMNS:
         advice = "For prices and volume, use features=ohlcv."

@@ -1,5 +1,7 @@
 """The components of a decomposition, as features."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from nextbell.decomposition.base import Decomposition
 from nextbell.features.base import FeatureSet
 
 
+@dataclass(eq=False, repr=False)
 class Components(FeatureSet):
     """Where each component of the window that ends at a bar stands, and how it last moved.
 
@@ -20,23 +23,24 @@ class Components(FeatureSet):
         levels: Give each component's last point alone, in the unit of the prices.
     """
 
-    def __init__(self, decomposition: Decomposition, levels: bool = False) -> None:
-        self.decomposition = decomposition
-        self.levels = levels
+    decomposition: Decomposition
+    levels: bool = False
 
     @property
     def warmup(self) -> int:
         return self.decomposition.window - 1
 
     def transform(self, market: Market) -> pd.DataFrame:
-        close, names = market.close.to_numpy(), self.decomposition.names
-        before, last = self.decomposition.trailing(close, 2, self.cache).transpose(2, 0, 1)
+        close = market.close.to_numpy()
+        names = self.decomposition.names
+        ends = self.decomposition.trailing(close, 2, self.cache)  # (bars, components, 2)
+        last = ends[:, :, 1]
         if self.levels:
             return pd.DataFrame(last, index=market.bars.index, columns=names)
-        steps = last - before
-        last[:, -1] -= close
+        steps = last - ends[:, :, 0]
+        trend = last[:, -1] - close
         return pd.DataFrame(
-            np.hstack([last, steps]) / close[:, None],
+            np.column_stack([last[:, :-1], trend, steps]) / close[:, None],
             index=market.bars.index,
             columns=[*names, *(f"{name}_step" for name in names)],
         )

@@ -14,8 +14,15 @@ from nextbell.features.base import FeatureSet
 
 COLUMNS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 
-# How an indicator grows with the index, and so how it is made comparable across years.
+# How an indicator grows with the price or the volume, and so how it is made comparable over years:
+#   ratio: not at all, as the RSI. It stays as it is.
+#   price: as a price. It becomes its relative distance from the close.
+#   points: as a difference of prices. It is divided by the close.
+#   volume: as a volume. It becomes the log of its ratio to the usual volume.
+#   flow: as a difference of volumes. It is divided by the usual volume.
+#   total: as a running total of volumes. Its change is divided by the usual volume.
 Unit = Literal["ratio", "price", "points", "volume", "flow", "total"]
+USUAL_VOLUME_BARS = 20
 
 # Every parameter is stated, since TA-Lib's defaults differ between its versions. An average of
 # type 0 is a simple one.
@@ -84,7 +91,8 @@ def ta(
     stated = {**PARAMETERS.get(function, {}), **(options or {})}
     name = function.lower()
     if period:
-        name, stated["timeperiod"] = f"{name}_{period}", period
+        name = f"{name}_{period}"
+        stated["timeperiod"] = period
 
     def compute(*columns: np.ndarray) -> np.ndarray:
         import talib  # It is slow to import, and the bars and their returns do not need it.
@@ -105,10 +113,11 @@ def lagged(values: np.ndarray, bars: int) -> np.ndarray:
 
 
 def log_return(close: np.ndarray, bars: int = 1) -> np.ndarray:
-    """The log return over the last `bars` bars."""
+    """(bars,): the log return over the last `bars` bars, at each close; NaN at the start."""
     return np.log(close / lagged(close, bars))
 
 
+@dataclass(eq=False, repr=False)
 class Indicators(FeatureSet):
     """A feature set whose columns come from a `table` of indicators.
 
@@ -119,8 +128,7 @@ class Indicators(FeatureSet):
             running totals are changes.
     """
 
-    def __init__(self, levels: bool = False) -> None:
-        self.levels = levels
+    levels: bool = False
 
     def table(self) -> Sequence[Indicator]:
         """The indicators, in the order of their columns."""
@@ -135,40 +143,51 @@ class Indicators(FeatureSet):
 
     def transform(self, market: Market) -> pd.DataFrame:
         bars = {
-            key: market.bars[c].to_numpy(float) for key, c in COLUMNS.items() if c in market.bars
+            initial: market.bars[name].to_numpy(float)
+            for initial, name in COLUMNS.items()
+            if name in market.bars
         }
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for indicator in self.table():
-            if not set(indicator.inputs) <= set(bars):
-                continue
-            whole = np.all([np.isfinite(bars[key]) for key in indicator.inputs], axis=0)
-            given = {key: values[whole] for key, values in bars.items()}
-            results = [np.empty(0)] * len(indicator.outputs)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                if whole.any():
-                    computed = indicator.compute(*(given[key] for key in indicator.inputs))
-                    several = computed if isinstance(computed, tuple) else (computed,)
-                    results = [self._comparable(line, indicator.unit, given) for line in several]
-            for suffix, result in zip(indicator.outputs, results, strict=True):
-                column = np.full(len(market), np.nan, dtype=np.float32)
-                column[whole] = np.where(np.isfinite(result), result, np.nan)
-                columns[f"{indicator.name}_{suffix}".rstrip("_")] = column
+            if set(indicator.inputs) <= set(bars):
+                columns |= self._columns(indicator, bars)
         return pd.DataFrame(columns, index=market.bars.index)
 
     def left_out(self, market: Market) -> list[str]:
         have = {key for key, name in COLUMNS.items() if name in market.bars}
         return [indicator.name for indicator in self.table() if not set(indicator.inputs) <= have]
 
+    def _columns(self, indicator: Indicator, bars: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """An indicator's float32 columns by name, from the bars that have all of its inputs."""
+        complete = np.all([np.isfinite(bars[initial]) for initial in indicator.inputs], axis=0)
+        names = [f"{indicator.name}_{suffix}".rstrip("_") for suffix in indicator.outputs]
+        columns = {name: np.full(len(complete), np.nan, dtype=np.float32) for name in names}
+        if not complete.any():
+            return columns
+
+        given = {initial: values[complete] for initial, values in bars.items()}
+        with np.errstate(divide="ignore", invalid="ignore"):
+            lines = indicator.compute(*(given[initial] for initial in indicator.inputs))
+            if not isinstance(lines, tuple):
+                lines = (lines,)
+            for name, line in zip(names, lines, strict=True):
+                values = self._comparable(line, indicator.unit, given)
+                columns[name][complete] = np.where(np.isfinite(values), values, np.nan)
+        return columns
+
     def _comparable(
         self, values: np.ndarray, unit: Unit, bars: dict[str, np.ndarray]
     ) -> np.ndarray:
+        """`values` without their unit, as `Unit` describes, unless `levels` keeps it."""
         if self.levels or unit == "ratio":
             return values
         if unit == "price":
             return values / bars["c"] - 1
         if unit == "points":
             return values / bars["c"]
-        usual = pd.Series(bars["v"]).rolling(20).mean().to_numpy()
+        usual_volume = pd.Series(bars["v"]).rolling(USUAL_VOLUME_BARS).mean().to_numpy()
         if unit == "volume":
-            return np.log(values / usual)
-        return (values - lagged(values, 1) if unit == "total" else values) / usual
+            return np.log(values / usual_volume)
+        if unit == "total":
+            return (values - lagged(values, 1)) / usual_volume
+        return values / usual_volume

@@ -6,7 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from nextbell.features.indicators import Indicator, Indicators, lagged, log_return
+from nextbell.features.indicators import (
+    USUAL_VOLUME_BARS,
+    Indicator,
+    Indicators,
+    lagged,
+    log_return,
+)
 
 RETURN = Indicator("return", "c", log_return)
 CLOSE = Indicator("close", "c", lambda close: close, "price")
@@ -25,11 +31,15 @@ class Ohlcv(Indicators):
         levels: Whether to give them as they are. Otherwise the close becomes its log return, the
             other prices are relative to the close, and the volume is the log of its ratio to its
             mean over 20 bars.
+
+    Example:
+        >>> nextbell.Ohlcv().transform(nextbell.Market.of(prices, "ACME")).columns.tolist()
+        ['open', 'high', 'low', 'return', 'volume']
     """
 
     @property
     def warmup(self) -> int:
-        return 0 if self.levels else 19
+        return 0 if self.levels else USUAL_VOLUME_BARS - 1
 
     @property
     def memory(self) -> int:
@@ -66,7 +76,8 @@ class Returns(Indicators):
         lags: How many returns, and so how many columns.
 
     Example:
-        >>> Returns(lags=2).transform(market).columns.tolist()
+        >>> market = nextbell.Market.of(prices, "ACME")
+        >>> nextbell.Returns(lags=2).transform(market).columns.tolist()
         ['return_lag_0', 'return_lag_1']
     """
 

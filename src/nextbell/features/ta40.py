@@ -1,12 +1,14 @@
 """The 40 indicators of PLSTM-TAL, with the close and the volume."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from nextbell.core.errors import UserError
 from nextbell.features.indicators import Indicator, Indicators, averaged, ta
 from nextbell.features.prices import CLOSE, RETURN, VOLUME
 
 
+@dataclass(eq=False, repr=False)
 class Ta40(Indicators):
     """Averages, bands, oscillators and volume indicators from TA-Lib, and the last return.
 
@@ -15,12 +17,16 @@ class Ta40(Indicators):
         bands: The number of bars in the Bollinger bands.
         oscillators: The averages of `apo` and `ppo`: `simple`, or `exponential`, with which `apo`
             equals `macd`.
+
+    Example:
+        >>> table = nextbell.Ta40().transform(nextbell.Market.of(prices, "ACME"))
+        >>> bool(table["rsi"].dropna().between(0, 100).all())
+        True
     """
 
-    def __init__(self, levels: bool = False, bands: int = 20, oscillators: str = "simple") -> None:
-        self.levels = levels
-        self.bands = bands
-        self.oscillators = oscillators
+    levels: bool = False
+    bands: int = 20
+    oscillators: str = "simple"
 
     @property
     def warmup(self) -> int:
@@ -29,8 +35,9 @@ class Ta40(Indicators):
     def table(self) -> Sequence[Indicator]:
         if self.bands < 2:
             raise UserError(f"The Bollinger bands need 2 bars or more, not bands={self.bands}.")
-        bands, averages = {"timeperiod": self.bands}, averaged(self.oscillators)
-        return [
+        bands = {"timeperiod": self.bands}
+        averages = averaged(self.oscillators)
+        indicators = [
             ta("BBANDS", unit="price", outputs=("upper", "middle", "lower"), options=bands),
             *(
                 ta(name, unit="price")
@@ -60,6 +67,7 @@ class Ta40(Indicators):
             ta("STOCH", "hlc", outputs=("k", "d")),
             ta("STOCHRSI", outputs=("k", "d")),
             RETURN,
-            *([CLOSE] if self.levels else []),
-            VOLUME,
         ]
+        if self.levels:
+            indicators.append(CLOSE)
+        return [*indicators, VOLUME]

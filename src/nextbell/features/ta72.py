@@ -1,6 +1,7 @@
-"""The 72 technical factors of the factor library, one column each."""
+"""The 72 technical indicators of the factor library, one column each."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -22,6 +23,11 @@ def _illiquidity(close: np.ndarray, volume: np.ndarray) -> np.ndarray:
 def _rolling(close: np.ndarray, statistic: str) -> np.ndarray:
     windows = pd.Series(log_return(close)).rolling(63)
     return windows.agg(statistic).to_numpy()
+
+
+def _outer_bands(close: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    upper, _, lower = ta("BBANDS").compute(close)
+    return upper, lower
 
 
 TA72 = (
@@ -46,9 +52,7 @@ TA72 = (
         for name in ("skew", "max", "min")
     ),
     ta("MACD", unit="points", outputs=("", "signal", "histogram")),
-    Indicator(
-        "bollinger", "c", lambda c: ta("BBANDS").compute(c)[::2], "price", ("upper", "lower")
-    ),
+    Indicator("bollinger", "c", _outer_bands, "price", ("upper", "lower")),
     ta("STOCH", "hlc", outputs=("k", "d")),
     ta("STOCHRSI", outputs=("k", "d")),
     ta("AROON", "hl", outputs=("down", "up")),
@@ -68,17 +72,17 @@ TA72 = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class Ta72(Indicators):
-    """Momentum, trend, volatility, oscillator and volume factors.
+    """Momentum, trend, volatility, oscillator and volume indicators.
 
     Args:
         levels: Whether to give values as they are, and not relative to the close.
         oscillators: The averages of `ppo`: `simple` or `exponential`.
     """
 
-    def __init__(self, levels: bool = False, oscillators: str = "simple") -> None:
-        self.levels = levels
-        self.oscillators = oscillators
+    levels: bool = False
+    oscillators: str = "simple"
 
     @property
     def warmup(self) -> int:
@@ -86,4 +90,4 @@ class Ta72(Indicators):
 
     def table(self) -> Sequence[Indicator]:
         ppo = ta("PPO", options=averaged(self.oscillators))
-        return [ppo if factor.name == ppo.name else factor for factor in TA72]
+        return [ppo if indicator.name == ppo.name else indicator for indicator in TA72]

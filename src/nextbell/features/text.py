@@ -1,6 +1,8 @@
 """Posts, as the mean embedding of those that arrived since the last forecast."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from nextbell.features.side import first_sight
 
 CHUNK = 2048  # Texts sorted by length together, and saved together.
 BATCH = 64
+ENCODERS = ("google-bert/bert-base-uncased", "sentence-transformers/all-MiniLM-L6-v2")
 
 
 def embed(texts: list[str], name: str, max_tokens: int, device: str) -> Iterator[np.ndarray]:
@@ -31,6 +34,27 @@ def embed(texts: list[str], name: str, max_tokens: int, device: str) -> Iterator
     Yields:
         float32 arrays of shape (texts in the chunk, the encoder's width).
     """
+    import torch
+
+    tokenizer, model = _load_encoder(name)
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    model.to(device).eval()
+    notice(f"Embedding {len(texts):,} new texts with {name}.")
+    limit = min(max_tokens, tokenizer.model_max_length)
+    for start in range(0, len(texts), CHUNK):
+        tokens = tokenizer(texts[start : start + CHUNK], truncation=True, max_length=limit)
+        lengths = np.array([len(ids) for ids in tokens["input_ids"]])
+        vectors = np.empty((len(lengths), model.config.hidden_size), dtype=np.float32)
+        for batch in track(_batches(lengths), f"Embedding from {start:,} of {len(texts):,}"):
+            ids = torch.tensor([tokens["input_ids"][i] for i in batch], device=device)
+            with torch.inference_mode():
+                vectors[batch] = model(input_ids=ids).last_hidden_state.mean(dim=1).cpu().numpy()
+        yield vectors
+
+
+def _load_encoder(name: str) -> tuple[Any, Any]:
+    """The tokenizer and the model, without running any code that comes with them."""
     import torch
 
     try:
@@ -51,28 +75,19 @@ def embed(texts: list[str], name: str, max_tokens: int, device: str) -> Iterator
             f"The encoder {name} could not be loaded. Set features.text.encoder to a Hugging Face "
             f"model or a local folder. ({str(error).splitlines()[0]})"
         ) from error
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    model.to(device).eval()
-    notice(f"Embedding {len(texts):,} new texts with {name}.")
-    limit = min(max_tokens, tokenizer.model_max_length)
-    for start in range(0, len(texts), CHUNK):
-        tokens = tokenizer(texts[start : start + CHUNK], truncation=True, max_length=limit)
-        lengths = np.array([len(ids) for ids in tokens["input_ids"]])
-        vectors = np.empty((len(lengths), model.config.hidden_size), dtype=np.float32)
-        # Texts of one length share a batch, so no work goes into padding.
-        alike = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
-        batches = [rows[i : i + BATCH] for rows in alike for i in range(0, len(rows), BATCH)]
-        for batch in track(batches, f"Embedding from {start:,} of {len(texts):,}"):
-            ids = torch.tensor([tokens["input_ids"][i] for i in batch], device=device)
-            with torch.inference_mode():
-                vectors[batch] = model(input_ids=ids).last_hidden_state.mean(dim=1).cpu().numpy()
-        yield vectors
+    return tokenizer, model
 
 
-ENCODERS = ("google-bert/bert-base-uncased", "sentence-transformers/all-MiniLM-L6-v2")
+def _batches(lengths: np.ndarray) -> list[np.ndarray]:
+    """The texts' positions, in batches of one length each, so that no work goes into padding."""
+    batches = []
+    for length in np.unique(lengths):
+        alike = np.flatnonzero(lengths == length)
+        batches += [alike[start : start + BATCH] for start in range(0, len(alike), BATCH)]
+    return batches
 
 
+@dataclass(eq=False, repr=False)
 class Text(FeatureSet):
     """The mean embedding of a bar's posts, and `has_posts`. A bar without posts has zeros.
 
@@ -90,37 +105,34 @@ class Text(FeatureSet):
     embedding = True
     reaches = (Pretrained("encoder", known=ENCODERS),)
 
-    def __init__(
-        self,
-        posts: Source,
-        encoder: str = "google-bert/bert-base-uncased",
-        max_tokens: int = 128,
-        keep_empty_days: bool = True,
-        device: str = "auto",
-    ) -> None:
-        self.posts = posts
-        self.encoder = encoder
-        self.max_tokens = max_tokens
-        self.keep_empty_days = keep_empty_days
-        self.device = device
+    posts: Source
+    encoder: str = "google-bert/bert-base-uncased"
+    max_tokens: int = 128
+    keep_empty_days: bool = True
+    device: str = "auto"
 
     @property
     def warmup(self) -> int:
         return 1
 
     def sources(self) -> dict[str, Source]:
-        return {"posts": self.posts} if self.posts.serves(None) else {}
+        if not self.posts.serves(None):
+            return {}
+        return {"posts": self.posts}
 
     def left_out(self, market: Market) -> list[str]:
-        return [] if self.sources() else ["text (set features.text.posts.file)"]
+        if self.sources():
+            return []
+        return ["text (set features.text.posts.file)"]
 
     def findings(self, clock: Clock) -> list[str]:
-        return [first_sight("posts", clock.side["posts"], clock)] if self.sources() else []
+        return [first_sight(name, clock.side[name], clock) for name in self.sources()]
 
     def usable(self, market: Market) -> np.ndarray:
         if self.keep_empty_days or not self.sources():
             return super().usable(market)
-        return np.diff(self._posts(market)[1]) > 0
+        _, edges = self._posts(market)
+        return np.diff(edges) > 0
 
     def transform(self, market: Market) -> pd.DataFrame:
         if not self.sources():
@@ -151,6 +163,8 @@ class Text(FeatureSet):
         return posts, np.r_[known[0] if len(known) else 0, known]
 
     def _vectors(self, texts: list[str]) -> np.ndarray:
+        """(texts, the encoder's width). With a cache, only texts that it lacks are embedded."""
+
         def compute(which: list[int]) -> Iterator[np.ndarray]:
             return embed([texts[i] for i in which], self.encoder, self.max_tokens, self.device)
 

@@ -75,7 +75,8 @@ def readable(name: str) -> str:
     if name in titles:
         return titles[name]
     for pattern, words in _PATTERNS.items():
-        if match := re.fullmatch(pattern, name):
+        match = re.fullmatch(pattern, name)
+        if match:
             text = match.expand(words).replace("_", " ")
             return text[0].upper() + text[1:]
     stem = re.fullmatch(r"(.+?)_?(\d+)", name)

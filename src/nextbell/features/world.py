@@ -1,5 +1,7 @@
 """What other markets have done by the time that a forecast is issued."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from nextbell.data.world import OtherMarket
 from nextbell.features.base import FeatureSet
 
 
+@dataclass(eq=False, repr=False)
 class World(FeatureSet):
     """What other markets have done: three moves of each, in units of its recent volatility.
 
@@ -23,9 +26,8 @@ class World(FeatureSet):
         limit: The largest size of a move, in those units.
     """
 
-    def __init__(self, markets: dict[str, OtherMarket], limit: float = 4.0) -> None:
-        self.markets = markets
-        self.limit = limit
+    markets: dict[str, OtherMarket]
+    limit: float = 4.0
 
     @property
     def warmup(self) -> int:
@@ -40,12 +42,17 @@ class World(FeatureSet):
         return [sentence for sentence in dict.fromkeys(ends) if sentence]
 
     def transform(self, market: Market) -> pd.DataFrame:
-        priced_in = market.closes[np.maximum(market.closes.searchsorted(market.issues) - 1, 0)]
+        last_close = np.maximum(market.closes.searchsorted(market.issues) - 1, 0)
         columns = {}
         for key in self.sources():
             name = key.removeprefix("world ")
-            now, then = (market.side[key].latest(times) for times in (market.issues, priced_in))
-            now["news"] = now["level"] - then["level"]
-            for move in ("news", "move", "finish"):
-                columns[f"{name}_{move}"] = now[move] / now["volatility"]
+            at_issue = market.side[key].latest(market.issues)
+            at_our_close = market.side[key].latest(market.closes[last_close])
+            moves = {
+                "news": at_issue["level"] - at_our_close["level"],
+                "move": at_issue["move"],
+                "finish": at_issue["finish"],
+            }
+            for kind, move in moves.items():
+                columns[f"{name}_{kind}"] = move / at_issue["volatility"]
         return pd.DataFrame(columns).clip(-self.limit, self.limit).set_axis(market.bars.index)
