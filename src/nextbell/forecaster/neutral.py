@@ -10,7 +10,7 @@ from nextbell.core.rounding import TOLERANCE
 from nextbell.data.rows import Rows
 from nextbell.features.base import FeatureSet
 from nextbell.features.formulas.feature_set import Formulas
-from nextbell.features.formulas.panel import spelt
+from nextbell.features.formulas.fields import spelt
 from nextbell.forecaster import feature_table
 from nextbell.forecaster.cross_section import CrossSection, places_by_day
 from nextbell.numerics.stats.cross_section import residuals

@@ -10,7 +10,7 @@ from nextbell.data.market import BAR_COLUMNS
 from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
-from nextbell.features.formulas.panel import spelt
+from nextbell.features.formulas.fields import spelt
 
 SHOWN = 12  # Unused columns that a finding names.
 

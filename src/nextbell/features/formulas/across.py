@@ -1,4 +1,9 @@
-"""The operators that compare a date's stocks. Only that date's members enter the comparison."""
+"""The operators that compare a date's stocks. Only that date's members enter the comparison.
+
+Each takes the panel, the share of their size within which two numbers are equal, and `values` with
+a number for each of the panel's bars. It returns a number for each bar too. With `groups`, such as
+sectors, a stock is compared within its group.
+"""
 
 import numpy as np
 import pandas as pd
@@ -25,7 +30,9 @@ def mean(
     counted = _counted(panel, values, groups)
     totals = _totals(keys, np.where(counted, values, 0), tolerance)
     means = (totals / np.bincount(keys, counted))[keys]
-    return means if groups is None else np.where(np.isnan(groups), np.nan, means)
+    if groups is None:
+        return means
+    return np.where(np.isnan(groups), np.nan, means)
 
 
 def zscore(panel: Panel, tolerance: float, values: np.ndarray) -> np.ndarray:
@@ -42,9 +49,13 @@ def rank(
     panel: Panel, tolerance: float, values: np.ndarray, groups: np.ndarray | None = None
 ) -> np.ndarray:
     """A member's rank over the number ranked, so the highest has 1. Ties share their ranks."""
-    keys, counted = _keys(panel, groups), _counted(panel, values, groups)
+    keys = _keys(panel, groups)
+    counted = _counted(panel, values, groups)
     table = panel.by_date(np.where(counted, values, np.nan), np.nan)
-    ranks = row_ranks(table, None if groups is None else panel.by_date(keys, 0), tolerance)
+    group_table = None
+    if groups is not None:
+        group_table = panel.by_date(keys, 0)
+    ranks = row_ranks(table, group_table, tolerance)
     return panel.by_bar(ranks) / np.bincount(keys, counted)[keys]
 
 
@@ -55,8 +66,11 @@ def _totals(keys: np.ndarray, values: np.ndarray, tolerance: float) -> np.ndarra
 
 
 def _counted(panel: Panel, values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Which bars enter the comparison: those of members that have a value, and a group."""
     counted = (panel.samples >= 0) & np.isfinite(values)
-    return counted if groups is None else counted & ~np.isnan(groups)
+    if groups is not None:
+        counted &= ~np.isnan(groups)
+    return counted
 
 
 def _keys(panel: Panel, groups: np.ndarray | None) -> np.ndarray:
@@ -65,4 +79,6 @@ def _keys(panel: Panel, groups: np.ndarray | None) -> np.ndarray:
         return panel.days
     codes, kinds = pd.factorize(groups, use_na_sentinel=False)
     keys = panel.days * len(kinds) + codes
-    return keys if keys.max(initial=0) < 4 * len(keys) else pd.factorize(keys)[0]
+    if keys.max(initial=0) < 4 * len(keys):
+        return keys
+    return pd.factorize(keys)[0]  # `bincount` takes memory in proportion to the largest key.

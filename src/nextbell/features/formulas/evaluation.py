@@ -1,4 +1,9 @@
-"""Formulas into tables by sample."""
+"""Formulas into tables by sample.
+
+The formulas become one graph of steps. Those across stocks are computed first, for the whole panel,
+from the innermost out. All others are computed a chunk of stocks at a time, and each result is
+dropped after its last use, which bounds the memory.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -12,13 +17,16 @@ from nextbell.core.progress import track
 from nextbell.core.rounding import TOLERANCE
 from nextbell.data.rows import History, unbroken
 from nextbell.data.universe import Universe
+from nextbell.features.formulas.fields import Fields, spelt
 from nextbell.features.formulas.graph import Graph, Node
 from nextbell.features.formulas.operators import OPERATORS
-from nextbell.features.formulas.panel import Bars, Fields, Panel, at_quoted_levels, spelt
+from nextbell.features.formulas.panel import Bars, Panel, at_quoted_levels
 from nextbell.features.formulas.parser import Formula, Step
 from nextbell.features.formulas.spellings import FIELD_HINTS
 
 PANEL_CELLS = 2**26  # Numbers that the steps across stocks hold at a time.
+
+Results = Iterator[tuple[int, np.ndarray]]  # A node's position in a list, and its values.
 
 
 def lookback(formulas: Collection[Formula]) -> int | None:
@@ -69,19 +77,16 @@ class Program:
         """
         yield pd.DataFrame(np.empty((0, len(self._nodes)), np.float32), columns=list(self._nodes))
         panel = self._panel(since)
-        for names in self._batches(len(panel.days)) if len(panel.days) else ():
-            nodes, columns = [self._nodes[name] for name in names], pd.Index(names)
+        if not len(panel.days):
+            return
+        for names in self._batches(len(panel.days)):
+            nodes = [self._nodes[name] for name in names]
+            columns = pd.Index(names)
             known = self._across(nodes, panel)
             for bars, results in self._walk(nodes, panel, known):
                 samples = panel.samples[bars.place]
-                wanted = np.flatnonzero((samples >= 0) & (panel.days[bars.place] >= since))
-                values = np.empty((len(nodes), len(samples)), np.float32)
-                with np.errstate(over="ignore"):
-                    for position, result in results:
-                        values[position] = result
-                values = values if len(wanted) == len(samples) else values.take(wanted, axis=1)
-                values[np.isinf(values)] = np.nan
-                yield pd.DataFrame(values.T, samples[wanted], columns, copy=False)
+                wanted = (samples >= 0) & (panel.days[bars.place] >= since)
+                yield _table(results, columns, samples, np.flatnonzero(wanted))
 
     def _node(self, formula: Formula) -> Node | None:
         """The formula's last step, or None if it needs an optional field that is absent."""
@@ -92,17 +97,23 @@ class Program:
             elif step.kind != "call":
                 stack.append(self._field(formula, step))
             else:
-                operator = OPERATORS[step.name]
-                count = len(operator.parameters) - len(step.numbers)
-                stack, inputs = stack[:-count], stack[-count:]
-                if all(inputs):
-                    stack.append(operator.build(self._graph, *inputs, *step.numbers))
-                else:
-                    stack.append((inputs[0] or inputs[1]) if step.name == "Fill" else None)
+                count = len(OPERATORS[step.name].parameters) - len(step.numbers)
+                inputs = stack[-count:]
+                del stack[-count:]
+                stack.append(self._call(step, inputs))
         return stack[0]
 
+    def _call(self, step: Step, inputs: list[Node | None]) -> Node | None:
+        """An operator's node. Only `Fill` can do without an input that is absent."""
+        if all(inputs):
+            return OPERATORS[step.name].build(self._graph, *inputs, *step.numbers)
+        if step.name == "Fill":
+            return inputs[0] or inputs[1]
+        return None
+
     def _field(self, formula: Formula, step: Step) -> Node | None:
-        name, readers = spelt(step.name), self._fields.readers
+        name = spelt(step.name)
+        readers = self._fields.readers
         if name in self._fields.classes and step.kind != "group":
             problem = (
                 f"${step.name} is a class, so it can only be the group of GroupMean or GroupRank."
@@ -116,9 +127,14 @@ class Program:
 
     def _absent(self, formula: Formula, step: Step) -> UserError:
         names = sorted(self._fields.readers)
-        near = get_close_matches(spelt(step.name), names, 1)
-        advice = f"Did you mean ${near[0]}?" if near else "dataset.attributes takes files of more."
-        advice = FIELD_HINTS.get(spelt(step.name), advice)
+        name = spelt(step.name)
+        near = get_close_matches(name, names, 1)
+        if name in FIELD_HINTS:
+            advice = FIELD_HINTS[name]
+        elif near:
+            advice = f"Did you mean ${near[0]}?"
+        else:
+            advice = "dataset.attributes takes files of more."
         problem = f"{self._universe.name} has no ${step.name}. Its fields are {listing(names, 30)}."
         return formula.error(step.place, f"{problem} {advice}")
 
@@ -143,19 +159,26 @@ class Program:
         names: list[str] = []
         held: set[Node] = set()
         for name, node in self._nodes.items():
-            below = self._graph.below([node], through_across=True) if node.level else []
-            own = {step for step in below if step.across}
+            own = set(self._steps_across([node]))
             if held and own - held and len(held | own) * bars > PANEL_CELLS:
                 yield names
-                names, held = [], set()
-            names, held = [*names, name], held | own
+                names = []
+                held = set()
+            names.append(name)
+            held |= own
         if names:
             yield names
 
+    def _steps_across(self, nodes: list[Node]) -> list[Node]:
+        """The steps across stocks that `nodes` need, each after its inputs."""
+        if not any(node.level for node in nodes):
+            return []
+        return [step for step in self._graph.below(nodes, through_across=True) if step.across]
+
     def _across(self, nodes: list[Node], panel: Panel) -> dict[Node, np.ndarray]:
-        """The steps across stocks that `nodes` need, for every bar of the panel."""
+        """The values of the steps across stocks that `nodes` need, for every bar of the panel."""
         known: dict[Node, np.ndarray] = {}
-        steps = [step for step in self._graph.below(nodes, through_across=True) if step.across]
+        steps = self._steps_across(nodes)
         for level in sorted({step.level for step in steps}):
             ready = [step for step in steps if step.level == level]
             inputs = list(dict.fromkeys(node for step in ready for node in step.inputs))
@@ -173,20 +196,16 @@ class Program:
 
     def _walk(
         self, nodes: list[Node], panel: Panel, known: Mapping[Node, np.ndarray]
-    ) -> Iterator[tuple[Bars, Iterator[tuple[int, np.ndarray]]]]:
+    ) -> Iterator[tuple[Bars, Results]]:
         """For each chunk of the panel, the value of each of `nodes` with its position."""
         steps = self._graph.below(nodes, through_across=False)
-        last_use = {step: step for step in steps}
-        last_use |= {node: step for step in steps if not step.across for node in step.inputs}
-        spent: dict[Node, list[Node]] = {step: [] for step in steps}
+        spent = _spent_after(steps)
         positions: dict[Node, list[int]] = {step: [] for step in steps}
-        for node, step in last_use.items():
-            spent[step].append(node)
         for position, node in enumerate(nodes):
             positions[node].append(position)
         leaves = {step for step in steps if not step.inputs}
 
-        def results(bars: Bars) -> Iterator[tuple[int, np.ndarray]]:
+        def results(bars: Bars) -> Results:
             values: dict[Any, Any] = {}
             with np.errstate(all="ignore"):
                 for step in steps:
@@ -202,3 +221,27 @@ class Program:
                         del values[node]
 
         return ((bars, results(bars)) for bars in track(list(panel.chunks()), "Formulas"))
+
+
+def _spent_after(steps: list[Node]) -> dict[Node, list[Node]]:
+    """For each of `steps`, in their order, the nodes whose values no later one reads."""
+    last_use = {step: step for step in steps}
+    last_use |= {node: step for step in steps if not step.across for node in step.inputs}
+    spent: dict[Node, list[Node]] = {step: [] for step in steps}
+    for node, step in last_use.items():
+        spent[step].append(node)
+    return spent
+
+
+def _table(
+    results: Results, columns: pd.Index, samples: np.ndarray, wanted: np.ndarray
+) -> pd.DataFrame:
+    """One chunk's results at the positions `wanted`, in float32, with NaN for infinities."""
+    values = np.empty((len(columns), len(samples)), np.float32)
+    with np.errstate(over="ignore"):
+        for position, result in results:
+            values[position] = result
+    if len(wanted) < len(samples):
+        values = values.take(wanted, axis=1)
+    values[np.isinf(values)] = np.nan
+    return pd.DataFrame(values.T, samples[wanted], columns, copy=False)

@@ -1,6 +1,7 @@
 """Features that are written as formulas."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -12,13 +13,14 @@ from nextbell.data.side import Source
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
 from nextbell.features.formulas.evaluation import Program, lookback
-from nextbell.features.formulas.panel import spelt
+from nextbell.features.formulas.fields import spelt
 from nextbell.features.formulas.parser import Formula, parse
 from nextbell.features.side import SideFeatures
 
 MOST = 2_000  # Formulas in one feature set.
 
 
+@dataclass(eq=False, repr=False)
 class Formulas(FeatureSet):
     """A column for each formula, in the spelling of Qlib, Alpha101 or GTJA191.
 
@@ -35,32 +37,22 @@ class Formulas(FeatureSet):
             rounding. They tie in ranks and comparisons, and their difference is exactly 0.
 
     Example:
-        >>> Formulas({"reversal": "CSRank(Ref($close, 5) / $close)"}).warmup
-        5
+        >>> features = nextbell.Formulas({"gap": "$open / Ref($close, 1)", "mean": "Mean($low, 5)"})
+        >>> features.warmup, list(features.formulas())
+        (4, ['gap', 'mean'])
     """
 
-    tolerance = TOLERANCE
     _reads_levels = True
 
-    def __init__(
-        self,
-        expressions: Mapping[str, str] | Sequence[str] | str | None = None,
-        optional: Sequence[str] = (),
-        series: Mapping[str, Source] | None = None,
-        compared: bool = True,
-        tolerance: float = TOLERANCE,
-    ) -> None:
-        self.expressions = expressions
-        self.optional = optional
-        self.series = series
-        self.compared = compared
-        self.tolerance = tolerance
+    expressions: Mapping[str, str] | Sequence[str] | str | None = None
+    optional: Sequence[str] = ()
+    series: Mapping[str, Source] | None = None
+    compared: bool = True
+    tolerance: float = TOLERANCE
 
     def formulas(self) -> dict[str, Formula]:
         """Each column's formula, parsed."""
-        given = [self.expressions] if isinstance(self.expressions, str) else self.expressions or ()
-        named = given if isinstance(given, Mapping) else {text: text for text in given}
-        texts = {str(name): str(text) for name, text in named.items() if text is not None}
+        texts = self._texts()
         if not texts:
             raise UserError(
                 "features=formulas needs some, as in "
@@ -68,10 +60,7 @@ class Formulas(FeatureSet):
             )
         if len(texts) > MOST:
             raise UserError(f"A feature set takes {MOST:,} formulas, and this has {len(texts):,}.")
-        return {
-            name: parse(text, "The formula" if name == text else f"The formula {quoted(name)}")
-            for name, text in texts.items()
-        }
+        return {name: parse(text, _label(name, text)) for name, text in texts.items()}
 
     def check_parameters(self) -> None:
         self.formulas()
@@ -116,7 +105,18 @@ class Formulas(FeatureSet):
 
     def assumptions(self) -> list[str]:
         names = self.own_columns()
-        return [f"each value of {listing(names)} was known when its date says"] if names else []
+        if not names:
+            return []
+        return [f"each value of {listing(names)} was known when its date says"]
+
+    def _texts(self) -> dict[str, str]:
+        """`expressions` by column name, without those that are set to None."""
+        given = self.expressions
+        if isinstance(given, str):
+            given = [given]
+        if not isinstance(given, Mapping):
+            given = {text: text for text in given or ()}
+        return {str(name): str(text) for name, text in given.items() if text is not None}
 
     def _side(self) -> SideFeatures:
         return SideFeatures(dict(self.series or {}))
@@ -130,9 +130,14 @@ class Formulas(FeatureSet):
         return list(dict.fromkeys(map(spelt, names)))
 
     def _program(self, universe: Universe) -> Program:
-        series = list(self.sources())
-        options = self._optional(), float(self.tolerance), self._reads_levels
-        return Program(self.formulas(), universe, series, *options)
+        return Program(
+            self.formulas(),
+            universe,
+            series=list(self.sources()),
+            optional=self._optional(),
+            tolerance=float(self.tolerance),
+            reads_levels=self._reads_levels,
+        )
 
 
 class FixedFormulas(Formulas):
@@ -152,3 +157,10 @@ class FixedFormulas(Formulas):
     def __init__(self, compared: bool = True, tolerance: float = TOLERANCE) -> None:
         self.compared = compared
         self.tolerance = tolerance
+
+
+def _label(name: str, text: str) -> str:
+    """What a message calls a formula."""
+    if name == text:
+        return "The formula"
+    return f"The formula {quoted(name)}"

@@ -39,7 +39,9 @@ class Graph:
         self._nodes: dict[tuple[Any, ...], Node] = {}
 
     def __call__(self, compute: Callable[..., Any], *arguments: Any, across: bool = False) -> Node:
-        if (key := (compute, *arguments)) not in self._nodes:
+        """The node for `compute(*arguments)`. See `Node` for the parameters."""
+        key = (compute, *arguments)
+        if key not in self._nodes:
             level = max((one.level for one in arguments if isinstance(one, Node)), default=0)
             self._nodes[key] = Node(compute, arguments, across, level + across)
         return self._nodes[key]
@@ -49,9 +51,13 @@ class Graph:
 
         Without `through_across`, a step across stocks counts as already computed.
         """
-        needed, waiting = set(), list(nodes)
+        needed = set()
+        waiting = list(nodes)
         while waiting:
-            if (node := waiting.pop()) not in needed:
-                needed.add(node)
-                waiting += node.inputs if through_across or not node.across else []
+            node = waiting.pop()
+            if node in needed:
+                continue
+            needed.add(node)
+            if through_across or not node.across:
+                waiting += node.inputs
         return [node for node in self._nodes.values() if node in needed]

@@ -2,6 +2,10 @@
 
 An operator builds its result from simpler steps, so that `Mean`, `Sum` and `Count` of one series
 share their work, as do `Slope`, `Rsquare` and `Resi`.
+
+The table `OPERATORS` stands at the end. Of the functions before it, those that take the graph `g`
+build nodes: `g(f, x, y)` is the step that will compute `f` of the values of `x` and `y`. Those that
+take arrays are such steps. `n` is a window's length, and `m` its moments.
 """
 
 import math
@@ -55,20 +59,31 @@ class Reach(NamedTuple):
 
 def reach(name: str, numbers: Sequence[float], below: Reach) -> Reach:
     """That of the operator `name` with these numbers, whose formulas reach as far as `below`."""
-    number = numbers[1] / numbers[0] if name == "SMA" else numbers[0]
-    if name != "EMA" and number >= 1:
-        bars = int(number) - ("bars" not in OPERATORS[name].parameters)
+    span = numbers[0]
+    if name == "SMA":
+        span = numbers[1] / numbers[0]
+    if name != "EMA" and span >= 1:
+        bars = int(span)
+        if "bars" not in OPERATORS[name].parameters:
+            bars -= 1  # A window includes its own bar.
         return Reach(below.warmup + bars, below.memory + bars, below.endless)
-    alpha = _alpha(number)
-    memory = math.ceil(math.log(FORGOTTEN) / math.log1p(-alpha)) if alpha < 1 else 0
-    return Reach(below.warmup + round(2 / alpha) - 2, below.memory + memory, True)
+
+    alpha = _alpha(span)
+    memory = 0
+    if alpha < 1:
+        memory = math.ceil(math.log(FORGOTTEN) / math.log1p(-alpha))
+    return Reach(below.warmup + round(2 / alpha) - 2, below.memory + memory, endless=True)
 
 
 def _alpha(span: float) -> float:
-    return span if span < 1 else 2 / (span + 1)
+    """The newest value's weight in an exponential mean. A span below 1 is that weight itself."""
+    if span < 1:
+        return span
+    return 2 / (span + 1)
 
 
 def _plain(function: Callable[..., Any], count: int) -> Operator:
+    """An operator of one bar, whose `function` takes `count` arrays."""
     return Operator(("x", "y", "z")[:count], lambda g, *nodes: g(function, *nodes))
 
 
@@ -114,7 +129,9 @@ def _fill(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _finite(x: np.ndarray) -> np.ndarray:
     infinite = np.isinf(x)
-    return np.where(infinite, np.nan, x) if infinite.any() else x
+    if not infinite.any():
+        return x
+    return np.where(infinite, np.nan, x)
 
 
 def _part(parts: Any, position: int) -> np.ndarray:
@@ -171,8 +188,10 @@ def _rank(g: Graph, x: Node, n: int) -> Node:
 
 
 def _peak(g: Graph, x: Node, n: int, part: int, lowest: bool = False) -> Node:
-    x = g(_finite, g(np.negative, x) if lowest else x)
-    return g(_part, _window(g, rolling.rolling_peak, x, n, g.tolerance), part)
+    """A window's greatest value (`part` 0) or its position (1). `lowest` negates `x` first."""
+    if lowest:
+        x = g(np.negative, x)
+    return g(_part, _window(g, rolling.rolling_peak, g(_finite, x), n, g.tolerance), part)
 
 
 def _quantiles(values: np.ndarray, spans: np.ndarray, n: int, *shares: float) -> np.ndarray:
@@ -213,7 +232,13 @@ def _slope(m: Moments) -> np.ndarray:
 
 
 def _residual(m: Moments, slope: np.ndarray, x: np.ndarray, tolerance: float) -> np.ndarray:
+    """The last value less its window's trend line. `0 * x` keeps a missing value missing."""
     return rolling.difference(slope * m.dx, m.dy, tolerance) + 0 * x
+
+
+def _trend_residual(g: Graph, x: Node, n: int) -> Node:
+    line = _line(g, x, n)
+    return g(_residual, line, g(_slope, line), g(_finite, x), g.tolerance)
 
 
 def _weighted_mean(m: Moments, ages: np.ndarray, n: int, tolerance: float) -> np.ndarray:
@@ -224,6 +249,8 @@ def _weighted_mean(m: Moments, ages: np.ndarray, n: int, tolerance: float) -> np
 
 
 def _shape(finish: Callable[[np.ndarray, np.ndarray, float], np.ndarray], least: int) -> Operator:
+    """An operator that `finish` computes from a window's `rolling_powers` and its count."""
+
     def build(g: Graph, x: Node, n: int) -> Node:
         powers = _window(g, rolling.rolling_powers, g(_finite, x), _mean(g, x, n), n, g.tolerance)
         return g(finish, powers, _count(g, x, n), g.tolerance)
@@ -232,13 +259,19 @@ def _shape(finish: Callable[[np.ndarray, np.ndarray, float], np.ndarray], least:
 
 
 def _skew(sums: np.ndarray, n: np.ndarray, tolerance: float) -> np.ndarray:
-    skew = n * np.sqrt(n - 1) / (n - 2) * sums[2] / (sums[1] * np.sqrt(sums[1]))
-    return np.where(n < 3, np.nan, np.where((sums[1] > 0) & (np.abs(skew) >= tolerance), skew, 0))
+    """The sample skewness, adjusted for bias as in pandas. A flat window has 0."""
+    _, squares, cubes, _ = sums
+    skew = n * np.sqrt(n - 1) / (n - 2) * cubes / (squares * np.sqrt(squares))
+    skew = np.where((squares > 0) & (np.abs(skew) >= tolerance), skew, 0)
+    return np.where(n < 3, np.nan, skew)
 
 
-def _kurtosis(sums: np.ndarray, n: np.ndarray, _: float) -> np.ndarray:
-    excess = (n - 1) / ((n - 2) * (n - 3)) * (n * (n + 1) * sums[3] / sums[1] ** 2 - 3 * (n - 1))
-    return np.where(n < 4, np.nan, np.where(sums[1] > 0, excess, -3))
+def _kurtosis(sums: np.ndarray, n: np.ndarray, tolerance: float) -> np.ndarray:
+    """The sample excess kurtosis, adjusted for bias as in pandas. A flat window has -3."""
+    _, squares, _, fourths = sums
+    excess = (n - 1) / ((n - 2) * (n - 3)) * (n * (n + 1) * fourths / squares**2 - 3 * (n - 1))
+    excess = np.where(squares > 0, excess, -3)
+    return np.where(n < 4, np.nan, excess)
 
 
 def _rolling(build: Callable[[Graph, Node, int], Node]) -> Operator:
@@ -304,11 +337,7 @@ OPERATORS = {
     "Rank": _rolling(_rank),
     "Slope": _rolling(lambda g, x, n: g(_slope, _line(g, x, n))),
     "Rsquare": _rolling(lambda g, x, n: g(np.square, g(_correlation, _line(g, x, n)))),
-    "Resi": _rolling(
-        lambda g, x, n: g(
-            _residual, _line(g, x, n), g(_slope, _line(g, x, n)), g(_finite, x), g.tolerance
-        )
-    ),
+    "Resi": _rolling(_trend_residual),
     "Corr": _paired(_correlation),
     "Cov": _paired(_covariance),
     "CSRank": _across(across.rank, "x"),

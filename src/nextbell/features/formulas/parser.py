@@ -11,7 +11,9 @@ from nextbell.core.errors import UserError, quoted
 from nextbell.features.formulas import spellings
 from nextbell.features.formulas.operators import OPERATORS, Reach, reach
 
-LONGEST, DEEPEST, WIDEST = 2_000, 50, 5_000  # In characters, in brackets, and in bars.
+LONGEST = 2_000  # Characters in a formula.
+DEEPEST = 50  # Brackets within each other.
+WIDEST = 5_000  # Bars in a window.
 MOST_STEPS = 10_000  # A name such as `scale` repeats its argument, so nesting doubles the steps.
 
 _TOKEN = re.compile(
@@ -25,8 +27,9 @@ _BETWEEN = {
     "!=": ("Ne", 3), "+": ("Add", 4), "-": ("Sub", 4), "*": ("Mul", 5), "/": ("Div", 5),
     "**": ("Power", 7),
 }  # fmt: skip
-_BEFORE = {"-": "Neg", "~": "Not", "+": ""}
-_COMPARISON, _PREFIX = 3, 6
+_BEFORE = {"-": "Neg", "~": "Not"}
+_COMPARISON = 3  # How tightly a comparison binds,
+_PREFIX = 6  # and a sign before its operand.
 _TESTS = ("Gt", "Ge", "Lt", "Le", "Eq", "Ne", "And", "Or", "Not")
 _OPERAND = "a number, a $field or a function"
 _SHELL = "A shell removes $close and its like, unless the override stands in single quotes."
@@ -150,12 +153,17 @@ class _Parser:
         return token
 
     def error(self, problem: str, place: int | None = None) -> UserError:
-        return _error(self.label, self.text, self.token.place if place is None else place, problem)
+        """The error for a mistake at `place`, which by default is that of the next token."""
+        if place is None:
+            place = self.token.place
+        return _error(self.label, self.text, place, problem)
 
     def unexpected(self, wanted: str) -> UserError:
         found = "the end" if self.token.kind == "end" else quoted(self.token.text)
-        hint = _SHELL if "$" not in self.text and wanted == _OPERAND else ""
-        return self.error(f"{wanted} was expected, not {found}. {hint}".strip())
+        problem = f"{wanted} was expected, not {found}."
+        if "$" not in self.text and wanted == _OPERAND:
+            problem += f" {_SHELL}"
+        return self.error(problem)
 
     def expect(self, sign: str, wanted: str) -> None:
         if self.token.text != sign:
@@ -169,8 +177,10 @@ class _Parser:
             raise self.error(f"it is nested more than {DEEPEST} deep.")
         term = self.operand()
         compared = False
-        while (found := _BETWEEN.get(self.token.text)) and found[1] > binding:
-            name, strength = found
+        while self.token.text in _BETWEEN:
+            name, strength = _BETWEEN[self.token.text]
+            if strength <= binding:
+                break
             if compared and strength == _COMPARISON:
                 raise self.error("comparisons do not chain. Write (a < b) & (b < c).")
             compared = strength == _COMPARISON
@@ -190,25 +200,30 @@ class _Parser:
 
     def operand(self) -> _Term:
         kind, text, place = self.token
-        if kind not in ("number", "field", "word") and text not in (*_BEFORE, "("):
+        if kind not in ("number", "field", "word") and text not in (*_BEFORE, "+", "("):
             raise self.unexpected(_OPERAND)
         word = self.take()
         if kind == "number":
             return _Term((Step("number", "", (float(text),), place),), place)
         if kind == "field":
             return _Term((Step("field", text[1:], (), place),), place)
+        if kind == "word" and self.token.text == "(":
+            return self.call(word)
         if kind == "word":
-            return self.call(word) if self.token.text == "(" else self.bare(word)
+            return self.bare(word)
         if text == "(":
             term = self.formula()
             self.expect(")", "a closing bracket")
             return term
         term = self.formula(_PREFIX)
-        return self.applied(_BEFORE[text], [term], place) if _BEFORE[text] else term
+        if text == "+":
+            return term
+        return self.applied(_BEFORE[text], [term], place)
 
     def bare(self, word: _Token) -> _Term:
         """A word without brackets: a series that has a definition, or else a field."""
-        if definition := spellings.series(word.text):
+        definition = spellings.series(word.text)
+        if definition:
             term = self.written_out(definition, {}, word.place)
         else:
             name = word.text.rpartition(".")[2]  # IndClass.sector is $sector.
@@ -216,7 +231,9 @@ class _Parser:
         return term._replace(foreign=True)
 
     def call(self, word: _Token) -> _Term:
-        if hint := spellings.FUNCTION_HINTS.get(word.text.casefold()):
+        """A word with brackets: one of `OPERATORS`, or another spelling, written out in them."""
+        hint = spellings.FUNCTION_HINTS.get(word.text.casefold())
+        if hint:
             raise self.error(f"there is no function {quoted(word.text)}. {hint}", word.place)
         self.take()
         arguments = [self.formula()]
@@ -239,8 +256,12 @@ class _Parser:
     def sequence(self) -> list[_Term]:
         """GTJA191's regressor 1, 2, ..., n, as its window n, unless the window follows it."""
         self.take()
-        window = [self.operand()] if self.token.text == "(" else []
-        return [] if self.token.text == "," else window
+        window = []
+        if self.token.text == "(":
+            window.append(self.operand())
+        if self.token.text == ",":
+            return []
+        return window
 
     def spelling(self, word: _Token, arguments: Sequence[_Term]) -> spellings.Spelling | None:
         try:
@@ -260,21 +281,30 @@ class _Parser:
                 terms.append(argument)
             elif parameter == "group":
                 terms.append(_as_group(argument))
-            elif problem := _wrong_number(name, parameter, argument.number, numbers):
-                raise self.error(f"in {spellings.usage(name)}, {problem}", argument.place)
             else:
-                number = argument.steps[0].numbers[0]
-                numbers.append(int(number) if parameter != "q" and number % 1 == 0 else number)
+                numbers.append(self.number(name, parameter, argument, numbers))
         steps = [step for term in terms for step in term.steps]
         if len(steps) >= MOST_STEPS:
             raise self.error(f"written out, it has more than {MOST_STEPS:,} steps.", place)
-        furthest = Reach(*map(max, zip(*(term.reach for term in terms), strict=True)))
-        return _Term(
-            (*steps, Step("call", name, tuple(numbers), place)),
-            place,
-            reach(name, numbers, furthest) if numbers else furthest,
-            any(term.foreign for term in terms),
+        steps.append(Step("call", name, tuple(numbers), place))
+        furthest = Reach(
+            warmup=max(term.reach.warmup for term in terms),
+            memory=max(term.reach.memory for term in terms),
+            endless=any(term.reach.endless for term in terms),
         )
+        if numbers:
+            furthest = reach(name, numbers, furthest)
+        return _Term(tuple(steps), place, furthest, any(term.foreign for term in terms))
+
+    def number(self, name: str, parameter: str, argument: _Term, before: Sequence[float]) -> float:
+        """The checked value of a numeric parameter, which follows the numbers `before`."""
+        problem = _wrong_number(name, parameter, argument.number, before)
+        if problem:
+            raise self.error(f"in {spellings.usage(name)}, {problem}", argument.place)
+        value = argument.steps[0].numbers[0]
+        if parameter != "q" and value % 1 == 0:
+            return int(value)
+        return value
 
 
 class _Definition(_Parser):
@@ -326,19 +356,30 @@ def _as_group(term: _Term) -> _Term:
 
 def _wrong_number(name: str, parameter: str, value: float | None, before: Sequence[float]) -> str:
     """Why `value` cannot be this parameter of the operator, after the numbers `before`; or ''."""
+    if value is None:
+        value = math.nan  # It is a formula, and NaN lies in no range.
     if parameter == "q":
-        return "" if value is not None and 0 <= value <= 1 else "q is a share from 0 to 1."
+        if 0 <= value <= 1:
+            return ""
+        return "q is a share from 0 to 1."
     if parameter == "weight":
-        fits = value is not None and before[0] / WIDEST <= value <= before[0]
-        return "" if fits else "weight is a number above 0, and up to the window."
-    if value is not None and value < 0:
+        window = before[0]
+        if window / WIDEST <= value <= window:
+            return ""
+        return "weight is a number above 0, and up to the window."
+    return _wrong_window(name, parameter, value)
+
+
+def _wrong_window(name: str, parameter: str, value: float) -> str:
+    """As `_wrong_number`, for a `window`, `bars` or a `span`."""
+    if value < 0:
         return "a negative number would read the future."
     least = OPERATORS[name].least
-    if value is not None and least <= value <= WIDEST and value.is_integer():
+    if least <= value <= WIDEST and value.is_integer():
         return ""
     problem = f"{parameter} is a whole number from {least} to {WIDEST:,}"
     if parameter == "span":
-        if value is not None and 1 / WIDEST <= value < 1:
+        if 1 / WIDEST <= value < 1:
             return ""
         problem += f", or a share from {1 / WIDEST} to below 1"
     if name in ("Max", "Min"):

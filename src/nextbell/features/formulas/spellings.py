@@ -115,7 +115,7 @@ _TWO_MEANINGS = {
 
 
 class Argument(Protocol):
-    """What the meaning of a call may depend on."""
+    """A parsed argument of a call, as far as the call's meaning may depend on it."""
 
     @property
     def number(self) -> float | None:
@@ -153,7 +153,8 @@ _SPELLINGS = _spellings()
 
 def series(word: str) -> str | None:
     """The definition of a word such as `returns` or `adv20`. None for any other, a field."""
-    if average := _AVERAGE_VOLUME.fullmatch(word):
+    average = _AVERAGE_VOLUME.fullmatch(word)
+    if average:
         return f"Mean($close * $volume, {average[1]})"
     spelling = _SPELLINGS.get((word.casefold(), 0))
     return spelling.definition if spelling else None
@@ -180,7 +181,8 @@ def function(name: str, arguments: Sequence[Argument]) -> Spelling | None:
     ours = name in OPERATORS and len(OPERATORS[name].parameters) == count
     if ours and not any(argument.foreign for argument in arguments):
         return None
-    if meanings := _two_meanings(name, arguments):
+    meanings = _two_meanings(name, arguments)
+    if meanings:
         raise UserError(f"{name} has two meanings here. Write {meanings}.")
     if (name.casefold(), count) in _SPELLINGS:
         return _SPELLINGS[name.casefold(), count]
@@ -188,13 +190,16 @@ def function(name: str, arguments: Sequence[Argument]) -> Spelling | None:
         return None
     if name in OPERATORS:
         raise UserError(f"{name} is written {usage(name)}.")
-    if forms := [_usage_of(*key) for key in _SPELLINGS if key[0] == name.casefold() and key[1]]:
+    forms = [
+        _usage_of(known, size) for known, size in _SPELLINGS if known == name.casefold() and size
+    ]
+    if forms:
         raise UserError(f"{name} is written {' or '.join(forms)}.")
     raise UserError(f"there is no function {quoted(name)}. {_advice(name, count)}")
 
 
 def usage(name: str) -> str:
-    """One of `OPERATORS` with its parameters."""
+    """One of `OPERATORS` with its parameters, such as `Corr(x, y, window)`."""
     return f"{name}({', '.join(OPERATORS[name].parameters)})"
 
 
@@ -231,7 +236,9 @@ def _advice(name: str, count: int) -> str:
             offer = f"{_usage_of(known, count)}, which is {spelling.definition}"
             offers.setdefault(known.replace("_", ""), offer)
     typed = name.casefold().replace("_", "")
-    near = [typed] if typed in offers else [known for known in offers if _one_slip(typed, known)]
+    if typed in offers:
+        return f"Did you mean {offers[typed]}?"
+    near = [known for known in offers if _one_slip(typed, known)]
     if not near:
         return f"Use one of: {', '.join(OPERATORS)}."
     return f"Did you mean {'; or '.join(dict.fromkeys(offers[known] for known in near))}?"
