@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
+from nextbell.core.text import count
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.accounts import LotAccount
@@ -43,13 +44,12 @@ class Orders:
     @property
     def summary(self) -> str:
         """Their number, size and cost, in words."""
-        count = len(self.table)
-        orders = "order" if count == 1 else "orders"
+        orders = count(len(self.table), "order")
         values = self.table["value"]
         sold = abs(values[values < 0].sum())
         bought = values[values > 0].sum()
         return (
-            f"{count:,} {orders} for {label(self.strategy)}, on a wealth of {self.wealth:,.2f}: "
+            f"{orders} for {label(self.strategy)}, on a wealth of {self.wealth:,.2f}: "
             f"sell {sold:,.2f} and buy {bought:,.2f}, at an estimated cost of "
             f"{self.table['cost'].sum():,.2f}. That leaves {self.cash:,.2f} in cash."
         )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import listing
+from nextbell.core.text import count
 from nextbell.data.calendars import bars_per_year
 from nextbell.data.quotes import HOW_TO_GIVE
 from nextbell.portfolio import attribution, performance
@@ -298,11 +299,10 @@ class Statement:
         for name, ledger in self.ledgers.items():
             if not ledger.unsolved:
                 continue
-            count = len(ledger.unsolved)
-            dates = "date" if count == 1 else "dates"
+            dates = count(len(ledger.unsolved), "date")
             reason, _ = Counter(ledger.unsolved.values()).most_common(1)[0]
             warnings.append(
-                f"{WARNING}{label(name)} kept its holdings on {count:,} {dates}, first on "
+                f"{WARNING}{label(name)} kept its holdings on {dates}, first on "
                 f"{min(ledger.unsolved):%Y-%m-%d}: {reason}"
             )
         return warnings

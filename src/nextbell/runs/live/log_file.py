@@ -1,12 +1,14 @@
 """The file of a forecast log: reading it, however a spreadsheet saved it, and writing it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from nextbell.core.errors import UserError
+from nextbell.core.errors import UserError, quoted
 from nextbell.core.files import current, put_in_place, write_text
 from nextbell.core.text import escape_cell, unescape_cell
 from nextbell.data.readers.dates import read_stamps
@@ -94,8 +96,8 @@ def _parsed(table: Table) -> pd.DataFrame:
         elif name:
             columns[name] = _numbers_or_text(table, position)
     lines = pd.DataFrame(columns).reset_index(drop=True)
-    if lines[["date", "logged_at"]].isna().any(axis=None):
-        raise UserError("a line lacks its date or its logged_at")
+    if lines["logged_at"].hasnans:
+        raise UserError("a line lacks its logged_at")
     lines["logged_at"] = lines["logged_at"].dt.tz_localize("UTC")
     for name in ("y_pred", "close", "format"):
         lines[name] = pd.to_numeric(lines[name])
@@ -105,6 +107,8 @@ def _parsed(table: Table) -> pd.DataFrame:
 def _numbers_or_text(table: Table, position: int) -> pd.Series:
     """A column of numbers if every cell is one, and otherwise of text."""
     text = table.text(position)
+    with suppress(ValueError):  # As nextbell wrote it, which is quick, and may hold inf.
+        return pd.Series(np.array([cell or "nan" for cell in text.tolist()], float), text.index)
     # 141.264 may be a fraction or a whole number. Here it is a fraction, in the file's own mark.
     mark = "," if text.str.contains(r",\d+(?:[eE].*|\s*%)?$").any() else "."
     numbers = read_numbers(replace(table, reading=Reading("", decimal=mark)), position)
@@ -154,6 +158,9 @@ def _times(table: Table, position: int, order: tuple[str, str]) -> pd.Series:
     for part in parts:
         stamps = read_stamps(part, [position])
         times = times.fillna(stamps.wall - stamps.offset.fillna(pd.Timedelta(0)))
+    words = text[times.isna() & (text != "")]  # The readers take these for notes, and skip them.
+    if len(words):
+        raise UserError(f"{quoted(words.iloc[0])} in row {words.index[0]} is not a date")
     return times
 
 
