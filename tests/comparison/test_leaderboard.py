@@ -135,7 +135,9 @@ def test_runs_on_other_data_or_code_are_not_seeds_of_one_configuration(walk, par
 def test_a_tie_at_the_majoritys_accuracy_is_called_one(walk):
     always_up = saying(walk, np.ones(len(walk.predictions), dtype=int))
     always_up = replace(always_up, baselines={"majority": always_up.predictions})
-    (standing,) = standings([named(always_up, arm=name) for name in "abcde"])
+    runs = [named(always_up, seed, model=name) for seed, name in enumerate("abcde")]
+    runs = [replace(run, origin=replace(run.origin, config=run.origin.overrides)) for run in runs]
+    (standing,) = standings(runs)
     assert "tie of 5" in standing.verdict and "The best is" not in standing.verdict
     assert "baseline majority" in standing.verdict and "one class" in standing.verdict
 

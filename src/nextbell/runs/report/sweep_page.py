@@ -59,14 +59,15 @@ def write_sweep(
 def is_up_to_date(
     standings: Sequence[Standing], unfinished: Sequence[Unfinished], out: Path
 ) -> bool:
-    """Whether `out` holds a whole report of these standings, so that nothing needs drawing.
+    """Whether `out` holds the page and the tables of these standings, so that none needs drawing.
 
     The leaderboard has each run's time, so it changes when any job was run again.
     """
-    if unfinished or not is_as_written(out, LEADERBOARD_FILES):
+    always_written = [name for name in LEADERBOARD_FILES if not name.startswith("figures/")]
+    if unfinished or not is_as_written(out, always_written):
         return False
     return all(
-        (out / name).is_file() and (out / name).read_text("utf-8") == content
+        (out / name).read_text("utf-8") == content
         for name, content in _leaderboards(standings, unfinished).items()
     )
 

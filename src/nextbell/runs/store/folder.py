@@ -166,17 +166,12 @@ def require_free(
         _require_own(folder, [*names, *present], _written(folder, present), option)
 
 
-def is_as_written(folder: Path, patterns: Collection[str]) -> bool:
-    """Whether nextbell wrote files of these names here, and none has gone or changed since."""
+def is_as_written(folder: Path, names: Collection[str]) -> bool:
+    """Whether each of these files is in `folder`, just as nextbell wrote it."""
     with reading(folder):
-        digests = {
-            name: digest
-            for name, digest in (_listed(folder) or {}).items()
-            if any(fnmatch(name, pattern) for pattern in patterns)
-        }
-        if not digests or len(_inside(folder, digests)) < len(digests):
-            return False
-        return all(_digest(folder / name) == digest for name, digest in digests.items())
+        listed = _listed(folder) or {}
+        present = _inside(folder, names)
+        return all(name in present and _digest(folder / name) == listed.get(name) for name in names)
 
 
 def _listed(folder: Path) -> dict[str, str | None] | None:
