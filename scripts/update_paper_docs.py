@@ -45,8 +45,8 @@ def figures(paper: Paper, wanted: list[str], folder: Path, seeds: int) -> Reprod
         cells = pd.concat([old.cells, new]) if len(new) else old.cells
         return replace(old, cells=cells.drop_duplicates(CELL, keep="last").sort_values(CELL))
 
-    cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv", converters={"lookahead": str})
-    cells = cells.reindex(columns=COLUMNS)
+    cells = pd.read_csv(DOCS / "papers" / f"{paper.name}.csv", dtype={"lookahead": str})
+    cells = cells.reindex(columns=COLUMNS).fillna({"lookahead": ""})
     cells = cells[cells["reading"].isin([*paper.readings, NOISE])]
     before = Reproduction(paper, cells, metrics)
     now = renewed(before, paper.sweeps())
