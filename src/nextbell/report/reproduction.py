@@ -184,9 +184,10 @@ def steps(reproduction: Reproduction) -> Figure:
     axes.barh(y, means, 0.62, color=[canvas.FAINT, *colours, canvas.FAINT])
     if several:
         axes.plot(values, y, "o", color=canvas.INK, markersize=2.5)
-    for position, mean, end in zip(y, means, np.fmax.reduce(values, axis=1), strict=True):
+    labels = [number(means[0]), *(mean_of(reproduction.of(key)) for key in keys), number(means[-1])]
+    for position, mean, end in zip(y, labels, np.fmax.reduce(values, axis=1), strict=True):
         axes.annotate(
-            prefix + number(mean),
+            prefix + mean,
             (end, position),
             xytext=(6, 0),
             textcoords="offset points",

@@ -28,7 +28,7 @@ readings:
     next: causal
     max_seeds: 1
   shuffle:
-    title: standardised; test rows drawn at random (one seed)
+    title: standardised and shuffled (one seed)
     run: [experiment=tablstm_published, scaler=standard, "lookahead=[test_filter,shuffle]"]
     next: scaled
     max_seeds: 1
