@@ -156,7 +156,7 @@ def experiments() -> Iterator[Row]:
 
 def search() -> Iterator[Row]:
     tuner = "tuner=random tuner.trials=2400 tuner.workers=2 tuner.batch=40"
-    chain = "experiment=covid_ann_published lookahead=[]"
+    chain = "experiment=covid_ann_published lookahead=[] scaler=standard"
     cost = command(f"train {chain} {tuner} hydra.run.dir=run")
     yield "2,400 trials", f"{cost}. {scores('run')}"
 

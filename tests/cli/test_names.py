@@ -49,7 +49,8 @@ def test_a_ticker_arrives_as_text(name):
     ],
 )
 def test_other_values_keep_their_meaning(override, value):
-    assert list(settle(compose([override]))["x"].values()) == [value]
+    config = settle(compose([override.replace("+x.", "+scaler.about.")]))
+    assert list(config["scaler"]["about"].values()) == [value]
 
 
 def test_names_with_commas_and_brackets_can_be_swept(nextbell, cheap):

@@ -138,7 +138,7 @@ def test_a_tie_at_the_majoritys_accuracy_is_called_one(walk):
     always_up = saying(walk, np.ones(len(walk.predictions), dtype=int))
     always_up = replace(always_up, baselines={"majority": always_up.predictions})
     (standing,) = standings([named(always_up, arm=name) for name in "abcde"])
-    assert "tie of 5" in standing.verdict and "The best is" not in standing.verdict
+    assert "are the same forecasts" in standing.verdict and "The best is" not in standing.verdict
     assert "baseline majority" in standing.verdict and "one class" in standing.verdict
 
 

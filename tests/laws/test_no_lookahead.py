@@ -49,6 +49,8 @@ COMPANIONS = {
     "cross_section=": MANY,
     "target=rank": MANY,
     "decomposition=": ["features=components"],
+    # Unscaled, its network is dead, and a constant forecast would show no look-ahead.
+    "experiment=covid_ann_published": ["scaler=standard"],
     "features=none": ["denoiser=wavelet"],
     "features=columns": ["features.columns.names=[volume]"],
     "model=ranking_ensemble": ["features=[candles,styles]", "target=return"],
@@ -80,6 +82,7 @@ COMPANIONS = {
 WALK = ["dataset=random_walk", "dataset.start=2005-01-03", "dataset.end=2007-04-01"]
 STAND_INS = {
     "bert_bilstm": [*WALK, "features.text.max_tokens=8", "features.text.posts.file={posts}"],
+    "covid_ann_published": [*WALK, *COMPANIONS["experiment=covid_ann_published"]],
     "dae_lstm_published": ["dataset=random_walk", "dataset.rows=3200"],
     "pre_open": [*WALK, "split.test_start=null"],
     "": WALK,

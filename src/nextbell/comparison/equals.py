@@ -36,7 +36,9 @@ def differ_only_in_trading(arms: Sequence[Arm]) -> bool:
     keys = differing_keys(arms)
     by_name = bool(keys) and all(key.startswith(TRADING) for key in keys)
     by_config = all(method == methods[0] for method in methods)
-    return by_name or (by_config and len({run.origin.arm for run in runs}) > 1)
+    return by_name or (
+        by_config and any(run.origin.config != runs[0].origin.config for run in runs)
+    )
 
 
 def why_equal(arms: Sequence[Arm]) -> str:
