@@ -1,6 +1,7 @@
 """The optimiser, the benchmark, and the ledger that every policy leaves."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,13 @@ from nextbell.portfolio.risk import Risk
 DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
 
 
+@pytest.fixture(autouse=True)
+def one_capital(monkeypatch):
+    """The table of other capitals, which is not read here, runs the optimiser three more times."""
+    monkeypatch.setattr("nextbell.portfolio.statement.CAPITALS", (1,))
+
+
+@cache
 def market(seed=0, steady=False):
     plain = Universe.of_bars(*simulate_universe(DATES, 30, seed))
     if steady:

@@ -144,6 +144,8 @@ def _dates(table: Table) -> pd.DataFrame:
 
 def _times(table: Table, position: int, order: tuple[str, str]) -> pd.Series:
     """A column of dates, in UTC if they have an offset. `order` is for those of `YEAR_LAST`."""
+    cells = table.text(position)
+    table = table.rows(~cells.duplicated())  # A universe has many lines for each date.
     text = table.text(position)
     year_last = text.str.match(YEAR_LAST)
     parts = [table.rows(~year_last)]
@@ -161,7 +163,7 @@ def _times(table: Table, position: int, order: tuple[str, str]) -> pd.Series:
     words = text[times.isna() & (text != "")]  # The readers take these for notes, and skip them.
     if len(words):
         raise UserError(f"{quoted(words.iloc[0])} in row {words.index[0]} is not a date")
-    return times
+    return times.set_axis(text).reindex(cells).set_axis(cells.index)
 
 
 def _seconds_apart(dates: pd.DataFrame) -> float:
