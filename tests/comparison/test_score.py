@@ -19,7 +19,7 @@ def metrics(folder):
 def no_figures(request, monkeypatch):
     """Drawing a page takes most of the time, so only the leaderboard's test does it."""
     if "leaderboard" not in request.node.name:
-        monkeypatch.setattr("nextbell.runs.report.run_page.write_run_page", lambda *_: None)
+        monkeypatch.setattr("nextbell.api.pages.write_run_page", lambda *_: None)
 
 
 @pytest.mark.parametrize(

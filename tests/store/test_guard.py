@@ -29,7 +29,7 @@ def no_work(monkeypatch):
     def work(*_, **__):
         pytest.fail("The command began its work.")
 
-    for name in ("api.runs.evaluate", "api.screening.screen", "tuning.trial.Problem.outcome"):
+    for name in ("api.runs.evaluate", "api.screening.screen", "tuning.problem.Problem.run"):
         monkeypatch.setattr(f"nextbell.{name}", work)
 
 
