@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.core.class_names import with_keys
 from nextbell.core.errors import UserError
 from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, options, settle
@@ -134,7 +135,8 @@ def test_a_folds_saved_state_gives_its_forecast(save_fold, tmp_path, no_refit, c
     assert_forecasts(bundle.load(tmp_path), market, line)
     with np.load(tmp_path / "bundle" / "state.npz", allow_pickle=False) as state:
         assert all(array.dtype != object for array in state.values())
-        assert '"nextbell.' not in state["tree"].tobytes().decode()
+        tree = json.loads(state["tree"].tobytes())
+    assert with_keys(tree) == tree  # No class that has a key is stored under its path.
     assert '"nextbell.' not in (tmp_path / "bundle" / "bundle.json").read_text()
     files = {path.name for path in (tmp_path / "bundle").iterdir()}
     assert files == {"bundle.json", "bars.parquet", "state.npz"}
