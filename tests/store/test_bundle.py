@@ -136,8 +136,8 @@ def test_a_folds_saved_state_gives_its_forecast(save_fold, tmp_path, no_refit, c
     with np.load(tmp_path / "bundle" / "state.npz", allow_pickle=False) as state:
         assert all(array.dtype != object for array in state.values())
         tree = json.loads(state["tree"].tobytes())
-    assert with_keys(tree) == tree  # No class that has a key is stored under its path.
-    assert '"nextbell.' not in (tmp_path / "bundle" / "bundle.json").read_text()
+    stored = [tree, json.loads((tmp_path / "bundle" / "bundle.json").read_text())]
+    assert with_keys(stored) == stored  # No class that has a key is stored under its path.
     files = {path.name for path in (tmp_path / "bundle").iterdir()}
     assert files == {"bundle.json", "bars.parquet", "state.npz"}
 
