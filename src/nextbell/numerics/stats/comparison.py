@@ -1,5 +1,11 @@
-"""Tests of forecast accuracy."""
+"""Whether forecasts beat a rival or chance: tests, and bootstrap intervals, for rows in time order.
 
+The bootstrap is the circular block one (Politis and Romano, 1992). Rows are drawn in blocks of
+neighbours, so that a draw keeps the dependence between them. A block that runs past the last row
+goes on at the first.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,8 +59,10 @@ def diebold_mariano(loss: np.ndarray, rival_loss: np.ndarray, horizon: int = 1) 
     gain = np.asarray(rival_loss, dtype=float) - loss
     if np.allclose(loss, rival_loss, rtol=1e-9, atol=0):
         return 1.0  # The same forecasts, whose rounding errors must not be tested.
-    error, freedom = standard_error(gain, horizon), degrees_of_freedom(len(gain), horizon)
-    return 1.0 if np.isnan(error) else float(stdtr(freedom, -gain.mean() / error))
+    error = standard_error(gain, horizon)
+    if np.isnan(error):
+        return 1.0
+    return float(stdtr(degrees_of_freedom(len(gain), horizon), -gain.mean() / error))
 
 
 def pesaran_timmermann(y_true: np.ndarray, y_pred: np.ndarray) -> float:
@@ -70,7 +78,9 @@ def pesaran_timmermann(y_true: np.ndarray, y_pred: np.ndarray) -> float:
     Returns:
         The one-sided p-value, which is small when they beat chance; 1 if either is constant.
     """
-    n, p, q = len(y_true), np.mean(y_true), np.mean(y_pred)
+    n = len(y_true)
+    p = np.mean(y_true)
+    q = np.mean(y_pred)
     variance = 4 * p * (1 - p) * q * (1 - q) * (n - 1) / n**2
     if variance <= 0:
         return 1.0
@@ -86,13 +96,6 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     order = np.argsort(p_values)
     corrected = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(corrected, 1)[np.argsort(order)]
-
-
-# The circular block bootstrap (Politis and Romano, 1992), for rows that follow each other in time.
-#
-# Rows are drawn in blocks of neighbours, so that a draw keeps the dependence between them. A block
-# that runs past the last row goes on at the first.
-#
 
 
 def block_length(rows: int, horizon: int) -> int:
@@ -115,12 +118,15 @@ def resamples(rows: int, horizon: int, cost: int = 0) -> Iterator[np.ndarray]:
         cost: The rows that the caller works on for each draw, if that is more than `rows`.
 
     Example:
-        >>> interval([errors[drawn].mean() for drawn in resamples(len(errors), horizon=1)])
+        >>> errors = np.linspace(-1, 1, 50)
+        >>> low, high = interval([errors[drawn].mean() for drawn in resamples(50, horizon=1)])
+        >>> low < 0 < high
+        True
     """
     rng = np.random.default_rng(0)
     block = block_length(rows, horizon)
     for _ in range(int(np.clip(5e6 // max(rows, cost), 100, 500))):
-        starts = rng.integers(rows, size=-(-rows // block))
+        starts = rng.integers(rows, size=math.ceil(rows / block))
         yield ((starts[:, None] + np.arange(block)) % rows).ravel()[:rows]
 
 
@@ -138,7 +144,8 @@ def resamples_by_day(days: np.ndarray, horizon: int) -> Iterator[tuple[np.ndarra
     starts = counts.cumsum() - counts
     for drawn in resamples(len(counts), horizon, cost=len(days)):
         sizes = counts[drawn]
-        rows = np.arange(sizes.sum()) + np.repeat(starts[drawn] - (sizes.cumsum() - sizes), sizes)
+        new_starts = sizes.cumsum() - sizes
+        rows = np.arange(sizes.sum()) + np.repeat(starts[drawn] - new_starts, sizes)
         yield rows, np.repeat(np.arange(len(drawn)), sizes)
 
 
@@ -146,5 +153,7 @@ def interval(draws: np.ndarray | list[float]) -> tuple[float, float]:
     """The ends of the central 95% of the draws that are finite; NaN if none is."""
     values = np.asarray(draws, dtype=float)
     values = values[np.isfinite(values)]
-    low, high = np.quantile(values, [0.025, 0.975]) if len(values) else (np.nan, np.nan)
+    if not len(values):
+        return np.nan, np.nan
+    low, high = np.quantile(values, [0.025, 0.975])
     return float(low), float(high)

@@ -9,17 +9,32 @@ BLOCKS = 16  # Into which the bars are cut. Their halves give 12,870 splits.
 
 
 def luckiest_sharpe(trials: int, variance: float) -> float:
-    """The expected highest Sharpe ratio of so many worthless trials, whose ratios so vary."""
+    """The expected highest Sharpe ratio among some trials that have no skill.
+
+    Args:
+        trials: How many independent trials there are.
+        variance: That of their Sharpe ratios.
+    """
     if trials < 2:
         return 0.0
     tails = ndtri(1 - 1 / (trials * np.array([1, np.e])))
     return float(np.sqrt(variance) * (tails @ [1 - np.euler_gamma, np.euler_gamma]))
 
 
-def probable_sharpe(sharpe: float, bar: float, bars: int, skew: float, kurtosis: float) -> float:
-    """The probability that a true Sharpe ratio exceeds `bar`. Both are of one bar's returns."""
+def probable_sharpe(
+    sharpe: float, benchmark: float, bars: int, skew: float, kurtosis: float
+) -> float:
+    """The probabilistic Sharpe ratio: the probability that the true ratio exceeds `benchmark`.
+
+    Args:
+        sharpe: The measured ratio of one bar's returns, not annualised.
+        benchmark: The ratio to beat, in the same unit.
+        bars: How many returns were measured.
+        skew: Their skewness.
+        kurtosis: Their kurtosis, which is 3 for a normal distribution.
+    """
     spread = np.sqrt(1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2)
-    return float(ndtr((sharpe - bar) * np.sqrt(bars - 1) / spread))
+    return float(ndtr((sharpe - benchmark) * np.sqrt(bars - 1) / spread))
 
 
 def deflated_sharpes(returns: np.ndarray) -> np.ndarray:
@@ -29,12 +44,19 @@ def deflated_sharpes(returns: np.ndarray) -> np.ndarray:
     returns are constant has none.
     """
     varies = returns.std(axis=0) > 1e-12
-    deflated, returns = np.full(len(varies), np.nan), returns[:, varies]
-    scores = (returns - returns.mean(axis=0)) / returns.std(axis=0)
+    returns = returns[:, varies]
     sharpes = returns.mean(axis=0) / returns.std(axis=0, ddof=1)
-    bar = luckiest_sharpe(len(varies), sharpes.var(ddof=1) if len(sharpes) > 1 else 0)
-    moments = zip(sharpes, (scores**3).mean(axis=0), (scores**4).mean(axis=0), strict=True)
-    deflated[varies] = [probable_sharpe(one, bar, len(returns), *shape) for one, *shape in moments]
+    variance = sharpes.var(ddof=1) if len(sharpes) > 1 else 0
+    benchmark = luckiest_sharpe(len(varies), variance)
+
+    scores = (returns - returns.mean(axis=0)) / returns.std(axis=0)
+    skews = (scores**3).mean(axis=0)
+    kurtoses = (scores**4).mean(axis=0)
+    deflated = np.full(len(varies), np.nan)
+    deflated[varies] = [
+        probable_sharpe(sharpe, benchmark, len(returns), skew, kurtosis)
+        for sharpe, skew, kurtosis in zip(sharpes, skews, kurtoses, strict=True)
+    ]
     return deflated
 
 
@@ -58,6 +80,8 @@ def overfitting_probability(returns: np.ndarray, blocks: int = BLOCKS) -> float:
         spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
         return np.asarray(total / count / np.where(spread > 1e-12, spread, np.inf))
 
-    later = sharpes(1 - chosen)
-    winner = np.take_along_axis(later, sharpes(chosen).argmax(axis=1)[:, None], axis=1)
-    return float(np.mean(1 + np.sign(np.sign(later - winner).sum(axis=1))) / 2)
+    best_in_sample = sharpes(chosen).argmax(axis=1)
+    out_of_sample = sharpes(1 - chosen)
+    winner = np.take_along_axis(out_of_sample, best_in_sample[:, None], axis=1)
+    better_less_worse = np.sign(out_of_sample - winner).sum(axis=1)
+    return float(np.mean(1 + np.sign(better_less_worse)) / 2)

@@ -35,7 +35,8 @@ def pettitt(values: np.ndarray) -> Change:
     ordered = np.sort(values)
     ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
     u = np.abs(2 * ranks.cumsum() - np.arange(1, n + 1) * (n + 1))[:-1]
-    return Change(int(u.argmax()) + 1, min(1.0, 2 * np.exp(-6 * u.max() ** 2 / (n**3 + n**2))))
+    p_value = 2 * np.exp(-6 * u.max() ** 2 / (n**3 + n**2))
+    return Change(int(u.argmax()) + 1, min(1.0, p_value))
 
 
 def rightward(values: np.ndarray, beyond: int, level: float) -> list[Change]:
@@ -51,7 +52,10 @@ def rightward(values: np.ndarray, beyond: int, level: float) -> list[Change]:
     """
     changes: list[Change] = []
     start = 0
-    while start <= beyond and (change := pettitt(values[start:])).p_value < level:
+    while start <= beyond:
+        change = pettitt(values[start:])
+        if change.p_value >= level:
+            break
         start += change.at
         changes.append(Change(start, change.p_value))
     return changes

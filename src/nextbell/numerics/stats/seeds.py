@@ -54,7 +54,8 @@ class SeededLoss:
             random: Whether another seed could give another loss. It matters only for one seed.
         """
         losses = losses.where(np.isfinite(losses))
-        mean, seeds = losses.to_numpy().mean(axis=1), losses.shape[1]
+        mean = losses.to_numpy().mean(axis=1)
+        seeds = losses.shape[1]
         if seeds == 1:
             return cls(mean, variance=np.nan if random else 0.0)
         if np.allclose(losses, mean[:, None], rtol=1e-9, atol=0):
@@ -68,7 +69,8 @@ class SeededLoss:
         mean = np.mean([loss.by_date for loss in losses], axis=0)
         if not all(loss.measured for loss in losses):
             return cls(mean, variance=np.nan)
-        if not (tables := [loss.deviations for loss in losses if loss.variance]):
+        tables = [loss.deviations for loss in losses if loss.variance]
+        if not tables:
             return cls(mean)
         deviations = pd.concat(tables).groupby(level=0).sum() / len(losses)
         return cls._measured(mean, deviations, min(table.shape[1] for table in tables) - 1, lags)
@@ -77,7 +79,8 @@ class SeededLoss:
     def _measured(cls, mean: np.ndarray, deviations: pd.DataFrame, freedom: int, lags: int) -> Self:
         columns = deviations.to_numpy().T
         rest = np.nansum([standard_error(column, lags) ** 2 for column in columns])
-        return cls(mean, deviations, float(np.sum(columns.mean(axis=1) ** 2)), freedom, float(rest))
+        variance = np.sum(columns.mean(axis=1) ** 2)
+        return cls(mean, deviations, float(variance), freedom, float(rest))
 
     @property
     def measured(self) -> bool:
@@ -86,7 +89,9 @@ class SeededLoss:
 
     def as_fitted(self) -> Self:
         """One seed taken as it stands, for a claim about that fit and not about its method."""
-        return self if self.measured else replace(self, variance=0.0)
+        if self.measured:
+            return self
+        return replace(self, variance=0.0)
 
 
 def pooled(losses: Mapping[str, SeededLoss]) -> dict[str, SeededLoss]:
@@ -129,29 +134,39 @@ class Difference:
     @classmethod
     def between(cls, loss: SeededLoss, other: SeededLoss, lags: int) -> Self:
         """`loss` less `other`, where `lags` dates in a row share a bar of their outcomes."""
-        changes, sides = loss.by_date - other.by_date, (loss, other)
+        changes = loss.by_date - other.by_date
         if np.allclose(loss.by_date, other.by_date, rtol=1e-9, atol=0):
             changes = np.zeros(len(changes))  # Equal forecasts, whose rounding is no difference.
-        change, dates = float(changes.mean()), standard_error(changes, lags) ** 2
+        change = float(changes.mean())
+
+        of_dates = standard_error(changes, lags) ** 2
         if len(changes) > 2 * lags and np.allclose(changes, change, rtol=1e-9, atol=0):
-            dates = 0.0
-        seeds = np.array([np.maximum(side.variance, side.rest) for side in sides])
-        added = seeds.sum() - loss.rest - other.rest
-        if not (variance := dates + added) > 0:
-            return cls(change, 0.0 if variance == change == 0 else np.nan)
+            of_dates = 0.0
+        of_seeds = np.array([np.maximum(side.variance, side.rest) for side in (loss, other)])
+        added = of_seeds.sum() - loss.rest - other.rest
+        variance = of_dates + added
+        if variance == change == 0:
+            return cls(change, 0.0)
+        if not variance > 0:
+            return cls(change)
+
         # A few seeds that happen to agree must not pass the test the dates' many degrees of
         # freedom. So their part is weighed at the upper end of what it may truly be.
-        few = min(loss.freedom, other.freedom)
-        upper = few / chdtri(few, 0.95) if np.isfinite(few) else 1
-        parts = np.r_[max(0, variance - seeds.sum()), upper * seeds]
+        fewest = min(loss.freedom, other.freedom)
+        upper = 1.0
+        if np.isfinite(fewest):
+            upper = fewest / chdtri(fewest, 0.95)
+        parts = np.r_[max(0, variance - of_seeds.sum()), upper * of_seeds]
         freedoms = [degrees_of_freedom(len(changes), lags), loss.freedom, other.freedom]
-        freedom = parts.sum() ** 2 / np.sum(parts**2 / freedoms)
+        freedom = parts.sum() ** 2 / np.sum(parts**2 / freedoms)  # Satterthwaite's.
         return cls(change, float(np.sqrt(variance)), float(freedom), float(added / variance))
 
     @property
     def p_lower(self) -> float:
         """The one-sided p-value, which is small when `change` is below 0; 1 if it is undefined."""
-        return float(stdtr(self.freedom, self.change / self.error)) if self.error > 0 else 1.0
+        if not self.error > 0:
+            return 1.0
+        return float(stdtr(self.freedom, self.change / self.error))
 
     @property
     def p_value(self) -> float:
@@ -161,5 +176,7 @@ class Difference:
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of `change`."""
-        half = float(stdtrit(self.freedom, 0.975) * self.error) if self.error else 0.0
+        half = 0.0
+        if self.error:
+            half = float(stdtrit(self.freedom, 0.975) * self.error)
         return self.change - half, self.change + half

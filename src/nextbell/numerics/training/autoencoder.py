@@ -1,4 +1,4 @@
-"""Training a network to rebuild its own input."""
+"""Training a network to rebuild its own input, and the figure of any training's losses."""
 
 from collections.abc import Callable
 

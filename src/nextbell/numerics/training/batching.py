@@ -43,7 +43,15 @@ def in_order(days: np.ndarray, by_date: bool) -> list[np.ndarray]:
 def epoch(
     days: np.ndarray, by_date: bool, size: int, half_life: float | None, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The batches of one pass, in random order: a batch a date, or else about `size` samples."""
+    """The batches of one pass in random order, each as the positions of its samples.
+
+    Args:
+        days: (samples,): each sample's position on the clock.
+        by_date: Whether a batch is one date's samples.
+        size: About how many samples a batch has otherwise.
+        half_life: A sample is drawn half as often as one so many dates later. None draws each once.
+        rng: The source of the order.
+    """
     if by_date:
         dates = in_order(days, by_date)
         return [dates[i] for i in _drawn(np.unique(days), half_life, rng)]
@@ -61,6 +69,5 @@ def _drawn(days: np.ndarray, half_life: float | None, rng: np.random.Generator) 
     if not half_life:
         return order
     edges = np.cumsum(0.5 ** ((days.max() - days) / half_life))
-    return edges.searchsorted((order + rng.random()) * edges[-1] / len(days)).clip(
-        max=len(days) - 1
-    )
+    points = (order + rng.random()) * edges[-1] / len(days)
+    return edges.searchsorted(points).clip(max=len(days) - 1)

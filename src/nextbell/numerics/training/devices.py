@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -18,9 +17,7 @@ def resolve_device(name: str, size: float = float("inf")) -> torch.device:
     """The device that `name` means for work of this `size`, in the unit of `WORTH_A_GPU`."""
     if name == "auto":
         name = "cuda" if size >= WORTH_A_GPU and torch.cuda.is_available() else "cpu"
-    kind, _, number = str(name).partition(":")
-    numbers = ["", *map(str, range(torch.cuda.device_count()))] if kind == "cuda" else []
-    if name != "cpu" and not (number in numbers and torch.cuda.is_available()):
+    if name != "cpu" and not _is_a_gpu(str(name)):
         raise UserError(f"device={name} is not available here. Use device=auto or device=cpu.")
     return torch.device(name)
 
@@ -39,8 +36,13 @@ def one_thread() -> Iterator[None]:
 @contextmanager
 def exactly(device: torch.device) -> Iterator[None]:
     """Sum alike each time and in full precision. By default a GPU keeps only three digits."""
-    flags = partial(torch.backends.cudnn.flags, True, False, deterministic=True, allow_tf32=False)
-    with one_thread(), flags() if device.type == "cuda" else nullcontext():
+    with one_thread(), ExitStack() as stack:
+        if device.type == "cuda":
+            stack.enter_context(
+                torch.backends.cudnn.flags(
+                    enabled=True, benchmark=False, deterministic=True, allow_tf32=False
+                )
+            )
         yield
 
 
@@ -58,3 +60,11 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         with torch.cuda.device(device), torch.backends.cudnn.flags(True, False, deterministic=True):
             torch.cuda.manual_seed(seed)
             yield
+
+
+def _is_a_gpu(name: str) -> bool:
+    """Whether `name` is `cuda` or `cuda:N`, and this machine has that GPU."""
+    kind, _, number = name.partition(":")
+    if kind != "cuda" or not torch.cuda.is_available():
+        return False
+    return number in ["", *map(str, range(torch.cuda.device_count()))]

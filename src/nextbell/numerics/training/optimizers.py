@@ -46,8 +46,11 @@ class Schedule:
     def __init__(
         self, factory: Callable[..., Any] | None, optimizer: optim.Optimizer, total_steps: int
     ) -> None:
-        self.scheduler = factory and built(factory, optimizer, total_steps=total_steps)
-        self.by_batch = factory is not None and "total_steps" in signature(factory).parameters
+        self.scheduler = None
+        self.by_batch = False
+        if factory is not None:
+            self.scheduler = built(factory, optimizer, total_steps=total_steps)
+            self.by_batch = "total_steps" in signature(factory).parameters
 
     def after_batch(self) -> None:
         """Call it once the optimizer has stepped."""

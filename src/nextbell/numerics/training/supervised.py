@@ -25,8 +25,9 @@ def correlation(outputs: Tensor, labels: Tensor) -> Tensor:
 
     With a batch a date, that is 1 less the day's information coefficient.
     """
-    ours, true = outputs - outputs.mean(dim=0), labels - labels.mean(dim=0)
-    return 1 - functional.cosine_similarity(ours, true, dim=0, eps=1e-6).mean()
+    centred_outputs = outputs - outputs.mean(dim=0)
+    centred_labels = labels - labels.mean(dim=0)
+    return 1 - functional.cosine_similarity(centred_outputs, centred_labels, dim=0, eps=1e-6).mean()
 
 
 def pairwise(outputs: Tensor, labels: Tensor) -> Tensor:
@@ -127,39 +128,60 @@ def fit_supervised(
     """
     centre, spread = task.label_scale(train.labels)
     with seeded(0):
-        inputs, valid_inputs = (inputs_of(build(), part) for part in (train, valid))
+        inputs = inputs_of(build(), train)
+        valid_inputs = inputs_of(build(), valid)
     data = Examples(inputs, (train.labels - centre) / spread, train.days)
-    y_valid, valid_batches = (valid.labels - centre) / spread, in_order(valid.days, trainer.by_date)
+    valid_data = Examples(valid_inputs, (valid.labels - centre) / spread, valid.days)
     if trainer.by_date and len(np.unique(data.days)) == len(train):
         raise UserError(
             "batches=by_date compares the stocks of a date, and this data has one. Use "
             "model.trainer.batches=shuffled with another model, or a dataset of many stocks."
         )
-    objective = loss.function(task)
-    distance = Loss().function(task) if task.classes else objective
-    seen: list[tuple[Tensor, Tensor]] = []
+    validate = _Validation(valid_data, trainer.by_date, loss, task)
+    of_batch = batch_loss(loss, task, validate.seen)
+    return trainer.train(build, of_batch, data, validate, task.on_epoch)
 
-    def validate(module: nn.Module) -> dict[str, float]:
-        output = outputs(module, valid_inputs, valid_batches)
-        ours, true = (torch.tensor(values) for values in (output, y_valid))
-        total = sum(len(at) * float(distance(ours[at], true[at])) for at in valid_batches)
-        scores = {"validation loss": total / len(valid)}
-        if task.classes:
-            logits, labels = (torch.cat(part).cpu().numpy() for part in zip(*seen, strict=True))
-            seen.clear()
-            scores |= _hits("training", logits, labels) | _hits("validation", output, y_valid)
-            if objective is not distance:
-                like = next(module.parameters())  # A user's loss may hold tensors of this kind.
-                total = sum(
-                    len(at) * float(objective(ours[at].to(like), true[at].to(like)))
-                    for at in valid_batches
-                )
-                scores["validation objective"] = total / len(valid)
-                entropy = distance(torch.tensor(logits), torch.tensor(labels))
-                scores["training cross-entropy"] = float(entropy)
+
+class _Validation:
+    """Scores a module after each epoch, as `fit_supervised` describes.
+
+    Attributes:
+        seen: For classes, the logits and labels of the epoch's training batches. `batch_loss`
+            fills it, and each validation empties it.
+    """
+
+    def __init__(self, data: Examples, by_date: bool, loss: Loss, task: Task) -> None:
+        self.data = data
+        self.batches = in_order(data.days, by_date)
+        self.classifies = bool(task.classes)
+        self.objective = loss.function(task)
+        self.distance = _cross_entropy if self.classifies else self.objective
+        self.seen: list[tuple[Tensor, Tensor]] = []
+
+    def __call__(self, module: nn.Module) -> dict[str, float]:
+        output = outputs(module, self.data.inputs, self.batches)
+        predicted = torch.tensor(output)
+        labels = torch.tensor(self.data.targets)
+        scores = {"validation loss": self._mean(self.distance, predicted, labels)}
+        if not self.classifies:
+            return scores
+
+        train_logits = torch.cat([logits for logits, _ in self.seen]).cpu()
+        train_labels = torch.cat([y for _, y in self.seen]).cpu()
+        self.seen.clear()
+        scores |= _hits("training", train_logits.numpy(), train_labels.numpy())
+        scores |= _hits("validation", output, self.data.targets)
+        if self.objective is not self.distance:
+            like = next(module.parameters())  # A user's loss may hold tensors of this kind.
+            objective = self._mean(self.objective, predicted.to(like), labels.to(like))
+            scores["validation objective"] = objective
+            scores["training cross-entropy"] = float(self.distance(train_logits, train_labels))
         return scores
 
-    return trainer.train(build, batch_loss(loss, task, seen), data, validate, task.on_epoch)
+    def _mean(self, distance: Distance, predicted: Tensor, labels: Tensor) -> float:
+        """The mean of `distance` over the batches, each weighted by its size."""
+        total = sum(len(at) * float(distance(predicted[at], labels[at])) for at in self.batches)
+        return total / len(labels)
 
 
 def batch_loss(loss: Loss, task: Task, seen: list[tuple[Tensor, Tensor]]) -> BatchLoss:
@@ -192,14 +214,17 @@ def batch_loss(loss: Loss, task: Task, seen: list[tuple[Tensor, Tensor]]) -> Bat
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
     """Of class 1 from one logit a row, or of each class from a logit for each."""
-    return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+    if logits.shape[1] == 1:
+        return expit(logits)
+    return softmax(logits, axis=1)
 
 
-def _hits(rows: str, logits: np.ndarray, y: np.ndarray) -> dict[str, float]:
+def _hits(part: str, logits: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """The accuracy, and for two classes the F1 score, under names that start with `part`."""
     if logits.shape[1] > 1:
-        return {f"{rows} accuracy": float(np.mean(logits.argmax(axis=1) == y[:, 0]))}
+        return {f"{part} accuracy": float(np.mean(logits.argmax(axis=1) == y[:, 0]))}
     up = logits > 0
     return {
-        f"{rows} accuracy": float(np.mean(up == y)),
-        f"{rows} F1": float(2 * np.sum(up * y) / max(up.sum() + y.sum(), 1)),
+        f"{part} accuracy": float(np.mean(up == y)),
+        f"{part} F1": float(2 * np.sum(up * y) / max(up.sum() + y.sum(), 1)),
     }

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -23,14 +24,17 @@ Weights = dict[str, np.ndarray]
 BatchLoss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 Score = Callable[[nn.Module], dict[str, float]]
 AUTO_SIZES = (64, 128, 256, 512)
-AUTO_PATIENCE, PATIENT_SAMPLES = 3, 50_000
+AUTO_STEPS = 200  # In an epoch, which a larger batch must leave.
+AUTO_PATIENCE = 3
+PATIENT_SAMPLES = 50_000
 POSITIVE = ("epochs", "batch_size", "lr", "max_steps", "average", "clip", "half_life", "update_lr")
 
 
 class Diverged(UserError):
-    """The loss stopped being a number."""
+    """The loss stopped being a number, as it does when the learning rate is too high."""
 
 
+@dataclass(eq=False, repr=False)
 class Trainer(Stage):
     """Seeded mini-batch training, for every network and autoencoder.
 
@@ -60,45 +64,30 @@ class Trainer(Stage):
         half_life: A sample is drawn half as often as one that is this many dates later.
         update_epochs: The passes over the new samples in an update. With 0 there are no updates.
         update_lr: The learning rate of an update; by default a tenth of `lr`.
+
+    Example:
+        >>> trainer = nextbell.Trainer(optimizer="adam", lr=1e-3, epochs=20, batches="by_date")
+        >>> trainer.by_date
+        True
     """
 
-    def __init__(
-        self,
-        optimizer: str | Callable[..., Any] = "adamax",
-        lr: float = 2e-3,
-        batch_size: int | str = "auto",
-        epochs: int = 100,
-        patience: int | str | None = 5,
-        min_epochs: int = 0,
-        max_steps: int | None = None,
-        weight_decay: float = 0.0,
-        clip: float | None = 1.0,
-        device: str = "auto",
-        seed: int = 0,
-        average: int | None = None,
-        batches: str = "shuffled",
-        schedule: str | Callable[..., Any] | None = None,
-        half_life: float | None = None,
-        update_epochs: int = 1,
-        update_lr: float | None = None,
-    ) -> None:
-        self.optimizer = optimizer
-        self.lr = lr
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.patience = patience
-        self.min_epochs = min_epochs
-        self.max_steps = max_steps
-        self.weight_decay = weight_decay
-        self.clip = clip
-        self.device = device
-        self.seed = seed
-        self.average = average
-        self.batches = batches
-        self.schedule = schedule
-        self.half_life = half_life
-        self.update_epochs = update_epochs
-        self.update_lr = update_lr
+    optimizer: str | Callable[..., Any] = "adamax"
+    lr: float = 2e-3
+    batch_size: int | str = "auto"
+    epochs: int = 100
+    patience: int | str | None = 5
+    min_epochs: int = 0
+    max_steps: int | None = None
+    weight_decay: float = 0.0
+    clip: float | None = 1.0
+    device: str = "auto"
+    seed: int = 0
+    average: int | None = None
+    batches: str = "shuffled"
+    schedule: str | Callable[..., Any] | None = None
+    half_life: float | None = None
+    update_epochs: int = 1
+    update_lr: float | None = None
 
     @property
     def by_date(self) -> bool:
@@ -112,13 +101,13 @@ class Trainer(Stage):
                 continue
             if value is not None and (isinstance(value, str) or not 0 < value < np.inf):
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
-        counts = self._patience(1), self.update_epochs, self.seed
+        counts = [self._patience(1), self.update_epochs, self.seed]
         if not 0 <= self.weight_decay < np.inf or min(counts) < 0:
             raise UserError(
                 "A trainer's weight_decay, patience, update_epochs and seed cannot be negative."
             )
         resolve_device(self.device)
-        _ = self.by_date, self._optimizer, self._schedule
+        _ = self.by_date, self._optimizer, self._schedule  # Each refuses a name that it lacks.
 
     def without_dates(self) -> Self:
         """This trainer, for a denoiser or a selector, whose samples have no dates."""
@@ -139,32 +128,47 @@ class Trainer(Stage):
         validate: Score,
         on_epoch: Callable[[float], None] | None = None,
     ) -> tuple[Weights, dict[str, list[float]]]:
-        """Return the weights and, by epoch, the `training loss` and all that `validate` gives.
+        """Train a new module until its epochs, its steps or its patience run out.
 
-        `validate` must give a `validation loss`.
+        Args:
+            build: Makes the module.
+            loss: From the module, a batch's inputs and its labels to their mean loss.
+            data: The training samples.
+            validate: Scores the module after each epoch. It must give a `validation loss`.
+            on_epoch: Is given each epoch's validation loss, so that a tuner can stop the trial.
+
+        Returns:
+            The weights by name and, by epoch, the `training loss` and all that `validate` gives.
         """
         self.check_parameters()
         history: dict[str, list[float]] = {}
         with self._started(build) as (module, rng):
             per_epoch = len(self._batches(data, np.random.default_rng(0)))
-            steps_left = min(self.max_steps or sys.maxsize, self.epochs * per_epoch)
+            most_steps = self.max_steps or sys.maxsize
+            steps_left = min(most_steps, self.epochs * per_epoch)
             descent = _Descent(self, module, self.lr, self._schedule, steps_left)
-            best, best_epoch, weights = np.inf, 0, {}
             patience = self._patience(len(data.days))
+            best_loss = np.inf
+            best_epoch = 0
+            weights: Weights = {}
 
-            def at_least() -> int:
+            def fewest_epochs() -> int:
+                """How many there will be if none improves on the best so far."""
                 waited = max(self.min_epochs, best_epoch + 1 + (patience or self.epochs))
-                return min(waited, (self.max_steps or sys.maxsize) // per_epoch + 1)
+                return min(waited, most_steps // per_epoch + 1)
 
-            for epoch in track(range(self.epochs), "Epochs", at_least):
+            for epoch in track(range(self.epochs), "Epochs", fewest_epochs):
                 batches = self._batches(data, rng)[:steps_left]
                 steps_left -= len(batches)
                 scores = {"training loss": descent.epoch(module.train(), loss, data, batches)}
                 with torch.no_grad(), descent.averaged():
                     scores |= validate(module.eval())
                     held_out = scores["validation loss"]
-                    if not patience or held_out < best:
-                        best, best_epoch, weights = held_out, epoch, _export(module)
+                    if not patience or held_out < best_loss:
+                        best_loss = held_out
+                        best_epoch = epoch
+                        weights = _export(module)
+
                 for name, value in scores.items():
                     history.setdefault(name, []).append(value)
                 _require_finite(scores["training loss"] + held_out, f"epoch {epoch + 1}", self.lr)
@@ -194,13 +198,15 @@ class Trainer(Stage):
 
     @property
     def _optimizer(self) -> Callable[..., Any]:
-        own = self.optimizer
-        return own if callable(own) else choose(OPTIMIZERS, own, "optimizer")
+        if callable(self.optimizer):
+            return self.optimizer
+        return choose(OPTIMIZERS, self.optimizer, "optimizer")
 
     @property
     def _schedule(self) -> Callable[..., Any] | None:
-        own = self.schedule
-        return own if own is None or callable(own) else choose(SCHEDULES, own, "trainer.schedule")
+        if self.schedule is None or callable(self.schedule):
+            return self.schedule
+        return choose(SCHEDULES, self.schedule, "trainer.schedule")
 
     @contextmanager
     def _started(
@@ -226,7 +232,8 @@ class Trainer(Stage):
     def _batch_size(self, samples: int) -> int:
         if not isinstance(self.batch_size, str):
             return self.batch_size
-        return max(size for size in AUTO_SIZES if size == AUTO_SIZES[0] or samples >= 200 * size)
+        fitting = [size for size in AUTO_SIZES if samples >= AUTO_STEPS * size]
+        return max(fitting, default=AUTO_SIZES[0])
 
 
 class _Descent:
@@ -240,10 +247,12 @@ class _Descent:
         schedule: Callable[..., Any] | None,
         total_steps: int,
     ) -> None:
-        self.clip, self.average = trainer.clip, trainer.average
+        self.clip = trainer.clip
+        self.average = trainer.average
         parameters = [p for p in module.parameters() if p.requires_grad]
         self.flat, self.gradient = _flatten(parameters)
-        self.flat.grad, self.mean = self.gradient, self.flat.clone()
+        self.mean = self.flat.clone()
+        self.flat.grad = self.gradient
         # The named optimizers treat each weight alike, so one vector is the same and is quicker.
         stepped = parameters if callable(trainer.optimizer) else [self.flat]
         try:
@@ -260,27 +269,32 @@ class _Descent:
         """Train on each batch in turn, and return the mean loss."""
         total = 0.0
         for batch in track(batches, "Batches"):
-            x, y = (
-                torch.as_tensor(values, dtype=torch.float32, device=self.flat.device)
-                for values in (data.inputs(batch), data.targets[batch])
-            )
+            x = torch.as_tensor(data.inputs(batch), dtype=torch.float32, device=self.flat.device)
+            y = torch.as_tensor(data.targets[batch], dtype=torch.float32, device=self.flat.device)
             value = loss(module, x, y)
             value.backward()
-            if self.clip and (norm := float(self.gradient.norm())) > self.clip:
-                self.gradient.mul_(self.clip / norm)
-            self.optimizer.step()
-            self.schedule.after_batch()
-            if self.average:
-                self.mean.lerp_(self.flat, 1 / self.average)
-            self.gradient.zero_()
+            self._step()
             total += value.item()
         return total / len(batches)
+
+    def _step(self) -> None:
+        """Clip the gradient, move the weights and their average, and clear the gradient."""
+        if self.clip:
+            norm = float(self.gradient.norm())
+            if norm > self.clip:
+                self.gradient.mul_(self.clip / norm)
+        self.optimizer.step()
+        self.schedule.after_batch()
+        if self.average:
+            self.mean.lerp_(self.flat, 1 / self.average)
+        self.gradient.zero_()
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Give the module its averaged weights for a while, if the trainer averages."""
         own = self.flat.clone()
-        self.flat.copy_(self.mean if self.average else own)
+        if self.average:
+            self.flat.copy_(self.mean)
         yield
         self.flat.copy_(own)
 
