@@ -3,7 +3,7 @@
     r = sigmoid(x W_r + h U_r + b_r);  z = sigmoid(x W_z + h U_z + b_z)
     m = h U_n + b_m;  n = tanh(x W_n + b_n + r m);  h = n + z (h - n)
 
-The arrays are laid out as in `peephole_kernel`. `gates` holds r, z, n and m, and `states` is
+The arrays are laid out as in `peephole`. `gates` holds r, z, n and m, and `states` is
 (steps + 1, batch, units): step t reads `states[t]` and writes `states[t + 1]`.
 """
 

@@ -54,7 +54,7 @@ def difference(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
 
 @kernel
 def shifted(values: np.ndarray, spans: np.ndarray, bars: int) -> np.ndarray:
-    """The value `bars` places earlier."""
+    """The value `bars` places earlier, and NaN where that lies before its series' start."""
     result = np.empty(len(values))
     later = result[bars:]
     for t in range(len(later)):
@@ -66,10 +66,12 @@ def shifted(values: np.ndarray, spans: np.ndarray, bars: int) -> np.ndarray:
 
 @kernel
 def rolling_count(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
-    """How many values each window holds."""
+    """How many values that are not NaN each window holds, as floats."""
     counts = np.empty(len(values))
     for start, stop in spans:
-        own, out, count = values[start:stop], counts[start:stop], 0
+        own = values[start:stop]
+        out = counts[start:stop]
+        count = 0
         for t in range(len(own)):
             count += not np.isnan(own[t])
             if t >= window:
@@ -82,14 +84,21 @@ def rolling_count(values: np.ndarray, spans: np.ndarray, window: int) -> np.ndar
 def rolling_sum(
     values: np.ndarray, counts: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> np.ndarray:
-    """Each window's sum, and NaN where `counts` is 0. Runs of 1, 2, 4, ... values make it up."""
+    """Each window's sum, and NaN where `counts` is 0.
+
+    `runs` holds the sums of the last 1, 2, 4, ... values in turn. A window is made of one run for
+    each binary digit of its length, so it takes log2(window) passes.
+    """
     totals = np.zeros(len(values))
     for start, stop in spans:
-        own, out = values[start:stop], totals[start:stop]
-        runs, longer = np.empty(len(own)), np.empty(len(own))
+        own = values[start:stop]
+        out = totals[start:stop]
+        runs = np.empty(len(own))
+        longer = np.empty(len(own))
         for t in range(len(own)):
             runs[t] = 0.0 if np.isnan(own[t]) else own[t]
-        length, taken = 1, 0
+        length = 1  # Of a run.
+        taken = 0  # How many of a window's latest values `out` holds.
         while taken < window:
             if window & length:
                 _add(out[taken:], out[taken:], runs)
@@ -98,7 +107,8 @@ def rolling_sum(
                 for t in range(min(length, len(own))):
                     longer[t] = runs[t]
                 _add(longer[length:], runs[length:], runs)
-                runs, longer, length = longer, runs, 2 * length
+                runs, longer = longer, runs
+                length *= 2
         _clear_cancelled(out, own, window, tolerance)
     for t in range(len(totals)):
         totals[t] = totals[t] if counts[t] else np.nan
@@ -157,10 +167,13 @@ def _add(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 @kernel
 def rolling_mean(values: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each window's mean. That of equal values is exactly their value, whatever the rounding."""
-    means, last, run = totals / counts, np.nan, 0
+    means = totals / counts
+    last = np.nan
+    run = 0  # How many values in a row equal `last`.
     for t in range(len(values)):
         if not np.isnan(values[t]):
-            run, last = (run + 1 if values[t] == last else 1), values[t]
+            run = run + 1 if values[t] == last else 1
+            last = values[t]
         if run >= counts[t] > 0:
             means[t] = last
     return means
@@ -195,35 +208,54 @@ def _clear_uncorrelated(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, toleranc
 
 @kernel
 def _moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
+    """(8, values): the fields of `Moments`, in their order."""
     moments = np.zeros((8, len(x)))
     for start, stop in spans:
-        n, own_x, own_y = stop - start, x[start:stop], y[start:stop]
-        size, last_x, last_y = (
-            moments[0, start:stop],
-            moments[1, start:stop],
-            moments[2, start:stop],
-        )
-        sx, sy = moments[3, start:stop], moments[4, start:stop]
-        xx, yy, xy = moments[5, start:stop], moments[6, start:stop], moments[7, start:stop]
-        xs, ys = np.full(n + _LAGS, np.nan), np.full(n + _LAGS, np.nan)
-        count, a, b = 0, np.nan, np.nan
+        n = stop - start
+        own_x = x[start:stop]
+        own_y = y[start:stop]
+        size = moments[0, start:stop]
+        last_x = moments[1, start:stop]
+        last_y = moments[2, start:stop]
+        dx = moments[3, start:stop]
+        dy = moments[4, start:stop]
+        xx = moments[5, start:stop]
+        yy = moments[6, start:stop]
+        xy = moments[7, start:stop]
+
+        # Keep the whole pairs, after `_LAGS` of NaN so that no lag reads before the start.
+        paired_x = np.full(n + _LAGS, np.nan)
+        paired_y = np.full(n + _LAGS, np.nan)
+        count = 0
+        latest_x = latest_y = np.nan
         for t in range(n):
             if not (np.isnan(own_x[t]) or np.isnan(own_y[t])):
-                count, a, b = count + 1, own_x[t], own_y[t]
-                xs[t + _LAGS], ys[t + _LAGS] = a, b
+                count += 1
+                latest_x = own_x[t]
+                latest_y = own_y[t]
+                paired_x[t + _LAGS] = latest_x
+                paired_y[t + _LAGS] = latest_y
             if t >= window:
-                count -= not np.isnan(xs[t + _LAGS - window])
-            size[t], last_x[t], last_y[t] = count, a, b
+                count -= not np.isnan(paired_x[t + _LAGS - window])
+            size[t] = count
+            last_x[t] = latest_x
+            last_y[t] = latest_y
+
+        # Sum about each window's latest pair.
         for lag in range(0, min(window, n), _LAGS):
-            _add_products(xs, last_x[lag:], sx[lag:], xx[lag:], window - lag)
-            _add_products(ys, last_y[lag:], sy[lag:], yy[lag:], window - lag)
-            _add_cross_products(xs, ys, last_x[lag:], last_y[lag:], xy[lag:], window - lag)
+            lags = window - lag
+            _add_products(paired_x, last_x[lag:], dx[lag:], xx[lag:], lags)
+            _add_products(paired_y, last_y[lag:], dy[lag:], yy[lag:], lags)
+            _add_cross_products(paired_x, paired_y, last_x[lag:], last_y[lag:], xy[lag:], lags)
+
+        # Move the sums to the means.
         for t in range(n):
             share = 1 / size[t]
-            xx[t] = (size[t] * xx[t] - sx[t] * sx[t]) * share
-            yy[t] = (size[t] * yy[t] - sy[t] * sy[t]) * share
-            xy[t] = (size[t] * xy[t] - sx[t] * sy[t]) * share
-            sx[t], sy[t] = sx[t] * share, sy[t] * share
+            xx[t] = (size[t] * xx[t] - dx[t] * dx[t]) * share
+            yy[t] = (size[t] * yy[t] - dy[t] * dy[t]) * share
+            xy[t] = (size[t] * xy[t] - dx[t] * dy[t]) * share
+            dx[t] *= share
+            dy[t] *= share
     return moments
 
 
@@ -231,6 +263,10 @@ def _moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> np
 def _add_products(
     values: np.ndarray, last: np.ndarray, sums: np.ndarray, squares: np.ndarray, lags: int
 ) -> None:
+    """Add the differences from `last`, and their squares, of the next `_LAGS` of `lags` lags.
+
+    `step == step` is false only for NaN.
+    """
     for t in range(len(sums)):
         total, square = sums[t], squares[t]
         for lag in range(_LAGS):
@@ -324,23 +360,31 @@ def rolling_rank(
 def rolling_quantiles(
     values: np.ndarray, spans: np.ndarray, window: int, shares: np.ndarray
 ) -> np.ndarray:
-    """(shares, values): each window's quantiles, interpolated linearly."""
+    """(shares, values): each window's quantiles, interpolated linearly.
+
+    The first `size` places of `ordered` hold the window's values in ascending order.
+    """
     result = np.full((len(shares), len(values)), np.nan)
     ordered = np.empty(window + 1)
     for start, stop in spans:
-        own, size = values[start:stop], 0
+        own = values[start:stop]
+        size = 0
         for t in range(len(own)):
-            value, leaving = own[t], own[t - window] if t >= window else np.nan
+            value = own[t]
+            leaving = own[t - window] if t >= window else np.nan
             if not np.isnan(leaving):
                 size -= 1
                 for i in range(size):
                     ordered[i] = ordered[i] if ordered[i] < leaving else ordered[i + 1]
             if not np.isnan(value):
                 # No branch depends on the data: each place takes the middle one of three values.
-                ordered[size], before, size = np.inf, -np.inf, size + 1
+                ordered[size] = np.inf
+                size += 1
+                before = -np.inf
                 for i in range(size):
                     here = ordered[i]
-                    ordered[i], before = max(before, min(here, value)), here
+                    ordered[i] = max(before, min(here, value))
+                    before = here
             for i in range(len(shares) if size else 0):
                 position = shares[i] * (size - 1)
                 below = int(position)
