@@ -104,6 +104,7 @@ REAL = {
 }
 COMPARED = (".csv", ".tex", ".md", ".html")
 CHANGING = ("seconds", "logged_at")  # In the names of columns and keys.
+PROGRESS = r" left\b|\d s\b|^[A-Z][a-z]+ [\d,]+/[\d,]+"  # Lines that only a slow run prints.
 
 
 def write_inputs() -> None:
@@ -158,7 +159,7 @@ def record(commands: list[str]) -> dict[str, str]:
                 print(f"$ {command}")
                 status = main([word.replace("DATA", data) for word in shlex.split(command)])
                 lines = errors.getvalue().splitlines()
-                print(*(line for line in lines if not re.search(r" left\b|\d s\b", line)), sep="\n")
+                print(*(line for line in lines if not re.search(PROGRESS, line)), sep="\n")
                 print(f"status {status}")
         written = [path for path in sorted(Path().rglob("*")) if path not in inputs]
         kept = [one for one in written if one.suffix in COMPARED or one.name == "metrics.json"]

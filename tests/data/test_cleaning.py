@@ -81,7 +81,7 @@ def test_real_bars_are_all_kept_without_a_warning(freq, level):
         assert all("Stale opens" in warning for warning in prices.warnings)
 
 
-def test_days_of_zeros_are_a_halt():
+def test_rows_of_zeros_are_a_halt():
     bars = made_up()
     halted = bars.copy()
     halted.iloc[5:9] = 0

@@ -79,7 +79,7 @@ def test_the_cross_section_agrees_with_pandas_and_leaves_gaps():
 def test_every_member_with_a_bar_gets_a_forecast_and_ic_is_the_daily_correlation(setup_of):
     setup = setup_of(*MANY, "target=rank")
     result, universe = evaluate(setup), setup.universe
-    days = setup.split.test_days(universe)
+    days = setup.split.test_rows(universe)
     assert len(result.predictions) + len(result.pending) == (universe.grid[days] >= 0).sum()
     by_date = [day for _, day in result.predictions.groupby("date")]
     pearson = [day["y_pred"].corr(day["y_true"]) for day in by_date]

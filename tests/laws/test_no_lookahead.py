@@ -162,7 +162,7 @@ def labels_on(setup, day):
 def holds(setup):
     """Another future, and fewer rows, leave the past forecasts alone and the outcome open."""
     market, horizon = setup.universe, setup.forecaster.target.reach
-    rows = setup.split.test_days(market)
+    rows = setup.split.test_rows(market)
     setup = replace(setup, split=replace(setup.split, test_start=market.dates[rows[0]]))
     cut = rows[rows < rows[0] + 20][-1]
     time = market.issues[cut]

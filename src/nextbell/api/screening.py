@@ -113,7 +113,7 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         raise UserError("nextbell factors takes no lookahead switches.")
     whole = setup.universe
     chain = _features_alone(setup.forecaster)
-    stop = len(whole) if with_test else setup.split.test_days(whole)[0]
+    stop = len(whole) if with_test else setup.split.test_rows(whole)[0]
     # Not even an outcome reaches into the test span.
     universe = replace(whole.known_at(whole.issues[max(stop - 1, 0)]))
     rows = chain.usable(universe, np.arange(stop))

@@ -93,7 +93,7 @@ class Universe(Clock):
     @staticmethod
     def of_bars(
         bars: Mapping[str, pd.DataFrame],
-        intervals: pd.DataFrame | None = None,
+        spells: pd.DataFrame | None = None,
         name: str = "universe",
         calendar: str | None = None,
         issued: str = "close",
@@ -102,7 +102,7 @@ class Universe(Clock):
     ) -> "Universe":
         """Put each ticker's clean bars on one clock, which has every date that any of them has.
 
-        `intervals` are those of membership: rows of `ticker`, `start` and `end`, inclusive, with
+        `spells` are the membership intervals: rows of `ticker`, `start` and `end`, inclusive, with
         NaT for an open end. Without them every ticker is a member throughout, with a warning.
         """
         if not bars:
@@ -110,8 +110,8 @@ class Universe(Clock):
         bars = {ticker: bars[ticker] for ticker in sorted(bars)}
         stamps = pd.unique(np.concatenate([own.index.to_numpy() for own in bars.values()]))
         dates = pd.DatetimeIndex(np.sort(stamps), name="date").as_unit("ns")
-        members = _membership(dates, list(bars), intervals)
-        if intervals is None:
+        members = _membership(dates, list(bars), spells)
+        if spells is None:
             warnings = (NO_MEMBERSHIP, *warnings)
         universe = Universe.on(clock_of(dates, calendar, issued), name, bars, members)
         return replace(universe, findings=findings, warnings=warnings)

@@ -128,14 +128,14 @@ class _Period:
 
 def _periods(setup: Setup, fold: Fold, fitted: Forecaster, past: Universe) -> Iterator[_Period]:
     """Divide a fold at its updates, and update the model on what has become known by each."""
-    update_days = setup.split.update_days(len(past) - 1, fold.test_days.max(initial=0))
+    update_days = setup.split.update_rows(len(past) - 1, fold.test_days.max(initial=0))
     first, *later = np.split(fold.test_days, fold.test_days.searchsorted(update_days))
     yield _Period(fitted, past, fold.train_days, first)
     current = fitted
     for day, test_days in zip(update_days, later, strict=True):
         past = setup.universe.known_at(setup.universe.issues[day])
         updated = current.updated(past)
-        yield _Period(updated, past, setup.split.train_days(day), test_days, current)
+        yield _Period(updated, past, setup.split.train_rows(day), test_days, current)
         current = updated
 
 

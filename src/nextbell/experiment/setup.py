@@ -77,7 +77,7 @@ class Setup:
     def last_fold(self) -> Fold:
         """The fit on all the data, which forecasts the bar after it and goes into a bundle."""
         last = len(self.universe) - 1
-        return Fold(self.split.train_days(last), np.array([last]), self.universe.issues[last])
+        return Fold(self.split.train_rows(last), np.array([last]), self.universe.issues[last])
 
     def _check_method(self) -> None:
         self.forecaster.target.check_parameters()

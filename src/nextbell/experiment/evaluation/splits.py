@@ -80,7 +80,7 @@ class WalkForward(Storable):
 
     def folds(self, universe: Universe) -> list[Fold]:
         """The folds in order of time, each with its dates to train on and its dates to test."""
-        return self.folds_of(universe, self.test_days(universe))
+        return self.folds_of(universe, self.test_rows(universe))
 
     def folds_of(self, universe: Universe, days: np.ndarray) -> list[Fold]:
         """The folds that test these `days`, which are positions in ascending order."""
@@ -89,12 +89,12 @@ class WalkForward(Storable):
             first = days[0]
             next_fit = first + (self.refit_after(first) or len(universe))
             folds.append(
-                Fold(self.train_days(first), days[days < next_fit], universe.issues[first])
+                Fold(self.train_rows(first), days[days < next_fit], universe.issues[first])
             )
             days = days[days >= next_fit]
         return folds
 
-    def train_days(self, before: int) -> np.ndarray:
+    def train_rows(self, before: int) -> np.ndarray:
         """The positions that a fit may learn from, when its first test date is at `before`."""
         return np.arange(max(0, before - (self.train_bars or before)), before)
 
@@ -104,12 +104,12 @@ class WalkForward(Storable):
             return max(252, history // 50)
         return self.refit_every
 
-    def update_days(self, fitted_at: int, last: int) -> range:
+    def update_rows(self, fitted_at: int, last: int) -> range:
         """The positions, up to `last`, at which a model fitted at `fitted_at` is updated."""
         every = self.update_every or last + 1
         return range(fitted_at + every, last + 1, every)
 
-    def test_days(self, universe: Universe) -> np.ndarray:
+    def test_rows(self, universe: Universe) -> np.ndarray:
         """The positions of all the bars that are tested, in ascending order."""
         first = int(len(universe) * (1 - self.test_fraction))
         if self.test_start is not None:
@@ -130,7 +130,7 @@ class Origins(WalkForward):
     Example:
         >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))
         >>> origin = f"{prices.index[350]:%Y-%m-%d}"
-        >>> nextbell.Origins(dates=[origin]).test_days(universe).tolist()
+        >>> nextbell.Origins(dates=[origin]).test_rows(universe).tolist()
         [350]
     """
 
@@ -143,9 +143,9 @@ class Origins(WalkForward):
                 idle[key] = "split.dates says which dates are tested"
         return idle
 
-    def test_days(self, universe: Universe) -> np.ndarray:
+    def test_rows(self, universe: Universe) -> np.ndarray:
         if not self.dates:
-            return super().test_days(universe)
+            return super().test_rows(universe)
         dates = pd.DatetimeIndex([parse_date(date, "split.dates") for date in self.dates])
         for date in dates:
             if not universe.dates[0] < date <= universe.dates[-1]:

@@ -62,7 +62,7 @@ def with_updates(fit: Fit, data: CurrentData, refit: bool) -> Fit:
     last = len(universe) - 1
     new_bars = int((universe.dates > known.dates[-1]).sum())
     with threadpool_limits(1, "blas"):
-        for day in bundle.setup.split.update_days(last - new_bars, last):
+        for day in bundle.setup.split.update_rows(last - new_bars, last):
             if universe.dates[day] > pd.Timestamp(fitted.trained_through_):
                 fitted = fitted.updated(universe.known_at(universe.issues[day]))
     if fitted is bundle.fitted:

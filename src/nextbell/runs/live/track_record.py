@@ -148,7 +148,7 @@ def _baselines(
     """Each baseline's forecasts in place of the model's, at the scale of each line."""
     target = bundle.fitted.target
     first = counted["day"].iloc[0]
-    days = bundle.setup.split.train_days(first)
+    days = bundle.setup.split.train_rows(first)
     training = bundle.fitted.plan(universe.known_at(universe.issues[first]), days)
     rows = Rows(universe, universe.grid[counted["day"], counted["instrument_number"]].astype(int))
     truth = counted[["date", *truth_of(target, rows[:1])]]

@@ -87,7 +87,7 @@ class Bundle:
 
     def refitted(self, past: Universe) -> "Bundle":
         """Fitted as a fold that begins at the last bar of `past` would be."""
-        rows = self.setup.split.train_days(len(past) - 1)
+        rows = self.setup.split.train_rows(len(past) - 1)
         tuner = clone(self.setup.tuner)
         with threadpool_limits(1, "blas"):
             fitted = tuner.refit(self.fitted, past, rows)
@@ -102,7 +102,7 @@ def trained(setup: Setup, result: Result) -> Bundle:
     fitted = result.final or result.fitted
     assert fitted
     universe = setup.universe
-    first = universe.dates[setup.split.test_days(universe)[0]]
+    first = universe.dates[setup.split.test_rows(universe)[0]]
     tested = Tested(result.scores.verdict, result.scores.skill, first.isoformat())
     everything = replace(universe.known_at(universe.issues[-1]))  # Without the run's features.
     config = portable.anchored(result.origin.config)
