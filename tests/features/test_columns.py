@@ -49,6 +49,7 @@ def test_a_signal_in_the_price_file_scores_as_often_as_it_is_right(nextbell, che
     frame.drop(columns="right").to_csv(tmp_path / "mine.csv")
     chain = "features=columns", "features.columns.names=[signal]", "model=logistic"
     overrides = cheap("dataset=csv", "dataset.path=mine.csv", *chain, "hydra.run.dir=run")
+    overrides = [*overrides, "bundle=false", "report=false"]
     status, _, errors = nextbell("train", *overrides)
     assert status == 0, errors
     forecasts = pd.read_csv(tmp_path / "run" / "predictions.csv", parse_dates=["date"])

@@ -187,6 +187,9 @@ def test_money_beside_shares_gets_a_warning(universe):
     assert "mean(volume, 20)" in Formulas(["volume / adv20"]).warnings(market)[0]
     assert not Formulas(["rank(adv20)"]).warnings(market)
     screened = nextbell.factors(
-        "dataset=planted", "features=formulas", "features.formulas.expressions='volume / adv20'"
+        "dataset=planted",
+        "dataset.rows=600",
+        "features=formulas",
+        "features.formulas.expressions='volume / adv20'",
     )
     assert "mean(volume, 20)" in " ".join(screened.warnings)
