@@ -57,7 +57,8 @@ class TrailingFilter(Denoiser):
     A subclass gives `filter`. Results are cached by window, so folds and jobs share them.
 
     Attributes:
-        window: How many bars each window holds.
+        window: How many bars each window holds. `lookahead=[denoiser]` sets it to the whole
+            series' length, so give the width of a kernel a parameter of its own.
 
     Example:
         >>> class Median(nextbell.TrailingFilter):

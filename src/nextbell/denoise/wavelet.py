@@ -26,9 +26,12 @@ class Wavelet(TrailingFilter):
     wavelet: str = "db4"
     level: int = 2
 
-    def filter(self, windows: np.ndarray) -> np.ndarray:
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.wavelet not in pywt.wavelist(kind="discrete"):
             raise UserError(f"denoiser.wavelet={self.wavelet} is not known. Try db4, sym8 or haar.")
+
+    def filter(self, windows: np.ndarray) -> np.ndarray:
         length = windows.shape[1]
         trend, *details = pywt.wavedec(np.array(windows), self.wavelet, level=self.level)
         noise = np.median(np.abs(details[-1]), axis=1, keepdims=True) / 0.6745

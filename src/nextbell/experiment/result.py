@@ -64,7 +64,8 @@ class Result:
         target: What was forecast.
         scores: The metrics, the tests and the verdict.
         predictions: A row for each scored forecast: `date`, `ticker` in a universe, `target_date`,
-            `fold`, `y_true`, `y_pred` and the target's other columns.
+            `fold`, `y_true`, `y_pred` and the target's other columns. A class is given by its
+            position in `target.classes`.
         baselines: The same table for each naive baseline.
         pending: The forecasts whose outcome the data does not hold.
         backtest: Each strategy's net return by date; None if the target cannot be traded.

@@ -178,6 +178,7 @@ class LayeredLoader(Loader):
         before_arm = Layer.among(self.files(name, _without_arm(choices))).files
         if {file.path for file in before_arm} - {file.path for file in files}:
             _restore_other_groups(cfg, self.merged(name, _without_arm(choices), RunMode.RUN), arm)
+            Layer(before_arm).set_keys(cfg)  # Also those that it gave the replaced options.
             files += [file for file in before_arm if file not in files]
         return cfg, files
 

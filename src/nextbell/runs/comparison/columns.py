@@ -4,8 +4,9 @@ To add one, add an entry to `RUN_COLUMNS`, and its line to the table in docs/com
 then averaged over the seeds, is written to leaderboard.csv, and can be chosen for the paper's table
 with `--metrics`. With a `heading`, the terminal and the page show it too.
 
-A score of the forecasts, such as accuracy, is instead one of the target's `metrics`. A test that
-compares configurations is computed in `leaderboard.py`, and named in `TESTS` here.
+A score of the forecasts, such as accuracy, is instead one of the target's `metrics`, as in
+`targets/classes.py`. A test that compares configurations is computed in `leaderboard.py`, and
+named in `TESTS` here.
 """
 
 from collections.abc import Callable, Iterable
@@ -65,7 +66,8 @@ class Column:
     """A number that the leaderboard gives for each run. It has `of_run` or `of_returns`.
 
     Attributes:
-        metric: Its title, its unit, its meaning, and whether `higher` or `lower` is better.
+        metric: Its title, its unit, its meaning, and whether `higher` or `lower` is better. Give
+            `better=None` if neither is; the default is `lower`.
         of_run: Computes it from a run; None if that run has no such number.
         of_returns: Computes it from the backtest. Tables by year and by regime then have it too.
         heading: Its heading in the terminal and on the page; empty to leave it out of those.

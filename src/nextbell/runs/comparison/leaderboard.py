@@ -5,6 +5,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -206,11 +207,12 @@ def _skill(
     if tested:
         baseline_losses = {name: _losses(group, own, lags) for name, own in baselines.items()}
         to_beat = {name: hurdles(_met_by(name, baseline_losses), lags) for name in tested}
-        contests = [
-            [(losses[loss][name], SeededLoss(to_beat[name][baseline][loss])) for name in tested]
-            for baseline in baselines
-            for loss in losses
-        ]
+        # Skill is winning every contest. There is one for each baseline and each kind of loss.
+        contests = []
+        for baseline, loss in product(baselines, losses):
+            ours = [losses[loss][name] for name in tested]
+            theirs = [SeededLoss(to_beat[name][baseline][loss]) for name in tested]
+            contests.append(list(zip(ours, theirs, strict=True)))
         alone, corrected = skill_p_values(contests, lags)
         table.loc[tested, "p_value"] = alone
         if not group.first.lookahead:

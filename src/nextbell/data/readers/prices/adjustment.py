@@ -55,16 +55,18 @@ def _by_adjusted_close(rows: PriceRows, notes: Notes) -> PriceRows:
 def _without_splits(rows: PriceRows, notes: Notes, reading: PriceReading) -> PriceRows:
     """Without splits and changes of unit: as the user or the file says, and else as they seem."""
     if reading.adjusted:
-        return undo_splits(replace(rows, adjusted=True), notes, splits=False, units=False)
+        return undo_splits(
+            replace(rows, adjusted=True), notes, repair_splits=False, repair_units=False
+        )
     if rows.adjusted or reading.splits_adjusted:
-        return undo_splits(rows, notes, splits=False, units=True)
+        return undo_splits(rows, notes, repair_splits=False, repair_units=True)
     by_ratios = _by_ratio_column(rows, notes)
     by_returns = _by_return_column(by_ratios or rows, rows["close"], notes)
     if by_returns:
-        return undo_splits(by_returns, notes, splits=False, units=False)
+        return undo_splits(by_returns, notes, repair_splits=False, repair_units=False)
     if by_ratios:
-        return undo_splits(by_ratios, notes, splits=False, units=True)
-    return undo_splits(rows, notes, splits=True, units=True)
+        return undo_splits(by_ratios, notes, repair_splits=False, repair_units=True)
+    return undo_splits(rows, notes, repair_splits=True, repair_units=True)
 
 
 def _by_ratio_column(rows: PriceRows, notes: Notes) -> PriceRows | None:

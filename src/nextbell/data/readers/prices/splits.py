@@ -23,6 +23,9 @@ _HISTORY = 60  # The bars before a jump that say what is usual.
 _CALM = 1.8  # A certain split multiplies the usual trading by less than this, in the old shares.
 _HALT = 6  # More days without a bar are a halt.
 _SURGE = 3.5  # News multiplies the usual trading by more than this, and a split does not.
+_UNUSUAL = 8  # A split's move is at least so many times the usual one.
+_NEAR = (0.03, 0.06)  # How far, in logs, a gap may miss its ratio: more for a volatile stock.
+_WITHIN_DAY = 0.15  # The most that a split's own day may move, from the open to the close.
 _NAMED = 10  # The most jumps that get a sentence each.
 
 
@@ -42,7 +45,9 @@ class _Jump:
     rose: bool
 
 
-def undo_splits(rows: PriceRows, notes: Notes, splits: bool, units: bool) -> PriceRows:
+def undo_splits(
+    rows: PriceRows, notes: Notes, repair_splits: bool, repair_units: bool
+) -> PriceRows:
     """Undo the splits and changes of unit that are certain, and warn of suspected ones.
 
     After a split of 2 for 1, prices from that bar on are doubled and volumes halved.
@@ -50,8 +55,8 @@ def undo_splits(rows: PriceRows, notes: Notes, splits: bool, units: bool) -> Pri
     Args:
         rows: One ticker's bars, oldest first.
         notes: Gets a warning for each such jump, and a note on other large moves.
-        splits: Whether to undo splits. If not, even a certain one is only warned of.
-        units: Likewise for changes of unit, as from pounds to pence. `splits` needs it.
+        repair_splits: Whether to undo splits. If not, even a certain one is only warned of.
+        repair_units: Likewise for changes of unit, as from pounds to pence. Splits need it too.
     """
     moves = rows.log_returns()
     real_moves = moves.copy()  # NaN for those that are undone.
@@ -59,7 +64,7 @@ def undo_splits(rows: PriceRows, notes: Notes, splits: bool, units: bool) -> Pri
     # The two directions are kept apart, so that a glitch of one bar cancels exactly.
     multipliers = np.ones(len(rows))
     divisors = np.ones(len(rows))
-    to_undo = {_Kind.UNIT: units, _Kind.SPLIT: splits, _Kind.SUSPECT: False}
+    to_undo = {_Kind.UNIT: repair_units, _Kind.SPLIT: repair_splits, _Kind.SUSPECT: False}
     jumps = []
     for at in np.flatnonzero(np.abs(moves) > _LARGE).tolist():
         jump = _as_change_of_unit(rows, at, moves[at]) or _as_split(rows, at, real_moves, shares)
@@ -76,8 +81,8 @@ def undo_splits(rows: PriceRows, notes: Notes, splits: bool, units: bool) -> Pri
             multipliers[at] = jump.ratio
         if jump.kind is _Kind.SPLIT:
             shares[at] = multipliers[at] / divisors[at]
-    _report(rows, jumps, moves, notes, raw=splits)
-    if not units:
+    _report(rows, jumps, moves, notes, raw=repair_splits)
+    if not repair_units:
         return rows
     scale = np.cumprod(multipliers) / np.cumprod(divisors)
     scaled = {name: rows[name] * scale for name in PRICES}
@@ -111,19 +116,24 @@ def _as_split(rows: PriceRows, at: int, moves: np.ndarray, shares: np.ndarray) -
     # Coins trade all week and have no splits. In a wild series, a whole ratio is chance.
     if _after_halt(bars) or _trades_all_week(bars):
         return None
-    if abs(move) < 8 * usual or (past > _LARGE).sum() > 1:
+    if abs(move) < _UNUSUAL * usual or (past > _LARGE).sum() > 1:
         return None
 
     gap = _opening_gap(bars, move)
     ratio, miss = _nearest(_SPLITS, gap)
-    tolerance = 0.03 if ratio < 2 else float(np.clip(np.nan_to_num(5 * usual), 0.03, 0.06))
+    tolerance = _NEAR[0]
+    if ratio >= 2:
+        tolerance = float(np.clip(np.nan_to_num(5 * usual), *_NEAR))
     # A rise by half is far likelier to be news than a two-for-three reverse split.
-    if miss > tolerance or abs(move - gap) > 0.15 or (move > 0 and ratio < 2):
+    if miss > tolerance or abs(move - gap) > _WITHIN_DAY or (move > 0 and ratio < 2):
         return None
 
     volume = bars["volume"] / np.cumprod(shares[window])
-    # Some vendors adjust the volume and not the prices, so it is taken both ways.
-    surge = volume[-1] / _median(volume[:-1]) * min(1, ratio if move > 0 else 1 / ratio)
+    surge = volume[-1] / _median(volume[:-1])
+    # A split alone multiplies the shares traded by its ratio, unless the vendor has adjusted them.
+    # The lower of the two readings counts.
+    if move <= 0:
+        surge *= 1 / ratio
     if surge > _SURGE:
         return None
     settled = len(window) > 5 and usual > 0 and not (past > _LARGE).any()
