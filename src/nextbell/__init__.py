@@ -7,8 +7,10 @@ and `audit` tests a configuration for look-ahead. The classes are for stages of 
 starts at once.
 
 Example:
-    >>> result = nextbell.train("model=lstm", prices=frame)
-    >>> result.predict(newer_frame)
+    >>> chain = "denoiser=none", "features=returns", "feature_selector=none", "model=logistic"
+    >>> result = nextbell.train(*chain, prices=prices)
+    >>> len(result.predictions)
+    99
 """
 
 from nextbell.core.import_path import remove_working_folders

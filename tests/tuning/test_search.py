@@ -2,7 +2,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from nextbell import Direction, Forecaster, Returns, UserError
-from nextbell.experiment.config.compose import options
+from nextbell.experiment.config.build import build_setup
+from nextbell.experiment.config.compose import compose, options, settle
 from nextbell.experiment.run import evaluate
 from nextbell.models.recurrent import Recurrent
 from nextbell.tuning import search as module
@@ -31,9 +32,11 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
 
 
 @pytest.mark.parametrize("model", [name for name in options("model") if name != "passthrough"])
-def test_every_models_space_names_its_own_parameters(model, setup_of):
+def test_every_models_space_names_its_own_parameters(model, cheap):
     target = {"har": "volatility", "ranking_following": "rank"}.get(model, "direction")
-    setup = setup_of(f"model={model}", f"target={target}", "tuner=random")
+    typed = cheap(f"model={model}", f"target={target}", "tuner=random")
+    typed.remove("window=5")  # A typed key is not searched.
+    setup = build_setup(settle(compose(typed)))
     space = entries(setup.tuner.space)
     assert space
     for path, values in space.items():

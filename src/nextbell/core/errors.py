@@ -15,8 +15,8 @@ class UserError(ValueError):
         >>> try:
         ...     nextbell.Forecaster(nextbell.Direction(), nextbell.Model(), window=0).check()
         ... except nextbell.UserError as error:
-        ...     print(str(error).split(",")[0])
-        window must be 1 or more
+        ...     print(error)
+        window=0 must be 1 or more.
     """
 
 
