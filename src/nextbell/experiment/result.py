@@ -34,6 +34,8 @@ class Origin:
         sources: A digest of each piece of that code and of each of the user's YAML files, by name.
         asked: The dotted keys and the groups that the user, an experiment or an arm has set.
         idle: Those of them that did not reach `config`, each with the reason as a clause.
+        tuned: The values that it took from other runs' searches, with `tuned=`, by key.
+        tuned_trials: How many trials those searches had.
     """
 
     job: str = ""
@@ -48,6 +50,8 @@ class Origin:
     sources: dict[str, str] = field(default_factory=dict)
     asked: list[str] = field(default_factory=list)
     idle: dict[str, str] = field(default_factory=dict)
+    tuned: dict[str, Any] = field(default_factory=dict)
+    tuned_trials: int = 0
 
     @property
     def identity(self) -> str:
@@ -142,6 +146,16 @@ class Result:
         if not self.searches:
             return {}
         return dict(self.searches[-1].best.values)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """All its values that a search chose, by key: its own, or one that `tuned=` names."""
+        return self.origin.tuned | self.tuned
+
+    @property
+    def tuning_trials(self) -> int:
+        """How many trials went into the `chosen` values. It is 0 for a run that was not tuned."""
+        return self.origin.tuned_trials + sum(len(search.rows) for search in self.searches[-1:])
 
     @property
     def trials(self) -> pd.DataFrame | None:
