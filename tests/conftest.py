@@ -1,19 +1,16 @@
 import gc
 import os
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hydra._internal.config_repository import ConfigRepository
 
-from nextbell.api import frames
 from nextbell.cli.main import main
 from nextbell.core import progress
 from nextbell.core.errors import UserError
 from nextbell.core.threads import allotted
 from nextbell.experiment.config.build import build_setup
-from nextbell.experiment.config.compose import compose, conf_dir, settle
+from nextbell.experiment.config.compose import compose, settle
 from nextbell.features.text import embed
 from nextbell.models.chronos import Chronos
 
@@ -35,25 +32,6 @@ def pytest_configure(config):
     if workers := config.getoption("numprocesses", None):  # They inherit their share of the cores.
         os.environ["OMP_NUM_THREADS"] = str(max(1, allotted() // workers))
     gc.set_threshold(200_000, 50, 100)
-    parse_built_in_options_once(config)
-
-
-def parse_built_in_options_once(config):
-    """Hydra parses every file for each composition. Those of a user's own folder still are."""
-    load_config, parsed = ConfigRepository.load_config, {}
-    built_in = {"hydra.conf", str(conf_dir()), ""}
-
-    def remembered(repository, config_path):
-        made_for_a_call = config_path.startswith(f"dataset/{frames.OPTION}")
-        if made_for_a_call or any(source.path not in built_in for source in repository.sources):
-            return load_config(repository, config_path)
-        if config_path not in parsed:
-            parsed[config_path] = pickle.dumps(load_config(repository, config_path))
-        return pickle.loads(parsed[config_path])
-
-    patch = pytest.MonkeyPatch()
-    patch.setattr(ConfigRepository, "load_config", remembered)
-    config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,9 +6,11 @@ checked, and fails on Python 3.14. `hydra.initialize` refuses to run in a user's
 
 import copy
 import hashlib
+import os
 import pickle
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,12 +25,14 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_store import ConfigStore
 from hydra.core.default_element import GroupDefault, ResultDefault
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn, JobStatus, setup_globals
 from hydra.errors import ConfigCompositionException
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.experiment.config.yaml_files import (
     BUILT_IN,
@@ -40,12 +44,14 @@ from nextbell.experiment.config.yaml_files import (
 
 GLOBAL = "_global_"  # Hydra's name for the top level of a configuration.
 USERS = "command-line"  # Hydra's name for the provider of a user's files.
+OUTPUT_FOLDERS = ("hydra.run.", "hydra.sweep.")  # How the overrides that name them begin.
 
 
 class Loader(ConfigLoaderImpl):
     """Hydra's loader, for one command. It also tells which files a composition consists of.
 
-    It parses each file once, and lists and merges each set of files once.
+    It parses each file once, and composes each choice of options once. The commands of one process
+    share that work, unless a folder of the user's takes part.
 
     Args:
         folders: Of YAML options. Where two have a file of one name, the first wins.
@@ -61,10 +67,9 @@ class Loader(ConfigLoaderImpl):
         search_path.get_path().append(schema)
         super().__init__(search_path)
         self.repository = _Repository(search_path)
-        self._merged = _Copies()
+        self._own_memory = _Memory() if folders[1:] else None
+        self._file_times = _file_times(folders[0])
         self._last_merged: tuple[File, ...] = ()
-        self._listings: dict[tuple[str, ...], tuple[File, ...]] = {}
-        self._parsed_for_listings: dict[str, Any] = {}
 
     def merged(self, name: str, choices: Sequence[str], run_mode: RunMode) -> DictConfig:
         """Hydra's own composition, in which a later file wins over an earlier one.
@@ -74,8 +79,23 @@ class Loader(ConfigLoaderImpl):
             choices: The overrides that choose options, and those of Hydra's own node.
             run_mode: Whether it is for one run or for a sweep.
         """
-        cfg = super().load_configuration(name, list(choices), run_mode)
-        self._listings[(name, *_deciding_files(choices))] = self._last_merged
+        lines = _deciding_files(choices)
+        memory = self._memory_for(lines)
+
+        def compose() -> DictConfig:
+            composed = ConfigLoaderImpl.load_configuration(self, name, lines, run_mode)
+            memory.listings[(name, *lines)] = self._last_merged
+            return composed
+
+        cfg: DictConfig = memory.composed.get((name, run_mode, *lines), compose)
+
+        # What may differ between two runs of the same options.
+        folders = [line for line in choices if line not in lines]
+        self._apply_overrides_to_config(OverridesParser.create().parse_overrides(folders), cfg)
+        cfg.hydra.runtime.cwd = str(Path.cwd())
+        with open_dict(cfg.hydra):
+            for variable in cfg.hydra.job.env_copy:
+                cfg.hydra.job.env_set[variable] = os.environ[variable]
         return cfg
 
     def files(self, name: str, choices: Sequence[str]) -> tuple[File, ...]:
@@ -84,17 +104,26 @@ class Loader(ConfigLoaderImpl):
         After `merged` this costs nothing, and otherwise a third as much.
         """
         lines = _deciding_files(choices)
-        if (name, *lines) not in self._listings:
+        memory = self._memory_for(lines)
+        if (name, *lines) not in memory.listings:
             parsed, repo = self._parse_overrides_and_create_caching_repo(name, lines)
-            repo.cache = self._parsed_for_listings  # Listing changes no file, so all share them.
+            repo.cache = memory.parsed_for_listings  # Listing changes no file, so all share them.
             defaults, _ = _create_defaults_list(repo, name, Overrides(repo, parsed), True, True)
-            self._listings[(name, *lines)] = _described(defaults, repo)
-        return self._listings[(name, *lines)]
+            memory.listings[(name, *lines)] = _described(defaults, repo)
+        return memory.listings[(name, *lines)]
+
+    def _memory_for(self, choices: Sequence[str]) -> "_Memory":
+        """The memory that holds for these overrides. The repository is given its part of it."""
+        if not self._own_memory and any("hydra.searchpath" in line for line in choices):
+            self._own_memory = _Memory()
+        stored_by_code = repr(ConfigStore.instance().repo)
+        memory = self._own_memory or _shared_memory(self._file_times, stored_by_code)
+        self.repository.parsed = memory.parsed
+        return memory
 
     def _compose_config_from_defaults_list(self, defaults: Any, repo: Any) -> Any:
         self._last_merged = _described(defaults, repo)
-        merge = partial(super()._compose_config_from_defaults_list, defaults, repo)
-        return self._merged.get(tuple((one.config_path, one.package) for one in defaults), merge)
+        return super()._compose_config_from_defaults_list(defaults, repo)
 
 
 class _Copies:
@@ -111,19 +140,46 @@ class _Copies:
         return result
 
 
+@dataclass(frozen=True)
+class _Memory:
+    """What a loader has worked out.
+
+    Attributes:
+        parsed: Each file, by its path.
+        parsed_for_listings: The same, for readers that change none.
+        composed: The configuration that each list of overrides gives.
+        listings: The files that it consists of.
+    """
+
+    parsed: _Copies = field(default_factory=_Copies)
+    parsed_for_listings: dict[str, Any] = field(default_factory=dict)
+    composed: _Copies = field(default_factory=_Copies)
+    listings: dict[tuple[str, ...], tuple[File, ...]] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=8)
+def _shared_memory(*state: Hashable) -> _Memory:
+    """That of all the loaders which find the options in this state."""
+    return _Memory()
+
+
+def _file_times(folder: Path) -> frozenset[tuple[str, int]]:
+    return frozenset((str(path), path.stat().st_mtime_ns) for path in folder.rglob("*.yaml"))
+
+
 class _Repository(ConfigRepository):
     """Hydra's reader of files. It parses each once, and reads it as `yaml_files` explains."""
 
     def __init__(self, search_path: ConfigSearchPath) -> None:
         super().__init__(search_path)
-        self._parsed = _Copies()
+        self.parsed = _Copies()
 
     def __deepcopy__(self, memo: object) -> Self:
         # Hydra copies it for each composition, only to give the copy another search path.
         return copy.copy(self)
 
     def load_config(self, config_path: str) -> Any:
-        return self._parsed.get(config_path, partial(self._as_meant, config_path))
+        return self.parsed.get(config_path, partial(self._as_meant, config_path))
 
     def _as_meant(self, path: str) -> Any:
         loaded: Any = super().load_config(path)
@@ -148,8 +204,8 @@ class _Repository(ConfigRepository):
 
 
 def _deciding_files(choices: Sequence[str]) -> list[str]:
-    """Without a job's folder, so that the jobs of a sweep share their listings."""
-    return [line for line in choices if not line.startswith("hydra.sweep.")]
+    """Without the output folders, so that runs of the same options share their composition."""
+    return [line for line in choices if not line.startswith(OUTPUT_FOLDERS)]
 
 
 def _described(defaults: Sequence[ResultDefault], repo: Any) -> tuple[File, ...]:
