@@ -23,3 +23,4 @@ min_fee: null  # By the rules, and else 0.
 taxes: null  # Add those of the rules, such as China's stamp duty. null: unless sales cost more already.
 impact: 0.5  # Times a bar's volatility, and the root of the order's share of the volume.
 participation: 0.1  # The largest such share.
+room: 2.0  # From the close to an order's limit price, in volatilities of a bar.

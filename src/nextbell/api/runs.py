@@ -120,6 +120,8 @@ class Run(Result):
         prices: "pd.DataFrame | pd.Series | Folder | None" = None,
         as_of: str | None = None,
         columns: dict[str, str] | None = None,
+        rebalance: bool = False,
+        overrides: Sequence[str] = (),
     ) -> pd.DataFrame:
         """The orders that take these holdings to the leading policy's weights, a row an order.
 
@@ -129,11 +131,18 @@ class Run(Result):
             prices: As for `predict`.
             as_of: As for `predict`.
             columns: The holdings' own names for `ticker`, `shares`, `side`, `price` or `value`.
+            rebalance: Whether to rebalance today, whatever `backtest.rebalance` says.
+            overrides: Other `portfolio.` and `backtest.` keys, such as `["backtest.top_k=30"]`.
         """
         source = Path(holdings) if isinstance(holdings, PathLike) else holdings
-        orders = self._issued(prices, as_of, Holdings.read(source, cash, columns=columns)).orders
-        if not orders:
+        held = Holdings.read(source, cash, columns=columns)
+        if held is None:
             raise UserError("Give holdings, or cash to start from nothing.")
+        if isinstance(overrides, str):
+            overrides = [overrides]
+        asked = {"holdings": held, "rebalance": rebalance, "overrides": overrides}
+        orders = self._issued(prices, as_of, **asked).orders
+        assert orders
         return orders.table
 
     def save(self, folder: Folder) -> Path:
@@ -168,7 +177,7 @@ class Run(Result):
             stages=[*figures, *trials.diagnostics()],
         )
 
-    def _issued(self, prices: Any, as_of: str | None, holdings: Holdings | None = None) -> Forecast:
+    def _issued(self, prices: Any, as_of: str | None, **for_orders: Any) -> Forecast:
         newer: Path | pd.DataFrame | None = None
         if isinstance(prices, str | PathLike):
             newer = Path(prices)
@@ -177,11 +186,11 @@ class Run(Result):
         if self.lookahead:
             raise UserError("A run with look-ahead cannot be used to predict.")
         if self.bundle:
-            issued = forecast(self.bundle, newer, as_of, holdings=holdings)
+            issued = forecast(self.bundle, newer, as_of, **for_orders)
         elif self.folder:
             folder = self._own_folder()
             record = track_record(folder)
-            issued = predict(folder, newer, as_of, trust=self.trust, holdings=holdings)
+            issued = predict(folder, newer, as_of, trust=self.trust, **for_orders)
             if track_record(folder) != record:
                 api.pages.rebuild_page(folder)
         else:

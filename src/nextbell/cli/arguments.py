@@ -113,6 +113,12 @@ def score(parser: argparse.ArgumentParser) -> None:
 def predict(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `nextbell predict`."""
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="OVERRIDE",
+        help="portfolio. and backtest. keys for the orders, such as backtest.top_k=30",
+    )
     parser.add_argument("--prices", type=Path, metavar="FILE", help="instead of the run's source")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
@@ -132,6 +138,9 @@ def predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--holdings-encoding", metavar="NAME", help="such as cp1252 or gbk")
     parser.add_argument("--holdings-sheet", metavar="SHEET", help="a workbook's sheet")
     parser.add_argument("--cash", type=float, metavar="AMOUNT", help="default: the file's row CASH")
+    parser.add_argument(
+        "--rebalance", action="store_true", help="order today, whatever the schedule says"
+    )
     parser.add_argument(
         "--orders",
         type=Path,

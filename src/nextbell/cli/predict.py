@@ -14,29 +14,33 @@ from nextbell.data.readers.holdings.book import Holdings
 from nextbell.features.titles import readable
 from nextbell.portfolio.orders import Orders
 from nextbell.runs.live.forecast import Forecast
+from nextbell.runs.live.orders import NEEDS_HOLDINGS
 from nextbell.runs.live.predict import predict
 from nextbell.runs.live.track_record import TrackRecord, track_record
-from nextbell.runs.store.folder import replacing, require_free
+from nextbell.runs.store.folder import replacing, require_free, withdraw
 from nextbell.runs.store.tables import write_csv
 from nextbell.targets.base import Target
 
 ORDERS = "orders.csv"
-FORMS = {"shares": ",.10g", "price": ",.6g", "value": ",.2f", "cost": ",.2f"}
+FORMS = {
+    "shares": ",.10g",
+    "price": ",.7g",
+    "limit_price": ",.10g",
+    "value": ",.2f",
+    "cost": ",.2f",
+}
 ENDS = 10  # How many members are shown from each end of a long ranking.
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the forecast, and bring the run's page up to date if the track record has grown."""
-    earlier = track_record(args.run_dir) or TrackRecord()
-    holdings = _holdings(args)
-    saved = args.orders
-    if holdings and not saved and not args.as_of:  # A replay leaves the folder as it is.
-        saved = args.run_dir / ORDERS
-    if saved and not holdings:
-        raise UserError("--orders needs --holdings FILE, or --cash AMOUNT to start from nothing.")
-    if saved:
+    saved = _orders_file(args)
+    if saved:  # Whatever stops this call, no earlier orders may then pass for its own.
         inputs = filter(None, [args.holdings, args.prices])
         require_free(saved.parent, [saved.name], "--orders", inputs)
+        withdraw(saved)
+    earlier = track_record(args.run_dir) or TrackRecord()
+    holdings = _holdings(args)
     forecast = predict(
         args.run_dir,
         args.prices,
@@ -45,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
         args.trust,
         args.data_dir,
         holdings=holdings,
+        rebalance=args.rebalance,
+        overrides=args.overrides,
     )
     if forecast.orders and saved:
         with replacing(saved.parent, stale="") as staged:
@@ -61,6 +67,18 @@ def run(args: argparse.Namespace) -> int:
     if forecast.record and forecast.record.counted != earlier.counted:
         api.pages.rebuild_page(args.run_dir)
     return 0
+
+
+def _orders_file(args: argparse.Namespace) -> Path | None:
+    """Where the orders are saved; None if none are asked for, or in a replay that names no file."""
+    wants_orders = args.holdings is not None or args.cash is not None
+    if args.orders and not wants_orders:
+        raise UserError(f"--orders has nothing to save. {NEEDS_HOLDINGS}")
+    if args.orders:
+        return Path(args.orders)
+    if wants_orders and not args.as_of:
+        return Path(args.run_dir, ORDERS)
+    return None
 
 
 def _holdings(args: argparse.Namespace) -> Holdings | None:
@@ -122,7 +140,7 @@ def _show_orders(orders: Orders, saved: Path | None) -> None:
             [order["side"], order["ticker"], *(format(abs(order[k]), FORMS[k]) for k in FORMS)]
             for order in orders.table.to_dict("records")
         )
-        show_table(["", "ticker", *FORMS], rows)
+        show_table(["", "ticker", *(key.replace("_", " ") for key in FORMS)], rows)
     if saved:
         print(f"\nSaved in {saved}")
 

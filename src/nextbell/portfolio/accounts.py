@@ -71,11 +71,11 @@ class Account:
         """Each position in money, at the latest prices."""
         return np.asarray(self.shares * self.prices)
 
-    def place_orders(self, day: int, weights: np.ndarray | None) -> None:
-        """At the close of `day`: order new `weights`, or with None go on with the last ones."""
-        if weights is not None:
-            self._weights = weights
-            self._waiting = ~np.isclose(weights, self.values / self.wealth, rtol=1e-12, atol=0)
+    def place_orders(self, day: int, weights: np.ndarray, which: np.ndarray | bool = True) -> None:
+        """At the close of `day`: order new `weights`, for all instruments or for those flagged."""
+        differs = ~np.isclose(weights, self.values / self.wealth, rtol=1e-12, atol=0)
+        self._weights = np.where(which, weights, self._weights)
+        self._waiting = np.where(which, differs, self._waiting)
 
     def cancel_orders(self, which: np.ndarray | bool = True) -> None:
         """Cancel the orders that wait, for all instruments or for those flagged."""
@@ -174,31 +174,30 @@ class Account:
 class LotAccount(Account):
     """Trades whole lots at quoted prices. A bar's orders are fixed at the close before it.
 
+    They are day orders: what their bar does not fill lapses.
+
     A step of up to `LARGEST_DIVIDEND` between the adjusted and the quoted prices is a dividend, and
     is paid in cash. Any other changes the number of shares, and the odd fraction is paid.
 
     Attributes:
-        target: The positions that the last weights asked for, in shares.
         orders: The shares that are still to be traded in the coming or the running bar.
     """
 
     def __init__(self, venue: Venue, cash: float) -> None:
         super().__init__(venue, cash)
         count = len(self.shares)
-        self.target = np.zeros(count)
         self.orders = np.zeros(count)
         self._volume_taken = np.zeros(count)
         self._ratios = venue.data.ratios[0]
 
-    def place_orders(self, day: int, weights: np.ndarray | None) -> None:
-        if weights is not None:
-            self.target = self.venue.target(day, weights, self.shares, self.cash)
+    def place_orders(self, day: int, weights: np.ndarray, which: np.ndarray | bool = True) -> None:
         self.orders = np.zeros(len(self.shares))
-        if (self.target != self.shares).any():
-            self.orders = self.venue.orders(day, self.target, self.shares, self.cash)
+        if np.any(which):
+            target = self.venue.target(day, weights, self.shares, self.cash)
+            target = np.where(which, target, self.shares)
+            self.orders = self.venue.orders(day, target, self.shares, self.cash)
 
     def cancel_orders(self, which: np.ndarray | bool = True) -> None:
-        self.target = np.where(which, self.shares, self.target)
         self.orders = np.where(which, 0, self.orders)
 
     def start_day(self, day: int) -> None:
@@ -237,7 +236,6 @@ class LotAccount(Account):
         paid = np.where(new_shares > 0, np.maximum(owed, 0), owed) * self.venue.quotes(day)
 
         self.orders = self._after_splits(self.orders, splits, new_shares)
-        self.target = new_shares + self._after_splits(self.target - self.shares, splits, new_shares)
         self.shares = new_shares
         self._receive(paid)
 

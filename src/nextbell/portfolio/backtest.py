@@ -23,7 +23,7 @@ from nextbell.portfolio.venue import Venue
 
 LEAST_DUTY = 4.999 * BASIS_POINT  # A sale that costs so much more than a purchase includes a duty.
 OF_MANY_STOCKS = ("top_k", "swaps", "quantiles")
-OF_A_CAPITAL = ("lot", "min_fee", "taxes", "impact", "participation")
+OF_A_CAPITAL = ("lot", "min_fee", "taxes", "impact", "participation", "room")
 
 BasisPoints = Annotated[float, Range(0, 5000)]
 
@@ -60,6 +60,8 @@ class Backtest(Storable):
         impact: An order for a share s of the bar's volume costs impact √s times the recent
             volatility of a bar, as a share of its value.
         participation: The largest share of a bar's volume that an order takes. The rest waits.
+        room: How far an order's limit price lies from the last close, in volatilities of a bar,
+            and at most 10%. Purchases are cut to what the cash pays for at those prices.
         benchmark: The index that excess returns are measured against: a file of prices, or a ticker
             of the data, which is then not traded. `auto` is the data's own, if it has the attribute
             `index_weight`. None, or `auto` without it, is equal weights.
@@ -97,6 +99,7 @@ class Backtest(Storable):
     participation: Annotated[float, Range(1e-6, 1)] = 0.1
     benchmark: str | None = benchmark.AUTO
     policy: Policy | None = None
+    room: Annotated[float, Range(0, 100)] = 2.0
 
     def __post_init__(self) -> None:
         check_ranges(self, "backtest")
@@ -126,6 +129,16 @@ class Backtest(Storable):
             idle["cost_bps"] = "backtest.buy_bps and backtest.sell_bps replace it"
         return idle
 
+    def idle_in_orders(self, universe: Universe) -> dict[str, str]:
+        """As `idle_on`, for the orders of `predict`, which are those of the leading policy."""
+        idle = replace(self, capital=1).idle_on(universe)
+        idle["capital"] = "the holdings and the cash take its place"
+        idle["delisting_return"] = "a delisted stock is left alone"
+        others: tuple[str, ...] = ("quantiles", "borrow_bps", "benchmark")
+        if self.policy:
+            others = (*OF_MANY_STOCKS, "threshold")
+        return dict.fromkeys(others, "the leading strategy does not read it") | idle
+
     def run(self, universe: Universe, views: pd.DataFrame, horizon: int, delay: int = 0) -> Trading:
         """Trade each forecast from its fill until the next one's, or until it runs out.
 
@@ -144,7 +157,7 @@ class Backtest(Storable):
         """
         policies = self.policies(universe)
         views = views[views.index + max(delay, 1) < len(universe)]
-        decisions = self.decisions(universe, views, horizon, delay)
+        decisions = self.decisions(schedule.with_next_date(universe), views, horizon, delay)
         if not decisions or min(decisions) + 1 >= len(universe):
             no_dates = universe.dates[:0].rename("date")
             return Trading(pd.DataFrame([], no_dates, list(policies), dtype=float))
@@ -164,13 +177,16 @@ class Backtest(Storable):
         return replace(trading, warnings=(warning, *trading.warnings))
 
     def decisions(
-        self, universe: Universe, views: pd.DataFrame, horizon: int, delay: int
+        self, dates: pd.DatetimeIndex, views: pd.DataFrame, horizon: int, delay: int
     ) -> dict[int, int]:
-        """Each day at whose close the policies are asked, with the day of their forecasts."""
+        """Each day at whose close the policies are asked, with the day of their forecasts.
+
+        `dates` are those of the bars, and then that of the next one.
+        """
         if views.empty:
             return {}
-        changes = schedule.changes(universe, np.unique(views.index), horizon, self.rebalance)
-        wait = max(delay, 1) - 1  # Orders are placed at the close before their fill.
+        changes = schedule.changes(dates, np.unique(views.index), horizon, self.rebalance)
+        wait = schedule.wait(delay)
         return {day + wait: forecast_day for day, forecast_day in changes.items()}
 
     def policies(self, universe: Universe) -> dict[str, Policy]:
@@ -215,7 +231,7 @@ class Backtest(Storable):
             lots = Lots.of(self.lot, data.tickers)
         else:
             lots = rules.lots(pd.Index(universe.symbols))
-        return replace(venue, lots=lots, participation=self.participation)
+        return replace(venue, lots=lots, participation=self.participation, room=self.room)
 
     def _costs(self, data: MarketData, rules: Rules, in_lots: bool) -> Costs:
         """Taxes, minimum fees and impact apply only to whole lots."""

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
-from nextbell.core.text import count
+from nextbell.core.text import count, day
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.portfolio.accounts import LotAccount
 from nextbell.portfolio.backtest import Backtest
+from nextbell.portfolio.limit_orders import limit_prices, slices
 from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.performance import label
 from nextbell.portfolio.policy import NoSolution
@@ -26,8 +27,10 @@ class Orders:
     Attributes:
         strategy: The name of the policy.
         table: A row an order, sales first: `ticker`, `side`, `shares` (negative for a sale), the
-            last quoted `price`, the `value`, the estimated `cost`, the shares `held` before it, and
-            the policy's `weight`.
+            last quoted `price`, the `value`, the estimated `cost`, the shares `held` before it,
+            the policy's `weight`, the `limit_price` and the `trade_date`. A trade above the
+            exchange's largest order has several rows.
+        trade_date: That of the bar in which they are to be filled.
         positions: A row for each holding that counts: `ticker`, `shares`, `price` and `value`.
         wealth: The cash and those holdings, at the last quoted closes.
         cash: What would be left of the cash, were all filled at those closes.
@@ -36,6 +39,7 @@ class Orders:
 
     strategy: str
     table: pd.DataFrame
+    trade_date: pd.Timestamp
     positions: pd.DataFrame
     wealth: float
     cash: float
@@ -49,8 +53,8 @@ class Orders:
         sold = abs(values[values < 0].sum())
         bought = values[values > 0].sum()
         return (
-            f"{orders} for {label(self.strategy)}, on a wealth of {self.wealth:,.2f}: "
-            f"sell {sold:,.2f} and buy {bought:,.2f}, at an estimated cost of "
+            f"{orders} for {label(self.strategy)} on {day(self.trade_date)}, on a wealth of "
+            f"{self.wealth:,.2f}: sell {sold:,.2f} and buy {bought:,.2f}, at an estimated cost of "
             f"{self.table['cost'].sum():,.2f}. That leaves {self.cash:,.2f} in cash."
         )
 
@@ -63,6 +67,8 @@ def orders_for(
     delay: int,
     holdings: Mapping[str, float],
     cash: float,
+    decisions: Mapping[int, int],
+    trade_date: pd.Timestamp,
 ) -> Orders:
     """The orders that the leading policy would place at the last close of `universe`.
 
@@ -74,6 +80,8 @@ def orders_for(
         delay: The closes that pass before its outcome starts.
         holdings: Shares by ticker, negative for a short position.
         cash: The money beside them.
+        decisions: Each day at whose close the policy is asked, with the day of its forecasts.
+        trade_date: That of the next bar.
     """
     today = len(universe) - 1
     name, policy = next(iter(backtest.policies(universe).items()))
@@ -86,25 +94,24 @@ def orders_for(
         cause = f"The holdings and the cash are worth {account.wealth:,.2f}. Give --cash."
         raise UserError(" ".join([cause, *remarks]))
 
-    weights = account.values / account.wealth
-    decisions = backtest.decisions(universe, views, horizon, delay)
+    signals = Signals(venue.data, views, horizon, delay)
+    simulation = Simulation(
+        venue, signals, decisions, backtest.delist_after, backtest.delisting_return
+    )
     try:
-        if today not in decisions:
-            raise NoSolution(f"backtest.rebalance={backtest.rebalance} changes nothing today.")
-        signals = Signals(venue.data, views, horizon, delay)
-        simulation = Simulation(
-            venue, signals, decisions, backtest.delist_after, backtest.delisting_return
-        )
-        weights = simulation.ask(policy, account, today)
-        account.place_orders(today, weights)
+        weights = simulation.place_orders(policy, account, today)
     except NoSolution as reason:
+        weights = (account.shares + account.orders) * account.prices / account.wealth
         remarks.append(f"The holdings are kept: {reason}")
+    if today not in decisions:
+        remarks.append(_between_rebalancings(backtest, simulation, today))
 
     volumes = venue.data.usual_volumes[today]
     costs = venue.costs.total(today, account.orders, account.prices, volumes)
     return Orders(
         strategy=name,
-        table=_orders_table(account, weights, costs),
+        table=_orders_table(account, weights, costs, trade_date),
+        trade_date=trade_date,
         positions=_positions_table(account),
         wealth=account.wealth,
         cash=cash - account.orders @ account.prices - costs.sum(),
@@ -112,20 +119,45 @@ def orders_for(
     )
 
 
-def _orders_table(account: LotAccount, weights: np.ndarray, costs: np.ndarray) -> pd.DataFrame:
-    prices = _as_quoted(account.prices)
+def _between_rebalancings(backtest: Backtest, simulation: Simulation, today: int) -> str:
+    decided = simulation.last_rebalancing(today)
+    undone = ""
+    if decided is not None:
+        undone = f", and finish that of {day(simulation.venue.data.dates[decided])}"
+    return (
+        f"By backtest.rebalance={backtest.rebalance} there is no rebalancing today. Any orders "
+        f"only sell stocks that have left{undone}. --rebalance asks for one today."
+    )
+
+
+def _orders_table(
+    account: LotAccount, weights: np.ndarray, costs: np.ndarray, trade_date: pd.Timestamp
+) -> pd.DataFrame:
+    venue = account.venue
+    instruments, shares = slices(venue, account.orders)
+    prices = _as_quoted(account.prices)[instruments]
     columns = {
-        "ticker": account.venue.data.tickers,
-        "side": np.where(account.orders > 0, "buy", "sell"),
-        "shares": account.orders,
+        "ticker": venue.data.tickers[instruments],
+        "side": np.where(shares > 0, "buy", "sell"),
+        "shares": _whole(shares),
         "price": prices,
-        "value": (account.orders * prices).round(2),
-        "cost": costs.round(2),
-        "held": account.shares,
-        "weight": weights,
+        "value": (shares * prices).round(2),
+        "cost": (costs[instruments] * shares / account.orders[instruments]).round(2),
+        "held": _whole(account.shares[instruments]),
+        "weight": weights[instruments],
+        "limit_price": limit_prices(venue, account.orders, trade_date)[instruments],
+        "trade_date": trade_date,
     }
-    table = pd.DataFrame(columns)[account.orders != 0]
+    table = pd.DataFrame(columns)
     return table.sort_values(["side", "ticker"], ascending=[False, True], ignore_index=True)
+
+
+def _whole(shares: np.ndarray) -> np.ndarray:
+    """As integers, unless a holding or `backtest.lot` has a fraction of a share."""
+    shares = shares.round(8)
+    if (shares == shares.round()).all():
+        return shares.astype(np.int64)
+    return shares
 
 
 def _positions_table(account: LotAccount) -> pd.DataFrame:

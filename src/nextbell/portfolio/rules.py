@@ -1,4 +1,4 @@
-"""An exchange's rules: lots, price limits, taxes, and when a purchase may be sold."""
+"""An exchange's rules: lots, ticks, price limits, taxes, and when a purchase may be sold."""
 
 import re
 from dataclasses import dataclass
@@ -75,8 +75,26 @@ class Rules:
         """The sizes of an order."""
         return Lots.of(1, tickers)
 
-    def limits(self, data: MarketData) -> np.ndarray | float:
-        """(days, instruments), or one number for all: the largest move allowed in a day."""
+    def largest_orders(self, tickers: pd.Index) -> np.ndarray:
+        """(instruments,): the most shares that one limit order may have."""
+        return np.full(len(tickers), np.inf)
+
+    def ticks(self, tickers: pd.Index, prices: np.ndarray) -> np.ndarray:
+        """(instruments,): the step of a limit price near `prices`.
+
+        It is a cent, and below a price of 1 a hundredth of that, as in the US. A price below a cent
+        keeps three digits.
+        """
+        magnitudes = np.floor(np.log10(np.where(prices > 0, prices, 1)))
+        return np.where(magnitudes >= 0, 0.01, 10 ** np.minimum(magnitudes - 2, -4))
+
+    def limits(self, data: MarketData, dates: pd.DatetimeIndex) -> np.ndarray | float:
+        """(dates, instruments), or one number for all: the largest move allowed in a day.
+
+        Args:
+            data: The instruments.
+            dates: Those of `data`, which the date of the next bar may follow.
+        """
         return np.inf
 
     def taxes(self, dates: pd.DatetimeIndex) -> np.ndarray:
@@ -99,15 +117,24 @@ class China(Rules):
         beijing = _on(BEIJING, tickers)
         return Lots(step=np.where(star | beijing, 1.0, 100.0), least=np.where(star, 200.0, 100.0))
 
-    def limits(self, data: MarketData) -> np.ndarray:
+    def largest_orders(self, tickers: pd.Index) -> np.ndarray:
+        return np.select([_on(STAR, tickers), _on(CHINEXT, tickers)], [1e5, 3e5], 1e6)
+
+    def ticks(self, tickers: pd.Index, prices: np.ndarray) -> np.ndarray:
+        return np.array([0.001 if is_chinese_fund(ticker) else 0.01 for ticker in tickers])
+
+    def limits(self, data: MarketData, dates: pd.DatetimeIndex) -> np.ndarray:
         def since(date: str) -> np.ndarray:
-            return np.asarray(data.dates >= date)[:, None]
+            return np.asarray(dates >= date)[:, None]
 
         symbols = pd.Index(data.universe.symbols)
         beijing = _on(BEIJING, symbols)
         growth_board = _on(STAR, symbols) | (_on(CHINEXT, symbols) & since("2020-08-24"))
         flags = data.attribute("is_st")
-        special_treatment = False if flags is None else np.asarray(pd.DataFrame(flags) == 1)
+        special_treatment = np.zeros((1, len(symbols)), dtype=bool)
+        if flags is not None:
+            known_days = np.minimum(np.arange(len(dates)), len(flags) - 1)
+            special_treatment = np.asarray(pd.DataFrame(flags) == 1)[known_days]
 
         limits = np.where(special_treatment & ~since("2026-07-06"), 0.05, 0.1)
         limits = np.where(growth_board, 0.2, limits)
@@ -115,7 +142,7 @@ class China(Rules):
 
         registered = growth_board | (since("2023-04-10") & ~beijing)
         is_stock = self.taxed(symbols)
-        new_listing = registered & is_stock & (_days_listed(data) < FREE_DAYS)
+        new_listing = registered & is_stock & (_days_listed(data, dates) < FREE_DAYS)
         return np.where(since("1996-12-16") & ~new_listing, limits, np.inf)
 
     def taxes(self, dates: pd.DatetimeIndex) -> np.ndarray:
@@ -142,11 +169,11 @@ def _is_in_china(universe: Universe) -> bool:
     return 2 * sum(map(is_chinese, universe.symbols)) > len(universe.symbols)
 
 
-def _days_listed(data: MarketData) -> np.ndarray:
-    """(days, instruments): the dates since each one's first bar; inf if the data starts so."""
-    dates = pd.factorize(data.dates.normalize())[0]
-    listed = dates[data.trading.argmax(axis=0)]
-    return np.where(listed > 0, dates[:, None] - listed, np.inf)
+def _days_listed(data: MarketData, dates: pd.DatetimeIndex) -> np.ndarray:
+    """(dates, instruments): the dates since each one's first bar; inf if the data starts so."""
+    numbers = pd.factorize(dates.normalize())[0]
+    listed = numbers[data.trading.argmax(axis=0)]
+    return np.where(listed > 0, numbers[:, None] - listed, np.inf)
 
 
 def _on(board: str, tickers: pd.Index) -> np.ndarray:

@@ -17,8 +17,13 @@ def patience(horizon: int) -> int:
     return horizon // 4
 
 
+def wait(delay: int) -> int:
+    """The bars from a forecast to its orders, which are placed at the close before their fill."""
+    return max(delay, 1) - 1
+
+
 def changes(
-    universe: Universe, days: np.ndarray, horizon: int, rebalance: int | str
+    dates: pd.DatetimeIndex, days: np.ndarray, horizon: int, rebalance: int | str
 ) -> dict[int, int]:
     """The days on which a portfolio changes, each with the day of its forecasts.
 
@@ -27,7 +32,7 @@ def changes(
     next, unless the one before it was further away than that.
 
     Args:
-        universe: Gives the dates.
+        dates: Those of the bars, and then that of the next one.
         days: The days that have forecasts, in ascending order.
         horizon: The days for which a forecast holds.
         rebalance: The bars between rebalancings, or a frequency of the calendar.
@@ -38,25 +43,31 @@ def changes(
     longest = horizon + patience(horizon)
     lives = np.where(np.diff(days, prepend=days[0]) <= longest, longest, horizon)
     lives[-1] = horizon
-    rebalanced = rebalancings(universe, days[0], rebalance)
+    rebalanced = rebalancings(dates, days[0], rebalance)
     latest = np.searchsorted(days, rebalanced, "right") - 1
     alive = rebalanced - days[latest] < lives[latest]
     forecast_days = np.where(alive, days[latest], NO_FORECAST)
 
     # The record ends with the data at the latest.
-    rebalanced = np.append(rebalanced, len(universe))
+    rebalanced = np.append(rebalanced, len(dates) - 1)
     forecast_days = np.append(forecast_days, NO_FORECAST)
     changed = np.diff(forecast_days, prepend=NO_FORECAST) != 0
     return dict(zip(rebalanced[changed].tolist(), forecast_days[changed].tolist(), strict=True))
 
 
-def rebalancings(universe: Universe, first: int, rebalance: int | str) -> np.ndarray:
-    """The days from `first` on: every so many, or the last bar up to each date of a frequency."""
+def with_next_date(universe: Universe) -> pd.DatetimeIndex:
+    """The dates of the bars, and that of the next, since an exchange announces its holidays."""
+    return universe.dates.append(universe.dates_ahead(np.array([len(universe) - 1]), 1))
+
+
+def rebalancings(dates: pd.DatetimeIndex, first: int, rebalance: int | str) -> np.ndarray:
+    """The days from `first` on: every so many, or the last bar up to each date of a frequency.
+
+    `dates` are those of the bars, and then that of the next one.
+    """
     if not isinstance(rebalance, str):
-        return np.arange(first, len(universe), rebalance)
-    # An exchange announces its holidays, so the date of the next bar is known.
-    following = universe.dates_ahead(np.array([len(universe) - 1]), 1)
-    dates = universe.dates.append(following).normalize()
+        return np.arange(first, len(dates) - 1, rebalance)
+    dates = dates.normalize()
     marks = pd.date_range(dates[first], dates[-1] - calendars.DAY, freq=frequency(rebalance))
     return np.unique(dates.searchsorted(marks, "right") - 1)
 

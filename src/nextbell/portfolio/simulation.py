@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
+from nextbell.portfolio import unfilled
 from nextbell.portfolio.accounts import Account, LotAccount
 from nextbell.portfolio.ledger import Bookkeeper, Ledger
 from nextbell.portfolio.policy import Known, NoSolution, Policy
@@ -19,8 +20,8 @@ from nextbell.portfolio.venue import Session, Venue
 class Simulation:
     """The days of a backtest, which any number of policies can be taken through.
 
-    `run` is the loop. The orders of `nextbell predict` come from its first two steps, taken once
-    on the user's account.
+    `run` is the loop. The orders of `nextbell predict` come from its step `place_orders`, taken
+    once on the user's account.
 
     Attributes:
         venue: The market data, rules and costs.
@@ -40,8 +41,7 @@ class Simulation:
     def run(self, policy: Policy, capital: float) -> Ledger:
         """Trade a policy's weights, and let the positions drift in between.
 
-        An order that cannot be filled waits until it can, or until new weights replace it. What is
-        held at the end of the record is sold at the close.
+        What is held at the end of the record is sold at the close.
         """
         kind = LotAccount if self.venue.lots else Account
         account = kind(self.venue, capital)
@@ -49,11 +49,12 @@ class Simulation:
         for day in self.days:
             evening = day - 1  # Nothing later is known when the day's orders are placed.
             try:
-                weights = self._weights(policy, account, evening)
-                account.place_orders(evening, weights)
+                if evening == self._last_decision:
+                    account.place_orders(evening, np.zeros(len(account.shares)))
+                else:
+                    self.place_orders(policy, account, evening)
             except NoSolution as reason:
                 books.note_unsolved(evening, str(reason))
-                account.cancel_orders()
             account.start_day(day)
             for session in self.sessions:
                 self._trade(account, day, session)
@@ -62,8 +63,45 @@ class Simulation:
                 break
         return books.ledger()
 
-    def ask(self, policy: Policy, account: Account, day: int) -> np.ndarray:
+    def place_orders(self, policy: Policy, account: Account, day: int) -> np.ndarray:
+        """Place the orders of the close of `day`, and return the weights that they aim at.
+
+        On a day of `decisions` those are the policy's. On any other, a stock that has left the
+        universe is sold, and the last rebalancing's unfilled orders go on.
+
+        Raises:
+            NoSolution: If the policy finds no weights. Only the stocks that have left are sold.
+        """
+        holdings = account.values / account.wealth
+        data = self.venue.data
+        leaving = (account.shares != 0) & data.trading[day] & ~data.members[day]
+        kept = np.where(leaving, 0, holdings)
+
+        if day in self.decisions:
+            try:
+                weights = self.ask(policy, day, holdings, account.wealth)
+            except NoSolution:
+                account.cancel_orders()
+                account.place_orders(day, kept, leaving)
+                raise
+            account.place_orders(day, weights)
+            return weights
+
+        weights = kept
+        if self.venue.lots:  # In fractions of a share, an order simply waits.
+            weights = np.where(leaving, 0, self._resumed(policy, account, day))
+        account.place_orders(day, weights, leaving | (weights != holdings))
+        return weights
+
+    def last_rebalancing(self, day: int) -> int | None:
+        """The latest of `decisions` up to `day`; None before the first."""
+        return max((decided for decided in self.decisions if decided <= day), default=None)
+
+    def ask(self, policy: Policy, day: int, holdings: np.ndarray, wealth: float) -> np.ndarray:
         """(instruments,): a policy's weights at the close of `day`, which is one of `decisions`.
+
+        Args:
+            holdings: (instruments,), each position as a share of `wealth`.
 
         Raises:
             NoSolution: If the policy finds none.
@@ -72,9 +110,7 @@ class Simulation:
         scores, probabilities = self.signals.on(self.decisions[day])
         if policy.needs_forecasts and np.isnan(scores).all():
             return np.zeros(len(scores))
-        wealth = account.wealth
-        holdings = account.values / wealth
-        known = Known(day, holdings, wealth, scores, probabilities, self.venue, self.signals)
+        known = Known(day, holdings.copy(), wealth, scores, probabilities, self.venue, self.signals)
         answer = policy.weights(known)
         if isinstance(answer, pd.Series):
             answer = answer.reindex(known.tickers, fill_value=0)
@@ -99,13 +135,34 @@ class Simulation:
         """Each day's sessions in order. Forecasts with a delay are traded only at closes."""
         return self.venue.sessions(at_open=self.signals.delay == 0)
 
-    def _weights(self, policy: Policy, account: Account, day: int) -> np.ndarray | None:
-        """The weights to order at the close of `day`; None between rebalancings."""
-        if day not in self.decisions:
-            return None
-        if day == self._last_decision:
-            return np.zeros(len(account.shares))
-        return self.ask(policy, account, day)
+    def _resumed(self, policy: Policy, account: Account, day: int) -> np.ndarray:
+        """The account's weights once it has done what the last rebalancing left undone.
+
+        The policy sees today's shares at that day's closes, so that it does not undo their drift.
+        """
+        today = account.values / account.wealth
+        decided = self.last_rebalancing(day)
+        if decided is None:
+            return today
+        data = self.venue.data
+        moves = np.nan_to_num(data.last_closes[day] / data.last_closes[decided], nan=1)
+        values = account.values / moves
+        wealth = account.cash + values.sum()
+        if wealth <= 0:
+            return today
+        holdings = values / wealth
+        try:
+            wanted = self.ask(policy, decided, holdings, wealth)
+        except NoSolution:
+            return today
+
+        since = slice(decided + 1, day + 1)
+        could_buy = np.any([session.can_buy[since] for session in self.sessions], axis=(0, 1))
+        could_sell = np.any([session.can_sell[since] for session in self.sessions], axis=(0, 1))
+        blocked = ~np.where(wanted > holdings, could_buy, could_sell)
+        scores, _ = self.signals.on(self.decisions[decided])
+        chosen = unfilled.resumed(wanted, holdings, blocked, scores)
+        return np.where(chosen, wanted * wealth * moves / account.wealth, today)
 
     def _trade(self, account: Account, day: int, session: Session) -> None:
         """Mark the account to the session's prices, and fill what can be filled."""

@@ -12,6 +12,7 @@ from nextbell.portfolio.rules import Lots, Rules
 
 WORTHWHILE = 100  # Only an order of this many minimum fees is placed, unless it closes a position.
 NEAR_LIMIT = 0.95  # A limit price is rounded to a tick, so a 10% limit can bind at 9.6%.
+MOST_ROOM = 0.1  # The furthest that a limit price lies from the close, as a share of it.
 HALF_TICK = 0.0051  # Of a quoted price, with room for the rounding of adjusted ones.
 
 
@@ -48,6 +49,7 @@ class Venue:
         lots: The sizes of an order, which is then filled at quoted prices. None is any fraction of
             a share, in any amount, at adjusted prices.
         participation: The largest share of a bar's volume that an order takes.
+        room: How far an order's limit price lies from the close, in volatilities of a bar.
     """
 
     data: MarketData
@@ -57,6 +59,7 @@ class Venue:
     price_limit: float | None = None
     lots: Lots | None = None
     participation: float = np.inf
+    room: float = 0.0
 
     def sessions(self, at_open: bool) -> list[Session]:
         """Each day's sessions in order. The last is the close.
@@ -88,6 +91,11 @@ class Venue:
         """(instruments,): the last quoted closes; 0 before the first bar."""
         return np.nan_to_num(self.data.quotes[day])
 
+    def worst_prices(self, day: int, orders: np.ndarray) -> np.ndarray:
+        """(instruments,): the day's quoted closes, moved by `room` against each order."""
+        moves = np.minimum(self.room * self.data.volatility[day], MOST_ROOM)
+        return np.asarray(self.quotes(day) * (1 + np.sign(orders) * moves))
+
     def target(self, day: int, weights: np.ndarray, shares: np.ndarray, cash: float) -> np.ndarray:
         """The positions that whole lots bring nearest to `weights`, at the day's quoted closes."""
         assert self.lots
@@ -102,8 +110,8 @@ class Venue:
     def orders(self, day: int, target: np.ndarray, shares: np.ndarray, cash: float) -> np.ndarray:
         """The orders for the bar after `day` that move `shares` towards `target`.
 
-        They are held to the usual volume, and to what the day's closes would pay for. The sale of a
-        halted stock pays for nothing.
+        They are held to the usual volume, and to what the cash pays for even if all are filled at
+        their `worst_prices`. The sale of a halted stock pays for nothing.
         """
         prices = self.quotes(day)
         volumes = self.data.usual_volumes[day]
@@ -114,7 +122,9 @@ class Venue:
         orders[too_small & only_resizes] = 0
 
         halted = ~self.data.trading[day]
-        funded = self.affordable(day, np.where(halted, 0, orders), shares, cash, prices, volumes)
+        fillable = np.where(halted, 0, orders)
+        worst = self.worst_prices(day, fillable)
+        funded = self.affordable(day, fillable, shares, cash, worst, volumes)
         return np.where(halted & (target == 0), orders, funded)
 
     def capped(self, orders: np.ndarray, most: np.ndarray) -> np.ndarray:
@@ -206,7 +216,7 @@ class Venue:
         data = self.data
         if calendars.spacing(data.dates) > 4 * calendars.DAY:
             return np.inf  # A week's move says nothing of its last day's.
-        limits = self.price_limit or self.rules.limits(data)
+        limits = self.price_limit or self.rules.limits(data, data.dates)
         if data.universe.is_as_quoted:  # They may be adjusted without a word.
             return NEAR_LIMIT * limits
         exact = limits - HALF_TICK / (reference * data.ratios) - 1e-4

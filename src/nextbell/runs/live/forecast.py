@@ -72,10 +72,7 @@ class Forecast:
     @property
     def values(self) -> dict[str, Any]:
         """The table as plain values. A universe's rows are listed under `ranking`."""
-        rows = [
-            {key: _plain(value) for key, value in row.items()}
-            for row in self.rows.to_dict("records")
-        ]
+        rows = _plain_rows(self.rows)
         if "ticker" not in self.rows:
             return rows[0]
         dates = {key: rows[0][key] for key in DATES}
@@ -212,8 +209,12 @@ def _plain_orders(orders: Orders, holdings: Holdings) -> dict[str, Any]:
             "cash": holdings.cash,
             "left_out": [asdict(rows) for rows in holdings.left_out],
         },
-        "orders": orders.table.to_dict("records"),
+        "orders": _plain_rows(orders.table),
     }
+
+
+def _plain_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{key: _plain(value) for key, value in row.items()} for row in table.to_dict("records")]
 
 
 def _plain(value: Any) -> Any:

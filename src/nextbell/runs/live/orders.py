@@ -1,7 +1,10 @@
 """The orders that take the user's holdings to those that the run's policy wants."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
@@ -11,42 +14,151 @@ from nextbell.data.rows import Rows
 from nextbell.data.tickers import is_chinese, matches
 from nextbell.data.universe import Universe
 from nextbell.experiment.conclusion import views_of
+from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.config.trading import overridden
+from nextbell.portfolio import schedule
+from nextbell.portfolio.backtest import Backtest
 from nextbell.portfolio.orders import Orders, orders_for
 from nextbell.runs.live.current_data import CurrentData
 from nextbell.runs.store.bundle import Bundle
 from nextbell.targets.base import Target
+
+NEEDS_HOLDINGS = "Give --holdings FILE, or --cash AMOUNT to start from nothing."
+
+
+@dataclass(frozen=True)
+class Request:
+    """What orders are asked for.
+
+    Attributes:
+        holdings: The user's shares and cash.
+        backtest: The policy, the schedule, the rules and the costs.
+        rebalance: Whether to rebalance today, whatever the schedule says.
+        warnings: On overrides that do nothing.
+    """
+
+    holdings: Holdings
+    backtest: Backtest
+    rebalance: bool
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, bundle: Bundle, holdings: Holdings | None, rebalance: bool, overrides: Sequence[str]
+    ) -> Self | None:
+        """With the run's settings, less those that `overrides` change; None without holdings."""
+        backtest = overridden(bundle.setup.backtest, bundle.config, overrides)
+        keys = list(dict.fromkeys(map(key_of, overrides)))
+        if holdings is None:
+            if keys or rebalance:
+                asked = keys[0] if keys else "--rebalance"
+                raise UserError(f"{asked} is for orders. {NEEDS_HOLDINGS}")
+            return None
+        idle = backtest.idle_in_orders(bundle.setup.universe)
+        warnings = tuple(
+            f"backtest.{name} did nothing: {reason}."
+            for name, reason in idle.items()
+            if f"backtest.{name}" in keys
+        )
+        return cls(holdings, backtest, rebalance, warnings)
 
 
 def orders(
     bundle: Bundle,
     data: CurrentData,
     forecasts: pd.DataFrame,
-    holdings: Holdings,
+    request: Request,
     logged: pd.DataFrame | None = None,
 ) -> Orders:
     """The orders that the run's leading policy would place on today's forecasts.
 
     Args:
-        bundle: The run, with its backtest's settings and the forecasts of its test.
+        bundle: The run, with the forecasts of its test.
         data: The bars up to today's close.
         forecasts: Today's, a row an instrument, at the prices quoted today.
-        holdings: The user's shares and cash.
+        request: The holdings, and the settings by which they are traded.
         logged: The forecasts since the test, as `forecast_log.record` gives them. A policy learns
             from these and from the test's what a score is worth.
     """
     universe = data.universe
     target = bundle.fitted.target
-    backtest = bundle.setup.backtest
+    backtest = request.backtest
+    holdings = request.holdings
     views = _all_views(bundle, data, forecasts, logged)
     holdings.require_words(pd.Index(universe.tickers))
     _require_quotes(universe, holdings, backtest.delist_after)
+    if backtest.policy:
+        backtest.policy.check(universe)
+
+    dates = _with_next_date(bundle, data)
+    views, decisions = _scheduled(bundle, data, request, views, dates)
     placed = orders_for(
-        backtest, universe, views, target.horizon, target.delay, holdings.shares, holdings.cash
+        backtest,
+        universe,
+        views,
+        target.horizon,
+        target.delay,
+        holdings.shares,
+        holdings.cash,
+        decisions,
+        trade_date=dates[-1],
     )
     quotes = placed.positions.set_index("ticker")["price"]
     symbols = dict(zip(universe.tickers, universe.symbols, strict=True))
     holdings = holdings.checked_against(quotes.rename(symbols).to_dict() | quotes.to_dict())
-    return replace(placed, remarks=(*holdings.warnings, *placed.remarks))
+    return replace(placed, remarks=(*request.warnings, *holdings.warnings, *placed.remarks))
+
+
+def _with_next_date(bundle: Bundle, data: CurrentData) -> pd.DatetimeIndex:
+    """The dates of the bars, and that of the next. A replay knows the holidays as the test did."""
+    dates = data.universe.dates
+    if data.replay and data.continues:
+        known = bundle.setup.universe.dates
+        return dates.append(known[known > dates[-1]][:1])
+    return schedule.with_next_date(data.universe)
+
+
+def _scheduled(
+    bundle: Bundle,
+    data: CurrentData,
+    request: Request,
+    views: pd.DataFrame,
+    dates: pd.DatetimeIndex,
+) -> tuple[pd.DataFrame, dict[int, int]]:
+    """The views, and the days on which the policy is asked, as `Backtest.decisions` gives them.
+
+    Today's orders go by the forecasts of the last rebalancing. If nobody asked for those on their
+    day, they are made now.
+    """
+    target = bundle.fitted.target
+    backtest = request.backtest
+    today = len(data.universe) - 1
+    newest = today - schedule.wait(target.delay)  # The last day whose forecasts are due.
+
+    first = min(backtest.decisions(dates, views, target.horizon, target.delay), default=today)
+    rebalanced = schedule.rebalancings(dates, first - today + newest, backtest.rebalance)
+    due = rebalanced[rebalanced <= newest][-1:].tolist()
+    if request.rebalance:
+        due = [newest]
+    if due and due[0] not in views.index:
+        views = _with_views_of(due[0], bundle, data.universe, views)
+
+    decisions = backtest.decisions(dates, views, target.horizon, target.delay)
+    if request.rebalance:
+        decisions[today] = newest if newest in views.index else today
+    return views, dict(sorted(decisions.items()))
+
+
+def _with_views_of(
+    day: int, bundle: Bundle, universe: Universe, views: pd.DataFrame
+) -> pd.DataFrame:
+    """`views` with those of an earlier day, unless the model makes no forecast on it."""
+    fitted = bundle.fitted
+    rows = fitted.usable(universe, np.array([day]))
+    if not len(rows):
+        return views
+    added = views_of(fitted.target, fitted.forecast(rows), rows)
+    return pd.concat([views, added]).sort_index(kind="stable")
 
 
 def _all_views(

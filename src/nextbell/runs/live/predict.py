@@ -14,7 +14,7 @@ from nextbell.experiment.evaluation.verdict import lookahead_warning
 from nextbell.runs.live import forecast_log, track_record
 from nextbell.runs.live.current_data import CurrentData, Prices, current_data
 from nextbell.runs.live.forecast import Forecast, issue
-from nextbell.runs.live.orders import orders
+from nextbell.runs.live.orders import Request, orders
 from nextbell.runs.live.refit import Fit, fit_for, with_updates
 from nextbell.runs.store import bundle as bundles
 from nextbell.runs.store.bundle import Bundle
@@ -31,6 +31,8 @@ def forecast(
     data_dir: Path | None = None,
     now: pd.Timestamp | None = None,
     holdings: Holdings | None = None,
+    rebalance: bool = False,
+    overrides: Sequence[str] = (),
 ) -> Forecast:
     """The forecast of a bundle after the last known bar. Nothing is logged, and no refit is kept.
 
@@ -43,12 +45,15 @@ def forecast(
         data_dir: Where prices and side data lie. The default is the run's.
         now: The time of the call, with a time zone. The default is the clock's.
         holdings: With these, the forecast also has its `orders`.
+        rebalance: Whether those rebalance today, whatever the schedule says.
+        overrides: Other `portfolio.` and `backtest.` keys for them, such as `backtest.top_k=30`.
 
     Raises:
         UserError: If the data is stale, or cannot give the forecast that the test would.
     """
+    request = Request.of(bundle, holdings, rebalance, overrides)
     result, _, data = _issued(bundle, prices, as_of, refit, data_dir, _utc(now))
-    return _with_orders(result, bundle, data, holdings)
+    return _with_orders(result, bundle, data, request)
 
 
 def predict(
@@ -60,6 +65,8 @@ def predict(
     data_dir: Path | None = None,
     now: pd.Timestamp | None = None,
     holdings: Holdings | None = None,
+    rebalance: bool = False,
+    overrides: Sequence[str] = (),
 ) -> Forecast:
     """As `forecast`, for the run in `run_dir`, whose log, track record and refit are kept there.
 
@@ -74,16 +81,17 @@ def predict(
     # A run that is trained into the folder meanwhile must not be replaced by this one's refit.
     with reading(run_dir) if refit else nullcontext():
         bundle = bundles.load(run_dir, trust, keep_refit=not as_of)
+        request = Request.of(bundle, holdings, rebalance, overrides)
         result, fit, data = _issued(bundle, prices, as_of, refit, data_dir, now)
         if as_of or data.replay or not data.continues:
-            return _with_orders(result, bundle, data, holdings)
+            return _with_orders(result, bundle, data, request)
         require_free(run_dir, [track_record.NAME], option="")
         if fit.keep:
             bundles.save(fit.bundle, run_dir)
 
     target = fit.bundle.fitted.target
     recorded = forecast_log.record(run_dir, result.rows, data, target, bundle.identity, now)
-    result = _with_orders(result, bundle, data, holdings, recorded.lines)
+    result = _with_orders(result, bundle, data, request, recorded.lines)
     if recorded.lines.empty:
         return result
     record = track_record.updated(run_dir, recorded.lines, fit.bundle, data.finished)
@@ -112,14 +120,14 @@ def _with_orders(
     result: Forecast,
     bundle: Bundle,
     data: CurrentData,
-    holdings: Holdings | None,
+    request: Request | None,
     logged: pd.DataFrame | None = None,
 ) -> Forecast:
-    if holdings is None:
+    if request is None:
         return result
-    placed = orders(bundle, data, result.rows, holdings, logged)
+    placed = orders(bundle, data, result.rows, request, logged)
     warnings = (*result.warnings, *placed.remarks)
-    return replace(result, orders=placed, holdings=holdings, warnings=warnings)
+    return replace(result, orders=placed, holdings=request.holdings, warnings=warnings)
 
 
 def _utc(now: pd.Timestamp | None) -> pd.Timestamp:

@@ -166,6 +166,19 @@ def require_free(
         _require_own(folder, [*names, *present], _written(folder, present), option)
 
 
+def withdraw(path: Path) -> None:
+    """Remove a file that nextbell wrote. One that the user edited is kept under another name."""
+    if not path.is_file():
+        return
+    folder = path.parent
+    with _lock(folder), naming(folder):
+        _finish(folder)
+        written = _written(folder, [path.name])
+        if path.name in written:
+            edited = _is_edited(folder, path.name, written[path.name], None)
+            _clear_away(folder, {path.name: edited})
+
+
 def is_as_written(folder: Path, names: Collection[str]) -> bool:
     """Whether each of these files is in `folder`, just as nextbell wrote it."""
     with reading(folder):

@@ -28,6 +28,7 @@ def bundle(stored: StoredBundle) -> None:
     _with_fitting_losses(stored)
     _with_plain_intervals(stored.about["config"])
     _without_shapes(stored.about["config"])
+    stored.about["config"]["backtest"]["room"] = 0.0  # Its orders spent all the cash.
 
 
 def _with_bars_as_read(stored: StoredBundle) -> None:
