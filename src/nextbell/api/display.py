@@ -18,7 +18,8 @@ def warnings_of(result: Result) -> list[str]:
 
 def run_html(run: Result, metrics: pd.DataFrame) -> str:
     """A run's warnings, its answer, its verdict and its scores."""
-    return block(warnings_of(run), [*answer(run), run.scores.verdict], [metrics])
+    lines = [*answer(run), run.scores.verdict, run.leader.in_words()]
+    return block(warnings_of(run), filter(None, lines), [metrics])
 
 
 def block(warnings: Iterable[str], lines: Iterable[str], tables: Iterable[pd.DataFrame]) -> str:

@@ -49,6 +49,7 @@ def show_result(result: Result) -> None:
         opening = [warnings[0], chain(result), *warnings[1:]]
         verdict = verdict.removeprefix(warnings[0])
     answer = [question(result), *chosen(result), verdict.strip(), margin(result)]
+    answer.append(result.leader.in_words())
     for paragraph in filter(None, [*opening, *answer, next_forecast(result)]):
         show_text(paragraph + "\n")
     _show_scores(result)

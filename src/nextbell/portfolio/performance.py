@@ -116,6 +116,51 @@ def at_stress(bars: Bars) -> pd.Series | None:
     return None
 
 
+def excess_over_time(name: str, bars: pd.DataFrame, benchmark: pd.Series) -> Diagnostic:
+    """A figure of one strategy's summed excess return, and of its fall from the last peak.
+
+    Args:
+        name: The strategy's.
+        bars: Its `Ledger.bars`.
+        benchmark: The net returns that it is measured against, under their name.
+    """
+    summed = 100 * (bars["net"] - benchmark).cumsum()
+    table = pd.DataFrame({"excess return": summed, "drawdown": _below_peak(summed)})
+    note = (
+        f"The sum of the net returns of {label(name)} over those of {label(str(benchmark.name))}. "
+        f"The drawdown is how far that stands below its peak: at most "
+        f"{abs(table['drawdown'].min()):.1f} points."
+    )
+    title = f"{TITLE}: excess return and drawdown"
+    return Diagnostic(title, "lines", table, "percentage points", note)
+
+
+def by_year(
+    name: str, bars: pd.DataFrame, benchmark: pd.Series, bars_per_year: float
+) -> Diagnostic:
+    """A table of one strategy's results in each calendar year; see `excess_over_time`."""
+    rows = {}
+    for year, part in bars.groupby(pd.DatetimeIndex(bars.index).year):
+        theirs = benchmark[part.index]
+        excess = part["net"] - theirs
+        rows[str(year)] = {
+            "bars": len(part),
+            "net return %": 100 * ((1 + part["net"]).prod() - 1),
+            "benchmark %": 100 * ((1 + theirs).prod() - 1),
+            "excess return %": 100 * excess.sum(),
+            INFORMATION_RATIO: float(ratio(excess.to_numpy(), bars_per_year)),
+            "excess drawdown %": abs(_below_peak(100 * excess.cumsum()).min()),
+            "turnover": part["traded"].sum(),
+        }
+    note = (
+        f"For {label(name)}, against {label(str(benchmark.name))}, over the bars that each year "
+        "has. The first two returns are compounded. The excess return is a sum, as in the figure, "
+        "and so is not quite their difference. Turnover is purchases and sales over the wealth."
+    )
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("year")
+    return Diagnostic(f"{TITLE}: by year", "table", table, note=note)
+
+
 def turnover(ledgers: Mapping[str, Ledger]) -> Diagnostic:
     """A figure of each strategy's purchases and sales over time, in % of its wealth."""
     traded = pd.DataFrame({label(name): ledger.bars["traded"] for name, ledger in ledgers.items()})
@@ -162,7 +207,7 @@ def by_source(parts: pd.DataFrame, excess: Bars, against: str, bars_per_year: fl
 
 
 def by_capital(
-    name: str, ledgers: Mapping[float, Ledger], benchmark: pd.Series | float, bars_per_year: float
+    name: str, ledgers: Mapping[float, Ledger], benchmark: pd.Series, bars_per_year: float
 ) -> Diagnostic:
     """A table of one strategy's results at each of several capitals.
 
@@ -190,6 +235,11 @@ def by_capital(
     )
     table = pd.DataFrame(rows).T.rename_axis("capital")
     return Diagnostic(f"{TITLE}: as the capital grows", "table", table, note=note)
+
+
+def _below_peak(summed: pd.Series) -> pd.Series:
+    """A running sum that starts from 0, less its highest value so far."""
+    return summed - summed.cummax().clip(lower=0)
 
 
 def _returns_table(

@@ -36,10 +36,29 @@ class Leader:
     Attributes:
         against: The column of returns that it is measured against; `cash`, or None for the last.
         turnover: Its purchases and sales in a year, as a multiple of its wealth.
+        strategy: Its own column. None without a backtest, and in a run stored before format 4.
+        excess_return: Its mean net return over that of `against`, in % a year.
+        information_ratio: That over its yearly volatility; None if it has none.
     """
 
     against: str | None = None
     turnover: float | None = None
+    strategy: str | None = None
+    excess_return: float | None = None
+    information_ratio: float | None = None
+
+    def in_words(self) -> str:
+        """Its figures as a sentence; empty if it has none."""
+        if self.strategy is None or self.against is None:
+            return ""
+        ratio = "no information ratio"
+        if self.information_ratio is not None:
+            ratio = f"an information ratio of {self.information_ratio:z.2f}"
+        return (
+            f"After costs, the portfolio {label(self.strategy)} has an excess return of "
+            f"{self.excess_return:+z.1f}% a year over {label(self.against)}, with {ratio} and a "
+            f"turnover of {self.turnover:,.1f} times its wealth a year."
+        )
 
 
 @dataclass(frozen=True)
@@ -94,14 +113,13 @@ class Statement:
         """The returns, positions and trades of all strategies, with their tables and warnings."""
         positions = {name: self._positions(ledger) for name, ledger in self.ledgers.items()}
         trades = {name: self._trades(ledger) for name, ledger in self.ledgers.items()}
-        turnover = self._bars[self.first]["traded"].mean() * self.bars_per_year
         return Trading(
             returns=pd.DataFrame({name: table["net"] for name, table in self._bars.items()}),
             diagnostics=self._diagnostics(),
             warnings=(*self._on_quotes(), *self._on_delistings(), *self._on_policies()),
             positions=self._by_date(positions),
             trades=self._by_date(trades),
-            leader=Leader(CASH if self.first in self._neutral else self._benchmark, turnover),
+            leader=self._leader,
         )
 
     # What is compared.
@@ -135,6 +153,26 @@ class Statement:
         return [name for name, policy in self.policies.items() if policy.market_neutral]
 
     @cached_property
+    def _against(self) -> pd.Series:
+        """The net returns that the first strategy is measured against, under their name."""
+        if self.first in self._neutral:
+            return pd.Series(0.0, self._bars[self.first].index, name=CASH)
+        return self._bars[self._benchmark]["net"].rename(self._benchmark)
+
+    @cached_property
+    def _leader(self) -> Leader:
+        bars = self._bars[self.first]
+        excess = (bars["net"] - self._against).to_numpy()
+        ratio = float(performance.ratio(excess, self.bars_per_year))
+        return Leader(
+            against=str(self._against.name),
+            turnover=float(bars["traded"].mean() * self.bars_per_year),
+            strategy=self.first,
+            excess_return=float(100 * excess.mean() * self.bars_per_year),
+            information_ratio=None if np.isnan(ratio) else ratio,
+        )
+
+    @cached_property
     def _stressed(self) -> pd.Series | None:
         if self.simulation.delisting_return is not None:
             return None
@@ -153,6 +191,9 @@ class Statement:
             note=f"{self._costs_in_words()} {self._fills_in_words()}",
             stressed=self._stressed,
         )
+        bars = self._bars[self.first]
+        diagnostics.append(performance.excess_over_time(self.first, bars, self._against))
+        diagnostics.append(performance.by_year(self.first, bars, self._against, self.bars_per_year))
         if self.capital:
             diagnostics.append(self._by_capital(self.capital))
         if len(self.data.tickers) > 1:
@@ -169,8 +210,7 @@ class Statement:
                 ledgers[size] = self.ledgers[self.first]
             else:
                 ledgers[size] = self.simulation.run(self.policies[self.first], size)
-        benchmark = 0.0 if self.first in self._neutral else self._bars[self._benchmark]["net"]
-        return performance.by_capital(self.first, ledgers, benchmark, self.bars_per_year)
+        return performance.by_capital(self.first, ledgers, self._against, self.bars_per_year)
 
     def _by_source(self) -> Diagnostic:
         days = self.simulation.days

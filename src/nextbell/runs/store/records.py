@@ -86,7 +86,9 @@ def write(result: Result, folder: Path) -> None:
     write_json(folder / FIGURES, opening | figures, indent=None)
     opening["warnings"] = result.warnings
     write_json(folder / RUN, opening | _about(result, target, forecasts))
-    write_json(folder / METRICS, opening | asdict(result.scores) | {"seconds": result.seconds})
+    portfolio = asdict(result.leader) if result.leader.strategy else None
+    closing = {"portfolio": portfolio, "seconds": result.seconds}
+    write_json(folder / METRICS, opening | asdict(result.scores) | closing)
 
 
 def load(folder: Path, with_ledger: bool = False) -> Result:
