@@ -32,7 +32,7 @@ def test_several_sweeps_give_one_leaderboard_and_every_output_starts_with_the_ma
     assert list(table.iloc[:, 0]) == ["", "", "", "same_day"]
     assert out.startswith("LOOK-AHEAD")
     assert "LOOK-AHEAD" in Path("both/leaderboard.tex").read_text().splitlines()[0]
-    assert "LOOK-AHEAD" in Path("both/report.html").read_text().split("<body>")[1].split("<h1>")[0]
+    assert "LOOK-AHEAD" in Path("both/report.html").read_text().split("</h1>")[1].split("</p>")[0]
     figures = {file.name: file.read_bytes()[:4] for file in Path("both/figures").iterdir()}
     assert figures["panel01-random_walk-roc-curve.pdf"] == b"%PDF"
     assert figures["panel02-lookahead-random_walk-roc-curve.pdf"] == b"%PDF"
@@ -112,7 +112,7 @@ def test_the_tables_options_reach_its_three_files(nextbell):
     assert list(table.index[:2]) == [("MCC", "Ours"), ("MCC", "Logit")]
     assert table["Brier score", "Logit"] == board.loc["logistic", "brier"]
     assert r"\label{tab:main}" in Path("a/table.tex").read_text()
-    assert "| Ours |" in Path("a/table.md").read_text(encoding="utf-8")
+    assert "| Ours<sup>a" in Path("a/table.md").read_text(encoding="utf-8")
     assert "called logisitc." in err
 
 

@@ -18,7 +18,7 @@ from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.numerics.stats.seeds import Difference, SeededLoss, pooled
 from nextbell.runs.comparison.leaderboard import standings
-from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.comparison.paper_table import TableOptions, paper_tables
 from nextbell.runs.report.paper_formats import as_markdown
 
 DATES, SWEEPS = 300, 200
@@ -135,7 +135,8 @@ def test_one_seed_of_a_random_method_cannot_be_told(network_runs):
     assert standing.table[["low", "high", "p_holm"]].isna().all(axis=None)
     assert standing.table["in_confidence_set"].all()
     assert "cannot be told" in standing.notices[0]
-    assert "cannot be told" in as_markdown([standing], TableOptions())
+    options = TableOptions()
+    assert "cannot be told" in as_markdown(paper_tables([standing], options), options)
 
 
 @pytest.mark.parametrize(

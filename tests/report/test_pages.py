@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.config.compose import options
 from nextbell.experiment.run import evaluate
 from nextbell.features.titles import readable
@@ -49,17 +50,19 @@ def test_look_ahead_is_marked_above_the_page_and_on_every_figure(setup_of, tmp_p
     result = evaluate(setup_of("target=price", "lookahead=[scaler]"))
     write_run_page(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<title>LOOK-AHEAD" in page and "LOOK-AHEAD" in page.split("<body>")[1].split("<h1>")[0]
+    assert "<title>LOOK-AHEAD" in page and "LOOK-AHEAD" in page.split("</h1>")[1].split("</p>")[0]
     assert {one.get_suptitle() for one in run_figures(result).values()} == {"LOOK-AHEAD (scaler)"}
 
 
-def test_a_page_warns_and_answers_before_any_detail(setup_of, tmp_path):
-    result = replace(evaluate(setup_of()), warnings=("A <split> was undone.",))
+def test_a_page_answers_and_then_warns_before_any_detail(setup_of, tmp_path):
+    warnings = "A <split> was undone.", Finding("A toy size.", "toy", Severity.VOID)
+    result = replace(evaluate(setup_of()), warnings=warnings)
     write_run_page(result, str(tmp_path / "report.html"))
     page = (tmp_path / "report.html").read_text("utf-8").partition("<body>")[2]
     in_order = [
-        "A &lt;split&gt; was undone.", "whether the close will be higher", "did not beat every",
-        "Next forecast", "with a probability of", "Track record", "Contents", "All metrics",
+        "<h1>", "A toy size.", "whether the close will be higher", "did not beat every",
+        "Next forecast", "with a probability of", "Track record", "A &lt;split&gt; was undone.",
+        "Contents", "All metrics",
     ]  # fmt: skip
     places = [page.index(words) for words in in_order]
     assert places == sorted(places)

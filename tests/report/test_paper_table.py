@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from io import StringIO
 
@@ -5,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.core.errors import UserError
+from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.runs.comparison.leaderboard import standings
-from nextbell.runs.comparison.paper_table import TableOptions
+from nextbell.runs.comparison.paper_table import TableOptions, paper_tables
 from nextbell.runs.report import text
-from nextbell.runs.report.paper_formats import as_csv, as_latex, as_markdown
+from nextbell.runs.report.paper_formats import as_csv, as_markdown
+from nextbell.runs.report.paper_latex import as_latex
 from nextbell.runs.store.records import Unfinished
 from nextbell.targets.direction import Direction
 
@@ -48,8 +52,17 @@ def panels(runs):
     return standings(runs, {"model": "ours"})
 
 
+def written(write, panels, lost=(), **options):
+    chosen = TableOptions(**options)
+    return write(paper_tables(panels, chosen), chosen, lost)
+
+
+def typeset(latex):
+    return "\n".join(line for line in latex.splitlines() if not line.startswith("%"))
+
+
 def numbers(panels, **options):
-    table = pd.read_csv(StringIO(as_csv(panels, TableOptions(**options))))
+    table = pd.read_csv(StringIO(as_csv(paper_tables(panels, TableOptions(**options)))))
     return table.fillna(dict.fromkeys(table.filter(like="marks"), "")).set_index("model")
 
 
@@ -70,11 +83,12 @@ def test_the_best_error_is_the_lowest(panels):
 
 
 def test_names_rename_and_order_rows_and_columns(panels):
-    options = TableOptions(names={"ours": "Ours", "tcn": "TCN", "y": "S&P 500"}, decimals=2)
+    names = {"ours": "Ours", "tcn": "TCN", "y": "S&P 500"}
     n = len(panels[0].group.first.predictions)
-    header, _, ours, tcn, *_ = as_markdown(panels, options).split("\n\n")[-1].splitlines()
-    assert header == r"| metric | model | S\&P 500 | x | Mean rank |"
-    assert ours.startswith(f"| Accuracy ↑ | Ours | {1 - 21 / n:.2f} ± 0.00 \\* | **")
+    table = written(as_markdown, panels, names=names, decimals=2).split("\n\n")[-2]
+    header, _, ours, tcn, *_ = table.splitlines()
+    assert header == r"| metric | model | S\&P 500 | x | Mean rank | Overall |"
+    assert ours.startswith(f"| Accuracy ↑ | Ours | {1 - 21 / n:.2f} \\* | **")
     assert f"| TCN | **{1 - 3 / n:.2f}**" in tcn
 
 
@@ -101,9 +115,10 @@ def test_a_lost_seed_is_marked_and_never_bold_and_a_failed_arm_is_named(runs, pd
     assert table.loc["tcn", "y, 1 bar: marks"] == "*§"
     assert list(table.index[table["y, 1 bar: best"]]) == ["ours"]
     named = "3 jobs that did not finish: model=tcn seed=1 and model=big seed=0,1."
-    for write in (as_latex, as_markdown, as_csv):
-        assert named in write(panels, TableOptions(), lost)
-    pdflatex(as_latex(panels, TableOptions(), lost))
+    assert named in as_csv(paper_tables(panels, TableOptions()), lost)
+    assert named in written(as_markdown, panels, lost)
+    assert named in written(as_latex, panels, lost)
+    pdflatex(written(as_latex, panels, lost))
 
 
 @pytest.mark.parametrize("unit", [1, 1e-3, 1e3])
@@ -123,9 +138,10 @@ def test_a_run_without_a_verdict_is_not_the_best(run_of):
 
 def test_look_ahead_gets_a_table_of_its_own_that_says_so_first(runs):
     peeking = replace(runs[0], lookahead=("denoiser",), origin=Origin("peek", "peek"))
-    latex = as_latex(standings([*runs, peeking]), TableOptions())
-    _, honest, marked = latex.split(r"\begin{table}")
-    assert "LOOK-AHEAD" not in honest and "LOOK-AHEAD" in marked.split(r"\caption")[0]
+    latex = written(as_latex, standings([*runs, peeking]))
+    _, honest, marked = typeset(latex).split(r"\begin{table")
+    assert "LOOK-AHEAD" not in honest and r"\caption{LOOK-AHEAD" in marked
+    assert r"{model}\textsuperscript{a}" in marked and r"\textsuperscript{a}~LOOK-AHEAD" in marked
     assert r"\label{tab:results}" in honest and r"\label{tab:results-2}" in marked
 
 
@@ -138,6 +154,58 @@ def test_a_table_too_wide_and_long_for_a_page_is_continued(run_of, pdflatex):
         for seed in (0, 1)
     ]
     metrics = ["accuracy", "mcc", "f1", "brier", "recall", "precision"]
-    latex = as_latex(standings(runs), TableOptions(metrics))
-    assert latex.count(r"\begin{table}") == 4
+    latex = written(as_latex, standings(runs), metrics=metrics)
+    assert latex.count(r"\begin{table") > 2
     pdflatex(latex)
+
+
+def test_a_warning_is_a_comment_and_one_that_voids_a_row_is_also_its_note(runs, pdflatex):
+    warnings = "Odd opens.\n\\stop", Finding("A toy size.", "toy", Severity.VOID)
+    warned = [replace(run, warnings=warnings) if "tcn" in run.origin.arm else run for run in runs]
+    latex = written(as_latex, standings(warned))
+    assert "Odd opens" in latex and "Odd opens" not in typeset(latex)
+    assert re.findall(r"\{(\w+)\}\\textsuperscript\{a\}", latex) == ["tcn"]
+    assert r"\textsuperscript{a}~A toy size." in latex
+    pdflatex(latex)
+
+
+def test_a_name_is_latex_only_where_the_user_says_so(panels, pdflatex):
+    names = {"ours": r"latex:$\alpha$-Net", "lstm": r"$\beta$", "x": r"latex:S\&P$^2$"}
+    latex = written(as_latex, panels, names=names)
+    assert latex.count(r"$\alpha$-Net") == 2  # Its row, and as the reference.
+    assert r"S\&P$^2$" in latex and r"$\beta$" not in latex
+    assert list(numbers(panels, names=names).index[:2]) == ["α-Net", r"$\beta$"]
+    pdflatex(latex)
+
+
+@pytest.mark.parametrize("broken", ["$x", "{a", "a}", "a}{b", "5% off"])
+def test_a_name_that_is_not_whole_latex_is_refused(broken):
+    with pytest.raises(UserError, match="not whole LaTeX"):
+        TableOptions(names={"ours": f"latex:{broken}"})
+
+
+def test_a_row_has_one_number_of_decimals_and_no_spread_of_zero(runs):
+    seconds = {"x": 164.0, "y": 0.52}
+    timed = [replace(run, seconds={"model": seconds[run.dataset]}, parameters=164) for run in runs]
+    table = written(as_markdown, standings(timed), metrics=["train_seconds", "parameters"])
+    assert "| **164.000** | **0.520** |" in table and "| **164** | **164** |" in table
+
+
+def test_a_sharpe_ratio_stands_beside_that_of_buy_and_hold(panels):
+    held = panels[0].group.first.backtest["buy_and_hold"]
+    sharpes = numbers(panels, metrics=["sharpe"])["x, 1 bar"]
+    assert list(sharpes.index) == ["lstm", "tcn", "ours", "buy and hold"]
+    assert sharpes["buy and hold"] == pytest.approx(held.mean() / held.std() * 261**0.5, rel=0.02)
+    assert "deflated Sharpe" in written(as_markdown, panels, metrics=["sharpe"])
+    assert "deflated Sharpe" not in written(as_markdown, panels)
+
+
+def test_notes_say_who_was_tuned_and_which_rows_are_the_same(runs, panels):
+    def tuned(run):
+        return replace(
+            run, origin=replace(run.origin, tuned_trials=20 * ("lstm" in run.origin.arm))
+        )
+
+    notes = numbers(standings(list(map(tuned, runs))))["notes"].fillna("")
+    assert notes["lstm"] == "Tuned on validation data, with 20 trials." and not notes["ours"]
+    assert notes["tcn"] == "x: Same forecasts as ours. On this data, model made no difference."

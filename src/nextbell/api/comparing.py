@@ -10,11 +10,14 @@ import pandas as pd
 from nextbell.api.display import block
 from nextbell.api.job import Folder
 from nextbell.core.errors import UserError
+from nextbell.core.progress import notice
 from nextbell.experiment.result import Result
+from nextbell.runs.comparison.arms import spelling
 from nextbell.runs.comparison.leaderboard import Standing, standings
+from nextbell.runs.comparison.paper_table import TableOptions, paper_tables, unused_names
 from nextbell.runs.comparison.periods import by_period
-from nextbell.runs.report import board_warnings, boards
-from nextbell.runs.report.sweep_page import write_sweep
+from nextbell.runs.report import board_warnings, boards, paper_formats
+from nextbell.runs.report.sweep_page import write_periods, write_sweep
 from nextbell.runs.store import records
 from nextbell.runs.store.folder import LEADERBOARD_FILES, require_free
 
@@ -43,22 +46,54 @@ class Comparison:
         return boards.leaderboard(self.standings)
 
     def by(self, periods: str) -> pd.DataFrame:
-        """A row for each configuration or baseline and each `year`, or each `regime`."""
+        """A row for each configuration or baseline and each `year`, or each `regime`.
+
+        `METRIC_low` and `METRIC_high` bound a metric's 95% interval.
+        """
         return by_period(self.standings, periods)
 
-    def save(self, folder: Folder) -> Path:
-        """Write the leaderboard's files and its page into `folder`, and return its path."""
+    def save(
+        self,
+        folder: Folder,
+        names: Mapping[str, str] | None = None,
+        metrics: Sequence[str] | str = (),
+        *,
+        by: str | None = None,
+        label: str = TableOptions.label,
+        caption: str = "",
+        decimals: int | None = None,
+    ) -> Path:
+        r"""Write the page, the tables and the figures, as `nextbell report` does.
+
+        Args:
+            folder: Where to write. Its path is returned.
+            names: Display names in the order of the rows and columns, such as `{"lstm": "LSTM"}`.
+                One that starts with `latex:` is LaTeX, as in `r"latex:$\alpha$-Net"`.
+            metrics: The table's metrics, such as `["accuracy", "sharpe"]`; by default the leading.
+            by: `year` or `regime`, to write the tables by that period instead.
+            label: For LaTeX's `\label`.
+            caption: The caption's first sentence.
+            decimals: Those of every number.
+        """
         out = Path(folder).expanduser()
-        require_free(out, LEADERBOARD_FILES, option="")
-        write_sweep(self.standings, self.unfinished, out)
+        if isinstance(metrics, str):
+            metrics = metrics.split(",")
+        texts = {spelling("", key): str(name) for key, name in (names or {}).items()}
+        options = TableOptions(tuple(metrics), texts, label, caption, decimals)
+        if by:
+            write_periods(self.standings, self.unfinished, out, by, options)
+        else:
+            require_free(out, LEADERBOARD_FILES, option="")
+            write_sweep(self.standings, self.unfinished, out, options)
+        notice_unused_names(self.standings, options)
         return out
 
     def __repr__(self) -> str:
         verdicts = [f"{standing.group.title}: {standing.verdict}" for standing in self.standings]
-        return "\n".join([*self.warnings(), *verdicts])
+        return "\n".join([*self.warnings(), *verdicts, *self._overall()])
 
     def _repr_html_(self) -> str:
-        blocks = [block(self.warnings(), [], [])]
+        blocks = [block(self.warnings(), self._overall(), [])]
         for standing in self.standings:
             lines = [standing.group.title, standing.verdict, *standing.choices, *standing.notices]
             blocks.append(block([], lines, [boards.brief(standing, metrics=3)]))
@@ -68,6 +103,16 @@ class Comparison:
         """What must be read before its tables."""
         lost = [f"{job.state.upper()} {job.folder}: {job.error}" for job in self.unfinished]
         return [*board_warnings.of_board(self.standings), *lost]
+
+    def _overall(self) -> list[str]:
+        tables = paper_tables(self.standings, TableOptions())
+        return [sentence for table in tables for sentence in paper_formats.overall_in_words(table)]
+
+
+def notice_unused_names(leaderboards: Sequence[Standing], options: TableOptions) -> None:
+    """Tell the user of any display name that was given for something that no table has."""
+    if unused := unused_names(leaderboards, options):
+        notice(f"Nothing in the table is called {', '.join(unused)}.")
 
 
 def compare(

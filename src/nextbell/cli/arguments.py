@@ -67,10 +67,10 @@ def report(parser: argparse.ArgumentParser) -> None:
         help="where to write (default: DIR; for several, a new folder in multirun_outputs)",
     )
     several("--reference", "KEY=VALUE", "settings of the configuration to compare the others with")
-    parser.add_argument("--by", choices=["year", "regime"], help="the scores of each, as a table")
+    parser.add_argument("--by", choices=["year", "regime"], help="the scores of each, as tables")
     parser.add_argument("--pdf", action="store_true", help="save every run's figures as PDF")
     several("--metrics", "METRIC", "the metrics of table.tex, .md and .csv (default: the leading)")
-    several("--names", "NAME=TEXT", "its display names, in order, as in lstm=LSTM 'sp500=S&P 500'")
+    several("--names", "NAME=TEXT", "display names, in order, as in lstm=LSTM 'a=latex:$x^2$'")
     parser.add_argument("--label", default="tab:results", help="its label (default: tab:results)")
     parser.add_argument("--caption", default="", help="the first sentence of its caption")
     parser.add_argument("--decimals", type=int, metavar="N", help="the decimals of its numbers")

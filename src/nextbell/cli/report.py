@@ -7,12 +7,11 @@ from pathlib import Path
 from nextbell import api
 from nextbell.cli.terminal import show_result, show_table, show_text
 from nextbell.core.errors import UserError
-from nextbell.core.files import write_text
 from nextbell.core.progress import notice
 from nextbell.runs.comparison.leaderboard import Standing, standings
-from nextbell.runs.comparison.paper_table import TableOptions, unused_names
+from nextbell.runs.comparison.paper_table import PaperTable, TableOptions, paper_tables
 from nextbell.runs.live.track_record import track_record
-from nextbell.runs.report import board_warnings, boards, sweep_page, text
+from nextbell.runs.report import board_warnings, boards, paper_formats, sweep_page
 from nextbell.runs.report.pdf import write_each_runs_figures
 from nextbell.runs.store.folder import LEADERBOARD_FILES, PAGE, replacing, require_free
 from nextbell.runs.store.records import METRICS, Unfinished, find, load
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if len(folders) > 1 and not args.out:
         out = Path("multirun_outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     if args.by:
-        _by_period(folders, out, args.by, metrics)
+        _by_period(folders, out, args.by, options)
         return 0
     if len(folders) == 1 and (folders[0] / METRICS).exists() and options == TableOptions():
         _rebuild_run_page(folders[0], out, args.pdf)
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if args.pdf:
         with replacing(out, stale="") as staged:
             write_each_runs_figures(results, staged / "figures")
-    _show(leaderboards, unfinished, out, unused_names(leaderboards, options))
+    _show(leaderboards, unfinished, out, options)
     return 0
 
 
@@ -58,7 +57,7 @@ def summarise(folder: Path) -> None:
     if not sweep_page.is_up_to_date(leaderboards, unfinished, folder):
         require_free(folder, LEADERBOARD_FILES, "--out")
         sweep_page.write_sweep(leaderboards, unfinished, folder)
-    _show(leaderboards, unfinished, folder, unused=[])
+    _show(leaderboards, unfinished, folder, TableOptions())
 
 
 def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
@@ -68,26 +67,25 @@ def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given)
 
 
-def _by_period(folders: list[Path], out: Path, by: str, metrics: list[str]) -> None:
-    require_free(out, [f"by_{by}.csv"], "--out")
+def _by_period(folders: list[Path], out: Path, by: str, options: TableOptions) -> None:
     comparison = api.comparing.compare(folders)
-    table = comparison.by(by)
-    unknown = [key for key in metrics if key not in table]
-    if unknown:
-        raise UserError(f"--by has no metric {unknown[0]}. It has {', '.join(table.columns[5:])}.")
-    with replacing(out, stale="") as staged:
-        write_text(staged / f"by_{by}.csv", text.csv(table))
+    leaderboards = comparison.standings
+    tables = sweep_page.write_periods(
+        leaderboards, comparison.unfinished, out, by, options, option="--out"
+    )
     for warning in comparison.warnings():
         show_text(f"{warning}\n")
-    for standing in comparison.standings:
-        own = table[table["panel"] == standing.group.title]
-        for key in metrics or [standing.metrics[0], *own.columns.intersection(["lead"])]:
-            cells = own.pivot_table(key, "label", by, sort=False).dropna(how="all")
-            print(f"{standing.group.title}; {standing.explain(key).label}\n")
-            counts = ["dates", *own.groupby(by)["dates"].first()[cells.columns]]
-            show_table(["", *cells.columns], [*cells.itertuples(), counts])
-            print()
-    print(f"Saved in {out / f'by_{by}.csv'}")
+    for table in tables:
+        _show_periods(table)
+    print(f"Saved with 95% intervals in {out / f'by_{by}.csv'}, .md and .tex")
+    api.comparing.notice_unused_names(leaderboards, options)
+
+
+def _show_periods(table: PaperTable) -> None:
+    for block in table.blocks:
+        print(f"{table.standings[0].group.title}; {block.title}\n")
+        show_table(["", *table.column_names], list(block.means.round(10).itertuples()))
+        print()
 
 
 def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:
@@ -105,19 +103,21 @@ def _rebuild_run_page(folder: Path, out: Path, pdf: bool) -> None:
 
 
 def _show(
-    leaderboards: list[Standing], unfinished: list[Unfinished], out: Path, unused: list[str]
+    leaderboards: list[Standing], unfinished: list[Unfinished], out: Path, options: TableOptions
 ) -> None:
-    """Print the warnings and each table, then the notices, the `unused` names and the lost jobs."""
+    """Print the warnings and each table, then the notices, any unused names and the lost jobs."""
     for warning in board_warnings.of_board(leaderboards):
         show_text(f"{warning}\n")
     for standing in leaderboards:
         _show_standing(standing)
+    for table in paper_tables(leaderboards, options):
+        for sentence in paper_formats.overall_in_words(table):
+            show_text(f"{sentence}\n")
     print(f"Saved in {out}" if leaderboards else f"No run finished. Saved in {out}", flush=True)
     for standing in leaderboards:
         for remark in standing.notices:
             notice(f"{standing.group.title}: {remark}")
-    if unused:
-        notice(f"Nothing in the table is called {', '.join(unused)}.")
+    api.comparing.notice_unused_names(leaderboards, options)
     for job in unfinished:
         notice(f"{job.state.upper()} {sweep_page.job_name(job)}: {sweep_page.cause(job)}")
 

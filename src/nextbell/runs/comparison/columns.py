@@ -10,15 +10,16 @@ named in `TESTS` here.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from nextbell.data.calendars import bars_per_year
 from nextbell.experiment.result import Result
 from nextbell.portfolio.performance import drawdown, ratio
-from nextbell.portfolio.statement import CASH
+from nextbell.portfolio.statement import CASH, Leader
 from nextbell.targets.metrics import Metric
 
 
@@ -59,6 +60,12 @@ class Returns:
         benchmark = run.leader.against or table.columns[-1]
         excess = net if benchmark == CASH else net - table[benchmark]
         return cls(net, excess, bars_per_year(pd.DatetimeIndex(run.backtest.index)))
+
+    def at(self, bars: np.ndarray) -> Self:
+        """The returns at these positions, such as those of a bootstrap's draw."""
+        net = pd.Series(self.net.to_numpy()[bars])
+        excess = pd.Series(self.excess.to_numpy()[bars])
+        return replace(self, net=net, excess=excess)
 
 
 @dataclass(frozen=True)
@@ -141,6 +148,13 @@ TESTS = (
     "loss_change", "loss_change_low", "loss_change_high", "p_holm",
 )  # fmt: skip
 OVERFITTING = ("deflated_sharpe", "deflated_lead", "overfitting_probability")
+DEFLATED_SHARPE = Metric(
+    "Deflated Sharpe",
+    "probability",
+    "That the Sharpe ratio is above that of the luckiest of so many runs.",
+    "higher",
+)
+OF_BENCHMARK = ("net_return", "sharpe", "drawdown")  # The columns that a benchmark has too.
 
 
 def csv_columns(swept_keys: Iterable[str], metrics: Iterable[str]) -> list[str]:
@@ -158,6 +172,21 @@ def run_values(run: Result) -> dict[str, float]:
         if value is not None:
             values[name] = float(value)
     return {name: values[name] for name in RUN_COLUMNS if name in values}
+
+
+def benchmark_run(runs: Iterable[Result]) -> dict[str, Result]:
+    """The first backtest's benchmark as if it were that run's strategy, by its column's name.
+
+    It is buy and hold for one instrument. Without any backtest, the result is empty.
+    """
+    for run in runs:
+        if run.backtest is not None:
+            name = run.leader.against
+            if name not in run.backtest:
+                name = run.backtest.columns[-1]
+            only = run.backtest[[name]]
+            return {str(name): replace(run, backtest=only, leader=Leader(CASH))}
+    return {}
 
 
 def backtest_values(run: Result, dates: pd.Series | None = None) -> dict[str, float]:

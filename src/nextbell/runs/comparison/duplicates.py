@@ -21,11 +21,13 @@ class Duplicates:
     Attributes:
         names: The arms' names in their comparison group.
         warning: Says which they are, and why.
+        reason: Only why.
         causes: The runs' own warnings of idle settings, where `warning` gives those as the reason.
     """
 
     names: list[str]
     warning: str
+    reason: str
     causes: list[Finding]
 
 
@@ -39,7 +41,8 @@ def duplicates_in(group: ComparisonGroup) -> list[Duplicates]:
         causes = _idle_differences([arm.runs[0] for arm in arms])
         reason = " ".join(causes) or _other_reason(arms)
         labels = named([arm.label for arm in arms])
-        found.append(Duplicates(names, f"{labels} gave the same forecasts. {reason}", causes))
+        warning = f"{labels} gave the same forecasts. {reason}"
+        found.append(Duplicates(names, warning, reason, causes))
     return found
 
 

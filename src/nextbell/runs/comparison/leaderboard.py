@@ -20,8 +20,15 @@ from nextbell.experiment.evaluation.verdict import LEVEL, hurdles, overlap
 from nextbell.experiment.result import Result
 from nextbell.numerics.stats.seeds import SeededLoss, pooled
 from nextbell.runs.comparison.arms import distinct, setting, spelling
-from nextbell.runs.comparison.columns import RUN_COLUMNS, run_values
-from nextbell.runs.comparison.duplicates import Duplicates, duplicates_in
+from nextbell.runs.comparison.columns import (
+    DEFLATED_SHARPE,
+    OF_BENCHMARK,
+    RUN_COLUMNS,
+    backtest_values,
+    benchmark_run,
+    run_values,
+)
+from nextbell.runs.comparison.duplicates import TRADING, Duplicates, duplicates_in
 from nextbell.runs.comparison.groups import ComparisonGroup, comparison_groups
 from nextbell.runs.comparison.overfitting import backtest_overfitting, choice_by_validation
 from nextbell.runs.comparison.wording import notices_of, verdict_of
@@ -43,7 +50,9 @@ class Standing:
         table: A row for each configuration, best first, by its name in `group`.
             docs/comparisons.md explains the columns.
         baselines: A row of metrics for each naive baseline.
+        benchmark: A row for the backtest's benchmark, such as buy and hold; none without one.
         loss: The name of the loss in which changes are measured.
+        losses: That loss, of each configuration that takes part in the comparisons.
         reference: The configuration that the others are compared with.
         reference_reason: Why it is that one.
         stand_in: Whether it stands in for a reference that was asked for and is missing here.
@@ -51,6 +60,7 @@ class Standing:
         verdict: Whether any configuration shows skill, in words.
         notices: What else a reader of this table should know.
         choices: Which one validation would have chosen, and how far the best backtest is luck.
+            The second is said only if trading was swept, or if a backtest beat its benchmark.
         duplicates: The configurations that gave the same forecasts.
     """
 
@@ -58,7 +68,9 @@ class Standing:
     metrics: list[str]
     table: pd.DataFrame
     baselines: pd.DataFrame
+    benchmark: pd.DataFrame
     loss: str
+    losses: dict[str, SeededLoss]
     reference: str
     reference_reason: str
     stand_in: bool
@@ -71,12 +83,15 @@ class Standing:
     @property
     def shown(self) -> list[str]:
         """What the paper's table can show: the metrics, and those of `RUN_COLUMNS` that it has."""
-        return [*self.metrics, *(key for key in RUN_COLUMNS if key in self.table)]
+        others = [*RUN_COLUMNS, "deflated_sharpe"]
+        return [*self.metrics, *(key for key in others if key in self.table)]
 
     def explain(self, key: str) -> Metric:
         """The title, the unit and the meaning of one of `shown`."""
         if key in self.metrics:
             return self.group.first.target.explain(key)
+        if key == "deflated_sharpe":
+            return DEFLATED_SHARPE
         return RUN_COLUMNS[key].metric
 
 
@@ -125,13 +140,18 @@ def _standing(group: ComparisonGroup, wanted: dict[str, str], judged_groups: int
     table = table.sort_values("withheld", key=lambda reasons: reasons != "", kind="stable")
 
     baselines = _baseline_scores(target, baseline_forecasts)
+    benchmark = _benchmark_scores([*group.arms[reference].runs, *group.runs])
+    if not _trading_is_in_question(group, table, benchmark):
+        on_overfitting = ""
     remarks = {name: {target.remark(seed) for seed in seeds} for name, seeds in forecasts.items()}
     return Standing(
         group=group,
         metrics=metrics,
         table=table,
         baselines=baselines,
+        benchmark=benchmark,
         loss=loss_name,
+        losses=compared,
         reference=reference,
         reference_reason=reference_reason,
         stand_in=bool(missed),
@@ -166,6 +186,21 @@ def _baseline_scores(target: Target, baselines: Mapping[str, Forecasts]) -> pd.D
         for baseline, by_arm in baselines.items()
     }
     return pd.DataFrame(scores).T
+
+
+def _benchmark_scores(runs: Sequence[Result]) -> pd.DataFrame:
+    scores = {name: backtest_values(run) for name, run in benchmark_run(runs).items()}
+    return pd.DataFrame(scores).T.filter(OF_BENCHMARK).dropna(how="all")
+
+
+def _trading_is_in_question(
+    group: ComparisonGroup, table: pd.DataFrame, benchmark: pd.DataFrame
+) -> bool:
+    if any(key.startswith(TRADING) for key in group.swept_keys):
+        return True
+    if "sharpe" not in table or "sharpe" not in benchmark:
+        return False
+    return bool(table["sharpe"].max() > benchmark["sharpe"].max())
 
 
 def _scores(group: ComparisonGroup, forecasts: Forecasts) -> tuple[list[str], pd.DataFrame]:

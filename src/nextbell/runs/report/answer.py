@@ -1,7 +1,5 @@
 """A run's result in plain words, for the top of its page, the terminal and a notebook."""
 
-import pandas as pd
-
 from nextbell.core.text import day
 from nextbell.experiment.evaluation.verdict import LEVEL
 from nextbell.experiment.result import Result
@@ -79,15 +77,15 @@ def chosen(result: Result) -> list[str]:
 
 
 def margin(result: Result) -> str:
-    """The headline metric with its interval, and how it stands to the best naive rule's."""
+    """The headline metric with its interval, and how it stands to the verdict's baseline."""
     scores = result.scores
     key = result.target.headline
     sign = 1 if result.target.higher_is_better else -1
-    naive = pd.Series({name: metrics[key] for name, metrics in scores.baselines.items()})
-    best = (sign * naive).idxmax()
+    hardest = max(scores.comparisons, key=scores.comparisons.__getitem__)
+    naive = scores.baselines[hardest][key]
     ours = scores.model[key]
     low, high = scores.intervals.get(key, (ours, ours))
-    gain = sign * (ours - naive[best])
+    gain = sign * (ours - naive)
     if gain == 0:
         standing = "level with it"
     elif gain > 0:
@@ -98,7 +96,7 @@ def margin(result: Result) -> str:
         standing = f"behind by {abs(gain):.2g}"
     return (
         f"{result.target.explain(key).title}: {ours:.4g} (95% interval {low:.3g} to {high:.3g}). "
-        f"The best naive rule by that measure, {best.replace('_', ' ')}, has {naive[best]:.4g}, "
+        f"The hardest naive rule to beat, {hardest.replace('_', ' ')}, has {naive:.4g}, "
         f"so the model is {standing}."
     )
 

@@ -48,13 +48,16 @@ def brief(standing: Standing, metrics: int, with_run_columns: bool = True) -> pd
         cells["skill"] = list(skill.where(table["withheld"] == "", "withheld"))
     for key, column in RUN_COLUMNS.items():
         if with_run_columns and column.heading and key in table:
-            cells[column.heading] = text.column(table[key], tiny=False)
+            cells[column.heading] = _run_cells(standing, key)
 
-    baselines = [f"baseline: {name.replace('_', ' ')}" for name in standing.baselines.index]
+    others = list(standing.baselines.index)
+    if with_run_columns:
+        others += list(standing.benchmark.index)
+    baselines = [f"baseline: {name.replace('_', ' ')}" for name in others]
     names = pd.Index([*table.index, *baselines], name=heading(standing))
-    # Only the metrics' columns reach the baselines' rows.
+    # Only some columns reach the baselines' rows.
     written = pd.DataFrame({key: pd.Series(column) for key, column in cells.items()})
-    return written.fillna("").set_axis(names)
+    return written.reindex(range(len(names))).fillna("").set_axis(names)
 
 
 def leading_metrics(standing: Standing, most: int) -> dict[str, Metric]:
@@ -105,6 +108,13 @@ def _rows(standing: Standing) -> list[dict[str, object]]:
     return rows
 
 
+def _run_cells(standing: Standing, key: str) -> list[str]:
+    """Each arm's value and, after a blank for each baseline, the benchmark's if it has one."""
+    arms = len(standing.table)
+    written = text.column([*standing.table[key], *standing.benchmark.get(key, ())], tiny=False)
+    return [*written[:arms], *[""] * len(standing.baselines), *written[arms:]]
+
+
 def _metric_cells(standing: Standing, key: str) -> list[str]:
     """Each arm's `mean ± spread`, and then each baseline's value, all with the same decimals."""
     table = standing.table
@@ -112,7 +122,7 @@ def _metric_cells(standing: Standing, key: str) -> list[str]:
     written = text.column([*table[key], *table[f"{key}_std"], *of_baselines], tiny=False)
     arms = len(table)
     cells = [
-        mean if spread == text.UNDEFINED else f"{mean} ± {spread}"
+        f"{mean} ± {spread}" if spread.strip(f"0.{text.UNDEFINED}") else mean
         for mean, spread in zip(written[:arms], written[arms : 2 * arms], strict=True)
     ]
     return cells + written[2 * arms :]

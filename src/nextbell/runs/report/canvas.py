@@ -38,7 +38,7 @@ class Exhibit:
 
 
 def new_figure(
-    x: object = "", y: object = "", height: float = HEIGHT, rows: int = 1
+    x: object = "", y: object = "", height: float = HEIGHT, rows: int = 1, columns: int = 1
 ) -> tuple[Figure, Axes]:
     """An empty figure in nextbell's style.
 
@@ -47,12 +47,13 @@ def new_figure(
         y: The label of the y axis.
         height: In inches.
         rows: How many plots are stacked on one x axis.
+        columns: How many stand side by side. With several, each plot has its own x axis.
 
     Returns:
         The figure and its lowest axes, which bear the labels. `figure.axes` has all of them.
     """
     figure = Figure((WIDTH, height), dpi=150, layout="constrained")
-    for axes in figure.subplots(rows, sharex=True, squeeze=False).flat:
+    for axes in figure.subplots(rows, columns, sharex=columns == 1, squeeze=False).flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(FAINT)
         axes.tick_params(labelsize=FONT, length=0, labelcolor=INK)

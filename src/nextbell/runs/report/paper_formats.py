@@ -1,15 +1,17 @@
-"""The paper's table as LaTeX, Markdown and CSV."""
+"""The paper's table in words and cells, and as Markdown and CSV. `paper_latex.py` sets it too."""
 
+import html
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from nextbell.runs.comparison.leaderboard import Standing
+from nextbell.experiment.evaluation.verdict import LEVEL
+from nextbell.runs.comparison.arms import named
+from nextbell.runs.comparison.names import Name
 from nextbell.runs.comparison.paper_table import (
     BETTER,
     FEWER_SEEDS,
@@ -18,82 +20,81 @@ from nextbell.runs.comparison.paper_table import (
     Block,
     PaperTable,
     TableOptions,
-    paper_tables,
 )
-from nextbell.runs.report import board_warnings, latex, text
+from nextbell.runs.report import board_warnings, text
 from nextbell.runs.report.board_warnings import Lost
 
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
-TEX_MARKS = str.maketrans(
-    {SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger ", FEWER_SEEDS: r"\S "}
-)
-# What fits a page of LaTeX's article class. Widths are in digits.
-LINE_WIDTH = 80
-NAME_WIDTH = 22
-RANK_WIDTH = 6
-LINES = 54
-HEADER_EMS = 21  # The width that the markets' names share.
-RANK = "Mean rank"
+RANK = Name("Mean rank")
+OVERALL = Name("Overall")
+SAME = 1e-9  # A spread below this share of its mean is only rounding.
 
 
 @dataclass(frozen=True)
-class _Cell:
-    mean: str
-    spread: str = ""
+class Cell:
+    """One cell, as text.
+
+    Attributes:
+        number: Usually a mean.
+        aside: What follows it in smaller type: its spread, its interval or its p-value.
+        best: Whether it is in bold.
+        marks: Those of the tests.
+    """
+
+    number: str
+    aside: str = ""
     best: bool = False
     marks: str = ""
 
 
-class _Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
+    """One row of one metric's block, as text.
+
+    Attributes:
+        block: The metric.
+        name: The configuration's or the baseline's.
+        letters: Those of its notes, such as `a,b`.
+        is_baseline: Whether it is a baseline or the benchmark.
+        cells: One for each column of the table, and then one for each of `summary_columns`.
+    """
+
     block: Block
-    name: str
-    cells: list[_Cell]
-    mean_rank: str
+    name: Name
+    letters: str
+    is_baseline: bool
+    cells: list[Cell]
+
+    @property
+    def title(self) -> Name:
+        """Its block's title, with an arrow for the way that is better."""
+        return self.block.title.plus(ARROWS[self.block.better])
 
 
-def as_latex(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
-    """Tables to `\\input` into a paper with booktabs. One too large for a page is continued."""
-    lines = [r"% Needs \usepackage{booktabs}."]
-    floats = 0
-    for table in paper_tables(standings, options):
-        rows = list(_rows(table, options))
-        warnings = board_warnings.of_board(table.standings, lost)
-        caption = _caption(table, options)
-        continued = f"{caption.partition('. ')[0]}, continued."
-        above = sum(map(len, [*warnings, caption]))
-        for columns in _fitting_columns(table, rows):
-            for part in _fitting_rows(rows, len(table.blocks[0].means), above):
-                floats += 1
-                label = options.label if floats == 1 else f"{options.label}-{floats}"
-                lines += latex.table(_tabular(table, part, columns), caption, warnings, label)
-                caption = continued
-    return "\n".join(lines) + "\n"
-
-
-def as_markdown(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
-    """The same tables in GitHub's Markdown, each under its warnings and caption."""
+def as_markdown(tables: Sequence[PaperTable], options: TableOptions, lost: Lost = ()) -> str:
+    """The tables in GitHub's Markdown, with captions and notes. Warnings are in comments."""
     parts = []
-    for table in paper_tables(standings, options):
-        warnings = board_warnings.of_board(table.standings, lost)
-        parts += [f"**{_markdown(warning)}**" for warning in warnings]
-        header = _column_names(table)
-        if len(table.columns) > 1:
-            header.append(RANK)
+    for table in tables:
+        for warning in board_warnings.of_board(table.standings, lost):
+            parts.append(f"<!-- {html.escape(' '.join(warning.split()), quote=False)} -->")
+        header = [*table.column_names, *summary_columns(table)]
         lines = [[*map(_markdown, ["metric", table.heading, *header])]]
         lines.append([":--", ":--", *["--:"] * len(header)])
-        for block, name, cells, rank in _rows(table, options):
-            title = block.title + ARROWS[block.better] if name == block.means.index[0] else ""
-            written = [*map(_markdown_cell, cells), rank][: len(header)]
-            lines.append([_markdown(title), _markdown(name), *written])
-        parts.append(_markdown(_caption(table, options)))
+        for row in rows_of(table, options):
+            title = row.title if row.name == table.models[0] else ""
+            name = _markdown(row.name) + _raised(row.letters)
+            lines.append([_markdown(title), name, *map(_markdown_cell, row.cells)])
+        notes = [f"{_raised(note.letter)} {_markdown(note.words)}" for note in table.notes]
+        parts.append(_markdown(caption(table, options)))
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-    return "\n\n".join(parts) + "\n"
+        parts.append(" ".join([*notes, *map(_markdown, legend(table))]))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()) -> str:
-    """The same tables as unrounded numbers. Each column is followed by its spread and its marks."""
+def as_csv(tables: Sequence[PaperTable], lost: Lost = ()) -> str:
+    """The tables as unrounded numbers. Each column is followed by its spread and its marks."""
     frames = []
-    for table in paper_tables(standings, options):
+    for table in tables:
         for block in table.blocks:
             columns: dict[str, object] = {
                 "lookahead": "+".join(table.standings[0].group.first.lookahead),
@@ -101,8 +102,12 @@ def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()
                 "target": table.target,
                 "metric": block.title,
                 "model": block.means.index,
+                "notes": [_notes_on(name, table) for name in block.means.index],
                 "mean_rank": block.mean_rank,
             }
+            if block is _tested_block(table):
+                for key, values in table.overall.reindex(block.means.index).items():
+                    columns[f"overall_{key}"] = values
             for i, name in enumerate(", ".join(column) for column in table.columns):
                 columns[name] = block.means[i]
                 columns[f"{name}: std"] = block.spreads[i]
@@ -114,181 +119,225 @@ def as_csv(standings: Sequence[Standing], options: TableOptions, lost: Lost = ()
     return text.csv(pd.concat(frames))
 
 
-def _caption(table: PaperTable, options: TableOptions) -> str:
-    """What the numbers are and how to read the marks. It draws no conclusion."""
-    horizons = _horizons(table)
-    ahead = f", {min(horizons)} ahead" if len(horizons) == 1 else ", by horizon"
-    sentences = [options.caption or f"Out-of-sample results for {table.target}{ahead}."]
+def subject(table: PaperTable, options: TableOptions) -> Name:
+    """The caption's first sentence, after the mark of any look-ahead."""
+    horizons = {horizon for _, horizon in table.columns}
+    opening = f"Out-of-sample results for {table.target}"
+    if options.caption:
+        words = Name.given(options.caption)
+    elif table.by:
+        words = Name.joined([f"{opening} on ", table.columns[0][0], f", by {table.by}."])
+    elif len(horizons) == 1:
+        words = Name(f"{opening}, {min(horizons)} ahead.")
+    else:
+        words = Name(f"{opening}, by horizon.")
+    if mark := text.mark(table.standings[0].group.first.lookahead):
+        return Name.joined([mark, words], ". ")
+    return words
+
+
+def caption(table: PaperTable, options: TableOptions) -> Name:
+    """What the numbers are. It draws no conclusion."""
+    sentences: list[str] = [subject(table, options)]
     seeds = pd.concat([standing.table["seeds"] for standing in table.standings])
-    if seeds.max() > 1:
-        count = seeds.max() if seeds.min() == seeds.max() else f"{seeds.min()} to {seeds.max()}"
-        sentences.append(f"Mean ± standard deviation over {count} seeds.")
-    sentences.append("The best of each column is in bold, and naive baselines follow the models.")
-    if seeds.min() < seeds.max():
+    count = seeds.max() if seeds.min() == seeds.max() else f"{seeds.min()} to {seeds.max()}"
+    if table.by:
+        if seeds.max() > 1:
+            sentences.append(f"Means over {count} seeds.")
+        sentences.append("In brackets are 95% intervals from a block bootstrap over dates.")
+    elif seeds.max() > 1:
+        sentences.append(f"Mean ± standard deviation over {count} seeds, where they differ.")
+    sentences.append("The best of each column is in bold, and baselines follow the models.")
+    return Name.joined(sentences, " ")
+
+
+def legend(table: PaperTable) -> list[str]:
+    """The sentences under the table that explain its marks, after its lettered notes."""
+    sentences = []
+    arms = [arm for standing in table.standings for arm in standing.group.arms.values()]
+    is_tuned = [any(run.tuning_trials for run in arm.runs) for arm in arms]
+    if any(is_tuned) and not all(is_tuned):
+        sentences.append("The other rows were not tuned.")
+    seeds = [len(arm.runs) for arm in arms]
+    if min(seeds) < max(seeds):
         sentences.append(
-            f"{FEWER_SEEDS} marks fewer than {seeds.max()} seeds, with which a random method is "
+            f"{FEWER_SEEDS} marks fewer than {max(seeds)} seeds, with which a random method is "
             "not ranked."
         )
-    loss = table.standings[0].loss.replace("_", " ")
-    if len(table.blocks[0].means) - table.baselines > 1:
-        sentences.append(
-            f"{WORSE} marks a higher and {BETTER} a lower {loss} than that of {table.reference} "
-            "(two-sided test at 5% over dates and seeds, with Holm's correction within the column)."
-        )
-        arms = [arm for standing in table.standings for arm in standing.group.arms.values()]
-        if any(arm.lone_seed for arm in arms):
+    if table.by:
+        return sentences
+    if _tested_block(table):
+        sentences += _on_tests(table, any(arm.lone_seed for arm in arms))
+    return sentences + _on_deflated_sharpe(table)
+
+
+def overall_in_words(table: PaperTable) -> list[str]:
+    """A sentence on which rows differ from the reference across the datasets, if there are any."""
+    overall = table.overall
+    if overall.empty:
+        return []
+    datasets = len({standing.group.first.dataset for standing in table.standings})
+    opening = f"Across the {datasets:,} datasets,"
+    if overall["p_holm"].isna().all():
+        return [f"{opening} no difference can be told from the luck of one seed."]
+    differing = overall[overall["p_holm"] < LEVEL].sort_values("change")
+    if differing.empty:
+        return [f"{opening} no row's {table.loss} differs from that of {table.reference} at 5%."]
+    changes = [
+        f"{abs(row.change):.2g}% {'higher' if row.change > 0 else 'lower'} for {row.Index} "
+        f"({_p(row.p_holm)})"
+        for row in differing.itertuples()
+    ]
+    return [f"{opening} the {table.loss} against {table.reference} is {named(changes)}."]
+
+
+def summary_columns(table: PaperTable) -> list[Name]:
+    """The headings of the columns that sum up a row."""
+    headings = []
+    if len(table.columns) > 1 and not table.by:
+        headings.append(RANK)
+    if not table.overall.empty and _tested_block(table):
+        headings.append(OVERALL)
+    return headings
+
+
+def rows_of(table: PaperTable, options: TableOptions) -> list[Row]:
+    """The rows of all blocks, in order. All numbers of a block have the same decimals."""
+    names = {name: name for name in (*table.models, *table.baselines.values())}
+    summaries = summary_columns(table)
+    rows = []
+    for block in table.blocks:
+        spec = _number_format(block, options.decimals)
+        for name, rank in block.mean_rank.items():
+            cells = [_cell(block, name, column, spec) for column in block.means]
+            if RANK in summaries:
+                cells.append(Cell(_number(rank, ".1f")))
+            if OVERALL in summaries:
+                cells.append(_overall_cell(table, block, name))
+            letters = ",".join(note.letter for note in table.notes if name in note.rows)
+            rows.append(Row(block, names[name], letters, name not in table.models, cells))
+    return rows
+
+
+def _on_tests(table: PaperTable, has_lone_seed: bool) -> list[str]:
+    sentences: list[str] = []
+    if len(table.models) > 1:
+        opening = f"{WORSE} marks a higher and {BETTER} a lower {table.loss} than that of "
+        test = " (two-sided test at 5% over dates and seeds, with Holm's correction)."
+        sentences.append(Name.joined([opening, table.reference, test]))
+        if has_lone_seed:
             sentences.append(
                 "With one seed of a random method a difference cannot be told from luck, so it "
                 "has neither mark."
             )
+    if not table.overall.empty:
+        sentences.append(
+            f"{OVERALL} is the mean relative change in that loss, tested likewise on the columns' "
+            "average for each date."
+        )
     if not table.standings[0].group.first.lookahead:
         sentences.append(
-            f"{SKILL} marks a lower {loss} than every baseline's (at 5%, corrected for all "
+            f"{SKILL} marks a lower {table.loss} than every baseline's (at 5%, corrected for all "
             "configurations and columns)."
         )
-    return " ".join(sentences)
+    return sentences
 
 
-def _rows(table: PaperTable, options: TableOptions) -> Iterator[_Row]:
-    for block in table.blocks:
-        formats = _number_formats(block.means, options.decimals)
-        for name, rank in block.mean_rank.items():
-            cells = [
-                _Cell(
-                    _number(block.means.at[name, i], spec) or text.UNDEFINED,
-                    _number(block.spreads.at[name, i], spec),
-                    block.best.at[name, i],
-                    block.marks.at[name, i],
-                )
-                for i, spec in enumerate(formats)
-            ]
-            yield _Row(block, str(name), cells, _number(rank, ".1f") or text.UNDEFINED)
+def _on_deflated_sharpe(table: PaperTable) -> list[str]:
+    """The best of several Sharpe ratios is shown only with how far it may be luck."""
+    keys = [block.key for block in table.blocks]
+    if "sharpe" not in keys or "deflated_sharpe" in keys:
+        return []
+    values = []
+    for standing, name in zip(table.standings, table.column_names, strict=True):
+        scores = standing.table.reindex(columns=["sharpe", "deflated_sharpe"]).dropna()
+        if len(scores):
+            deflated = scores.at[scores["sharpe"].idxmax(), "deflated_sharpe"]
+            values.append(Name.joined([f"{deflated:.2f} for ", name]))
+    if not values:
+        return []
+    opening = "The best model's deflated Sharpe ratio, the probability that it is above luck, is "
+    return [Name.joined([opening, Name.joined(values, ", "), "."])]
 
 
-def _number_formats(means: pd.DataFrame, decimals: int | None) -> list[str]:
-    """For each column. The largest value has three digits, as has each column on another scale.
+def _tested_block(table: PaperTable) -> Block | None:
+    """The tests are of the forecasts, so they stand in the first block that scores those."""
+    return next((one for one in table.blocks if one.key in table.standings[0].metrics), None)
 
-    A column gets more where its rows would otherwise look alike.
+
+def _notes_on(name: str, table: PaperTable) -> str:
+    return " ".join(note.words for note in table.notes if name in note.rows)
+
+
+def _cell(block: Block, name: str, column: int, spec: str) -> Cell:
+    spread = block.spreads.at[name, column]
+    low = block.lows.at[name, column]
+    high = block.highs.at[name, column]
+    mean = block.means.at[name, column]
+    aside = ""
+    if low < high:
+        aside = f"[{_number(low, spec)}, {_number(high, spec)}]"
+    elif spread > SAME * abs(mean) and float(format(spread, spec)):
+        aside = f"± {_number(spread, spec)}"
+    return Cell(
+        _number(mean, spec), aside, block.best.at[name, column], block.marks.at[name, column]
+    )
+
+
+def _overall_cell(table: PaperTable, block: Block, name: str) -> Cell:
+    if block is not _tested_block(table) or name not in table.overall.index:
+        return Cell("")
+    change = table.overall.at[name, "change"]
+    p_value = table.overall.at[name, "p_holm"]
+    if math.isnan(change):
+        return Cell(text.UNDEFINED)
+    decimals = 1 if table.overall["change"].abs().max() >= 1 else 2
+    mark = ""
+    if p_value < LEVEL:
+        mark = WORSE if change > 0 else BETTER
+    aside = "" if math.isnan(p_value) else _p(p_value)
+    return Cell(f"{change:+z.{decimals}f}%", aside, marks=mark)
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _number_format(block: Block, decimals: int | None) -> str:
+    """One format for a block, which gives the largest number of every column three digits.
+
+    It has more where a column's rows would look alike, or where the usual spread would round to 0.
     """
     if decimals is not None:
-        return [f".{decimals}f"] * means.shape[1]
-    largest = means.abs().replace(math.inf, math.nan).max()
-    scales = largest.where(largest < largest.max() / 10, largest.max())
-    formats = []
-    for i, scale in scales.items():
-        needed = 2 - math.floor(math.log10(scale)) if scale > 0 else 3
-        if -4 < needed < 7:
-            formats.append(text.telling(means[i], max(needed, 0), "f"))
-        else:
-            formats.append(text.telling(means[i], 2, "e"))
-    return formats
+        return f".{decimals}f"
+    means = block.means.where(np.isfinite(block.means))
+    largest = means.abs().max()
+    if not (largest > 0).any():
+        return ".3f"
+    if block.key == "parameters":
+        return ".0f"
+    needed = 2 - math.floor(math.log10(largest[largest > 0].min()))
+    if not -7 < needed < 7:
+        return ".2e"
+    needed = max(needed, 0)
+    spreads = block.spreads.where(block.spreads > SAME * means.abs()).stack().dropna()
+    if len(spreads):
+        needed = int(np.clip(-math.floor(math.log10(spreads.median())), needed, needed + 2))
+    return max(text.telling(column, needed, "f") for _, column in means.items())
 
 
 def _number(value: float, spec: str) -> str:
-    return "" if math.isnan(value) else format(value, f"z{spec}")
-
-
-def _horizons(table: PaperTable) -> set[str]:
-    return {horizon for _, horizon in table.columns}
-
-
-def _column_names(table: PaperTable) -> list[str]:
-    if len(_horizons(table)) == 1:
-        return [market for market, _ in table.columns]
-    return [f"{market}, {horizon}" for market, horizon in table.columns]
+    return text.UNDEFINED if math.isnan(value) else format(value, f"z{spec}")
 
 
 def _markdown(words: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", " ".join(words.split()))
 
 
-def _markdown_cell(cell: _Cell) -> str:
-    written = f"**{cell.mean}**" if cell.best else cell.mean
-    if cell.spread:
-        written += f" ± {cell.spread}"
-    if cell.marks:
-        written += f" {_markdown(cell.marks)}"
-    return written
+def _raised(letters: str) -> str:
+    return f"<sup>{letters}</sup>" if letters else ""
 
 
-def _fitting_columns(table: PaperTable, rows: list[_Row]) -> list[range]:
-    """The columns in parts of about equal size, each narrow enough and of whole markets."""
-    name_width = min(max(len(row.name) for row in rows), NAME_WIDTH)
-    cell_width = max(5, *(len(cell.mean) for row in rows for cell in row.cells)) + 2
-    fitting = (LINE_WIDTH - name_width - RANK_WIDTH) // cell_width
-    count = len(table.columns)
-    horizons = len(_horizons(table))
-    step = horizons if horizons <= fitting < count else 1
-    parts = math.ceil(count / max(fitting - fitting % step, 1))
-    size = step * math.ceil(count / parts / step)
-    return [range(start, min(start + size, count)) for start in range(0, count, size)]
-
-
-def _fitting_rows(rows: list[_Row], block_rows: int, above: int) -> list[list[_Row]]:
-    """The rows in parts that fit a page under `above` characters; whole blocks where they fit."""
-    block_lines = 2 + sum(1 + _has_spread(row.cells) for row in rows[:block_rows])
-    room = max(LINES - above // 55, 10)
-    size = block_rows * (room // block_lines) or room // 2
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-def _has_spread(cells: list[_Cell]) -> bool:
-    return any(cell.spread for cell in cells)
-
-
-def _tabular(table: PaperTable, rows: list[_Row], columns: range) -> list[str]:
-    ranked = len(table.columns) > 1 and columns.stop == len(table.columns)
-    width = 1 + len(columns) + ranked
-    wraps = max(len(table.heading), *(len(row.name) for row in rows)) > NAME_WIDTH
-    first = r"p{0.26\linewidth}" if wraps else "l"
-    lines = [rf"\begin{{tabular}}{{@{{}}{first}{'c' * (width - 1)}@{{}}}}", r"\toprule"]
-    lines += _header(table, columns, ranked, wraps)
-    for _, members in groupby(rows, key=lambda row: id(row.block)):
-        block_rows = list(members)
-        block = block_rows[0].block
-        title = latex.escape(block.title + ARROWS[block.better])
-        lines += [r"\midrule", rf"\multicolumn{{{width}}}{{@{{}}l}}{{\emph{{{title}}}}} \\"]
-        for _, name, cells, rank in block_rows:
-            if name == block.means.index[-table.baselines]:
-                lines.append(r"\addlinespace")
-            shown = [cells[i] for i in columns]
-            ends = [latex.escape(rank)] if ranked else []
-            lines.append(latex.row([latex.name(name, wraps), *map(_latex_mean, shown), *ends]))
-            if _has_spread(shown):
-                spreads = [cell.spread and rf"{{\tiny$\pm${cell.spread}}}" for cell in shown]
-                lines[-1] += "[-3pt]"
-                lines.append(latex.row(["", *spreads, *[""] * ranked]))
-    return [*lines, r"\bottomrule", r"\end{tabular}"]
-
-
-def _header(table: PaperTable, columns: range, ranked: bool, wraps: bool) -> list[str]:
-    markets = []
-    rules = []
-    start = 2  # LaTeX counts columns from 1, and the first holds the names.
-    for market, group in groupby(table.columns[i][0] for i in columns):
-        span = len(list(group))
-        name = latex.escape(market)
-        ems = span * HEADER_EMS / len(columns)
-        if len(market) > 2 * ems:
-            name = rf"\parbox[b]{{{ems:.1f}em}}{{\centering {latex.breakable(market)}}}"
-        markets.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
-        rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
-        start += span
-    heading = latex.name(table.heading[:1].upper() + table.heading[1:], wraps)
-    if len(_horizons(table)) == 1:
-        return [latex.row([heading, *markets, *[r"\shortstack{Mean\\rank}"] * ranked])]
-    horizons = [latex.escape(table.columns[i][1]) for i in columns]
-    return [
-        latex.row(["", *markets, *["Mean"] * ranked]),
-        "".join(rules),
-        latex.row([heading, *horizons, *["rank"] * ranked]),
-    ]
-
-
-def _latex_mean(cell: _Cell) -> str:
-    mean = latex.number(cell.mean)
-    if cell.best:
-        mean = rf"\textbf{{{mean}}}"
-    if cell.marks:  # They take no width, so that the digits of a column line up.
-        mean += rf"\rlap{{$^{{{cell.marks.translate(TEX_MARKS)}}}$}}"
-    return mean
+def _markdown_cell(cell: Cell) -> str:
+    number = f"**{cell.number}**" if cell.best else cell.number
+    return " ".join(filter(None, [number, _markdown(cell.aside), _markdown(cell.marks)]))

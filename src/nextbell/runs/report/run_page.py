@@ -8,6 +8,7 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
+from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.evaluation.verdict import LEVEL, lookahead_warning
 from nextbell.experiment.result import Result
 from nextbell.runs.report import answer, text
@@ -42,6 +43,7 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         alarms.append(lookahead_warning(result.lookahead))
     if not result.checked:
         alarms.append(f"{text.NOT_CHECKED}. The verdict says why.")
+    voiding = [one for one in result.warnings if Finding.of(one).severity == Severity.VOID]
     side_test = None
     if result.scores.pesaran_timmermann is not None:
         side_test = text.p_value(result.scores.pesaran_timmermann)
@@ -50,8 +52,8 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         Path(path),
         title=f"{model} on {result.dataset}" if model else result.dataset,
         mark=text.mark(result.lookahead, result.checked),
-        warning=" ".join(alarms),
-        warnings=result.warnings,
+        warning=" ".join([*alarms, *voiding]),
+        warnings=[warning for warning in result.warnings if warning not in voiding],
         result=result,
         headline=answer.headline(result),
         question=answer.question(result),

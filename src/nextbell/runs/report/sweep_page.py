@@ -1,29 +1,37 @@
 """The files that a sweep ends with: its page, its tables and its figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from nextbell.core.files import write_text
+from nextbell.core.findings import Code, Severity
+from nextbell.runs.comparison.arms import distinct, named
 from nextbell.runs.comparison.leaderboard import Standing
-from nextbell.runs.comparison.paper_table import TableOptions
-from nextbell.runs.report import board_warnings, boards, canvas, text
-from nextbell.runs.report.canvas import COLOURS, Exhibit
-from nextbell.runs.report.diagnostics import curve
+from nextbell.runs.comparison.paper_table import PaperTable, TableOptions, paper_tables
+from nextbell.runs.comparison.periods import by_period, period_tables, row_labels
+from nextbell.runs.report import board_warnings, boards, paper_formats, text
+from nextbell.runs.report.canvas import Exhibit
 from nextbell.runs.report.latex import leaderboard_tex
 from nextbell.runs.report.page import write_page
-from nextbell.runs.report.paper_formats import as_csv, as_latex, as_markdown
+from nextbell.runs.report.paper_formats import as_csv, as_markdown
+from nextbell.runs.report.paper_latex import as_latex
 from nextbell.runs.report.pdf import write_figures
-from nextbell.runs.store.folder import LEADERBOARD_FILES, PAGE, is_as_written, replacing
+from nextbell.runs.report.sweep_figures import GroupFigures, overview
+from nextbell.runs.store.folder import (
+    LEADERBOARD_FILES,
+    PAGE,
+    is_as_written,
+    replacing,
+    require_free,
+)
 from nextbell.runs.store.records import Unfinished
-from nextbell.targets.base import Target
 from nextbell.targets.metrics import BASELINES
 
-INTERVALS = "Lines are 95% intervals that allow for the luck of dates and of seeds, each alone."
 METRICS_SHOWN = 2  # In a comparison group's table.
+TRADING_SHOWN = ("net_return", "sharpe", "deflated_sharpe", "drawdown")
 
 
 def write_sweep(
@@ -41,19 +49,62 @@ def write_sweep(
         options: For the paper's table.
     """
     options = options or TableOptions()
+    tables = paper_tables(standings, options)
     # An earlier report may have had figures of other groups.
     with replacing(out, stale=LEADERBOARD_FILES) as staged:
-        tables = {
-            "table.tex": as_latex(standings, options, unfinished),
-            "table.md": as_markdown(standings, options, unfinished),
-            "table.csv": as_csv(standings, options, unfinished),
+        files = {
+            "table.tex": as_latex(tables, options, unfinished),
+            "table.md": as_markdown(tables, options, unfinished),
+            "table.csv": as_csv(tables, unfinished),
             **_leaderboards(standings, unfinished),
         }
-        for name, content in tables.items():
+        for name, content in files.items():
             write_text(staged / name, content)
-        exhibits = [_exhibits(standing) for standing in standings]
-        _write_page(standings, exhibits, unfinished, staged / PAGE)
-        _write_figures(standings, exhibits, staged / "figures")
+        overviews = [overview(table) for table in tables]
+        groups = {
+            standing.group.title: GroupFigures(table, column, options)
+            for table in tables
+            for column, standing in enumerate(table.standings)
+        }
+        exhibits = {title: group.exhibits() for title, group in groups.items()}
+        write_page(
+            "sweep.html",
+            staged / PAGE,
+            answers=[_answer(*pair, options) for pair in zip(tables, overviews, strict=True)],
+            sections=[_section(group, exhibits[title]) for title, group in groups.items()],
+            **_about(standings, unfinished),
+        )
+        figures = _overview_files(tables, overviews) | _group_files(standings, exhibits)
+        write_figures(figures, staged / "figures")
+
+
+def write_periods(
+    standings: Sequence[Standing],
+    unfinished: Sequence[Unfinished],
+    out: Path,
+    by: str,
+    options: TableOptions,
+    option: str = "",
+) -> list[PaperTable]:
+    """Write by_year.tex, .md and .csv, or those of another `by`, and return their tables.
+
+    `option` is what a message tells the user to change if `out` holds such a file of their own.
+    """
+    require_free(out, [f"by_{by}.{suffix}" for suffix in ("csv", "md", "tex")], option)
+    scores = by_period(standings, by, options.metrics)
+    tables = period_tables(standings, scores, by, options)
+    names = {
+        (table.standings[0].group.title, label): name
+        for table in tables
+        for label, name in row_labels(table, 0).items()
+    }
+    keys = zip(scores["panel"], scores["label"], strict=True)
+    scores.insert(3, "name", [names[key] for key in keys])
+    with replacing(out, stale="") as staged:
+        write_text(staged / f"by_{by}.csv", text.csv(scores))
+        write_text(staged / f"by_{by}.md", as_markdown(tables, options, unfinished))
+        write_text(staged / f"by_{by}.tex", as_latex(tables, options, unfinished))
+    return tables
 
 
 def is_up_to_date(
@@ -89,163 +140,125 @@ def _leaderboards(standings: Sequence[Standing], lost: Sequence[Unfinished]) -> 
     }
 
 
-def _write_page(
-    standings: Sequence[Standing],
-    exhibits: list[list[Exhibit]],
-    unfinished: Sequence[Unfinished],
-    path: Path,
-) -> None:
+def _about(standings: Sequence[Standing], unfinished: Sequence[Unfinished]) -> dict[str, object]:
+    """What the page says of the whole sweep: its title, its warnings and its terms."""
     runs = [run for standing in standings for run in standing.group.runs]
     switches = list(dict.fromkeys(name for run in runs for name in run.lookahead))
-    sections = [
-        {"standing": one, "span": boards.span(one), "board": _board(one), "exhibits": own}
-        for one, own in zip(standings, exhibits, strict=True)
+    warnings = board_warnings.of_board(standings)
+    grave = [
+        one for one in warnings if one.severity == Severity.VOID or one.code == Code.NOT_CHECKED
     ]
     metrics = {}
     for standing in standings:
         metrics.update(boards.leading_metrics(standing, METRICS_SHOWN))
-    write_page(
-        "sweep.html",
-        path,
-        title="Leaderboard",
-        mark=text.mark(switches, all(run.checked for run in runs)),
-        warning=" ".join(board_warnings.on_lookahead(standings)),
-        warnings=board_warnings.of_runs(standings),
-        runs=len(runs),
-        sections=sections,
-        metrics=metrics,
-        rules={name: BASELINES.get(name, "") for one in standings for name in one.baselines.index},
-        unfinished=pd.DataFrame(
+        metrics.update({key: standing.explain(key) for key in _trading_keys(standing)})
+    return {
+        "title": "Leaderboard",
+        "mark": text.mark(switches, all(run.checked for run in runs)),
+        "warning": " ".join(grave),
+        "warnings": [warning for warning in warnings if warning not in grave],
+        "runs": len(runs),
+        "metrics": metrics,
+        "rules": {
+            name: BASELINES.get(name, "") for one in standings for name in one.baselines.index
+        },
+        "unfinished": pd.DataFrame(
             [(job.state, cause(job)) for job in unfinished],
             pd.Index([job_name(job) for job in unfinished], name="job"),
             ["state", "cause"],
         ),
-    )
+    }
 
 
-def _write_figures(
-    standings: Sequence[Standing], exhibits: list[list[Exhibit]], folder: Path
-) -> None:
-    for number, (standing, own) in enumerate(zip(standings, exhibits, strict=True), 1):
+def _answer(table: PaperTable, figure: Exhibit, options: TableOptions) -> dict[str, object]:
+    """What the page opens with: the paper's table, its figure, and what they show."""
+    return {
+        "table": table,
+        "sentences": [_on_skill(table), *paper_formats.overall_in_words(table)],
+        "skill": any(standing.table["skill"].any() for standing in table.standings),
+        "caption": paper_formats.caption(table, options),
+        "columns": [*table.column_names, *paper_formats.summary_columns(table)],
+        "rows": paper_formats.rows_of(table, options),
+        "legend": paper_formats.legend(table),
+        "figure": figure,
+    }
+
+
+def _on_skill(table: PaperTable) -> str:
+    if all(standing.table["p_corrected"].isna().all() for standing in table.standings):
+        return "These runs get no verdict."
+    skilled = []
+    for standing, rows, column in zip(table.standings, table.rows, table.column_names, strict=True):
+        names = [rows[name] for name in standing.table.index[standing.table["skill"]]]
+        if names:
+            skilled.append(f"on {column} by {named(names)}")
+    if not skilled:
+        return "No skill shown: no configuration beats every naive baseline."
+    return f"Skill: every naive baseline is beaten {'; '.join(skilled)}."
+
+
+def _section(group: GroupFigures, exhibits: list[Exhibit]) -> dict[str, object]:
+    standing = group.standing
+    run = standing.group.first
+    market = group.table.columns[group.column][0]
+    return {
+        "standing": standing,
+        "title": market + standing.group.title.removeprefix(run.dataset),
+        "span": boards.span(standing),
+        "board": _board(group),
+        "exhibits": [*exhibits, *_trading(group)],
+    }
+
+
+def _board(group: GroupFigures) -> pd.DataFrame:
+    """The short leaderboard of the forecasts, under the display names."""
+    standing = group.standing
+    board = boards.brief(standing, METRICS_SHOWN, with_run_columns=False)
+    inside = standing.table["in_confidence_set"].map({True: "yes", False: "no"})
+    board["in confidence set"] = [*inside, *[""] * len(standing.baselines)]
+    names = [group.names[name] for name in standing.table.index]
+    names += [f"baseline: {group.table.baselines[name]}" for name in standing.baselines.index]
+    return board.set_axis(pd.Index(names, name=group.table.heading))
+
+
+def _trading_keys(standing: Standing) -> list[str]:
+    return [key for key in TRADING_SHOWN if key in standing.table]
+
+
+def _trading(group: GroupFigures) -> list[Exhibit]:
+    """The backtests beside their benchmark, if there are any."""
+    standing = group.standing
+    keys = _trading_keys(standing)
+    if not keys:
+        return []
+    ours = standing.table[keys].rename(index=group.names)
+    table = pd.concat([ours, standing.benchmark.rename(index=group.table.baselines)])[keys]
+    table = table.rename(columns=lambda key: standing.explain(key).label)
+    note = "Each run's leading strategy after costs, as a mean over seeds."
+    return [Exhibit("Backtests", table.rename_axis(group.table.heading).round(2), note)]
+
+
+def _overview_files(tables: list[PaperTable], overviews: list[Exhibit]) -> dict[str, Figure]:
+    titles = [
+        f"overview {'lookahead' if table.standings[0].group.first.lookahead else ''} {table.target}"
+        for table in tables
+    ]
+    pairs = zip(distinct(titles, " "), overviews, strict=True)
+    return {title: one.body for title, one in pairs if isinstance(one.body, Figure)}
+
+
+def _group_files(
+    standings: Sequence[Standing], exhibits: dict[str, list[Exhibit]]
+) -> dict[str, Figure]:
+    """Each group's figures, by the titles that name their files."""
+    figures = {}
+    for number, standing in enumerate(standings, 1):
         run = standing.group.first
         prefix = f"panel{number:02}-"
         if run.lookahead:
             prefix += "lookahead-"
         prefix += run.dataset[:40]
-        figures = {f"{prefix}-{one.title}": one.body for one in own if isinstance(one.body, Figure)}
-        write_figures(figures, folder)
-
-
-def _board(standing: Standing) -> pd.DataFrame:
-    """The short leaderboard, with two more columns that a page has room for."""
-    table = standing.table
-    inside = table["in_confidence_set"].map({True: "yes", False: "no"})
-    seconds = table["train_seconds"].map("{:,.1f}".format, na_action="ignore")
-    blanks = [""] * len(standing.baselines)
-    board = boards.brief(standing, METRICS_SHOWN)
-    board["in confidence set"] = [*inside, *blanks]
-    board["training, s"] = [*seconds.astype(object).fillna(text.UNDEFINED), *blanks]
-    return board
-
-
-def _exhibits(standing: Standing) -> list[Exhibit]:
-    group = standing.group
-    unit = f"change in {standing.loss.replace('_', ' ')} (below 0 is better)"
-    best_first = {
-        name: [run.predictions for run in group.arms[name].runs] for name in standing.table.index
-    }
-    exhibits = [
-        *_against_reference(standing, unit),
-        *_effects(standing, unit),
-        *_curves(group.first.target, best_first, boards.heading(standing)),
-    ]
-    if group.first.lookahead:
-        canvas.stamp(exhibits, text.mark(group.first.lookahead))
-    elif not all(run.checked for run in group.runs):
-        canvas.stamp(exhibits, "Includes forecasts not checked for look-ahead")
-    return exhibits
-
-
-def _against_reference(standing: Standing, unit: str) -> list[Exhibit]:
-    others = standing.table.drop(standing.reference).query("withheld == ''")
-    if others.empty:
-        return []
-    others = others.rename_axis(boards.heading(standing))
-    table = _changes_as_text(others)
-    table["p (Holm)"] = others["p_holm"].map(text.p_value)
-    note = f"{boards.reference(standing)} p is two-sided, and corrected for all the rows here."
-    return [
-        Exhibit("Against the reference", _forest_plot(others, unit), INTERVALS),
-        Exhibit(f"Against the reference: {unit}", table, note),
-    ]
-
-
-def _effects(standing: Standing, unit: str) -> list[Exhibit]:
-    """The effect of each swept key. With one key, those are the changes against the reference."""
-    effects = standing.effects
-    if effects.empty or len(standing.group.swept_keys) < 2:
-        return []
-    names = [f"{row.factor}: {row.base} → {row.level}" for row in effects.itertuples()]
-    effects = effects.set_axis(names)
-    table = _changes_as_text(effects).assign(pairs=effects["pairs"].to_numpy())
-    note = "The mean over the pairs of configurations that differ in nothing else."
-    # A figure's title names its PDF file, which users' papers include.
-    return [
-        Exhibit("Effect of each factor", _forest_plot(effects, unit), INTERVALS),
-        Exhibit(f"Effect of each factor: {unit}", table, note),
-    ]
-
-
-def _curves(
-    target: Target, models: Mapping[str, Sequence[pd.DataFrame]], heading: str
-) -> list[Exhibit]:
-    """One figure for each of the target's curves, with a line a model.
-
-    Args:
-        target: Makes the curves. Many targets have none.
-        models: Best first. Each has a table of predictions a seed, on the same rows.
-        heading: The legend's title.
-    """
-    curves = {name: [target.curves(table) for table in tables] for name, tables in models.items()}
-    curves = {name: seeds for name, seeds in curves.items() if all(seeds)}
-    if not curves:
-        return []
-    notes = []
-    if any(len(seeds) > 1 for seeds in curves.values()):
-        notes.append("A curve is the mean of its seeds' curves.")
-    if len(curves) > len(COLOURS):
-        notes.append(
-            f"The best {len(COLOURS)} of {len(curves):,} are named, and the others are grey."
-        )
-    exhibits = []
-    of_first_run = next(iter(curves.values()))[0]
-    for i, example in enumerate(of_first_run):
-        means = [
-            np.mean([seed[i].table["model"] for seed in seeds], axis=0) for seeds in curves.values()
-        ]
-        table = pd.DataFrame(np.transpose(means), example.table.index, list(curves))
-        figure = curve(pd.concat([table, example.table["chance"]], axis=1), example.unit, heading)
-        exhibits.append(Exhibit(example.title, figure, " ".join([example.note, *notes])))
-    return exhibits
-
-
-def _changes_as_text(changes: pd.DataFrame) -> pd.DataFrame:
-    cells = text.column(changes[["change", "low", "high"]].to_numpy().ravel(), tiny=False)
-    rows = [
-        (change, "cannot be told" if low == text.UNDEFINED else f"{low} to {high}")
-        for change, low, high in np.reshape(cells, (-1, 3))
-    ]
-    return pd.DataFrame(rows, changes.index, ["change", "95% interval"])
-
-
-def _forest_plot(changes: pd.DataFrame, unit: str) -> Figure:
-    figure, axes = canvas.new_figure(height=canvas.height_for(len(changes)))
-    y = np.arange(len(changes))
-    axes.axvline(0, color=canvas.INK, linewidth=0.8)
-    axes.hlines(y, changes["low"], changes["high"], color=COLOURS[0], linewidth=1.4)
-    axes.plot(changes["change"].to_numpy(), y, "o", color=COLOURS[0], markersize=4)
-    axes.locator_params(axis="x", nbins=4)
-    axes.ticklabel_format(axis="x", scilimits=(-3, 4))
-    axes.set_xlabel(canvas.plain(unit, 60), fontsize=canvas.FONT, loc="right", labelpad=14)
-    canvas.name_ticks(axes, "y", changes.index)
-    return figure
+        for exhibit in exhibits[standing.group.title]:
+            if isinstance(exhibit.body, Figure):
+                figures[f"{prefix}-{exhibit.title}"] = exhibit.body
+    return figures

@@ -53,7 +53,7 @@ BUNDLE_FILES = (
 SEARCH_FILES = ("trials.csv", "best.yaml")
 LEADERBOARD_FILES = (
     PAGE, "leaderboard.csv", "leaderboard.tex", "table.csv", "table.md", "table.tex",
-    "figures/panel[0-9][0-9]*-*.pdf",
+    "figures/panel[0-9][0-9]*-*.pdf", "figures/overview-*.pdf",
 )  # fmt: skip
 FACTORS_FILES = (PAGE, "factors.csv")
 REPRODUCTION_FILES = (PAGE, "summary.csv", "steps.pdf", "steps.png")
