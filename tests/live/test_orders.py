@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import nextbell as package
+from nextbell.cli.terminal import show_result
 from nextbell.data.datasets.simulation import simulate, simulate_universe
 
 CAPITAL = 1e6
@@ -42,6 +43,10 @@ def test_the_backtests_holdings_of_a_day_get_that_days_orders(policy, folder, tm
         orders = ours.set_index("ticker")["shares"]
         assert len(filled) >= max(len(orders) - 1, 3)  # A halted stock's order is not filled.
         np.testing.assert_array_equal(orders[filled["ticker"]], filled["ordered"])
+    if name == "optimized":
+        asked = {"cash": CAPITAL, "prices": folder / "prices.csv"}
+        capped = run.orders(**asked, overrides="portfolio.max_weight=0.07")
+        assert capped["weight"].max() < 0.0701 < run.orders(**asked)["weight"].max()
 
 
 def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path):
@@ -101,3 +106,74 @@ def test_the_option_that_a_message_names_settles_a_file_of_holdings(nextbell, tm
     arguments = "predict", tmp_path, "--holdings", "book.xlsx"
     assert "--holdings-sheet" in nextbell(*arguments)[2]
     assert "holds no bundle" in nextbell(*arguments, "--holdings-sheet", "new")[2]
+
+
+@pytest.fixture(scope="module")
+def weekly(folder):
+    """A run that rebalances on Mondays, and whose data ends on a Friday."""
+    return train(folder, "backtest.rebalance=W-MON").save(folder / "weekly")
+
+
+def test_a_failed_call_leaves_no_orders_and_keeps_those_that_were_edited(weekly, folder, nextbell):
+    predict = "predict", weekly, "--prices", folder / "prices.csv", "--cash", "1e6"
+    saved = weekly / "orders.csv"
+    assert nextbell(*predict)[0] == 0
+    table = pd.read_csv(saved, dtype=str)
+    assert set(table["trade_date"]) == {"2016-12-05"}
+    assert table["shares"].str.isdigit().all()
+    assert nextbell(*predict, "--holdings", "missing.csv")[0] == 2
+    assert not list(weekly.glob("orders*"))
+
+    nextbell(*predict)
+    saved.write_text("my own notes")
+    assert nextbell(*predict, "model.alpha=2")[0] == 2
+    assert [path.read_text() for path in weekly.glob("orders*")] == ["my own notes"]
+    assert not saved.exists()
+
+
+def test_orders_take_another_day_and_other_keys_without_training_again(weekly, folder, nextbell):
+    predict = "predict", weekly, "--prices", folder / "prices.csv", "--json", "--orders", "o.csv"
+    answer = json.loads(nextbell(*predict, "--cash", "1e6", "--rebalance", "backtest.top_k=2")[1])
+    best = {row["ticker"] for row in answer["ranking"][:2]}
+    assert {order["ticker"] for order in answer["orders"]} == best
+
+    run = package.load(weekly)
+    held = pd.DataFrame(answer["orders"])[["ticker", "shares"]]
+    book = held, answer["cash_after"], folder / "prices.csv"
+    assert run.orders(*book).empty
+    assert run.orders(*book, rebalance=True)["weight"].tolist() == [0.25] * 4
+    assert len(run.orders(*book, overrides=["backtest.rebalance=1", "backtest.top_k=5"])) == 5
+    assert "backtest.capital did nothing" in nextbell(*predict, "--cash=1", "backtest.capital=9")[2]
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("target.horizon=5", "target.horizon cannot be changed"),
+        ("portfolio=optimized", "portfolio cannot be changed"),
+        ("portfolio.max_weight=0.1", "portfolio.max_weight is not a key"),
+        ("+backtest._target_=os.system", "backtest._target_ is not a key"),
+        ("backtest.topk=3", "Did you mean backtest.top_k"),
+        ("backtest.top_k=many", "backtest.top_k=many must be"),
+        ("backtest.top_k=0", "backtest.top_k=0"),
+        ("backtest.top_k=2,3", "takes one value"),
+    ],
+)
+def test_any_other_key_is_refused_by_name(override, words, weekly, nextbell):
+    status, _, err = nextbell("predict", weekly, "--cash", "1e6", override)
+    assert status == 2
+    assert words in err
+
+
+def test_the_terminal_and_metrics_json_give_the_leading_portfolios_figures(weekly, capsys):
+    returns = pd.read_csv(weekly / "backtest.csv")
+    excess = returns["top_k"] - returns["equal_weight"]
+    figures = json.loads((weekly / "metrics.json").read_text())["portfolio"]
+    assert (figures["strategy"], figures["against"]) == ("top_k", "equal_weight")
+    assert figures["excess_return"] == pytest.approx(100 * 261 * excess.mean(), rel=0.01)
+    ratio = excess.mean() / excess.std() * 261**0.5
+    assert figures["information_ratio"] == pytest.approx(ratio, rel=0.01)
+    show_result(package.load(weekly))
+    shown = capsys.readouterr().out
+    assert f"{figures['excess_return']:+.1f}% a year over equal weight" in shown
+    assert f"turnover of {figures['turnover']:.1f}" in shown

@@ -366,3 +366,47 @@ def test_the_tickers_order_does_not_decide_who_gets_the_last_lot():
         orders = venue.affordable(2, np.full(3, 100.0), np.zeros(3), 1e4, quotes, None)
         bought.append(dict(zip(quotes, orders, strict=True)))
     assert bought[0] == bought[1] == {30: 100, 31: 100, 42: 0}
+
+
+@pytest.mark.parametrize("capital", [None, 1e6])
+def test_a_stock_that_leaves_is_sold_before_the_next_rebalancing(capital):
+    ends = pd.to_datetime(["2020-01-07", None])
+    spells = pd.DataFrame({"ticker": ["a", "b"], "start": pd.Timestamp("2020-01-01"), "end": ends})
+    universe = stocks(spells, a=[1] * 12, b=[1] * 12)
+    views = ranks(universe, dict.fromkeys(range(10), (2, 1)))
+    trades = Backtest(top_k=1, rebalance=7, capital=capital).run(universe, views, 1, 1).trades
+    sales = trades.query("ticker == 'a' and shares < 0")
+    assert sales["date"].tolist() == [pd.Timestamp("2020-01-09")] * 3  # One for each strategy.
+
+
+def test_in_lots_a_barred_sale_and_the_purchase_that_it_pays_for_go_on():
+    universe = stocks(a=[10, 10, 10, 10, 10, 9, 8.1, 8, 8, 8], b=[1] * 10)
+    views = ranks(universe, {0: [2, 1], 4: [1, 2]})
+    backtest = Backtest(**FREE, top_k=1, price_limit=0.1, capital=1e4, room=0)
+    trades = backtest.run(universe, views, 4, 1).trades.query("strategy == 'top_k'")
+    swap = trades[trades["date"] == universe.dates[7]]
+    assert swap.set_index("ticker")["shares"].to_dict() == {"a": -1000, "b": 8000}
+
+
+def test_in_lots_a_book_that_was_filled_drifts_and_makes_no_more_swaps():
+    rng = np.random.default_rng(0)
+    universe = stocks(**{f"s{i}": walk(60, i)[1] for i in range(20)})
+    views = ranks(universe, {day: rng.normal(size=20) for day in range(20, 58)})
+    backtest = Backtest(top_k=8, swaps=1, rebalance=10, capital=1e6)
+    trades = backtest.run(universe, views, 1, 1).trades.query("session != 'end'")
+    trades = trades[trades["strategy"] != "long_short"]
+    assert set(trades["date"]) == set(universe.dates[21::10])
+
+
+def test_the_leaders_excess_return_is_drawn_with_its_drawdown_and_listed_by_year():
+    moves = np.zeros(300)
+    moves[[10, 20, 280]] = [-0.1, 0.04, -0.02]  # Out of the market, it gains what holding loses.
+    trading = Backtest(**FREE).run(single(np.cumprod(1 + moves)), calls([-1] * 298), 1)
+    tables = {diagnostic.title: diagnostic.table for diagnostic in trading.diagnostics}
+    lines = tables["Backtest: excess return and drawdown"]
+    assert lines.iloc[-1].tolist() == pytest.approx([8, -2])
+    years = tables["Backtest: by year"]
+    assert years["excess return %"].to_dict() == pytest.approx({"2020": 6, "2021": 2})
+    assert years["excess drawdown %"].tolist() == pytest.approx([4, 0])
+    assert years["benchmark %"].tolist() == pytest.approx([-6.4, -2])
+    assert trading.leader.excess_return == pytest.approx(8 * 260.9 / 299, rel=0.01)
