@@ -31,6 +31,7 @@ refit_on_validation: auto
 levels: false
 test_noise: 0.0
 lookahead: []
+tuned: null
 
 calibration:
   _target_: nextbell.targets.calibration.Calibrator

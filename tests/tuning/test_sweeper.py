@@ -107,7 +107,7 @@ def test_a_killed_search_resumes_and_a_longer_one_appends(search, nextbell, monk
         ("model.estimator.alpah=1", "model.estimator.alpah is not a key"),
         ("model=ridge,rigde", "model=rigde is not known"),
         ("target=direction,return", "same outcomes"),
-        ("seed=0,1", "seed cannot be searched"),
+        ("seed=interval(0,5)", "each trial runs on all of them"),
         ("tuner=random", "Add tuner=none"),
         ("hydra.sweeper.n_trials=0", "hydra.sweeper.n_trials=0 must be"),
         ("hydra.sweeper.sampler=tep", "hydra.sweeper.sampler=tep is not known"),

@@ -25,6 +25,7 @@ from nextbell.experiment.config.hydra_internals import error_of
 from nextbell.experiment.config.overrides import in_quotes, typed
 from nextbell.experiment.result import Result
 from nextbell.runs.store import records
+from nextbell.tuning.trials import Trials
 
 
 def run_jobs(
@@ -33,6 +34,7 @@ def run_jobs(
     composer: Composer,
     context: HydraContext,
     shares_fits: bool,
+    chosen_by: Trials | None = None,
 ) -> tuple[list[records.Unfinished], str]:
     """Launch each job whose folder does not hold its run.
 
@@ -42,14 +44,15 @@ def run_jobs(
         composer: What composed them.
         context: What Hydra's launchers need.
         shares_fits: Whether some jobs differ only in how they trade.
+        chosen_by: The search whose winner they all are.
 
     Returns:
         The jobs that were launched and did not finish, and why the launcher gave up, if it did.
     """
-    waiting = _not_done(jobs, composer)
+    waiting = _not_done(jobs, composer, chosen_by)
     if not waiting:
         return [], ""
-    work = partial(_run_job, count=len(waiting), shares_fits=shares_fits)
+    work = partial(_run_job, count=len(waiting), shares_fits=shares_fits, chosen_by=chosen_by)
     lines = [_launch_overrides(cfg) for cfg in waiting.values()]
     try:
         with launching(sweep, composer, context, work) as launcher:
@@ -65,11 +68,14 @@ def run_jobs(
     return _unfinished(waiting), ""
 
 
-def _not_done(jobs: Mapping[Path, DictConfig], composer: Composer) -> dict[Path, DictConfig]:
+def _not_done(
+    jobs: Mapping[Path, DictConfig], composer: Composer, chosen_by: Trials | None
+) -> dict[Path, DictConfig]:
     waiting = {}
     datasets: dict[str, Universe] = {}
     for folder, cfg in jobs.items():
-        if not _is_done(Job(cfg, composer, in_grid=True, datasets=datasets), folder):
+        job = Job(cfg, composer, in_grid=True, chosen_by=chosen_by, datasets=datasets)
+        if not _is_done(job, folder):
             waiting[folder] = cfg
     return waiting
 
@@ -90,13 +96,16 @@ def _launch_overrides(cfg: DictConfig) -> list[str]:
     return [*task_overrides(cfg), f"hydra.sweep.subdir={in_quotes(str(cfg.hydra.sweep.subdir))}"]
 
 
-def _run_job(job: Job, folder: Path, count: int, shares_fits: bool) -> None:
+def _run_job(
+    job: Job, folder: Path, count: int, shares_fits: bool, chosen_by: Trials | None
+) -> None:
     """What a launcher's worker does for one of `count` jobs."""
     heading = f"[{job.cfg.hydra.job.num + 1}/{count}] {_name(job.cfg)}"
     _write_status(folder, job.cfg, "stopped")
     (folder / TRACEBACK).unlink(missing_ok=True)
     try:
-        run, was_done = replace(job, in_grid=True, shares_fits=shares_fits).ensure(folder)
+        job = replace(job, in_grid=True, shares_fits=shares_fits, chosen_by=chosen_by)
+        run, was_done = job.ensure(folder)
         (folder / records.STATUS).unlink(missing_ok=True)
         notice(f"{heading}: {_outcome(run, was_done)}")
     except (Exception, SystemExit) as error:

@@ -20,6 +20,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.findings import Code, Finding, Severity
 from nextbell.core.own_code import find_own_code
 from nextbell.experiment.config.compose import Composer, Config, settle, task_overrides
+from nextbell.experiment.config.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,9 +101,11 @@ class Job:
             datasets[source] = api.frames.universe_of(config, self.prices)
         universe = api.frames.with_benchmark(datasets[source], config, self.prices)
 
-        from nextbell.experiment.config.build import build_setup
+        from nextbell.experiment.config.build import build_setup, refuse_seen_dates
 
-        return build_setup(config, universe)
+        setup = build_setup(config, universe)
+        refuse_seen_dates(setup, Settings.of(self.cfg).tuned_through)
+        return setup
 
     @cached_property
     def origin(self) -> "Origin":

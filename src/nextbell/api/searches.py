@@ -3,9 +3,11 @@
 import json
 import math
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -13,18 +15,23 @@ from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from nextbell.api.job import Job
+from nextbell.core.class_names import TARGET
 from nextbell.core.config_tree import leaves
 from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
 from nextbell.experiment.config.checks import check_sweeper_key
-from nextbell.experiment.config.compose import Composer
+from nextbell.experiment.config.compose import Composer, task_overrides
+from nextbell.experiment.config.hydra_internals import combinations
 from nextbell.experiment.config.messages import as_user_errors, unknown_key
+from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.config.settings import Settings, is_within
 from nextbell.tuning.keys import PLAIN, label
 
 # Hydra's usual names, and the tuner's.
 TUNER_KEYS = {"n_trials": "trials", "n_jobs": "batch"}
 # A tuner's key with its value, and not a part of a file's name such as my_tuner.csv.
 TUNER_SETTING = re.compile(r"(?<!\S)tuner\.(trials|batch|sampler|validation|prune|seed)(?==)")
+REPEATED = ("dataset", "seed")  # The best of these would be luck, so they are never searched.
 MOST_JOBS = 10_000
 MOST_STEPS = 10**15  # Beyond this, double precision does not tell two steps apart.
 
@@ -38,64 +45,97 @@ class SearchCommand:
         composer: What composed it.
         fixed: The overrides that all trials share.
         searched: Those that give several values, by key.
+        repeated: Those that give several datasets or seeds. Each trial runs on all of them.
     """
 
     cfg: DictConfig
     composer: Composer
     fixed: list[str]
     searched: dict[str, Override]
+    repeated: list[Override]
 
     @classmethod
     def of(cls, cfg: DictConfig, composer: Composer, given: Sequence[Override]) -> "SearchCommand":
         """Sort the `given` overrides. Of two for one key, the later holds."""
         by_key = {one.get_key_element().lstrip("+"): one for one in given}
-        searched = {key: one for key, one in by_key.items() if one.is_sweep_override()}
-        if "seed" in searched:
-            raise UserError(
-                "seed cannot be searched: its winner would be luck. Search with one seed, and then "
-                "run the values of best.yaml as a grid over seeds."
-            )
-        fixed = [str(one.input_line) for key, one in by_key.items() if key not in searched]
-        return cls(cfg, composer, fixed, searched)
+        swept = {key: one for key, one in by_key.items() if one.is_sweep_override()}
+        searched = {key: one for key, one in swept.items() if not is_within(key, REPEATED)}
+        repeated = [one for key, one in swept.items() if key not in searched]
+        for one in repeated:
+            if one.is_interval_sweep():
+                raise UserError(
+                    f"{one.input_line} cannot be searched. List its values, as in seed=0,1,2, and "
+                    "each trial runs on all of them."
+                )
+        check_grid_size(repeated)
+        fixed = [str(one.input_line) for key, one in by_key.items() if key not in swept]
+        return cls(cfg, composer, fixed, searched, repeated)
 
-    def as_tuner(self) -> DictConfig:
-        """The configuration of the same search by a tuner, which is how it is checked and built."""
+    def as_tuners(self) -> list[DictConfig]:
+        """For each dataset and seed, the same search by a tuner. So it is checked and built."""
         with as_user_errors():
             space = {key: _values(one) for key, one in self.searched.items()}
-            # A key that is to be added needs a first value, and so does each group.
-            first = {
-                key: _first(values)
-                for key, values in space.items()
-                if self.composer.is_group(key) or self.searched[key].get_key_element()[0] == "+"
-            }
-            cfg = self.compose(first)
-            if "space" in cfg.tuner:
+            first = {key: _first(values) for key, values in space.items() if self._is_new(key)}
+            configs = self.compose(first)
+            if any("space" in cfg.tuner for cfg in configs):
                 raise UserError("hydra/sweeper=optuna takes the place of a tuner. Add tuner=none.")
             sweeper: Any = OmegaConf.to_container(self.cfg.hydra.sweeper, resolve=True)
             for key in sweeper:
                 check_sweeper_key(key)
             tuner = {TUNER_KEYS.get(key, key): v for key, v in sweeper.items() if key != "params"}
-            with open_dict(cfg):
-                cfg.tuner = tuner | {"space": space or None}
-        return cfg
+            for cfg in configs:
+                with open_dict(cfg):
+                    cfg.tuner = tuner | {"space": space or None}
+        return configs
 
-    def check(self, as_tuner: DictConfig) -> None:
+    def check(self, as_tuners: Sequence[DictConfig]) -> None:
         """Refuse a typed or a searched key that no option has."""
-        config = Job(as_tuner, self.composer).config
-        idle.refuse_lacking([as_tuner])
+        config, *_ = (Job(cfg, self.composer).config for cfg in as_tuners)
+        idle.refuse_lacking(as_tuners)
         configs = [config | one["stages"] for one in config["tuner"].get("variants", [PLAIN])]
         known = {key for one in configs for key, _ in leaves(one)}
         for key in self.searched:
-            if key not in known and not self.composer.is_group(key):
+            if key not in known and not (self.composer.is_group(key) or self._is_of_class(key)):
                 raise UserError(unknown_key(key))
 
-    def compose(self, values: Mapping[str, Any]) -> DictConfig:
-        """The configuration of the single run with a trial's `values`."""
+    def compose(self, values: Mapping[str, Any]) -> list[DictConfig]:
+        """For each dataset and seed, the configuration of the run with a trial's `values`."""
+        lines = self.overrides(values)
         with as_user_errors():
-            return self.composer.loader.load_sweep_config(self.cfg, self.overrides(values))
+            configs = [
+                self.composer.loader.load_sweep_config(self.cfg, [*case, *lines])
+                for case in combinations(self.repeated)
+            ]
+        # As in a grid, a key applies to the datasets that have it.
+        lacking = [set(Settings.of(cfg).lacking) for cfg in configs]
+        everywhere = set.intersection(*lacking)
+        distinct = {}
+        for cfg, own in zip(configs, lacking, strict=True):
+            case = self.composer.without(cfg, self.cfg, own - everywhere)
+            distinct[tuple(task_overrides(case))] = case
+        return list(distinct.values())
+
+    def case_of(self, cfg: DictConfig) -> list[str]:
+        """The overrides that tell one of those configurations from the others."""
+        keys = [key_of(str(one.input_line)) for one in self.repeated]
+        return [line for line in task_overrides(cfg) if key_of(line) in keys]
+
+    def with_winner(self, folder: Path) -> str:
+        """The command that runs the winner of this search, whose folder is `folder`."""
+        lines = [*self.fixed, *(str(one.input_line) for one in self.repeated)]
+        lines = [line for line in lines if key_of(line) != "tuned"]  # The winner carries those on.
+        words = ["nextbell", "train"]
+        if self.repeated:
+            words.append("-m")
+        if self.composer.config_dir:
+            words += ["--config-dir", _as_typed(self.composer.config_dir)]
+        if self.composer.primary:
+            file = self.composer.primary.file
+            words += ["--config-path", _as_typed(file.parent), "--config-name", file.stem]
+        return shlex.join([*words, *lines, f"tuned={_as_typed(folder)}"])
 
     def overrides(self, values: Mapping[str, Any]) -> list[str]:
-        """The overrides of that run."""
+        """The overrides that a trial's runs share."""
         lines = list(self.fixed)
         for key, value in values.items():
             if self.composer.is_group(key):
@@ -103,6 +143,22 @@ class SearchCommand:
             else:
                 lines.append(f"++{key}={json.dumps(value, ensure_ascii=False)}")
         return lines
+
+    def _is_new(self, key: str) -> bool:
+        """Whether a searched key needs a first value: a group does, and a key that is added."""
+        is_added = self.searched[key].get_key_element()[0] == "+"
+        return self.composer.is_group(key) or (is_added and not self._is_of_class(key))
+
+    def _is_of_class(self, key: str) -> bool:
+        """Whether `key` is a searched `_target_`, or an argument that only some of those take."""
+        return f"{key.rpartition('.')[0]}.{TARGET}" in self.searched
+
+
+def _as_typed(path: Path) -> str:
+    """A path from the current folder, if it lies within it."""
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
 
 
 def in_sweepers_words(error: UserError) -> UserError:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from nextbell import api
 from nextbell.api.job import Folder, composer_for
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nextbell.api.comparing import Comparison
     from nextbell.api.runs import Run
     from nextbell.runs.store.records import Unfinished
+    from nextbell.tuning.trials import Trials
 
 SEARCH = "nextbell.tuning.search.Search"
 
@@ -33,16 +34,25 @@ class SweepResult:
     """What one command did in a sweep's folder.
 
     Attributes:
-        folder: The sweep's.
+        folder: The sweep's. For a search it is `best/`, which holds what was tested.
         failed: The jobs of a grid that it launched, and that did not finish.
         cut_short: Why the launcher gave up, if it did.
-        winner: The run of the best trial, if the sweep was a search.
+        winner: The run of the best trial, if the sweep was a search on one dataset and seed.
+        trials: The record of the search, if it was one.
+        next_command: The command that runs a search's winner.
     """
 
     folder: Path
     failed: Sequence["Unfinished"] = ()
     cut_short: str = ""
     winner: "Run | None" = None
+    trials: "Trials | None" = None
+    next_command: str = ""
+
+    @property
+    def resumed_in(self) -> Path:
+        """The `hydra.sweep.dir` of the command."""
+        return self.folder.parent if self.trials else self.folder
 
 
 def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Run":
@@ -57,7 +67,8 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Ru
 
     Returns:
         The comparison of all the runs in the sweep's folder, which is also saved there. With
-        `hydra/sweeper=optuna` it is the winner's run, which has `tuned`, `trials` and `study`.
+        `hydra/sweeper=optuna` it is the winner's run, which has `tuned`, `trials` and `study`;
+        or, for several datasets or seeds, the comparison of the winner's runs.
 
     Example:
         >>> data = "dataset=planted", "dataset.rows=400", "split=holdout"
@@ -70,7 +81,7 @@ def sweep(*overrides: str, config_dir: Folder | None = None) -> "Comparison | Ru
     if launched.winner:
         return launched.winner
     if launched.cut_short:
-        notice(f"{launched.cut_short} {to_go_on(launched.folder)}")
+        notice(f"{launched.cut_short} {to_go_on(launched.resumed_in)}")
     comparison = api.comparing.compare([launched.folder])
     comparison.save(launched.folder)
     return comparison
@@ -83,16 +94,16 @@ def launch(overrides: Sequence[str], composer: Composer) -> SweepResult:
         notice("hydra.run.dir did nothing: the folder of a sweep is hydra.sweep.dir.")
     with as_user_errors():
         folder = Path(cfg.hydra.sweep.dir).expanduser().absolute()
-        cfg.hydra.sweep.dir = str(folder)
-        cfg.hydra.overrides.hydra.append(quoted(f"hydra.sweep.dir={folder}"))
+        move_sweep(cfg, folder)
         context = context_of(composer.loader, cfg)
         given = _overrides(cfg, composer)
     try:
         if cfg.hydra.sweeper._target_ == SEARCH:
-            winner = _search(cfg, composer, context, given)
-            configs = [OmegaConf.create(winner.origin.config)]
-            api.folders.keep_source(folder, overrides, composer, configs)
-            return SweepResult(folder, winner=winner)
+            command = SearchCommand.of(cfg, composer, given)
+            as_tuners = command.as_tuners()
+            searched = _search(command, as_tuners, context)
+            api.folders.keep_source(folder, overrides, composer, as_tuners)
+            return searched
         jobs = _grid(cfg, composer, given)
         api.folders.require_grid_folder(folder, jobs, composer)
         api.folders.keep_source(folder, overrides, composer, jobs.values())
@@ -104,6 +115,12 @@ def launch(overrides: Sequence[str], composer: Composer) -> SweepResult:
         if folder.is_dir():
             interrupt.add_note(f"Any job that has finished is kept. {to_go_on(folder)}")
         raise
+
+
+def move_sweep(cfg: DictConfig, folder: Path) -> None:
+    """Make `folder` that of the sweep with this configuration, and of each job composed from it."""
+    cfg.hydra.sweep.dir = str(folder)
+    cfg.hydra.overrides.hydra.append(quoted(f"hydra.sweep.dir={folder}"))
 
 
 def to_go_on(folder: Path) -> str:
@@ -122,13 +139,11 @@ def _overrides(cfg: DictConfig, composer: Composer) -> list[Override]:
 
 
 def _search(
-    cfg: DictConfig, composer: Composer, context: HydraContext, given: list[Override]
-) -> "Run":
-    command = SearchCommand.of(cfg, composer, given)
-    as_tuner = command.as_tuner()
+    command: SearchCommand, as_tuners: list[DictConfig], context: HydraContext
+) -> SweepResult:
     try:
-        command.check(as_tuner)
-        return api.trials.run_search(command, as_tuner, context)
+        command.check(as_tuners)
+        return api.trials.run_search(command, as_tuners, context)
     except UserError as error:
         raise in_sweepers_words(error) from error
 

@@ -6,70 +6,109 @@ its folder alone, and a job that outlives its search cannot touch the trials of 
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from hydra.core.utils import env_override
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from nextbell.api.folders import SWEEP_DIR, require_run_folder, require_sweep_folder
+from nextbell.api.folders import (
+    SWEEP_DIR,
+    require_grid_folder,
+    require_run_folder,
+    require_sweep_folder,
+)
+from nextbell.api.grid import run_jobs
 from nextbell.api.job import Job
 from nextbell.api.launchers import JobFailed, launching
-from nextbell.api.runs import Run
 from nextbell.api.searches import SearchCommand
+from nextbell.api.sweeps import SweepResult, move_sweep
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import value_fingerprint
 from nextbell.core.progress import notice
+from nextbell.data.universe import Universe
 from nextbell.experiment.config.hydra_internals import error_of
+from nextbell.experiment.config.overrides import job_folder
+from nextbell.experiment.evaluation.splits import Fold
 from nextbell.experiment.leakage.switches import rewrite
+from nextbell.experiment.setup import Setup
 from nextbell.runs.store import searches
 from nextbell.runs.store.documents import read_json, write_json
-from nextbell.runs.store.folder import SEARCH_FILES, replacing
+from nextbell.runs.store.folder import LEADERBOARD_FILES, SEARCH_FILES, replacing
+from nextbell.tuning.pooled import Case, Pooled
 from nextbell.tuning.problem import Problem
 from nextbell.tuning.search import Search
-from nextbell.tuning.trials import FAILED, WAITING, Trial, as_overrides
+from nextbell.tuning.trials import FAILED, WAITING, Trial, Trials, as_overrides
 
 BEST = "best"
 TRIALS = "trials"
 RECORD = "trial.json"
 
 
-def run_search(command: SearchCommand, as_tuner: DictConfig, context: HydraContext) -> Run:
+def run_search(
+    command: SearchCommand, as_tuners: Sequence[DictConfig], context: HydraContext
+) -> SweepResult:
     """Run the trials that the sweep's folder lacks, and test the winner in its `best/`.
 
     Args:
         command: What is searched.
-        as_tuner: The configuration of the same search by a tuner, from which it is built.
+        as_tuners: For each dataset and seed, the configuration of the same search by a tuner.
         context: What Hydra's launchers need.
     """
     sweep = command.cfg
     folder = Path(sweep.hydra.sweep.dir)
     with env_override(sweep.hydra.job.env_set):
-        tuned = Job(as_tuner, command.composer)
-        require_sweep_folder(folder, SEARCH_FILES, [as_tuner], command.composer)
-        require_run_folder(folder / BEST, tuned, SWEEP_DIR)
-        tuned.prepare()
-        worker = TrialWorker(tuned)
-        search, problem = worker.search
-        count = search.count(problem)
-        with (
-            searches.only_search(folder),
-            launching(sweep, command.composer, context, worker) as launcher,
-        ):
-            for trials in search.batches(problem, _Runner(command, worker, launcher, count)):
-                # An earlier search's best.yaml must not stand beside these trials.
-                with replacing(folder, stale=SEARCH_FILES) as staged:
-                    searches.write_trials(staged, [trials])
+        jobs = {" ".join(command.case_of(cfg)): Job(cfg, command.composer) for cfg in as_tuners}
+        first = next(iter(jobs.values()))
+        require_sweep_folder(folder, SEARCH_FILES, as_tuners, command.composer)
+        if command.repeated:
+            require_sweep_folder(folder / BEST, LEADERBOARD_FILES, as_tuners, command.composer)
+        else:
+            require_run_folder(folder / BEST, first, SWEEP_DIR)
+        worker = TrialWorker(jobs)
+        search, pooled = worker.search
+        _ = first.tracker  # A mistake in it is refused before any trial.
+        count = search.count(pooled.cases[0].problem)
+        with searches.only_search(folder):
+            with launching(sweep, command.composer, context, worker) as launcher:
+                for trials in search.batches(pooled, _Runner(command, worker, launcher, count)):
+                    # An earlier search's best.yaml must not stand beside these trials.
+                    with replacing(folder, stale=SEARCH_FILES) as staged:
+                        searches.write_trials(staged, [trials])
             with replacing(folder, stale="") as staged:
                 searches.write(staged, [trials])
-            winner = Job(command.compose(trials.best.values), command.composer, chosen_by=trials)
-            run, _ = winner.ensure(folder / BEST)
-            return run
+            tested = _test_winner(command, trials, folder / BEST, context)
+    return replace(tested, trials=trials, next_command=command.with_winner(folder))
+
+
+def _test_winner(
+    command: SearchCommand, trials: Trials, folder: Path, context: HydraContext
+) -> SweepResult:
+    """Make `folder` the winner's run or, with several datasets or seeds, a grid over those."""
+    configs = command.compose(trials.best.values)
+    if not command.repeated:
+        run, _ = Job(configs[0], command.composer, chosen_by=trials).ensure(folder)
+        return SweepResult(folder, winner=run)
+    sweep = deepcopy(command.cfg)
+    move_sweep(sweep, folder)
+    jobs = {}
+    for cfg in configs:
+        # Its name leaves out the winning values, so that a later winner takes its place.
+        name = job_folder(command.case_of(cfg))
+        move_sweep(cfg, folder)
+        cfg.hydra.sweep.subdir = name
+        jobs[folder / name] = cfg
+    require_grid_folder(folder, jobs, command.composer)
+    failed, cut_short = run_jobs(jobs, sweep, command.composer, context, False, trials)
+    return SweepResult(folder, failed, cut_short)
 
 
 @dataclass(frozen=True)
@@ -77,24 +116,37 @@ class TrialWorker:
     """Runs trials, here or in a launcher's worker.
 
     Attributes:
-        tuned: The same search by a tuner.
+        jobs: For each dataset and seed, by their overrides, the same search by a tuner.
     """
 
-    tuned: Job
+    jobs: dict[str, Job]
 
     @cached_property
-    def search(self) -> tuple[Search, Problem]:
-        """The search and its first fold. Each process builds them once, unless it is a fork."""
-        setup = rewrite(self.tuned.setup)
-        assert isinstance(setup.tuner, Search)
-        fold = setup.folds()[0]
-        past = setup.universe.known_at(fold.cutoff)
-        return setup.tuner, setup.tuner.problem(setup.forecaster, past, fold.train_days)
+    def search(self) -> tuple[Search, Pooled]:
+        """The search and its cases. Each process builds them once, unless it is a fork."""
+        datasets: dict[str, Universe] = {}
+        setups = {}
+        folds = {}
+        for name, job in self.jobs.items():
+            with _naming(name):
+                setups[name] = rewrite(replace(job, datasets=datasets).setup)
+                folds[name] = setups[name].folds()[0]
+
+        # Markets move together, so no case may see a date on which another is tested.
+        first_test = min(_end_of_past(setups[name], folds[name]) for name in setups)
+        cases = []
+        for name, setup in setups.items():
+            dataset = str(self.jobs[name].cfg.dataset)
+            with _naming(name):
+                cases.append(Case(_problem(setup, folds[name], first_test), name, dataset))
+        search = setup.tuner
+        assert isinstance(search, Search)
+        return search, Pooled(cases)
 
     def run(self, folder: Path) -> Trial:
         """Run the trial that waits in `folder`, and leave its result there."""
-        _, problem = self.search
-        trial = problem.run(Trial(**read_json(folder / RECORD)))
+        _, pooled = self.search
+        trial = pooled.run(Trial(**read_json(folder / RECORD)))
         write_json(folder / RECORD, asdict(trial))
         return trial
 
@@ -106,7 +158,40 @@ class TrialWorker:
         return trial.validation_loss
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"tuned": self.tuned}
+        return {"jobs": self.jobs}
+
+
+def _end_of_past(setup: Setup, fold: Fold) -> pd.Timestamp:
+    """The first date after those that a fold may learn from."""
+    dates = setup.universe.dates
+    return dates[min(fold.train_days.max() + 1, len(dates) - 1)]
+
+
+def _problem(setup: Setup, fold: Fold, first_test: pd.Timestamp) -> Problem:
+    """What trials solve in the past of a run's first fold, and before the date `first_test`."""
+    assert isinstance(setup.tuner, Search)
+    past = setup.universe.known_at(fold.cutoff)
+    if _end_of_past(setup, fold) == first_test:
+        return setup.tuner.problem(setup.forecaster, past, fold.train_days)
+    days = setup.split.train_rows(int(past.dates.searchsorted(first_test)))
+    why = f"All trials end before {first_test:%Y-%m-%d}, when the test of another dataset starts."
+    if not len(days):
+        raise UserError(f"{why} This one has no earlier bars. Set a later split.test_start.")
+    try:
+        return setup.tuner.problem(setup.forecaster, past, days)
+    except UserError as error:
+        raise UserError(f"{why} {error}") from error
+
+
+@contextmanager
+def _naming(case: str) -> Iterator[None]:
+    """Say in which dataset and seed a mistake in the block lies, if the search has several."""
+    try:
+        yield
+    except UserError as error:
+        if not case:
+            raise
+        raise UserError(f"With {case}: {error}") from error
 
 
 @dataclass
@@ -143,8 +228,8 @@ class _Runner:
         return ended
 
     def _folder(self, trial: Trial) -> Path:
-        _, problem = self.worker.search
-        name = value_fingerprint(problem.key(trial))[:16]
+        _, pooled = self.worker.search
+        name = value_fingerprint(pooled.key(trial))[:16]
         return Path(self.command.cfg.hydra.sweep.dir, TRIALS, name)
 
     def _launch(self, trials: dict[Path, Trial]) -> dict[Path, Trial]:

@@ -40,9 +40,13 @@ def _sweep(overrides: list[str], composer: Composer) -> int:
     launched = launch(overrides, composer)
     if launched.winner:
         cli.terminal.show_result(launched.winner)
-        print(f"\nThe trials are in {launched.folder}, and the winner's run in its folder best.")
-        return 0
-    cli.report.summarise(launched.folder)
+    else:
+        cli.report.summarise(launched.folder)
+    if launched.trials:
+        print(
+            f"\nThe trials are in {launched.resumed_in}, and the winner's test in its folder best."
+        )
+        print(f"To run the winner, alone or under any arm:\n\n{launched.next_command}")
     if launched.cut_short:
-        notice(f"Error: {launched.cut_short} {to_go_on(launched.folder)}")
+        notice(f"Error: {launched.cut_short} {to_go_on(launched.resumed_in)}")
     return int(bool(launched.cut_short or launched.failed))

@@ -48,8 +48,9 @@ def step(setup: Setup, fold: Fold) -> "Step":
             if period.before_update:
                 updates.append(_unmoved(period.before_update, period.forecaster, rows))
             forecasts.append(period.forecaster.forecast(rows))
-            training = fitted.plan(period.past, period.train_days)
-            baselines.append(naive_forecasts(fitted.target, training, period.train_days, rows))
+            days = fitted.latest(period.train_days)
+            training = fitted.plan(period.past, days)
+            baselines.append(naive_forecasts(fitted.target, training, days, rows))
 
     if not forecasts:
         return Step(fold, fitted, pd.DataFrame(), {})

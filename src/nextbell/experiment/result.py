@@ -35,7 +35,8 @@ class Origin:
         asked: The dotted keys and the groups that the user, an experiment or an arm has set.
         idle: Those of them that did not reach `config`, each with the reason as a clause.
         tuned: The values that it took from other runs' searches, with `tuned=`, by key.
-        tuned_trials: How many trials those searches had.
+        tuned_trials: How many trials those searches had; 0 if they were for another model.
+        tuned_through: The date of the last bar that they saw, in ISO form.
     """
 
     job: str = ""
@@ -52,6 +53,7 @@ class Origin:
     idle: dict[str, str] = field(default_factory=dict)
     tuned: dict[str, Any] = field(default_factory=dict)
     tuned_trials: int = 0
+    tuned_through: str = ""
 
     @property
     def identity(self) -> str:

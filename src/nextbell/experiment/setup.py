@@ -1,6 +1,6 @@
 """Everything that decides a run's forecasts and scores."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from nextbell.forecaster.chain import Forecaster
 from nextbell.models.ensemble import as_model
 from nextbell.portfolio.backtest import Backtest
 from nextbell.targets.base import labels_of
+from nextbell.tuning.keys import TRAIN_BARS
 from nextbell.tuning.tuner import Tuner
 
 # The switches that cause look-ahead on purpose, in the order in which they are applied and named.
@@ -54,6 +55,9 @@ class Setup:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "universe", self.universe.remembering())
+        if TRAIN_BARS in self.tuner.searched_keys:
+            # A fold then offers all its past, and the forecaster takes as much as the trial says.
+            object.__setattr__(self, "split", replace(self.split, train_bars=None))
 
     def folds(self) -> list[Fold]:
         """The folds with samples to forecast. What cannot work is refused, before any training."""

@@ -67,6 +67,8 @@ class Forecaster(Stage):
         refit_on_validation: Whether the model, once it is calibrated, learns from the validation
             rows too. A network is updated on them, and other models are fitted again. `auto`
             leaves out networks, unless they rank.
+        train_bars: Of the dates that a fold gives it, learn from only so many of the latest. It is
+            how a search tries values of `split.train_bars`.
 
     Attributes:
         inputs_: The fitted stages before the model.
@@ -107,6 +109,7 @@ class Forecaster(Stage):
     seed: int = 0
     cross_section: CrossSection | None = None
     refit_on_validation: bool | str = "auto"
+    train_bars: Count | None = None
 
     inputs_: InputChain = field(init=False)
     model_: Model | None = field(init=False, default=None)
@@ -273,7 +276,12 @@ class Forecaster(Stage):
 
     def plan(self, past: Universe, days: np.ndarray) -> Training:
         """The samples that `fit` would use. Refuses what cannot work, without training."""
-        return divide(self._trainable(past, days), self.target, self.validation, self.warmup)
+        rows = self._trainable(past, self.latest(days))
+        return divide(rows, self.target, self.validation, self.warmup)
+
+    def latest(self, days: np.ndarray) -> np.ndarray:
+        """Those of a fold's training `days` that it learns from: the last `train_bars`, or all."""
+        return days[-self.train_bars :] if self.train_bars else days
 
     def as_validated(self) -> Self:
         """A copy with the model as it was before it learned from the validation rows."""

@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 
 from nextbell.core.config_tree import leaves
 
+TRAIN_BARS = "split.train_bars"  # The one key outside the forecaster that can be searched.
+
 
 class Variant(TypedDict):
     """One combination of the options that a search chooses among.

@@ -11,7 +11,7 @@ from nextbell.core.errors import UserError
 from nextbell.forecaster.chain import Forecaster
 from nextbell.forecaster.feature_table import named
 from nextbell.models.ensemble import as_model
-from nextbell.tuning.keys import PLAIN, Variant, settings
+from nextbell.tuning.keys import PLAIN, TRAIN_BARS, Variant, settings
 
 
 def configured(
@@ -79,6 +79,8 @@ def value_at(forecaster: Forecaster, path: str) -> Any:
 
 def _holder(forecaster: Forecaster, path: str) -> tuple[Any, str]:
     """The object that holds the path's last key, and that key."""
+    if path == TRAIN_BARS:
+        return forecaster, "train_bars"
     *outer, last = path.split(".")
     if outer[:1] == ["model"]:
         wrapper = forecaster.model.get_params(deep=False)

@@ -77,6 +77,11 @@ class Problem:
         days = Rows(self.past, self.held_out).days
         return [date.isoformat() for date in self.past.dates[[days.min(), days.max()]]]
 
+    @property
+    def through(self) -> str:
+        """The date of the last bar that a trial sees, in ISO form."""
+        return str(self.past.dates[-1].isoformat())
+
     def key(self, trial: Trial) -> str:
         """A digest of all that decides how a trial ends."""
         key = fingerprint(self._digest, trial.values, trial.prune_above)
@@ -119,7 +124,7 @@ class Problem:
             return type(chain.model).__name__
         batches = getattr(own["trainer"], "batches", None)  # A ranking loss is taken by batch.
         loss = {k: v for k, v in own.items() if k not in ("network", "trainer", "reads")}
-        return fingerprint(loss, batches, chain.validation, chain.row_filter)
+        return fingerprint(loss, batches, chain.validation, chain.row_filter, chain.train_bars)
 
     def _fit_and_score(self, trial: Trial) -> Trial:
         started = perf_counter()

@@ -21,6 +21,7 @@ from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
 from nextbell.tuning.keys import Variant, entries
 from nextbell.tuning.paths import branches, candidates, configured
+from nextbell.tuning.pooled import Case, Pooled
 from nextbell.tuning.problem import Problem
 from nextbell.tuning.sampling import Sampler
 from nextbell.tuning.trials import COMPLETE, Trial, Trials
@@ -79,12 +80,16 @@ class Search(Tuner):
     def independent_folds(self) -> bool:
         return not choose({"once": False, "every_fold": True}, self.when, "tuner.when")
 
+    @property
+    def searched_keys(self) -> list[str]:
+        return list(entries(self.space or {}))
+
     def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
         started = perf_counter()
         problem = self.problem(forecaster, past, rows)
         batches = math.ceil(self.count(problem) / self.batch)
         with self._runner(problem) as run, tracking("Batches of trials", batches) as loop:
-            for trials in self.batches(problem, run):  # noqa: B007
+            for trials in self.batches(Pooled([Case(problem)]), run):  # noqa: B007
                 loop.advance()
         if self.when == "every_fold":
             self.searches = (*self.searches, trials)
@@ -130,15 +135,23 @@ class Search(Tuner):
             )
         return min(self.trials or points, points)
 
-    def batches(self, problem: Problem, run: Runner) -> Iterator[Trials]:
+    def batches(self, scored_by: Pooled, run: Runner) -> Iterator[Trials]:
         """Search, and yield the trials so far after each batch that `run` has done.
 
         A batch is drawn from the outcomes of earlier batches alone, so neither the order in which
         trials end nor the place where they run changes any.
         """
+        problem = scored_by.cases[0].problem
         sampler = self._sampler(problem)
         count = self.count(problem)
-        trials = Trials(sampler.described(), [], problem.span, sampler.points)
+        trials = Trials(
+            sampler.described(),
+            [],
+            scored_by.span,
+            sampler.points,
+            scored_by.through,
+            scored_by.names,
+        )
         curves: dict[str, list[list[float]]] = defaultdict(list)  # By what they measure.
         for start in range(0, count, self.batch):
             batch = [Trial(sampler.ask()) for _ in range(min(self.batch, count - start))]

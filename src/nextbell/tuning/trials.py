@@ -69,18 +69,23 @@ class Trials:
         rows: The trials, in the order of their numbers.
         dates: The first and the last of the dates that score them, in ISO form.
         points: How many points its grid has, and 0 if it was no grid search.
+        through: The date of the last bar that any trial saw, in ISO form; empty if not recorded.
+        cases: The datasets and seeds that each trial ran on, if there were several.
     """
 
     space: dict[str, str]
     rows: list[Trial]
     dates: list[str]
     points: int = 0
+    through: str = ""
+    cases: list[str] = field(default_factory=list)
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         """The inverse of `plain`."""
         rows = [Trial(**row) for row in plain["rows"]]
-        return cls(plain["space"], rows, plain["dates"], plain.get("points", 0))
+        later_fields = {key: plain[key] for key in ("points", "through", "cases") if key in plain}
+        return cls(plain["space"], rows, plain["dates"], **later_fields)
 
     def plain(self) -> dict[str, Any]:
         """As JSON can hold it."""
@@ -126,6 +131,8 @@ class Trials:
         others = ", ".join(f"{counts[key]:,} {key}" for key in (PRUNED, FAILED) if counts[key])
         if others:
             others = f" ({others})"
+        if self.cases:
+            others += f", each a mean of {len(self.cases):,} runs"
         first, last = (date[:10] for date in self.dates)
         return (
             f"The search chose {as_overrides(self.best.values)}. Its validation loss, "

@@ -26,6 +26,11 @@ class Tuner(Stage):
         """Whether, after `prepare`, a fold's fit leaves nothing behind that a later one needs."""
         return True
 
+    @property
+    def searched_keys(self) -> list[str]:
+        """The dotted keys that it searches."""
+        return []
+
     def prepare(self, forecaster: Forecaster, past: Universe, rows: np.ndarray) -> None:
         """Do the work that all folds share, from the first fold's past and training dates."""
 

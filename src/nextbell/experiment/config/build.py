@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from omegaconf import DictConfig
 
 from nextbell.core.cache import Cache
+from nextbell.core.class_names import TARGET
+from nextbell.core.errors import UserError
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES
 from nextbell.experiment.config.compose import Config, arm_of
@@ -43,6 +46,30 @@ def build_setup(config: Config, universe: Universe | None = None) -> Setup:
     return Setup(universe, forecaster, build(config, "split"), tuner, backtest, lookahead)
 
 
+def refuse_seen_dates(setup: Setup, through: str) -> None:
+    """Refuse to test tuned values on dates that helped to choose them, in any dataset.
+
+    Args:
+        setup: The run. One with look-ahead is marked as such, and may do so.
+        through: The date of the last bar that the search saw, in ISO form; empty if there was none.
+    """
+    if not through or setup.lookahead:
+        return
+    dates = setup.universe.dates
+    first = dates[setup.split.test_rows(setup.universe)[0]]
+    last_seen = pd.Timestamp(through)
+    if first > last_seen:
+        return
+    remedy = "Search again, with a split.test_start that is no later than this run's."
+    unseen = dates[dates.normalize() > last_seen]
+    if len(unseen):
+        remedy = f"Set split.test_start={unseen[0]:%Y-%m-%d}, or search again on earlier dates."
+    raise UserError(
+        f"The search of tuned= saw the dates up to {last_seen:%Y-%m-%d}, and this run would test "
+        f"its winner on {setup.universe.name} from {first:%Y-%m-%d}. {remedy}"
+    )
+
+
 def _tuner(config: Config) -> Tuner:
     node = dict(config["tuner"])
     variants = node.pop("variants", None)
@@ -73,7 +100,8 @@ def origin_of(cfg: DictConfig, config: Config, job: str) -> Origin:
     if not isinstance(reference, dict):
         reference = {"arm": reference}
     choices = {k: str(v) for k, v in cfg.hydra.runtime.choices.items() if v and "hydra" not in k}
-    searched = [key for one in config["tuner"].get("variants", [])[:1] for key in one["options"]]
+    options = [key for one in config["tuner"].get("variants", [])[:1] for key in one["options"]]
+    searched = [key for key in options if not key.endswith(TARGET)]
     choices |= {"features": "+".join(config.get("features") or {})}
     return Origin(
         job=job,
@@ -86,4 +114,7 @@ def origin_of(cfg: DictConfig, config: Config, job: str) -> Origin:
         asked=settings.asked,
         idle=dict.fromkeys(settings.lacking, "the chosen options lack it") | idle,
         sources=settings.files,
+        tuned=settings.tuned,
+        tuned_trials=settings.tuned_trials,
+        tuned_through=settings.tuned_through,
     )

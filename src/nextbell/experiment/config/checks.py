@@ -43,6 +43,7 @@ SETTINGS: dict[str, tuple[Any, str]] = {
     "levels": (bool, "true or false"),
     "test_noise": (Annotated[float, Range(0, LARGEST)], "a number, 0 or more"),
     "lookahead": (Word | list[Word] | None, "a list of switches, such as [denoiser,scaler]"),
+    "tuned": (str | list[str] | None, "the folder of a search, or a list of such folders"),
     "device": (Word, "auto, cpu, cuda or cuda:N"),
     "workers": (Count | Literal["auto"], "auto, or 1 or more"),
     "data_dir": FOLDER,

@@ -8,7 +8,7 @@ the objects. Nothing here imports a numerical library.
 import hashlib
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,10 @@ class Primary:
         if not path.is_file():
             return
         earlier = OmegaConf.to_container(OmegaConf.load(path))
+        if not settings.tuned:
+            stored = value_at(earlier, "hydra.runtime.settings", {})
+            tuning = {key: value for key, value in stored.items() if key.startswith("tuned")}
+            replace(settings, **tuning).store(cfg)
         cfg.hydra.runtime.choices = value_at(earlier, "hydra.runtime.choices", {})
         typed_now = task_overrides(cfg)
         changed = set(map(key_of, typed_now))
@@ -153,8 +157,7 @@ class Composer:
         A typed key applies to the jobs that have it, and is refused if none has. Jobs that then
         have the same overrides are one job.
         """
-        with as_user_errors():
-            configs = [self.loader.load_sweep_config(sweep, lines) for lines in overrides]
+        configs = [self._job(sweep, lines, overrides) for lines in overrides]
         for cfg in configs:
             if Settings.of(cfg).lacking and "space" in (cfg.get("tuner") or ()):
                 self.complete(cfg)  # An option that its tuner tries may have the key.
@@ -163,11 +166,22 @@ class Composer:
         new_everywhere = set.intersection(*unplaced)
         jobs = {}
         for cfg, own in zip(configs, unplaced, strict=True):
-            job = self._without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
+            job = self.without(cfg, sweep, {*Settings.of(cfg).lacking, *own - new_everywhere})
             jobs[tuple(task_overrides(job))] = job
         return list(jobs.values())
 
-    def _without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
+    def _job(self, sweep: DictConfig, lines: list[str], every: Sequence[list[str]]) -> DictConfig:
+        """One of `every` job of a grid. A mistake is named with the values that only it has."""
+        try:
+            with as_user_errors():
+                return self.loader.load_sweep_config(sweep, lines)
+        except UserError as error:
+            own = " ".join(line for line in lines if any(line not in other for other in every))
+            if own in str(error):
+                raise
+            raise UserError(f"In the job {own}: {error}") from error
+
+    def without(self, cfg: DictConfig, sweep: DictConfig, keys: Collection[str]) -> DictConfig:
         """The configuration of a sweep's job, less its overrides of these keys."""
         if not keys:
             return cfg
@@ -255,7 +269,7 @@ def settle(cfg: DictConfig) -> Config:
 
 def arm_of(cfg: DictConfig) -> str:
     """A digest of the unresolved configuration less its seed, which stages read by reference."""
-    left_out = (*OPERATIONAL, "seed")
+    left_out = (*OPERATIONAL, "seed", "tuned")
     kept = {key: value for key, value in unresolved(cfg).items() if key not in left_out}
     return hashlib.sha256(json.dumps(kept, sort_keys=True, default=str).encode()).hexdigest()[:16]
 

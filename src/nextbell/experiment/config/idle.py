@@ -40,7 +40,8 @@ def drop_keys_of_absent_stages(cfg: DictConfig, settings: Settings) -> None:
 def narrow_search(cfg: DictConfig, settings: Settings) -> None:
     """Take out of a tuner's space what wins over it.
 
-    The arm wins over any space. The command line also wins over the one that a model brings.
+    The arm wins over any space. The command line also wins over the one that a model brings, and
+    `tuned=` over any but one that the command line or the arm gives.
     """
     tuner = cfg.get("tuner")
     if not OmegaConf.is_dict(tuner) or "space" not in tuner:
@@ -52,6 +53,10 @@ def narrow_search(cfg: DictConfig, settings: Settings) -> None:
     space: Any = OmegaConf.to_container(holder.space)
     searched = entries(space)
     kept = {key: values for key, values in searched.items() if not _set_by_arm(key, cfg, settings)}
+    if is_tuners_own and _is_above_tuned(cfg, settings):
+        settings.tuned = {key: value for key, value in settings.tuned.items() if key not in kept}
+    else:
+        kept = {key: values for key, values in kept.items() if key not in settings.tuned}
     if is_tuners_own:
         for key in set(kept) & set(settings.typed):
             settings.idle[key] = "tuner.space searches it"
@@ -61,14 +66,29 @@ def narrow_search(cfg: DictConfig, settings: Settings) -> None:
     if kept == searched:
         return
     fixed = ", ".join(key for key in searched if key not in kept)
-    is_sweeper = cfg.hydra.runtime.choices.get("tuner") == "none"
-    if is_sweeper and (is_tuners_own or not kept):
-        raise UserError(f"{fixed} cannot be searched, since the arm or the command line sets it.")
+    if _is_sweeper(cfg) and (is_tuners_own or not kept):
+        setters = (
+            "the arm, the command line or tuned="
+            if settings.tuned
+            else "the arm or the command line"
+        )
+        raise UserError(f"{fixed} cannot be searched, since {setters} sets it.")
     with open_dict(cfg):
         holder.space = kept
         if not kept:
             cfg.tuner = {"_target_": NO_TUNER}
             settings.idle["tuner"] = f"all that it would search is set ({fixed})"
+
+
+def _is_sweeper(cfg: DictConfig) -> bool:
+    """Whether the configuration's tuner stands for `hydra/sweeper=optuna`."""
+    return bool(cfg.hydra.runtime.choices.get("tuner") == "none")
+
+
+def _is_above_tuned(cfg: DictConfig, settings: Settings) -> bool:
+    """Whether the command line or the arm gave the tuner its space."""
+    higher = [*settings.typed, *settings.by_arm]
+    return _is_sweeper(cfg) or any(is_within(key, ["tuner.space"]) for key in higher)
 
 
 def _set_by_arm(key: str, cfg: DictConfig, settings: Settings) -> bool:

@@ -1,6 +1,8 @@
 """From one node of a configuration to its object."""
 
-from pydoc import locate
+import difflib
+from inspect import Parameter, signature
+from pydoc import ErrorDuringImport, locate
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -20,11 +22,39 @@ def build(config: Config, key: str) -> Any:
     if not node:
         return None
     check_kinds(node, key)
+    arguments = _arguments(node, key)
+    _refuse_unknown_arguments(arguments, key)
     with as_user_errors():
         try:
-            return instantiate(_arguments(node, key), _convert_="all")
+            return instantiate(arguments, _convert_="all")
         except InstantiationException as error:
             raise _explained(error, key) from error
+
+
+def _refuse_unknown_arguments(node: Any, key: str) -> None:
+    """Refuse a key that its class or function does not take, also one that is called only later."""
+    if not isinstance(node, dict):
+        return
+    for name, value in node.items():
+        _refuse_unknown_arguments(value, f"{key}.{name}")
+    if "_target_" not in node:
+        return
+    try:
+        target: Any = locate(str(node["_target_"]))
+        parameters = signature(target).parameters
+    except (ErrorDuringImport, TypeError, ValueError):
+        return  # Building it will say what is wrong.
+    if any(one.kind is Parameter.VAR_KEYWORD for one in parameters.values()):
+        return
+    for name in map(str, node):
+        if name not in parameters and not name.startswith("_"):
+            close = difflib.get_close_matches(name, parameters, n=1)
+            advice = (
+                f"Did you mean {close[0]}?"
+                if close
+                else f"It takes {', '.join(parameters) or 'none'}."
+            )
+            raise UserError(f"{key}.{name} is not an argument of {node['_target_']}. {advice}")
 
 
 def _explained(error: InstantiationException, key: str) -> UserError:
@@ -64,6 +94,4 @@ def _deferred(name: str, node: Any) -> Any:
         return node
     if "_target_" not in node:
         return node
-    if name == "loss" and isinstance(locate(str(node.get("_target_"))), type):
-        return node  # Its instance is the function.
     return {"_partial_": True} | node

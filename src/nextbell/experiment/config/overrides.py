@@ -19,7 +19,7 @@ OPERATIONAL = (
 )  # fmt: skip
 # The last parts of keys whose values are text, even one that looks like a number or a truth
 # value, as the tickers 1E3 and TRUE do. A comma separates a sweep's values only in the first set.
-NAMES = ("path", "file", "members", "ticker", "tickers", "data_dir", "cache_dir")
+NAMES = ("path", "file", "members", "ticker", "tickers", "data_dir", "cache_dir", "tuned")
 WHOLE_NAMES = ("dir", "name", "date_format", "decimal")
 FORMULAS = "features.formulas.expressions"
 

@@ -1,15 +1,18 @@
-"""Which value wins: defaults < experiment < the command line < arm.
+"""Which value wins: defaults < experiment < tuned= < the command line < arm.
 
 Hydra lets the command line win over every file. An arm is a row of a table, and so a change on top
 of all that describes the method: `model=lstm arm=full,with_svm` must train an SVM in one job.
 
 Each layer does two things: it *chooses options* (`model=lstm`), and it *sets keys* (`window=30`).
 Options are chosen first, by the highest layer that names the group. Then keys are set, from the
-lowest layer up.
+lowest layer up. Any other layer may name the folder of `tuned=`, so that one comes last, and takes
+only what the higher layers have left.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -21,7 +24,9 @@ from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
 from nextbell.experiment.config.hydra_internals import Loader, apply_override, record_overrides
 from nextbell.experiment.config.overrides import OPERATIONAL, key_of
+from nextbell.experiment.config.overrides import typed as as_typed
 from nextbell.experiment.config.settings import Settings, is_within, place_of, unresolved
+from nextbell.experiment.config.tuned import Winner, closest, folders_of, winners_in
 from nextbell.experiment.config.yaml_files import BUILT_IN, File
 
 NOT_THE_METHOD = (*OPERATIONAL, "hydra")  # Of these, the command line's value wins over an arm's.
@@ -75,6 +80,10 @@ class LayeredLoader(Loader):
     same sweep may have it.
     """
 
+    def __init__(self, folders: Sequence[Path]) -> None:
+        super().__init__(folders)
+        self._winners: dict[str, list[Winner]] = {}
+
     def load_configuration(
         self,
         config_name: str | None,
@@ -90,6 +99,38 @@ class LayeredLoader(Loader):
             self.validate_sweep_overrides_legal(typed, run_mode, from_shell)
         typed_choices, typed_keys = self._choices_and_keys(typed)
         choices = [str(override.input_line) for override in typed_choices]
+        layered = partial(self._layered, name, typed, run_mode)
+        cfg, settings = layered(choices)
+        winners = self.winners(folders_of(cfg.get("tuned")))
+        if not winners or run_mode == RunMode.MULTIRUN:
+            settings.store(cfg)
+            return cfg
+
+        winner = closest(winners, _options(cfg), as_typed([*overrides, f"seed={cfg.get('seed')}"]))
+        if winner:
+            higher = self._above_tuned(name, choices, typed_keys, winner)
+            fixed = [key for key in higher if key in cfg.hydra.runtime.choices or key == "features"]
+            brought = winner.choices(_options(cfg), fixed)
+            if brought:
+                cfg, settings = layered([*brought, *choices])
+            _set_tuned_keys(cfg, winner, higher, settings)
+        if not settings.tuned:
+            settings.idle["tuned"] = "its values are for other options, or are set otherwise"
+        settings.store(cfg)
+        return cfg
+
+    def winners(self, folders: Sequence[str]) -> list[Winner]:
+        """Those in the folders of `tuned=`. Each is read once, so all jobs get the same."""
+        for folder in folders:
+            if folder not in self._winners:
+                self._winners[folder] = winners_in(folder)
+        return [winner for folder in folders for winner in self._winners[folder]]
+
+    def _layered(
+        self, name: str, typed: Sequence[Override], run_mode: RunMode, choices: Sequence[str]
+    ) -> tuple[DictConfig, Settings]:
+        """The configuration with these options, and with the keys of all layers but `tuned=`."""
+        typed_choices, typed_keys = self._choices_and_keys(typed)
         method = self._typed_method(name, choices)
         choices = [*method.choices(besides=choices), *choices]
         arm = self._arm(name, choices)
@@ -109,8 +150,26 @@ class LayeredLoader(Loader):
         settings.idle = _overruled([*typed_choices, *typed_keys], cfg, arm)
 
         record_overrides(cfg, typed)
-        settings.store(cfg)
-        return cfg
+        return cfg, settings
+
+    def _above_tuned(
+        self, name: str, choices: Sequence[str], keys: Sequence[Override], winner: Winner
+    ) -> dict[str, Any]:
+        """The groups and the keys that the command line and the arm set, with the keys' values.
+
+        A whole method that is typed counts too, unless the search was one for that method.
+        """
+        models = [line for line in choices if key_of(line) == "model"]
+        layers = [self._arm(name, choices)]
+        if models and models[-1] != f"model={winner.options.get('model')}":
+            layers.insert(0, self._layer_of(models))
+        higher: dict[str, Any] = dict.fromkeys(map(key_of, choices))
+        higher |= leaves({_key(override): override.value() for override in keys})
+        for layer in layers:
+            higher |= dict.fromkeys(layer.groups)
+            for file in layer.files:
+                higher |= leaves(file.laid_values)
+        return higher
 
     def _choices_and_keys(self, typed: Sequence[Override]) -> tuple[list[Override], list[Override]]:
         """Those that choose an option or concern Hydra itself, and those that set a key."""
@@ -230,6 +289,33 @@ def _set_typed_keys(cfg: DictConfig, overrides: Sequence[Override], settings: Se
             settings.unplaced.append(key)
         if not apply_override(override, cfg):
             settings.lacking.append(key)
+
+
+def _options(cfg: DictConfig) -> dict[str, str]:
+    """The option of each group, as a run records it."""
+    chosen = {group: str(name) for group, name in cfg.hydra.runtime.choices.items() if name}
+    return chosen | {"features": "+".join(cfg.get("features") or ())}
+
+
+def _set_tuned_keys(
+    cfg: DictConfig, winner: Winner, higher: dict[str, Any], settings: Settings
+) -> None:
+    """Set those of the winner's values whose options `cfg` has, unless a `higher` layer has."""
+    options = _options(cfg)
+    settings.tuned = winner.kept(unresolved(cfg), options, higher)
+    if not settings.tuned:
+        return
+    if winner.lookahead and not cfg.get("lookahead"):
+        raise UserError(
+            f"The search in {winner.folder} looked ahead ({', '.join(winner.lookahead)}), so its "
+            "winner cannot be tested honestly. Search again without that."
+        )
+    for key, value in settings.tuned.items():
+        if key not in winner.options:
+            OmegaConf.update(cfg, key, value, merge=False, force_add=True)
+    settings.tuned_through = winner.through
+    if options.get("model") == winner.options.get("model"):
+        settings.tuned_trials = winner.trials
 
 
 def _drop_keys_of_replaced_options(

@@ -22,6 +22,9 @@ class Settings:
         lacking: The typed keys that this configuration does not have. They were not applied.
         unplaced: The keys typed with a + whose table this configuration did not have.
         files: A digest of each YAML file of the user's that was read, by its name.
+        tuned: The values that it took from the winner of a search, with `tuned=`, by key.
+        tuned_trials: How many trials that search had; 0 if it was one for another model.
+        tuned_through: The date of the last bar that the search saw, in ISO form.
     """
 
     typed: list[str] = field(default_factory=list)
@@ -31,6 +34,9 @@ class Settings:
     lacking: list[str] = field(default_factory=list)
     unplaced: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
+    tuned: dict[str, Any] = field(default_factory=dict)
+    tuned_trials: int = 0
+    tuned_through: str = ""
 
     @classmethod
     def of(cls, cfg: DictConfig) -> Self:

@@ -11,11 +11,11 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from nextbell.core.class_names import with_keys, with_paths
+from nextbell.core.class_names import TARGET, with_keys, with_paths
 from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
 from nextbell.experiment.config.checks import CHAIN_KEYS, CHAIN_STAGES, check_config
-from nextbell.tuning.keys import Variant, entries, label, space_of
+from nextbell.tuning.keys import TRAIN_BARS, Variant, entries, label, space_of
 
 Plain = dict[str, Any]
 CHAIN = ("model", *CHAIN_STAGES, *CHAIN_KEYS)
@@ -29,12 +29,18 @@ def composed_variants(
 ) -> list[Plain]:
     """Each combination of the options in `space`, with the top-level keys that they change.
 
+    The values of a key that ends in `_target_` count as options, since each is built anew.
+
     Args:
         space: A search space.
         is_group: Whether one of its keys chooses among options.
         compose: From more overrides to the configuration, with its references as they are.
     """
-    searched = {k: v for k, v in space.items() if type(v) is list and is_group(k)}
+    searched = {
+        key: values
+        for key, values in entries(space).items()
+        if type(values) is list and (is_group(key) or key.endswith(TARGET))
+    }
     combinations = [dict(zip(searched, one, strict=True)) for one in product(*searched.values())]
     if len(combinations) > MOST_VARIANTS:
         raise UserError(
@@ -43,12 +49,19 @@ def composed_variants(
         )
     if not searched:
         return []
-    configs = [compose([f"{k}={label(v)}" for k, v in one.items()]) for one in combinations]
+    configs = [compose([_choice(*option) for option in one.items()]) for one in combinations]
     keys = [key for key in _differing([compose([]), *configs]) if key != "tuner"]
     return [
         {"options": options, "config": {key: config[key] for key in keys if key in config}}
         for options, config in zip(combinations, configs, strict=True)
     ]
+
+
+def _choice(key: str, option: Any) -> str:
+    """The override that chooses an option. A class may take the place of a name, as a loss does."""
+    if key.endswith(TARGET):
+        return f"++{key}={option}"
+    return f"{key}={label(option)}"
 
 
 def settled(plain: Plain) -> Plain:
@@ -127,8 +140,9 @@ def _paths_with(mark: str, key: str, values: Plain) -> list[str]:
         if mark not in str(value):
             continue
         group = path.partition(".")[0]
-        _refuse_fixed(key, group)
-        if group in CHAIN and ".about." not in path:
+        if path != TRAIN_BARS:
+            _refuse_fixed(key, group)
+        if (group in CHAIN or path == TRAIN_BARS) and ".about." not in path:
             if value != mark:
                 raise UserError(f"{key} cannot be searched, since it is only a part of {path}.")
             paths.append(path)

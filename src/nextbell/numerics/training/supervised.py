@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -47,7 +48,8 @@ class Loss:
     """A loss by name. `auto` is the cross-entropy for classes, and the squared error for numbers.
 
     Attributes:
-        name: The value of `model.loss`: a name, or a function of (outputs, labels).
+        name: The value of `model.loss`: a name, a function of (outputs, labels), or a partial
+            of a class whose instances are such functions.
         quantile: Which quantile the `quantile` loss aims at.
     """
 
@@ -61,6 +63,9 @@ class Loss:
 
     def function(self, task: Task) -> Distance:
         """From a batch's outputs and its (batch, labels) standardised labels to their mean loss."""
+        if isinstance(self.name, partial) and isinstance(self.name.func, type):
+            instance: Distance = self.name()
+            return instance
         if callable(self.name):
             return self.name
         for_classes: dict[str, Distance] = {
