@@ -143,7 +143,6 @@ def test_orders_take_another_day_and_other_keys_without_training_again(weekly, f
     assert run.orders(*book).empty
     assert run.orders(*book, rebalance=True)["weight"].tolist() == [0.25] * 4
     assert len(run.orders(*book, overrides=["backtest.rebalance=1", "backtest.top_k=5"])) == 5
-    assert "backtest.capital did nothing" in nextbell(*predict, "--cash=1", "backtest.capital=9")[2]
 
 
 @pytest.mark.parametrize(
@@ -157,6 +156,8 @@ def test_orders_take_another_day_and_other_keys_without_training_again(weekly, f
         ("backtest.top_k=many", "backtest.top_k=many must be"),
         ("backtest.top_k=0", "backtest.top_k=0"),
         ("backtest.top_k=2,3", "takes one value"),
+        ("backtest.capital=9", "backtest.capital would change no order"),
+        ("backtest.threshold=0.6", "have no probabilities"),
     ],
 )
 def test_any_other_key_is_refused_by_name(override, words, weekly, nextbell):

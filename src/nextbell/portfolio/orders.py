@@ -31,6 +31,7 @@ class Orders:
             the policy's `weight`, the `limit_price` and the `trade_date`. A trade above the
             exchange's largest order has several rows.
         trade_date: That of the bar in which they are to be filled.
+        at_close: Whether the backtest fills them only at that bar's close, and never at its open.
         positions: A row for each holding that counts: `ticker`, `shares`, `price` and `value`.
         wealth: The cash and those holdings, at the last quoted closes.
         cash: What would be left of the cash, were all filled at those closes.
@@ -40,6 +41,7 @@ class Orders:
     strategy: str
     table: pd.DataFrame
     trade_date: pd.Timestamp
+    at_close: bool
     positions: pd.DataFrame
     wealth: float
     cash: float
@@ -52,8 +54,9 @@ class Orders:
         values = self.table["value"]
         sold = abs(values[values < 0].sum())
         bought = values[values > 0].sum()
+        when = "at the close of" if self.at_close else "on"
         return (
-            f"{orders} for {label(self.strategy)} on {day(self.trade_date)}, on a wealth of "
+            f"{orders} for {label(self.strategy)} {when} {day(self.trade_date)}, on a wealth of "
             f"{self.wealth:,.2f}: sell {sold:,.2f} and buy {bought:,.2f}, at an estimated cost of "
             f"{self.table['cost'].sum():,.2f}. That leaves {self.cash:,.2f} in cash."
         )
@@ -105,6 +108,8 @@ def orders_for(
         remarks.append(f"The holdings are kept: {reason}")
     if today not in decisions:
         remarks.append(_between_rebalancings(backtest, simulation, today))
+    if backtest.room == 0 and account.orders.any():
+        remarks.append("Each limit price is the last close. backtest.room=2 lets the prices move.")
 
     volumes = venue.data.usual_volumes[today]
     costs = venue.costs.total(today, account.orders, account.prices, volumes)
@@ -112,6 +117,7 @@ def orders_for(
         strategy=name,
         table=_orders_table(account, weights, costs, trade_date),
         trade_date=trade_date,
+        at_close=delay > 0,
         positions=_positions_table(account),
         wealth=account.wealth,
         cash=cash - account.orders @ account.prices - costs.sum(),

@@ -1,5 +1,6 @@
 """The backtest's loop: ask a policy, place its orders, fill them, and keep the books."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,7 +96,8 @@ class Simulation:
 
     def last_rebalancing(self, day: int) -> int | None:
         """The latest of `decisions` up to `day`; None before the first."""
-        return max((decided for decided in self.decisions if decided <= day), default=None)
+        passed = bisect_right(self._decision_days, day)
+        return self._decision_days[passed - 1] if passed else None
 
     def ask(self, policy: Policy, day: int, holdings: np.ndarray, wealth: float) -> np.ndarray:
         """(instruments,): a policy's weights at the close of `day`, which is one of `decisions`.
@@ -212,5 +214,9 @@ class Simulation:
         return 1 + (self.delisting_return or 0)
 
     @cached_property
+    def _decision_days(self) -> list[int]:
+        return sorted(self.decisions)
+
+    @property
     def _last_decision(self) -> int:
-        return max(self.decisions)
+        return self._decision_days[-1]

@@ -34,19 +34,21 @@ class Request:
         holdings: The user's shares and cash.
         backtest: The policy, the schedule, the rules and the costs.
         rebalance: Whether to rebalance today, whatever the schedule says.
-        warnings: On overrides that do nothing.
     """
 
     holdings: Holdings
     backtest: Backtest
     rebalance: bool
-    warnings: tuple[str, ...]
 
     @classmethod
     def of(
         cls, bundle: Bundle, holdings: Holdings | None, rebalance: bool, overrides: Sequence[str]
     ) -> Self | None:
-        """With the run's settings, less those that `overrides` change; None without holdings."""
+        """With the run's settings, less those that `overrides` change; None without holdings.
+
+        Raises:
+            UserError: For an override that could change no order.
+        """
         backtest = overridden(bundle.setup.backtest, bundle.config, overrides)
         keys = list(dict.fromkeys(map(key_of, overrides)))
         if holdings is None:
@@ -55,12 +57,12 @@ class Request:
                 raise UserError(f"{asked} is for orders. {NEEDS_HOLDINGS}")
             return None
         idle = backtest.idle_in_orders(bundle.setup.universe)
-        warnings = tuple(
-            f"backtest.{name} did nothing: {reason}."
-            for name, reason in idle.items()
-            if f"backtest.{name}" in keys
-        )
-        return cls(holdings, backtest, rebalance, warnings)
+        if bundle.signals is not None and "probability" not in bundle.signals:
+            idle["threshold"] = "these forecasts have no probabilities"
+        for name, reason in idle.items():
+            if f"backtest.{name}" in keys:
+                raise UserError(f"backtest.{name} would change no order: {reason}.")
+        return cls(holdings, backtest, rebalance)
 
 
 def orders(
@@ -106,7 +108,7 @@ def orders(
     quotes = placed.positions.set_index("ticker")["price"]
     symbols = dict(zip(universe.tickers, universe.symbols, strict=True))
     holdings = holdings.checked_against(quotes.rename(symbols).to_dict() | quotes.to_dict())
-    return replace(placed, remarks=(*request.warnings, *holdings.warnings, *placed.remarks))
+    return replace(placed, remarks=(*holdings.warnings, *placed.remarks))
 
 
 def _with_next_date(bundle: Bundle, data: CurrentData) -> pd.DatetimeIndex:
