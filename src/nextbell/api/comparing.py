@@ -96,7 +96,8 @@ class Comparison:
         blocks = [block(self.warnings(), self._overall(), [])]
         for standing in self.standings:
             lines = [standing.group.title, standing.verdict, *standing.choices, *standing.notices]
-            blocks.append(block([], lines, [boards.brief(standing, metrics=3)]))
+            tables = [boards.brief(standing, metrics=3), boards.tuned_values(standing)]
+            blocks.append(block([], lines, filter(len, tables)))
         return "".join(blocks)
 
     def warnings(self) -> list[str]:

@@ -1,20 +1,26 @@
 """A run from objects, without a configuration."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from nextbell.api.frames import INSTRUMENT, UNIVERSE, as_frame, dataset_node
+from nextbell.api.parameters import in_words, is_seed, parameters_of
 from nextbell.api.runs import Run, tested
 from nextbell.core.cache import Cache
+from nextbell.core.findings import Code, Finding
+from nextbell.core.fingerprint import value_fingerprint
 from nextbell.data.datasets.base import default_data_dir
 from nextbell.data.market import Market
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.evaluation.splits import WalkForward
 from nextbell.experiment.result import Origin
-from nextbell.experiment.run import data_digest, source_digests
+from nextbell.experiment.run import code_digest, data_digest, source_digests
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
 from nextbell.portfolio.backtest import Backtest
+from nextbell.runs.comparison.arms import PARAMETERS
 from nextbell.tuning.tuner import Tuner
 
 OPTIONAL_STAGES = ("features", "denoiser", "cross_section", "scaler", "feature_selector")
@@ -30,6 +36,8 @@ def run(
     name: str | None = None,
 ) -> Run:
     """Test a forecaster that you built from objects. `train` does the same from overrides.
+
+    Runs that differ only in their stages' `seed` or `random_state` are one row of a comparison.
 
     Args:
         prices: A table that is read by the same rules as a price file. One with several tickers
@@ -61,13 +69,49 @@ def run(
     setup = Setup(
         universe, forecaster, split or WalkForward(), tuner or Tuner(), backtest or Backtest()
     )
-    model = forecaster.model if isinstance(forecaster.model, type) else type(forecaster.model)
+    parameters = parameters_of(setup)
+    seeds = {key: value for key, value in parameters.items() if is_seed(key, value)}
+    method = {key: value for key, value in parameters.items() if key not in seeds}
+    del seeds["seed"]  # The forecaster's own is only for its test noise.
+    ordered = [seeds[key] for key in sorted(seeds, key=_model_first)]
+    stage_seeds = [int(seed) for seed in ordered if seed is not None]
+
+    words = {key: in_words(value) for key, value in method.items()}
+    words |= {"dataset": universe.name, "model": _model_name(forecaster.model)}
     origin = Origin(
-        seed=forecaster.seed,
+        arm=value_fingerprint(universe.name, method),
+        seed=[*stage_seeds, forecaster.seed][0],
         data=data_digest(setup.universe),
-        choices={"model": model.__name__},
-        config={"dataset": dataset, "data_dir": None},
+        code=code_digest(setup),
+        choices={"model": words["model"]},
+        config={"dataset": dataset, "data_dir": None, PARAMETERS: words},
         sources=source_digests(setup),
         asked=[name for name in OPTIONAL_STAGES if getattr(forecaster, name)],
     )
-    return tested(setup, origin, with_bundle=True)
+    return _identified(tested(setup, origin, with_bundle=True), forecaster, stage_seeds)
+
+
+def _model_first(key: str) -> bool:
+    return not key.startswith("model.")
+
+
+def _model_name(model: object) -> str:
+    """That of a class or a function, or else of the model's class."""
+    return str(getattr(model, "__name__", type(model).__name__))
+
+
+def _identified(result: Run, forecaster: Forecaster, stage_seeds: list[int]) -> Run:
+    """`result` with its job's digest, so that one fit that was made twice is not two seeds."""
+    seed = forecaster.seed
+    warnings = result.warnings
+    if result.random and not forecaster.test_noise:
+        if seed and seed not in stage_seeds:
+            words = (
+                f"Forecaster(seed={seed}) did nothing: it seeds only test_noise. Give the model "
+                f"its own, as in Network(Net, Trainer(seed={seed})) or random_state={seed}."
+            )
+            warnings = (Finding(words, Code.IDLE_SETTING, settings=["seed"]), *warnings)
+        seed = 0
+    origin = result.origin
+    job = value_fingerprint(origin.arm, origin.data, stage_seeds, seed, result.predictions)
+    return replace(result, origin=replace(origin, job=job), warnings=warnings)

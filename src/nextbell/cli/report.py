@@ -126,6 +126,10 @@ def _show_standing(standing: Standing) -> None:
     print(f"{standing.group.title}; {boards.span(standing)}\n")
     table = boards.brief(standing, metrics=1).reset_index(allow_duplicates=True)
     show_table(list(table.columns), table.to_numpy().tolist())
+    tuned = boards.tuned_values(standing).reset_index(allow_duplicates=True)
+    if len(tuned):
+        print()
+        show_table(list(tuned.columns), tuned.to_numpy().tolist())
     sentences = [standing.verdict, *standing.choices]
     if len(standing.table) > 1:
         sentences.append(boards.reference(standing))

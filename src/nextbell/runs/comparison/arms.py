@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,11 @@ import pandas as pd
 
 from nextbell.core.text import shortlist
 from nextbell.experiment.result import Result
+from nextbell.tuning.trials import as_overrides
 
 ABSENT = "-"  # The value of a key that a configuration does not have.
 UNCHECKED = " (not checked)"
+PARAMETERS = "parameters"  # Where the configuration of a run from objects has them, as text.
 DIGITS = 7  # Of a digest, in a label.
 
 
@@ -56,6 +58,15 @@ class Arm:
     def withheld(self) -> str:
         """Why it gets no verdict; empty if it gets one."""
         return next((run.withheld for run in self.runs if run.withheld), "")
+
+    @property
+    def chosen(self) -> list[tuple[str, str]]:
+        """What searches chose for its runs: some seeds, as in `0,1`, and their values as typed."""
+        seeds: dict[str, list[str]] = {}
+        for run in self.runs:
+            if run.chosen:
+                seeds.setdefault(as_overrides(run.chosen), []).append(str(run.origin.seed))
+        return [(",".join(own), values) for values, own in seeds.items()]
 
     def name(self, swept_keys: Sequence[str]) -> str:
         """Its `untagged_name`, followed by its tag."""
@@ -104,6 +115,9 @@ def setting(run: Result, key: str) -> str:
         return spelling(key, "+".join(run.lookahead))
     if key in origin.overrides or key in origin.choices:
         return spelling(key, (origin.choices | origin.overrides)[key])
+    parameters = _parameters(run)
+    if key in parameters:
+        return spelling(key, parameters[key])
     node: Any = run.config
     for part in key.split("."):
         if not isinstance(node, dict) or part not in node:
@@ -187,14 +201,28 @@ def _typed_keys(runs: Sequence[Result]) -> list[str]:
     return sorted({key for run in runs for key in run.origin.overrides} - {"seed"})
 
 
+def _parameters(run: Result) -> Mapping[str, str]:
+    """A run from objects has nothing typed, but all its parameters by dotted key."""
+    if "model" in run.origin.config:
+        return {}
+    parameters: Mapping[str, str] = run.origin.config.get(PARAMETERS, {})
+    return parameters
+
+
 def _swept_keys(examples: Sequence[Result], results: Sequence[Result]) -> list[str]:
     """The typed keys that vary among `examples`, which are one run of each configuration.
 
-    A stage's key that has one value wherever it exists counts only if they need it to differ.
+    A stage's key that has one value wherever it exists counts only if they need it to differ. So
+    does a parameter of a run from objects, where a whole stage comes before its parts.
     """
     values = {key: [setting(run, key) for run in examples] for key in _typed_keys(results)}
     varying = [key for key in values if len(set(values[key])) > 1]
     swept = [key for key in varying if "." not in key or len(set(values[key]) - {ABSENT}) > 1]
+
+    untyped = {key for run in examples for key in _parameters(run)} - set(values)
+    for key in sorted(untyped, key=lambda key: (key.count("."), key != "model", key)):
+        values[key] = [setting(run, key) for run in examples]
+        varying.append(key)
 
     def told_apart(keys: list[str]) -> int:
         return len({tuple(values[key][i] for key in keys) for i in range(len(examples))})

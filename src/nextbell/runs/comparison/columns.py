@@ -147,6 +147,7 @@ TESTS = (
     "p_value", "p_corrected", "skill", "in_confidence_set", "checked", "reference",
     "loss_change", "loss_change_low", "loss_change_high", "p_holm",
 )  # fmt: skip
+TUNING = ("tuning_trials", "tuned_values")
 OVERFITTING = ("deflated_sharpe", "deflated_lead", "overfitting_probability")
 DEFLATED_SHARPE = Metric(
     "Deflated Sharpe",
@@ -160,7 +161,7 @@ OF_BENCHMARK = ("net_return", "sharpe", "drawdown")  # The columns that a benchm
 def csv_columns(swept_keys: Iterable[str], metrics: Iterable[str]) -> list[str]:
     """All columns of leaderboard.csv in order, for these swept keys and the targets' metrics."""
     scores = [name for metric in metrics for name in (metric, f"{metric}_std")]
-    names = [*LABELS, *swept_keys, *COUNTS, *scores, *TESTS, *RUN_COLUMNS, *OVERFITTING]
+    names = [*LABELS, *swept_keys, *COUNTS, *scores, *TESTS, *RUN_COLUMNS, *OVERFITTING, *TUNING]
     return list(dict.fromkeys(names))
 
 

@@ -71,7 +71,8 @@ def voiding(arm: Arm) -> list[str]:
 def _tuning(arm: Arm) -> list[str]:
     trials = [run.tuning_trials for run in arm.runs]
     if not max(trials):
-        return []
+        borrows = any(run.chosen for run in arm.runs)
+        return ["Has values that were tuned for another model."] if borrows else []
     number = f"{max(trials):,}"
     if min(trials) < max(trials):
         number = f"{min(trials):,} to {number}"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from nextbell.core.text import count, day
+from nextbell.runs.comparison.arms import Arm
 from nextbell.runs.comparison.columns import RUN_COLUMNS, csv_columns
 from nextbell.runs.comparison.leaderboard import Standing
 from nextbell.runs.report import text
@@ -86,12 +87,39 @@ def reference(standing: Standing) -> str:
     return f"The reference is {label}, as {standing.reference_reason}."
 
 
+def tuned_values(standing: Standing) -> pd.DataFrame:
+    """What searches chose: a row for each tuned arm, or several where its seeds' values differ."""
+    rows = [
+        (name, seeds, values)
+        for name in standing.table.index
+        for seeds, values in standing.group.arms[name].chosen
+    ]
+    table = pd.DataFrame(rows, columns=["arm", "seeds", "tuned values"])
+    return table.set_index("arm").rename_axis(heading(standing))
+
+
+def tuning_in_words(standings: Sequence[Standing]) -> list[str]:
+    """A line for each tuned arm of each group, with what its searches chose."""
+    return [
+        f"Tuned for {name} on {standing.group.title}: {_chosen_in_words(arm)}"
+        for standing in standings
+        for name, arm in standing.group.arms.items()
+        if arm.chosen
+    ]
+
+
+def _chosen_in_words(arm: Arm) -> str:
+    if len(arm.chosen) == 1:
+        return arm.chosen[0][1]
+    return "; ".join(f"seed={seeds}: {values}" for seeds, values in arm.chosen)
+
+
 def _rows(standing: Standing) -> list[dict[str, object]]:
     group = standing.group
     rows = []
     for name, scores in standing.table.rename(columns=CSV_NAMES).to_dict("index").items():
         arm = group.arms[name]
-        # A swept key, such as `dataset`, shows its typed value; but not in the last five columns.
+        # A swept key, such as `dataset`, shows its typed value; but not in the last columns.
         rows.append(
             {
                 "dataset": group.first.dataset,
@@ -103,6 +131,8 @@ def _rows(standing: Standing) -> list[dict[str, object]]:
                 "panel": group.title,
                 "label": arm.label,
                 "checked": arm.checked,
+                "tuning_trials": max(run.tuning_trials for run in arm.runs),
+                "tuned_values": _chosen_in_words(arm),
             }
         )
     return rows

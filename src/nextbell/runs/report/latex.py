@@ -96,12 +96,12 @@ def row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def comments(warnings: Sequence[str]) -> list[str]:
-    """The warnings as lines that the author sees, and that are not set."""
+def comments(remarks: Sequence[str], opening: str = "Warning: ") -> list[str]:
+    """The remarks as lines that the author sees, and that are not set."""
     lines = []
-    for warning in warnings:
-        words = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", warning).split())
-        lines += [f"% {line}" for line in textwrap.wrap(f"Warning: {words}", 200)]
+    for remark in remarks:
+        words = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", remark).split())
+        lines += [f"% {line}" for line in textwrap.wrap(opening + words, 200)]
     return lines
 
 

@@ -21,7 +21,7 @@ from nextbell.runs.comparison.paper_table import (
     PaperTable,
     TableOptions,
 )
-from nextbell.runs.report import board_warnings, text
+from nextbell.runs.report import board_warnings, boards, text
 from nextbell.runs.report.board_warnings import Lost
 
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
@@ -75,8 +75,9 @@ def as_markdown(tables: Sequence[PaperTable], options: TableOptions, lost: Lost 
     """The tables in GitHub's Markdown, with captions and notes. Warnings are in comments."""
     parts = []
     for table in tables:
-        for warning in board_warnings.of_board(table.standings, lost):
-            parts.append(f"<!-- {html.escape(' '.join(warning.split()), quote=False)} -->")
+        warnings = board_warnings.of_board(table.standings, lost)
+        for remark in (*warnings, *boards.tuning_in_words(table.standings)):
+            parts.append(f"<!-- {html.escape(' '.join(remark.split()), quote=False)} -->")
         header = [*table.column_names, *summary_columns(table)]
         lines = [[*map(_markdown, ["metric", table.heading, *header])]]
         lines.append([":--", ":--", *["--:"] * len(header)])

@@ -14,7 +14,7 @@ from nextbell.runs.comparison.paper_table import (
     PaperTable,
     TableOptions,
 )
-from nextbell.runs.report import board_warnings, latex, paper_formats
+from nextbell.runs.report import board_warnings, boards, latex, paper_formats
 from nextbell.runs.report.board_warnings import Lost
 from nextbell.runs.report.latex import COLUMN, GAP, PAGE, width
 from nextbell.runs.report.paper_formats import Cell, Row
@@ -62,12 +62,13 @@ class _Layout:
 def as_latex(tables: Sequence[PaperTable], options: TableOptions, lost: Lost = ()) -> str:
     """Tables to `\\input` into a paper with booktabs. One too large for a page is continued.
 
-    The warnings are comments. Those that void a row are among the table's notes too.
+    The warnings and the tuned values are comments. A warning that voids a row is its note too.
     """
     lines = [latex.NEEDS]
     floats = 0
     for table in tables:
         lines += latex.comments(board_warnings.of_board(table.standings, lost))
+        lines += latex.comments(boards.tuning_in_words(table.standings), opening="")
         rows = paper_formats.rows_of(table, options)
         caption = paper_formats.caption(table, options)
         legend = paper_formats.legend(table)

@@ -206,6 +206,7 @@ def _section(group: GroupFigures, exhibits: list[Exhibit]) -> dict[str, object]:
         "title": market + standing.group.title.removeprefix(run.dataset),
         "span": boards.span(standing),
         "board": _board(group),
+        "tuned": boards.tuned_values(standing).rename(index=group.names),
         "exhibits": [*exhibits, *_trading(group)],
     }
 
