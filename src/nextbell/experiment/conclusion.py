@@ -8,6 +8,7 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
+from nextbell.core.findings import Code, with_code
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance, judge
@@ -20,6 +21,7 @@ FIRST_COLUMNS = ["date", "ticker", "target_date", "fold", "y_true", "y_pred"]
 DRAWN = 2500  # The most points in a line of a figure.
 TREND_BARS = 126
 VOLATILITY_BARS = 21
+STALE_SHARE = 0.05  # Of a stock's opens in the test span. With fewer, hardly a fill moves.
 
 
 def conclude(
@@ -63,6 +65,12 @@ def conclude(
         signals = views.assign(date=universe.dates[views.index])
     outcomes = [*target.describe(universe, predictions), *trading.diagnostics]
 
+    warnings = list(universe.warnings)
+    stale_opens = with_code(Code.STALE_OPENS, warnings)
+    fills_at_opens = views is not None and not target.delay
+    if stale_opens and not (fills_at_opens and _has_stale_opens(universe, rows.days[0])):
+        warnings = [warning for warning in warnings if warning not in stale_opens]
+
     predictions = as_quoted(setup, predictions)
     rivals = {name: as_quoted(setup, table) for name, table in rivals.items()}
     return Result(
@@ -80,7 +88,7 @@ def conclude(
         regimes=regimes(universe).iloc[np.unique(rows.days)],
         outcomes=[_thinned(diagnostic) for diagnostic in outcomes],
         findings=universe.findings,
-        warnings=(*universe.warnings, *trading.warnings),
+        warnings=(*warnings, *trading.warnings),
         lookahead=tuple(provenance.lookahead),
         checked=not provenance.unchecked,
     )
@@ -135,6 +143,14 @@ def regimes(universe: Universe) -> pd.DataFrame:
     rising = log_returns.rolling(TREND_BARS, min_periods=1).sum() > 0
     wild = volatility > volatility.expanding().median()
     return pd.DataFrame({"rising": rising, "wild": wild}).rename_axis("date")
+
+
+def _has_stale_opens(universe: Universe, first_day: int) -> bool:
+    """Whether some instrument's opens after this day often copy the close before."""
+    opens = universe.table("open").to_numpy()[first_day + 1 :]
+    closes = universe.table("close").to_numpy()[first_day:-1]
+    stale = np.isclose(opens, closes, rtol=1e-6, atol=0).sum(axis=0)
+    return bool((stale > STALE_SHARE * np.isfinite(opens).sum(axis=0)).any())
 
 
 def _with_outcomes(forecasts: pd.DataFrame, known: pd.DataFrame, target: Target) -> pd.DataFrame:

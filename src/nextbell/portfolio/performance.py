@@ -72,11 +72,12 @@ def summary(
     series = np.array([net.to_numpy().T, *excess_returns])
     total, sharpe, *yearly_excesses = _with_intervals(series, bars_per_year, held_for)
 
-    columns = _columns(total, "net return %", "return") | _columns(sharpe, "Sharpe", "Sharpe")
+    columns = _columns(total, "net return %", "return")
+    columns |= _columns(sharpe, "Sharpe", "Sharpe")
     diagnostics = [_returns_table(bars, columns, note, stressed)]
     for number, (benchmark, remark) in enumerate(benchmarks.items()):
         returns = series[1 + number]
-        columns = _columns(yearly_excesses[number], EXCESS_RETURN, "excess")
+        columns = _columns(yearly_excesses[number], EXCESS_RETURN, "excess return")
         columns["tracking error %"] = 100 * _deviation(returns) * np.sqrt(bars_per_year)
         columns[INFORMATION_RATIO] = ratio(returns, bars_per_year)
         if number == 0:  # The first of these tables has what needs saying only once.
@@ -255,7 +256,7 @@ def _returns_table(
     columns["trades"] = [int(table["trades"].sum()) for table in bars.values()]
     if stressed is not None:
         columns[f"with delistings at {STRESS:.0%}"] = stressed.to_numpy()
-    note += " Low and high bound a 95% interval. A trade opens, closes or reverses a position."
+    note += " A trade opens, closes or reverses a position."
     for name, count in invested.sum().items():
         if count < FEW_BARS:
             note += f" Bars with a position are too few to judge {name} by: {count}."
@@ -297,8 +298,17 @@ def _statistics(series: np.ndarray, bars_per_year: float) -> np.ndarray:
 
 
 def _columns(statistic: np.ndarray, name: str, short_name: str) -> dict[str, Any]:
+    """The column of a statistic, and beside it that of its interval, as text."""
     estimate, low, high = statistic
-    return {name: estimate, f"{short_name} low": low, f"{short_name} high": high}
+    intervals = list(map(_interval_in_words, low, high))
+    return {name: estimate, f"95% interval of {short_name}": intervals}
+
+
+def _interval_in_words(low: float, high: float) -> str | None:
+    if not low < high:
+        return None
+    decimals = 2 if high - low < 10 else 1
+    return f"{low:z,.{decimals}f} to {high:z,.{decimals}f}"
 
 
 def _deviation(returns: np.ndarray) -> np.ndarray:

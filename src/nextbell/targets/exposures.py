@@ -42,11 +42,11 @@ def exposure_figures(rows: Rows, scores: np.ndarray, outcomes: np.ndarray) -> li
     removed = {"the styles above": (numbers, np.zeros(len(days)))}
     sector = rows.universe.attribute("sector")
     if sector is not None:
-        names = pd.Series(rows.pick(sector)).fillna("unknown").astype(str)
-        codes = pd.factorize(names)[0]
+        sectors = pd.Series(rows.pick(sector)).fillna("unknown").astype(str)
+        codes = pd.factorize(sectors)[0]
         removed["sectors"] = numbers[:, :0], codes
         removed["both"] = numbers, codes
-        figures.append(_by_sector(ranks, names))
+        figures.append(_by_sector(ranks, _sector_names(rows, sectors)))
     return [*figures, _without(removed, ranks, rank_scores(outcomes, days), days)]
 
 
@@ -97,6 +97,15 @@ def _styles(universe: Universe) -> dict[str, pd.DataFrame]:
         "momentum": level.diff(YEAR - MONTH).shift(MONTH),
         "low_volatility": -logs.diff().rolling(QUARTER, min_periods=MONTH).std(),
     }
+
+
+def _sector_names(rows: Rows, sectors: pd.Series) -> pd.Series:
+    """Each sample's sector by its latest `sector_name`; by its code where the data has no name."""
+    shown = {code: f"sector {code}" if code.isdecimal() else code for code in sectors.unique()}
+    names = rows.universe.attribute("sector_name")
+    if names is not None:
+        shown |= pd.Series(rows.pick(names)).groupby(sectors).last().dropna().astype(str).to_dict()
+    return sectors.map(shown)
 
 
 def _by_sector(scores: np.ndarray, sectors: pd.Series) -> Diagnostic:

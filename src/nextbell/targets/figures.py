@@ -9,7 +9,6 @@ from nextbell.core.diagnostic import Diagnostic
 
 RECENT = 120  # Forecasts in a close-up. With more, the band is too thin to see.
 GRID = np.linspace(0, 1, 401)
-STOCKS_AT_EACH_END = 10
 _LINES = {"y_true": "outcome", "y_pred": "forecast", "last_close": "last close"}
 
 
@@ -103,17 +102,6 @@ def ranking_curves(predictions: pd.DataFrame) -> list[Diagnostic]:
         Diagnostic("ROC curve", "curve", roc_table, "true positive rate", note),
         Diagnostic("Precision and recall", "curve", precision_table, "precision", note),
     ]
-
-
-def best_and_worst(title: str, by_ticker: pd.DataFrame, column: str) -> Diagnostic:
-    """The stocks at both ends of `column`, among those with enough `forecasts` to compare."""
-    table = by_ticker[by_ticker["forecasts"] >= by_ticker["forecasts"].max() / 4]
-    table = table.sort_values(column, ascending=False).rename_axis("ticker")
-    note = f"It is above zero for {(table[column] > 0).sum():,} of {len(table):,} stocks."
-    if len(table) > 2 * STOCKS_AT_EACH_END:
-        table = pd.concat([table[:STOCKS_AT_EACH_END], table[-STOCKS_AT_EACH_END:]])
-        note += " These are the best and the worst, whose order is mostly chance."
-    return Diagnostic(title, "table", table, note=note)
 
 
 def _one_instrument(predictions: pd.DataFrame) -> tuple[pd.DataFrame, str]:

@@ -156,7 +156,7 @@ class Rank(Target):
         over_time = figures.rolling_mean(
             "Rank IC over time", pd.DataFrame(daily, dates), "rank IC", (-0.1, 0.1)
         )
-        return [over_time, self._returns_by_quantile(predictions), _by_stock(predictions)]
+        return [over_time, self._returns_by_quantile(predictions)]
 
     def describe(self, universe: Universe, predictions: pd.DataFrame) -> list[Diagnostic]:
         rows = Rows(universe, predictions.index.to_numpy())
@@ -233,10 +233,3 @@ def _summary(daily: np.ndarray) -> dict[str, float]:
     ratio = np.divide(mean, spread, out=np.full(2, np.nan), where=spread > 0)
     metrics = {"rank_ic": mean[1], "ic": mean[0], "rank_icir": ratio[1], "icir": ratio[0]}
     return {name: float(value) for name, value in metrics.items()}
-
-
-def _by_stock(predictions: pd.DataFrame) -> Diagnostic:
-    products = _rank_products(columns_of(predictions))
-    by_ticker = pd.Series(products).groupby(predictions["ticker"].to_numpy())
-    table = pd.DataFrame({"forecasts": by_ticker.size(), "mean part of rank IC": by_ticker.mean()})
-    return figures.best_and_worst("Results by stock", table, "mean part of rank IC")

@@ -43,6 +43,7 @@ ATTRIBUTES = {
     WEIGHTS: {"weight": "index_weight"},
     INDEX: {name: f"index_{name}" for name in ("open", "high", "low", "close")},
 }
+SECTOR_NAME = "sector_name"  # A column that only a file with numbers for its sectors needs.
 
 
 @dataclass(kw_only=True)
@@ -154,7 +155,7 @@ def _first_needed(known: Universe, ticker: str) -> pd.Timestamp:
 def _with_own(universe: Universe, files: Mapping[str, Path | pd.DataFrame]) -> Universe:
     """With the attributes in those of the files of `ATTRIBUTES` that are given."""
     for file, source in files.items():
-        names = ATTRIBUTES[file]
+        names = ATTRIBUTES[file] | {SECTOR_NAME: SECTOR_NAME}
         for records in read_attributes(source, Reading("dataset.attributes_")).parts:
             values = {names[key]: own for key, own in records.values.items() if key in names}
             if values:

@@ -80,6 +80,11 @@ def plain(text: object, limit: int = 44) -> str:
     return shown.replace("$", r"\$")
 
 
+def can_draw(text: object) -> bool:
+    """Whether the font has every character of the text."""
+    return all(ord(c) in _glyphs() or c.isspace() for c in str(text))
+
+
 def line_style(i: int) -> dict[str, Any]:
     """The colour, dash and width of a figure's line number `i`, as keywords for `axes.plot`."""
     dash = DASHES[i % len(DASHES)] if i < len(DASHES) else ":"

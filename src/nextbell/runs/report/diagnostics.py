@@ -20,6 +20,8 @@ MARKERS = (("o", 4), ("_", 10), ("^", 4), ("x", 5))
 def draw(diagnostic: Diagnostic, families: Families = ()) -> Exhibit:
     """A diagnostic as a figure; or as its table, where that is its kind or it holds no number.
 
+    Bars are a table too if the figures' font lacks most of their names, as it does Chinese ones.
+
     Args:
         diagnostic: What to draw.
         families: Series that recur on a page, such as its strategies. Each keeps its own colour.
@@ -27,6 +29,8 @@ def draw(diagnostic: Diagnostic, families: Families = ()) -> Exhibit:
     values = diagnostic.table.apply(pd.to_numeric, errors="coerce").astype(float)
     values = values.where(np.isfinite(values))
     if diagnostic.kind == "table" or not values.notna().any(axis=None):
+        return Exhibit(diagnostic.title, diagnostic.table, diagnostic.note)
+    if diagnostic.kind == "bars" and values.index.map(canvas.can_draw).to_numpy().mean() < 0.5:
         return Exhibit(diagnostic.title, diagnostic.table, diagnostic.note)
     note = diagnostic.note
     if diagnostic.kind != "heatmap" and values.shape[1] > MAX_SERIES:
