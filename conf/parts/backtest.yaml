@@ -12,7 +12,7 @@ rules: auto  # The exchange's: china, none, or auto to go by the calendar or the
 price_limit: ${oc.select:dataset.price_limit,null}
 # For many stocks:
 top_k: null  # A fifth of the stocks, and at most 50.
-swaps: 5
+swaps: auto  # The most in a rebalancing: 5 for each trading day since the last. null for any.
 quantiles: 5
 delist_after: 120  # Days without a bar, after which a stock is cashed out.
 delisting_return: null  # Not known: it counts as 0, and the result at -30% is shown too.

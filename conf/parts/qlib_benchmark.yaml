@@ -9,7 +9,6 @@ validation: 0.2225
 refit_on_validation: false
 backtest:
   top_k: 50
-  swaps: 5
   buy_bps: 5
   sell_bps: 15
   slippage_bps: 0

@@ -16,6 +16,8 @@ def known(scores, held=(), halted=()):
         trading=~np.isin(numbers, halted),
         most_scores=len(scores),
         probabilities=None,
+        interval=1,
+        bars_per_year=252,
     )
 
 

@@ -14,6 +14,7 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
+from nextbell.portfolio.signals import VALIDATION
 from nextbell.portfolio.statement import Trading
 from nextbell.targets.base import Target, truth_of
 
@@ -31,6 +32,7 @@ def conclude(
     provenance: Provenance,
     outcomes_by: Target | None = None,
     traded: bool = True,
+    validation: pd.DataFrame | None = None,
 ) -> Result:
     """Join forecasts with their outcomes, judge them against the baselines, and trade them.
 
@@ -41,6 +43,8 @@ def conclude(
         provenance: What limits the verdict.
         outcomes_by: The target that gives the truth, where a switch has replaced the declared one.
         traded: Whether the forecasts get a backtest.
+        validation: Forecasts from before the test, indexed by sample. They are neither judged nor
+            traded, but a policy learns from them what a score is worth.
     """
     universe = setup.universe
     target = setup.forecaster.target
@@ -61,6 +65,10 @@ def conclude(
     trading = Trading(None)
     signals = None
     if views is not None:
+        if validation is not None:
+            earlier = views_of(target, validation, Rows(universe, validation.index.to_numpy()))
+            views = pd.concat([earlier, views])
+            views[VALIDATION] = views.index < rows.days.min()
         trading = setup.backtest.run(universe, views, target.horizon, target.delay)
         signals = views.assign(date=universe.dates[views.index])
     outcomes = [*target.describe(universe, predictions), *trading.diagnostics]

@@ -7,6 +7,7 @@ from time import perf_counter
 
 import pandas as pd
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from nextbell.core.cache import Cache
 from nextbell.core.fingerprint import code_fingerprint, code_parts, fingerprint, value_fingerprint
@@ -91,12 +92,27 @@ def _checked_and_judged(declared: Setup, setup: Setup, steps: Sequence[Step]) ->
     """Check the steps for look-ahead, unless it was asked for, and score and trade them."""
     forecasts = [step.forecasts for step in steps]
     baselines = [step.baselines for step in steps]
+    validation = _validation_forecasts(setup, steps[0])
     if not setup.lookahead:
-        return conclude(setup, forecasts, baselines, check_run(steps, setup.universe))
+        provenance = check_run(steps, setup.universe)
+        return conclude(setup, forecasts, baselines, provenance, validation=validation)
     # The result shows the declared target, but the outcomes are those that the switches made.
     shown = replace(setup, forecaster=declared.forecaster)
     provenance = Provenance(setup.lookahead)
-    return conclude(shown, forecasts, baselines, provenance, outcomes_by=setup.forecaster.target)
+    outcomes_by = setup.forecaster.target
+    return conclude(shown, forecasts, baselines, provenance, outcomes_by, validation=validation)
+
+
+def _validation_forecasts(setup: Setup, first: Step) -> pd.DataFrame | None:
+    """Those of the first fit, before it learned their rows; None if no policy would read them."""
+    if setup.backtest.policy is None:
+        return None
+    rows = Rows(setup.universe, first.fitted.valid_rows_)
+    rows = rows[rows.days < first.fold.test_days.min()]
+    if not len(rows):
+        return None
+    with threadpool_limits(1, "blas"):
+        return first.fitted.as_validated().forecast(rows)
 
 
 def _with_explanations(result: Result, setup: Setup, steps: Sequence[Step]) -> Result:

@@ -1,7 +1,8 @@
 """The settings of a backtest, and the objects that they make."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data.universe import Universe
 from nextbell.portfolio import benchmark, schedule
 from nextbell.portfolio.costs import BASIS_POINT, Costs
+from nextbell.portfolio.exclusion import Exclusion
 from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.policy import Policy
 from nextbell.portfolio.rules import Lots, Rules, rules_of
-from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.signals import Signals, tested
 from nextbell.portfolio.simulation import Simulation
 from nextbell.portfolio.statement import CASH, WARNING, Statement, Trading
 from nextbell.portfolio.strategies import BuyAndHold, EqualWeight, LongShort, Timing, TopK
@@ -42,7 +44,8 @@ class Backtest(Storable):
         rebalance: The bars between changes of the portfolio, or a frequency of the calendar, such
             as `W-FRI` or `ME`.
         top_k: The stocks that `top_k` holds. None is a fifth of them, and at most 50.
-        swaps: The most that it replaces in one rebalancing. None is no limit.
+        swaps: The most that it replaces in one rebalancing. `auto` is 5 for each trading day
+            between rebalancings, and None is no limit.
         quantiles: `long_short` buys the best and sells the worst of this many groups of stocks.
         price_limit: One limit on every stock's move in a day, such as 0.1, in place of those of
             `rules`. Nothing is bought at the upper limit or sold at the lower one.
@@ -66,6 +69,8 @@ class Backtest(Storable):
             of the data, which is then not traded. `auto` is the data's own, if it has the attribute
             `index_weight`. None, or `auto` without it, is equal weights.
         policy: One that is traded beside the simple strategies, and comes before them.
+        exclude: Tickers, or formulas such as `$is_st`, that no strategy buys or sells short. What
+            it holds of them is sold. The key is `portfolio.exclude`.
 
     Example:
         >>> universe = nextbell.Universe.of(nextbell.Market.of(prices))
@@ -85,7 +90,7 @@ class Backtest(Storable):
     threshold: Fraction | None = None
     rebalance: Count | str = 1
     top_k: Count | None = None
-    swaps: Annotated[int, Range(0)] | None = 5
+    swaps: Annotated[int, Range(0)] | Literal["auto"] | None = "auto"
     quantiles: Annotated[int, Range(2)] = 5
     price_limit: Fraction | None = None
     delist_after: Count = 120
@@ -100,10 +105,13 @@ class Backtest(Storable):
     benchmark: str | None = benchmark.AUTO
     policy: Policy | None = None
     room: Annotated[float, Range(0, 100)] = 2.0
+    exclude: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         check_ranges(self, "backtest")
         rules_of(self.rules, None)
+        if isinstance(self.swaps, str) and self.swaps != "auto":
+            raise UserError(f"backtest.swaps={self.swaps} must be a number, auto or null.")
         if isinstance(self.rebalance, str):
             schedule.frequency(self.rebalance)
         if not isinstance(self.policy, Policy | None):
@@ -114,6 +122,7 @@ class Backtest(Storable):
     def check(self, universe: Universe, first: int, last: int) -> None:
         """Refuse, before any training, what could not trade the forecasts of these days."""
         benchmark.require_prices(self.benchmark, universe, range(first, last + 1))
+        Exclusion(self.exclude).table(universe)
         if self.policy:
             self.policy.check(universe)
 
@@ -146,7 +155,8 @@ class Backtest(Storable):
             universe: The instruments, with their history before the forecasts.
             views: Indexed by the day of the forecast's last known bar. `signal` is higher the more
                 bullish the forecast, and its sign is the side. `probability`, of that side, is
-                optional. Many instruments also need `ticker`.
+                optional. Many instruments also need `ticker`. Rows that are True in a column
+                `validation` come before the others, and only show a policy what a score is worth.
             horizon: The bars for which a forecast holds.
             delay: 0 fills in the next bar, at its open if that is a real price and else at its
                 close. 1 or more fills at the close that many bars after the forecast.
@@ -162,10 +172,10 @@ class Backtest(Storable):
             no_dates = universe.dates[:0].rename("date")
             return Trading(pd.DataFrame([], no_dates, list(policies), dtype=float))
 
-        self.check(universe, views.index.min(), views.index.max())
-        venue = self.venue(universe, views.index.min(), in_lots=bool(self.capital))
-        signals = Signals(venue.data, views, horizon, delay)
-        simulation = Simulation(venue, signals, decisions, self.delist_after, self.delisting_return)
+        days = tested(views).index
+        self.check(universe, days.min(), days.max())
+        venue = self.venue(universe, days.min(), in_lots=bool(self.capital))
+        simulation = self.simulation(venue, views, horizon, delay, decisions)
         trading = Statement(simulation, policies, self.capital).trading()
 
         if self.threshold is None or "probability" in views:
@@ -183,11 +193,25 @@ class Backtest(Storable):
 
         `dates` are those of the bars, and then that of the next one.
         """
+        views = tested(views)
         if views.empty:
             return {}
         changes = schedule.changes(dates, np.unique(views.index), horizon, self.rebalance)
         wait = schedule.wait(delay)
         return {day + wait: forecast_day for day, forecast_day in changes.items()}
+
+    def simulation(
+        self,
+        venue: Venue,
+        views: pd.DataFrame,
+        horizon: int,
+        delay: int,
+        decisions: Mapping[int, int],
+    ) -> Simulation:
+        """The days through which policies are taken, for forecasts as `run` takes them."""
+        period = schedule.period(self.rebalance, venue.data.bars_per_year)
+        signals = Signals(venue.data, views, horizon, delay, period)
+        return Simulation(venue, signals, decisions, self.delist_after, self.delisting_return)
 
     def policies(self, universe: Universe) -> dict[str, Policy]:
         """The strategies by name. The first is the leading one; the last ignores the forecasts."""
@@ -221,7 +245,7 @@ class Backtest(Storable):
             in_lots: Whether whole lots are traded, or any fraction of a share.
         """
         untraded = None if universe.single else benchmark.ticker_of(self.benchmark, universe)
-        data = MarketData(universe, untraded)
+        data = MarketData(universe, untraded, Exclusion(self.exclude).table(universe))
         rules = rules_of(self.rules, universe)
         index = benchmark.benchmark_of(self.benchmark, data, first)
         venue = Venue(data, rules, self._costs(data, rules, in_lots), index, self.price_limit)

@@ -1,4 +1,4 @@
-"""From scores to expected returns, by what earlier scores have earned."""
+"""From scores to expected returns: what earlier scores have earned, and how fast they fade."""
 
 from typing import NamedTuple
 
@@ -6,107 +6,169 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from nextbell.numerics.stats.comparison import standard_error
-from nextbell.portfolio.market_data import MarketData
+from nextbell.portfolio.market_data import filled_forward, lagged
 from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.venue import Venue
 
-CLIP = 3  # Scores and outcomes count for at most so many standard deviations.
-FEW = 10  # Outcomes that do not overlap, before anything is expected.
-DOUBT = 2  # Standard errors within which a mean counts as 0.
+STRETCH_ENDS = (1, 2, 3, 5, 8, 13, 21, 34, 55)  # In bars after a fill.
+CLIP = 3  # Scores and returns count for at most so many standard deviations.
+FEW = 10  # Bars of outcomes, before anything is expected.
+DOUBT = 2  # Standard errors within which the payoff over the horizon counts as 0.
+LATER_DOUBT = 1  # The same for a later stretch, once the scores have shown skill.
+HALF_LIFE = 250  # Bars after which an outcome counts half, with at least `WIDE` instruments.
+WIDE = 100  # Fewer instruments tell less in a bar, and so are remembered for longer.
 
 
-class Payoffs(NamedTuple):
-    """What each day's scores earned over one stretch of the holding period.
+class Outlook(NamedTuple):
+    """What a day's scores promise, for any time that a position is held.
 
     Attributes:
-        known_on: (days with forecasts,), the day at whose close the stretch ends.
-        products: Of the same shape, the mean product of standardised score and outcome.
-        bars: The stretch's length.
+        sizes: (instruments,), each standardised score times its instrument's volatility.
+        volatility: That of a bar, for the median instrument.
+        bars: (points,), times since the fill, ascending from 0.
+        payoffs: (points,), the return by then for a size of 1.
+        changes: (points,), the root mean square by which a standardised score has changed by then.
     """
 
-    known_on: np.ndarray
-    products: np.ndarray
-    bars: int
+    sizes: np.ndarray
+    volatility: float
+    bars: np.ndarray
+    payoffs: np.ndarray
+    changes: np.ndarray
 
-    def coefficient(self, day: int) -> float:
-        """The mean of the products that are known at the close of `day`, shrunk by its error."""
-        count = np.searchsorted(self.known_on, day, "right")
-        latest = self.known_on[count - 1]
-        apart = np.searchsorted(self.known_on[:count], latest - self.bars, "right")
-        overlap = max(int(count - apart), 1)  # So many neighbours share an outcome.
-        if count < FEW * overlap:
-            return 0.0
-        mean = self.products[:count].mean()
-        doubt = DOUBT * standard_error(self.products[:count], overlap)
-        if abs(mean) > doubt:
-            return float(mean * (1 - (doubt / mean) ** 2))
-        return 0.0
+    def payoff(self, bars: np.ndarray | float) -> np.ndarray:
+        """The return over so many bars for a size of 1, which is never negative."""
+        return np.asarray(np.maximum(np.interp(bars, self.bars, self.payoffs), 0))
+
+    def returns(self, bars: float) -> np.ndarray:
+        """(instruments,): the expected returns over so many bars."""
+        return np.asarray(self.payoff(bars) * self.sizes)
+
+    def news(self, bars: np.ndarray) -> np.ndarray:
+        """For each of `bars`, how far a typical expected return over that time changes in it."""
+        changes = np.interp(bars, self.bars, self.changes)
+        return np.asarray(self.volatility * self.payoff(bars) * changes)
 
 
 class Expectations:
-    """The return that a score promises from its fill, over a holding period.
+    """Each day's `Outlook`, from the scores and the returns that are known by its close.
 
-    It is c v z: z is the standardised score, v the instrument's recent volatility, and c the mean
-    product of z and the outcome over v, among the forecasts whose outcome is known. So c is an IC,
-    learned as the test goes on. It has a part for the forecast's horizon and one for the rest of
-    the period. Each is shrunk by 1 - (2 / t)², where t is its t-statistic, so scores that have
-    shown no skill promise nothing.
+    The time after a fill is divided into stretches. In each, a score is expected to earn c v z a
+    bar: z is the standardised score, v the instrument's recent volatility, and c the mean product
+    of such a score and the return over v. So c is the IC of one bar at that distance. Recent bars
+    weigh more, and a score counts only if its order could have been filled.
 
-    Many instruments' scores and outcomes are taken relative to their day's mean.
+    The payoff is shrunk by 1 - (2 / t)², where t is its t-statistic over the horizon, so scores
+    that have shown no skill promise nothing. It ends at the first later stretch that shows none.
+
+    Many instruments' scores and returns are taken relative to their day's mean.
 
     Args:
-        data: The prices.
-        signals: The scores.
-        bars: The holding period, which is at least the horizon.
+        venue: The prices, and when they could be had.
+        signals: The scores, with those of the validation rows.
+        ic: The correlation of score and return over the horizon, in place of what is learned.
+            Beyond the horizon it then fades as the scores themselves do.
     """
 
-    def __init__(self, data: MarketData, signals: Signals, bars: int) -> None:
-        self.data = data
+    def __init__(self, venue: Venue, signals: Signals, ic: float | None = None) -> None:
+        self.venue = venue
         self.signals = signals
-        self._many = len(data.tickers) > 1
-        scores = signals.scores[signals.days]
-        self._mean_squares = np.cumsum(_daily_means(scores**2)) / np.arange(1, len(scores) + 1)
+        self._first = int(signals.all_days[0])  # Every table here begins on this day.
+        self._many = len(venue.data.tickers) > 1
+        self._ends = np.union1d(STRETCH_ENDS, signals.horizon)
+        self._starts = np.append(0, self._ends[:-1])
+        self._within_horizon = self._ends <= signals.horizon
+
+        scores = signals.all_scores[self._first :]
+        breadth = np.clip(np.isfinite(scores[0]).sum(), 1, WIDE)
+        self._half_life = HALF_LIFE * np.sqrt(WIDE / breadth)
+        self._mean_squares = pd.Series(_daily_means(scores**2)).expanding().mean().to_numpy()
         standardised = self._standardised(scores, self._mean_squares[:, None])
 
-        stretches = [(0, signals.horizon)]
-        if bars > signals.horizon:
-            stretches.append((signals.horizon, bars))
-        self._payoffs = [self._payoffs_of(standardised, start, end) for start, end in stretches]
+        self._changes = self._squared_changes(standardised)
+        if ic is None:
+            self._ics = self._learned_ics(standardised)
+        else:
+            persistence = np.where(self._within_horizon, 1, np.maximum(1 - self._changes / 2, 0))
+            self._ics = ic / np.sqrt(signals.horizon) * persistence
 
-    def on(self, day: int, scores: np.ndarray) -> np.ndarray:
-        """(instruments,): what `scores` promise, by the outcomes known at the close of `day`."""
-        coefficients = [payoffs.coefficient(day) for payoffs in self._payoffs]
-        if coefficients[0] <= 0:
-            return np.zeros(len(scores))
-        latest = np.searchsorted(self.signals.days, day, "right") - 1
-        standardised = self._standardised(scores[None], self._mean_squares[latest])[0]
-        volatility = np.nan_to_num(self._volatility(np.array([day]))[0])
-        return np.asarray(max(sum(coefficients), 0) * volatility * np.nan_to_num(standardised))
+    def on(self, day: int, scores: np.ndarray) -> Outlook:
+        """What `scores`, (instruments,), promise at the close of `day`."""
+        row = day - self._first
+        standardised = self._standardised(scores[None], self._mean_squares[row])[0]
+        volatility = self.venue.data.volatility[day]
+        scored = volatility[np.isfinite(scores)]
+        return Outlook(
+            sizes=volatility * np.nan_to_num(standardised),
+            volatility=float(np.median(scored)) if len(scored) else 0.0,
+            bars=np.append(0, self._ends),
+            payoffs=np.append(0, np.cumsum(self._ics[row] * (self._ends - self._starts))),
+            changes=np.append(0, np.sqrt(self._changes[row])),
+        )
 
-    def _payoffs_of(self, standardised: np.ndarray, start: int, end: int) -> Payoffs:
-        """Over the stretch from `start` to `end` bars after each fill."""
-        days = self.signals.days
-        delay = self.signals.delay
-        fill_prices = self._fill_prices()
-        first_prices = fill_prices
-        if start:
-            first_prices = _ahead(self.data.last_closes, days, delay + start)
-        outcomes = _ahead(self.data.last_closes, days, delay + end) / first_prices - 1
-        outcomes[np.isnan(standardised + fill_prices)] = np.nan
+    def _learned_ics(self, standardised: np.ndarray) -> np.ndarray:
+        """(days, stretches): the c of each stretch, shrunk by its error."""
+        fillable, returns = self._fills()
+        lag = max(self.signals.delay, 1)
+        filled = np.where(fillable, _delayed(standardised, lag, np.nan), np.nan)
+        score_sums = np.nancumsum(filled, axis=0)
+        score_counts = np.isfinite(filled).sum(axis=1).cumsum()
+
+        def products(start: int, end: int) -> np.ndarray:
+            """(days,): the mean product of the day's returns and the scores of that age."""
+            sums = _delayed(score_sums, start + 1) - _delayed(score_sums, end + 1)
+            counts = _delayed(score_counts, start + 1) - _delayed(score_counts, end + 1)
+            return np.asarray((sums * returns).sum(axis=1) / np.where(counts, counts, np.nan))
+
+        # A day's return enters a stretch once, so that its products do not overlap in time.
+        means, t_values = self._recent(list(map(products, self._starts, self._ends)))
+        _, skill = self._recent([products(0, self.signals.horizon)])
+        later_trust = np.where(self._within_horizon, 1, _trust(np.abs(t_values), LATER_DOUBT))
+        return np.asarray(means * _trust(skill, DOUBT) * np.minimum.accumulate(later_trust, axis=1))
+
+    def _fills(self) -> tuple[np.ndarray, np.ndarray]:
+        """(days, instruments): whether either order fills, and the return since the last fill.
+
+        That return is in volatilities, and 0 without a bar.
+        """
+        data = self.venue.data
+        sessions = self.venue.sessions(at_open=self.signals.delay == 0)
+        fillable = np.any([session.can_buy & session.can_sell for session in sessions], axis=0)
+        prices = data.closes
+        if self.signals.delay == 0:
+            prices = np.where(np.isnan(data.opens), data.closes, data.opens)
+        returns = prices / lagged(filled_forward(prices)) - 1
         if self._many:
-            outcomes -= _daily_means(outcomes)[:, None]
-        bound = CLIP * np.sqrt(end - start)
-        outcomes = np.clip(outcomes / self._volatility(days), -bound, bound)
-        return Payoffs(days + delay + end, _daily_means(standardised * outcomes), end - start)
+            returns -= _daily_means(np.where(data.members, returns, np.nan))[:, None]
+        volatility = lagged(np.where(data.volatility > 0, data.volatility, np.nan))
+        returns = np.nan_to_num(np.clip(returns / volatility, -CLIP, CLIP))
+        return fillable[self._first :], returns[self._first :]
 
-    def _fill_prices(self) -> np.ndarray:
-        """(days with forecasts, instruments): the price at which each forecast is first traded."""
-        days = self.signals.days
-        closes = _ahead(self.data.closes, days, max(self.signals.delay, 1))
-        if self.signals.delay:
-            return closes
-        opens = _ahead(self.data.opens, days, 1)
-        return np.where(np.isnan(opens), closes, opens)
+    def _squared_changes(self, standardised: np.ndarray) -> np.ndarray:
+        """(days, stretches): the mean square of a score's change by each stretch's end.
+
+        Until that has been seen, a score is taken to be all new after its horizon.
+        """
+        has_forecasts = np.isfinite(standardised).any(axis=1)
+        latest = standardised[np.maximum.accumulate(has_forecasts * np.arange(len(standardised)))]
+        squares = [
+            _daily_means((standardised - _delayed(latest, bars, np.nan)) ** 2)
+            for bars in self._ends
+        ]
+        means = pd.DataFrame(np.column_stack(squares)).ewm(halflife=self._half_life).mean()
+        assumed = 2 * np.minimum(self._ends / self.signals.horizon, 1)
+        return np.where(means.isna(), assumed, means)
+
+    def _recent(self, series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """(days, series): each one's weighted mean so far, and its t-statistic. NaN is skipped."""
+        table = pd.DataFrame(np.column_stack(series))
+        recent = table.ewm(halflife=self._half_life, min_periods=FEW, ignore_na=True)
+        decay = 0.5 ** (1 / self._half_life)
+        oldest = decay ** table.notna().cumsum()
+        effective_count = (1 - oldest) / (1 + oldest) * (1 + decay) / (1 - decay)
+        means = recent.mean()
+        t_values = means / recent.std() * np.sqrt(effective_count)
+        return means.fillna(0).to_numpy(), t_values.fillna(0).to_numpy()
 
     def _standardised(self, scores: np.ndarray, mean_squares: np.ndarray) -> np.ndarray:
         """By the day's other scores or, for one instrument, by the mean square of its past ones."""
@@ -118,18 +180,20 @@ class Expectations:
         deviations = np.sqrt(np.where(mean_squares > 0, mean_squares, 1))
         return np.asarray(np.clip(scores / deviations, -CLIP, CLIP))
 
-    def _volatility(self, days: np.ndarray) -> np.ndarray:
-        volatility = self.data.volatility[days]
-        return np.where(volatility > 0, volatility, np.nan)
+
+def _trust(t_values: np.ndarray, doubt: float) -> np.ndarray:
+    """The share of a mean that counts: 0 up to a t-statistic of `doubt`, and 1 far above it."""
+    return np.asarray(1 - (doubt / np.maximum(t_values, doubt)) ** 2)
 
 
-def _ahead(table: np.ndarray, days: np.ndarray, bars: int) -> np.ndarray:
-    """A table's values `bars` after each of `days`; NaN past its end."""
-    later = days + bars
-    inside = later < len(table)
-    return np.where(inside[:, None], table[np.minimum(later, len(table) - 1)], np.nan)
+def _delayed(table: np.ndarray, bars: int, before: float = 0) -> np.ndarray:
+    """A table by day, with the values of so many bars earlier, and `before` where it has none."""
+    delayed = np.full_like(table, before)
+    delayed[bars:] = table[:-bars]
+    return delayed
 
 
 def _daily_means(table: np.ndarray) -> np.ndarray:
-    """The mean over the instruments, without NaN; 0 for a day that has nothing else."""
-    return np.asarray(np.nansum(table, axis=1) / np.maximum(np.isfinite(table).sum(axis=1), 1))
+    """The mean over the instruments, without NaN; NaN for a day that has nothing else."""
+    counts = np.isfinite(table).sum(axis=1)
+    return np.asarray(np.nansum(table, axis=1) / np.where(counts, counts, np.nan))

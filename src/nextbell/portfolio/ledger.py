@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from nextbell.portfolio.accounts import Account, Fill
 from nextbell.portfolio.costs import PARTS
 from nextbell.portfolio.market_data import MarketData
+from nextbell.portfolio.policy import Remark
 
 SESSIONS = ["open", "close", "delisting", "end"]
 
@@ -29,7 +30,7 @@ class Ledger:
         trades: A row a fill: `day`, `instrument`, `session`, the shares `ordered`, the `shares`
             filled, their `price`, their `value`, and the parts of their `cost`.
         contributions: (instruments,), each one's part of the sum of the net returns.
-        unsolved: The dates on which the policy found no weights, with its reasons.
+        remarks: What the policy had to say, each with the dates on which it did.
     """
 
     bars: pd.DataFrame
@@ -37,7 +38,7 @@ class Ledger:
     shares: np.ndarray
     trades: pd.DataFrame
     contributions: np.ndarray
-    unsolved: dict[pd.Timestamp, str]
+    remarks: dict[Remark, list[pd.Timestamp]]
 
 
 class Bookkeeper:
@@ -57,7 +58,7 @@ class Bookkeeper:
         self._shares = np.zeros(shape)
         self._values = np.zeros(shape)
         self._income = np.zeros(shape)
-        self._unsolved: dict[pd.Timestamp, str] = {}
+        self._remarks: dict[Remark, list[pd.Timestamp]] = {}
 
     def note_close(self, day: int) -> None:
         """Note the account as it stands after the fills of `day`."""
@@ -67,9 +68,10 @@ class Bookkeeper:
         self._values[bar] = self._account.values
         self._income[bar] = self._account.income
 
-    def note_unsolved(self, day: int, reason: str) -> None:
-        """Note why the policy found no weights at the close of `day`."""
-        self._unsolved[self._account.venue.data.dates[day]] = reason
+    def note_remarks(self, day: int, remarks: Sequence[Remark]) -> None:
+        """Note what the policy said at the close of `day`."""
+        for remark in dict.fromkeys(remarks):
+            self._remarks.setdefault(remark, []).append(self._account.venue.data.dates[day])
 
     def ledger(self) -> Ledger:
         """The record of all that was noted, and of the account's fills."""
@@ -83,7 +85,7 @@ class Bookkeeper:
             shares=self._shares,
             trades=trades,
             contributions=(1 / before) @ self._gains(trades),
-            unsolved=self._unsolved,
+            remarks=self._remarks,
         )
 
     def _bars(self, trades: pd.DataFrame, weights: np.ndarray, before: np.ndarray) -> pd.DataFrame:

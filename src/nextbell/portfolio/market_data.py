@@ -28,6 +28,7 @@ class MarketData:
     Args:
         universe: The instruments, with their whole history.
         untraded: A ticker that is there only as a benchmark, and so is never a member.
+        excluded: Where the user will not hold an instrument; None for nowhere.
 
     Attributes:
         dates: (days,), the date of each bar.
@@ -35,10 +36,14 @@ class MarketData:
         closes: The adjusted closes; NaN without a bar.
         last_closes: The latest of them on each day; NaN before the first bar.
         trading: Whether there is a bar.
-        members: Whether a position may be opened or enlarged.
+        members: Whether an order that opens or enlarges a position may be filled.
+        excluded: As given. It is known only at the close, so it bars orders, and never their fills.
+        eligible: Whether such an order may be placed: the members that are not excluded.
     """
 
-    def __init__(self, universe: Universe, untraded: str | None = None) -> None:
+    def __init__(
+        self, universe: Universe, untraded: str | None = None, excluded: np.ndarray | None = None
+    ) -> None:
         self.universe = universe
         self.dates = universe.dates
         self.tickers = pd.Index(universe.tickers)
@@ -46,6 +51,8 @@ class MarketData:
         self.last_closes = filled_forward(self.closes)
         self.trading = np.isfinite(self.closes)
         self.members = universe.members & (self.tickers != untraded)
+        self.excluded = np.zeros_like(self.members) if excluded is None else excluded
+        self.eligible = self.members & ~self.excluded
         self._attributes: dict[str, np.ndarray | None] = {}
 
     def attribute(self, name: str) -> np.ndarray | None:

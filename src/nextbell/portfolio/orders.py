@@ -15,8 +15,8 @@ from nextbell.portfolio.backtest import Backtest
 from nextbell.portfolio.limit_orders import limit_prices, slices
 from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.performance import label
-from nextbell.portfolio.policy import NoSolution
-from nextbell.portfolio.signals import Signals
+from nextbell.portfolio.policy import NoSolution, Remark
+from nextbell.portfolio.signals import tested
 from nextbell.portfolio.simulation import Simulation
 
 
@@ -88,7 +88,7 @@ def orders_for(
     """
     today = len(universe) - 1
     name, policy = next(iter(backtest.policies(universe).items()))
-    venue = backtest.venue(universe, views.index.min(), in_lots=True)
+    venue = backtest.venue(universe, tested(views).index.min(), in_lots=True)
 
     account = LotAccount(venue, cash)
     account.prices = venue.quotes(today)
@@ -97,12 +97,11 @@ def orders_for(
         cause = f"The holdings and the cash are worth {account.wealth:,.2f}. Give --cash."
         raise UserError(" ".join([cause, *remarks]))
 
-    signals = Signals(venue.data, views, horizon, delay)
-    simulation = Simulation(
-        venue, signals, decisions, backtest.delist_after, backtest.delisting_return
-    )
+    simulation = backtest.simulation(venue, views, horizon, delay, decisions)
+    said: list[Remark] = []
     try:
-        weights = simulation.place_orders(policy, account, today)
+        weights = simulation.place_orders(policy, account, today, said)
+        remarks += [f"The portfolio {label(name)} {one.text}" for one in dict.fromkeys(said)]
     except NoSolution as reason:
         weights = (account.shares + account.orders) * account.prices / account.wealth
         remarks.append(f"The holdings are kept: {reason}")

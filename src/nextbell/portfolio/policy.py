@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.storable import Storable
 from nextbell.data.universe import Universe
-from nextbell.portfolio.expectations import Expectations
+from nextbell.portfolio.expectations import Expectations, Outlook
 from nextbell.portfolio.risk import REFIT_BARS, Risk
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.venue import Venue
@@ -16,6 +17,18 @@ from nextbell.portfolio.venue import Venue
 
 class NoSolution(Exception):
     """Raised by a policy that finds no weights. The holdings are kept, and the reason is shown."""
+
+
+class Remark(NamedTuple):
+    """What a policy has to tell its user of one decision.
+
+    Attributes:
+        text: Completes a sentence that begins with the policy's name.
+        least_share: A backtest shows it only if it is made at this share of the decisions.
+    """
+
+    text: str
+    least_share: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,7 @@ class Known:
     probabilities: np.ndarray | None
     _venue: Venue = field(repr=False)
     _signals: Signals = field(repr=False)
+    _remarks: list[Remark] = field(repr=False, default_factory=list)
 
     @property
     def date(self) -> pd.Timestamp:
@@ -66,7 +80,7 @@ class Known:
     @property
     def members(self) -> np.ndarray:
         """True where a position may be opened or enlarged."""
-        return self._venue.data.members[self.day].copy()
+        return self._venue.data.eligible[self.day].copy()
 
     @property
     def trading(self) -> np.ndarray:
@@ -89,6 +103,16 @@ class Known:
         return self._signals.horizon
 
     @property
+    def interval(self) -> int:
+        """The usual bars until the policy is asked again."""
+        return self._signals.interval(self.day)
+
+    @property
+    def min_fee(self) -> float:
+        """The least fee of an order, as a share of wealth."""
+        return self._venue.costs.min_fee / self.wealth
+
+    @property
     def benchmark(self) -> np.ndarray:
         """The benchmark index's weights or, without them, `equal_weights`."""
         index = self._venue.benchmark
@@ -105,13 +129,29 @@ class Known:
     def expected_returns(self, bars: int) -> np.ndarray:
         """The return that each score promises over so many bars, by what earlier ones have earned.
 
-        It is 0 for all until the scores have shown skill. `bars` counts as at least the horizon.
+        It is 0 for all until the scores have shown skill.
         """
-        bars = max(bars, self.horizon)
+        return self.outlook().returns(bars)
+
+    def outlook(self, ic: float | None = None) -> Outlook:
+        """What the scores promise over any time, and how fast they change.
+
+        Args:
+            ic: Their correlation with the return over the horizon; None to learn it.
+        """
         expectations = self._signals.cached(
-            ("returns", bars), lambda: Expectations(self._venue.data, self._signals, bars)
+            ("expectations", ic), lambda: Expectations(self._venue, self._signals, ic)
         )
         return expectations.on(self.day, self.scores)
+
+    def remark(self, text: str, least_share: float = 0.0) -> None:
+        """Tell the user something of this decision, in the run's warnings and beside the orders.
+
+        Args:
+            text: Completes a sentence that begins with the policy's name, as "held only cash."
+            least_share: A backtest shows it only if it is made at this share of the decisions.
+        """
+        self._remarks.append(Remark(text, least_share))
 
     def risk(self, factors: int = 20, bars: int = 250) -> Risk:
         """The covariance of the next bar's returns, whose `variance(weights)` is a portfolio's.

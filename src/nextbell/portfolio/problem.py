@@ -1,7 +1,7 @@
 """One day's optimisation problem, and its solution as a quadratic programme by Clarabel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import clarabel
@@ -16,6 +16,12 @@ SMALLEST_TRADE = 1e-6  # Of wealth. Less is the solver's rounding.
 # The solver's tolerances are absolute, so weights are given in percent and returns in basis points.
 PERCENT = 100.0
 BASIS_POINTS = 1e4
+PASSES = 12  # The most solutions by which small trades are weeded out. Each halves their number.
+PROHIBITIVE = 0.1  # A cost at which only those trades are made that a limit demands.
+
+
+class Infeasible(NoSolution):
+    """No weights keep all the limits."""
 
 
 class Legs(NamedTuple):
@@ -92,7 +98,7 @@ class Problem:
         square.
 
         Raises:
-            NoSolution: If no weights keep all the limits.
+            Infeasible: If no weights keep all the limits.
         """
         start = np.clip(self.holdings, self.lower, self.upper)
         legs = self._legs(start)
@@ -100,12 +106,57 @@ class Problem:
             return start
         curvatures, slopes = self._objective(legs)
         constraints = self._constraints(legs, start)
-        steps = _minimum(curvatures, slopes, constraints)[: len(legs.signs)]
+        has_cone = self.variance_limit < np.inf
+        steps = _minimum(curvatures, slopes, constraints, refine=has_cone)[: len(legs.signs)]
 
         # A step that ends within the solver's rounding of either end of its leg is taken to it.
         steps = np.where(steps > legs.lengths - SMALLEST_TRADE, legs.lengths, steps)
         steps[steps < np.minimum(SMALLEST_TRADE, legs.lengths)] = 0
         return np.asarray(start + np.bincount(legs.instruments, legs.signs * steps, len(start)))
+
+    def solve_without_trades_below(self, least: float) -> np.ndarray:
+        """As `solve`, where each trade is 0 or at least `least`, or half that to close a position.
+
+        That is no convex problem. The smallest trades are ruled out and the others found again,
+        until none is too small. So a limit may be missed by less than one such trade a stock.
+        """
+        problem = self
+        weights = problem.solve()
+        for _ in range(PASSES):
+            sizes = np.abs(weights - self.holdings)
+            small = np.flatnonzero(self._too_small(weights, least))
+            if sizes[small].sum() <= least / 2:
+                break
+            if 2 * sizes[small].sum() > sizes.sum():  # Some must grow to take the others' place.
+                small = small[np.argsort(sizes[small], kind="stable")[: (len(small) + 1) // 2]]
+            kept = sizes == 0
+            kept[small] = True
+            problem = replace(
+                problem,
+                lower=np.where(kept, self.holdings, self.lower),
+                upper=np.where(kept, self.holdings, self.upper),
+            )
+            try:
+                weights = problem.solve()
+            except NoSolution:
+                break
+        return np.where(self._too_small(weights, least), self.holdings, weights)
+
+    def _too_small(self, weights: np.ndarray, least: float) -> np.ndarray:
+        sizes = np.abs(weights - self.holdings)
+        closes = np.abs(weights) < SMALLEST_TRADE
+        return np.asarray((sizes > 0) & (sizes < np.where(closes, least / 2, least)))
+
+    def towards_limits(self) -> np.ndarray:
+        """The weights that `turnover` reaches, on the way to the nearest that keep the others."""
+        unhurried = replace(self, turnover=np.inf, buying=PROHIBITIVE, selling=PROHIBITIVE)
+        trades = unhurried.solve() - self.holdings
+        excess = max(np.abs(trades).sum() - self.turnover, 0)
+        # Purchases and sales are cut by as much, so that the weights still have their total.
+        sides = [side for side in (trades > 0, trades < 0) if side.any()]
+        for side in sides:
+            trades[side] *= max(1 - excess / len(sides) / np.abs(trades[side]).sum(), 0)
+        return np.asarray(self.holdings + trades)
 
     def _legs(self, start: np.ndarray) -> Legs:
         zero = np.clip(0, self.lower, self.upper)
@@ -241,11 +292,16 @@ class _Constraints:
         return sparse.csc_array((values, (rows, columns)), (self._rows, variables))
 
 
-def _minimum(curvatures: np.ndarray, slopes: np.ndarray, constraints: _Constraints) -> np.ndarray:
-    """The x that minimises the sum of curvatures x² / 2 + slopes x, within the constraints."""
+def _minimum(
+    curvatures: np.ndarray, slopes: np.ndarray, constraints: _Constraints, refine: bool
+) -> np.ndarray:
+    """The x that minimises the sum of curvatures x² / 2 + slopes x, within the constraints.
+
+    To `refine` each step is slower, but with a second-order cone the solver often stalls without.
+    """
     settings = clarabel.DefaultSettings()
     settings.verbose = False
-    settings.iterative_refinement_enable = False
+    settings.iterative_refinement_enable = refine
     settings.direct_solve_method = "qdldl"  # On one thread, which is the quickest here.
     solution = clarabel.DefaultSolver(
         sparse.diags_array(curvatures * BASIS_POINTS / PERCENT**2, format="csc"),
@@ -257,7 +313,7 @@ def _minimum(curvatures: np.ndarray, slopes: np.ndarray, constraints: _Constrain
     ).solve()
     status = str(solution.status).removeprefix("Almost")
     if status == "PrimalInfeasible":
-        raise NoSolution("no weights keep all of its limits.")
+        raise Infeasible("no weights keep all of its limits.")
     if status != "Solved":
         raise NoSolution(f"the solver stopped with the status {status}.")
     return np.array(solution.x) / PERCENT

@@ -72,6 +72,14 @@ def rebalancings(dates: pd.DatetimeIndex, first: int, rebalance: int | str) -> n
     return np.unique(dates.searchsorted(marks, "right") - 1)
 
 
+def period(rebalance: int | str, bars_per_year: float) -> int:
+    """The usual bars between rebalancings."""
+    if not isinstance(rebalance, str):
+        return rebalance
+    in_four_years = len(pd.date_range("2001-01-01", "2004-12-31", freq=frequency(rebalance)))
+    return max(round(4 * bars_per_year / max(in_four_years, 1)), 1)
+
+
 def frequency(name: str) -> pd.DateOffset:
     """The frequency of pandas that `backtest.rebalance` names, which is a day or longer."""
     try:

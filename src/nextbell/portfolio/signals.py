@@ -10,7 +10,17 @@ from nextbell.core.errors import UserError
 from nextbell.portfolio.market_data import MarketData
 from nextbell.portfolio.schedule import NO_FORECAST, patience
 
+VALIDATION = "validation"  # The column that flags forecasts which are learned from, and not traded.
+RECENT_GAPS = 11  # Between forecasts, from which their spacing is told.
+
 T = TypeVar("T")
+
+
+def tested(views: pd.DataFrame) -> pd.DataFrame:
+    """The forecasts that are traded: all but those of the validation rows."""
+    if VALIDATION not in views:
+        return views
+    return views[~views[VALIDATION].isin([True])]
 
 
 class Signals:
@@ -25,22 +35,30 @@ class Signals:
         views: The forecasts, as `Backtest.run` takes them.
         horizon: The bars for which a forecast holds.
         delay: The closes that pass before its outcome starts.
+        period: The usual bars between rebalancings.
 
     Attributes:
-        days: Those that have forecasts, in ascending order.
-        scores: (all days of the data, instruments); NaN without one.
+        scores: (all days of the data, instruments), those that are traded; NaN without one.
+        all_scores: The same with those of the validation rows.
+        all_days: The days that have either kind, in ascending order.
         probabilities: The same for the probability of each score's side; None without any.
         most_scores: For each day of the data, the most scores that one day has had so far.
     """
 
-    def __init__(self, data: MarketData, views: pd.DataFrame, horizon: int, delay: int) -> None:
+    def __init__(
+        self, data: MarketData, views: pd.DataFrame, horizon: int, delay: int, period: int = 1
+    ) -> None:
         self.horizon = horizon
         self.delay = delay
-        self.days = np.unique(views.index)
-        self.scores = self._table(data, views, "signal")
+        self.period = period
+        self.all_days = np.unique(views.index)
+        traded = tested(views)
+        self.scores = self.all_scores = self._table(data, traded, "signal")
+        if len(traded) < len(views):
+            self.all_scores = self._table(data, views, "signal")
         self.probabilities = None
         if "probability" in views:
-            self.probabilities = self._table(data, views, "probability")
+            self.probabilities = self._table(data, traded, "probability")
         self.most_scores = np.maximum.accumulate(np.isfinite(self.scores).sum(axis=1))
         self._estimates: dict[Hashable, Any] = {}
 
@@ -52,6 +70,16 @@ class Signals:
             return self.scores[day].copy(), None
         return self.scores[day].copy(), self.probabilities[day].copy()
 
+    def interval(self, day: int) -> int:
+        """The bars for which a trade at the close of `day` will stand, to judge by the past.
+
+        The next needs a rebalancing, and a new forecast or the end of this one's horizon.
+        """
+        so_far = self.all_days[: np.searchsorted(self.all_days, day, "right")]
+        gaps = np.diff(so_far[-RECENT_GAPS - 1 :])
+        spacing = int(np.median(gaps)) if len(gaps) else 1
+        return max(min(spacing, self.horizon), self.period)
+
     def cached(self, key: Hashable, estimate: Callable[[], T]) -> T:
         """The result of `estimate`, which is called once for all of a backtest's policies."""
         if key not in self._estimates:
@@ -61,7 +89,7 @@ class Signals:
 
     def _table(self, data: MarketData, views: pd.DataFrame, column: str) -> np.ndarray:
         """(days, instruments): one column of the forecasts."""
-        tradable = data.members & data.trading
+        tradable = data.eligible & data.trading
         given = np.full(tradable.shape, np.nan)
         given[views.index, _instruments(data, views)] = views[column].to_numpy(float)
         given[~tradable] = np.nan

@@ -12,7 +12,7 @@ from nextbell.core.errors import UserError
 from nextbell.portfolio import unfilled
 from nextbell.portfolio.accounts import Account, LotAccount
 from nextbell.portfolio.ledger import Bookkeeper, Ledger
-from nextbell.portfolio.policy import Known, NoSolution, Policy
+from nextbell.portfolio.policy import Known, NoSolution, Policy, Remark
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.venue import Session, Venue
 
@@ -49,13 +49,15 @@ class Simulation:
         books = Bookkeeper(account, self.days)
         for day in self.days:
             evening = day - 1  # Nothing later is known when the day's orders are placed.
+            remarks: list[Remark] = []
             try:
                 if evening == self._last_decision:
                     account.place_orders(evening, np.zeros(len(account.shares)))
                 else:
-                    self.place_orders(policy, account, evening)
+                    self.place_orders(policy, account, evening, remarks)
             except NoSolution as reason:
-                books.note_unsolved(evening, str(reason))
+                remarks = [Remark(f"kept its holdings: {reason}")]
+            books.note_remarks(evening, remarks)
             account.start_day(day)
             for session in self.sessions:
                 self._trade(account, day, session)
@@ -64,11 +66,14 @@ class Simulation:
                 break
         return books.ledger()
 
-    def place_orders(self, policy: Policy, account: Account, day: int) -> np.ndarray:
+    def place_orders(
+        self, policy: Policy, account: Account, day: int, remarks: list[Remark]
+    ) -> np.ndarray:
         """Place the orders of the close of `day`, and return the weights that they aim at.
 
         On a day of `decisions` those are the policy's. On any other, a stock that has left the
-        universe is sold, and the last rebalancing's unfilled orders go on.
+        universe or is excluded is sold, and the last rebalancing's unfilled orders go on. What the
+        policy has to say is added to `remarks`.
 
         Raises:
             NoSolution: If the policy finds no weights. Only the stocks that have left are sold.
@@ -76,11 +81,12 @@ class Simulation:
         holdings = account.values / account.wealth
         data = self.venue.data
         leaving = (account.shares != 0) & data.trading[day] & ~data.members[day]
+        leaving |= data.excluded[day]
         kept = np.where(leaving, 0, holdings)
 
         if day in self.decisions:
             try:
-                weights = self.ask(policy, day, holdings, account.wealth)
+                weights = self.ask(policy, day, holdings, account.wealth, remarks)
             except NoSolution:
                 account.cancel_orders()
                 account.place_orders(day, kept, leaving)
@@ -99,11 +105,14 @@ class Simulation:
         passed = bisect_right(self._decision_days, day)
         return self._decision_days[passed - 1] if passed else None
 
-    def ask(self, policy: Policy, day: int, holdings: np.ndarray, wealth: float) -> np.ndarray:
+    def ask(
+        self, policy: Policy, day: int, holdings: np.ndarray, wealth: float, remarks: list[Remark]
+    ) -> np.ndarray:
         """(instruments,): a policy's weights at the close of `day`, which is one of `decisions`.
 
         Args:
             holdings: (instruments,), each position as a share of `wealth`.
+            remarks: Gets what the policy has to say.
 
         Raises:
             NoSolution: If the policy finds none.
@@ -112,7 +121,9 @@ class Simulation:
         scores, probabilities = self.signals.on(self.decisions[day])
         if policy.needs_forecasts and np.isnan(scores).all():
             return np.zeros(len(scores))
-        known = Known(day, holdings.copy(), wealth, scores, probabilities, self.venue, self.signals)
+        known = Known(
+            day, holdings.copy(), wealth, scores, probabilities, self.venue, self.signals, remarks
+        )
         answer = policy.weights(known)
         if isinstance(answer, pd.Series):
             answer = answer.reindex(known.tickers, fill_value=0)
@@ -123,7 +134,7 @@ class Simulation:
                 f"{len(scores):,} tickers, and on {known.date:%Y-%m-%d} it did not. A score is NaN "
                 "where there is no forecast."
             )
-        return weights
+        return np.where(self.venue.data.excluded[day], 0, weights)
 
     @cached_property
     def days(self) -> range:
@@ -154,7 +165,7 @@ class Simulation:
             return today
         holdings = values / wealth
         try:
-            wanted = self.ask(policy, decided, holdings, wealth)
+            wanted = self.ask(policy, decided, holdings, wealth, remarks=[])
         except NoSolution:
             return today
 

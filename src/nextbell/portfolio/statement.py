@@ -1,6 +1,5 @@
 """What a backtest gives: its returns, positions and trades, its tables and its warnings."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +21,7 @@ from nextbell.portfolio.simulation import Simulation
 
 CASH = "cash"
 CAPITALS = (0.1, 1, 10, 100)  # The multiples of the capital at which the first strategy is shown.
+MOST_REMARKS = 4  # Of one policy, whose words may differ from day to day.
 WARNING = "In the backtest, "  # Each warning begins so.
 PRICES_ALONE = (
     "Against the index's own prices, which published results often use. Any dividends that they "
@@ -335,14 +335,14 @@ class Statement:
         ]
 
     def _on_policies(self) -> list[str]:
+        decisions = max(len(self.simulation.decisions) - 1, 1)  # The last only ends the record.
         warnings = []
         for name, ledger in self.ledgers.items():
-            if not ledger.unsolved:
-                continue
-            dates = count(len(ledger.unsolved), "date")
-            reason, _ = Counter(ledger.unsolved.values()).most_common(1)[0]
-            warnings.append(
-                f"{WARNING}{label(name)} kept its holdings on {dates}, first on "
-                f"{min(ledger.unsolved):%Y-%m-%d}: {reason}"
-            )
+            commonest = sorted(ledger.remarks.items(), key=lambda entry: -len(entry[1]))
+            warnings += [
+                f"{WARNING}on {len(dates):,} of {count(decisions, 'date')}, first on "
+                f"{dates[0]:%Y-%m-%d}, {label(name)} {remark.text}"
+                for remark, dates in commonest[:MOST_REMARKS]
+                if len(dates) >= remark.least_share * decisions
+            ]
         return warnings

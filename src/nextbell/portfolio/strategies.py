@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import Literal
 
 import numpy as np
 
 from nextbell.portfolio.policy import Known, Policy
 
 DEFAULT_TOP_K = 50
+DAILY_SWAPS = 5
+TRADING_DAYS = 252  # In a year.
+SLOW_RENEWAL = 100  # Trading days. Swaps that need longer to replace the book are remarked on.
 
 
 @dataclass
@@ -61,12 +65,12 @@ class TopK(Policy):
 
     Attributes:
         k: None for a fifth of the stocks, and at most 50.
-        swaps: None for no limit.
+        swaps: `auto` for 5 a trading day since the last rebalancing, and None for no limit.
         threshold: The least probability at which a stock is held.
     """
 
     k: int | None = None
-    swaps: int | None = 5
+    swaps: int | Literal["auto"] | None = "auto"
     threshold: float | None = None
 
     def weights(self, known: Known) -> np.ndarray:
@@ -86,10 +90,8 @@ class TopK(Policy):
         newcomers, rivals = np.split(others, [places - len(kept)])
 
         # The best rival is then set against the worst holding, and so on.
-        swaps = size
-        if self.swaps is not None:
-            leaving = int((held & ~scored & known.trading).sum())
-            swaps = max(self.swaps - leaving, 0)
+        leaving = int((held & ~scored & known.trading).sum())
+        swaps = max(self._most_swaps(known, size) - leaving, 0)
         pairs = min(len(kept), len(rivals), swaps)
         worst = kept[::-1][:pairs]
         rivals = rivals[:pairs]
@@ -99,6 +101,21 @@ class TopK(Policy):
         chosen[np.concatenate([kept, newcomers, rivals[swapped]])] = 1
         chosen[worst[swapped]] = 0
         return np.asarray((_if_sure(chosen, known, self.threshold) + halted) / size)
+
+    def _most_swaps(self, known: Known, size: int) -> int:
+        """In this rebalancing of a book of `size` stocks, those that leave among them."""
+        if self.swaps is None:
+            return len(known.scores)
+        days = max(round(known.interval * TRADING_DAYS / known.bars_per_year), 1)
+        if self.swaps == "auto":
+            return DAILY_SWAPS * days
+        if days > 1 and 0 < self.swaps * SLOW_RENEWAL < size * days:
+            known.remark(
+                f"needed {ceil(size / self.swaps)} rebalancings to replace its stocks, by "
+                f"backtest.swaps={self.swaps}. With auto it swaps {DAILY_SWAPS} for each trading "
+                "day between them."
+            )
+        return self.swaps
 
 
 @dataclass

@@ -29,6 +29,16 @@ def bundle(stored: StoredBundle) -> None:
     _with_plain_intervals(stored.about["config"])
     _without_shapes(stored.about["config"])
     stored.about["config"]["backtest"]["room"] = 0.0  # Its orders spent all the cash.
+    _with_holding_of_horizon(stored.about["config"])
+
+
+def _with_holding_of_horizon(config: dict[str, Any]) -> None:
+    """The optimiser's `holding` counted as at least the horizon."""
+    portfolio = config.get("portfolio") or {}
+    if portfolio.get(TARGET) == "nextbell:portfolio/Optimized":
+        horizon = config["target"].get("horizon") or 1
+        portfolio["holding"] = max(portfolio.get("holding", 5), horizon)
+        portfolio.setdefault("max_active", None)
 
 
 def _with_bars_as_read(stored: StoredBundle) -> None:
