@@ -112,14 +112,16 @@ def orders_for(
 
     volumes = venue.data.usual_volumes[today]
     costs = venue.costs.total(today, account.orders, account.prices, volumes)
+    table = _orders_table(account, weights, costs, trade_date)
+    positions = _positions_table(account)
     return Orders(
         strategy=name,
-        table=_orders_table(account, weights, costs, trade_date),
+        table=table,
         trade_date=trade_date,
         at_close=delay > 0,
-        positions=_positions_table(account),
-        wealth=account.wealth,
-        cash=cash - account.orders @ account.prices - costs.sum(),
+        positions=positions,
+        wealth=cash + positions["value"].sum(),
+        cash=cash - table["value"].sum() - table["cost"].sum(),
         remarks=tuple(remarks),
     )
 
