@@ -145,7 +145,8 @@ def test_sharpe_is_annualised_by_the_bars_own_frequency_and_has_an_interval(freq
     expected = moves[2:].mean() / moves[2:].std(ddof=1) * np.sqrt(yearly)
     assert row["Sharpe"] == pytest.approx(expected, rel=0.01)
     width = 2 * 1.96 * np.sqrt(yearly / 998)
-    assert row["Sharpe high"] - row["Sharpe low"] == pytest.approx(width, rel=0.2)
+    low, high = map(float, row["95% interval of Sharpe"].split(" to "))
+    assert high - low == pytest.approx(width, rel=0.2)
 
 
 def test_at_the_break_even_cost_the_lead_is_gone_and_a_loser_has_none():

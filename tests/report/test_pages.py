@@ -1,9 +1,13 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
-from nextbell.core.findings import Finding, Severity
+import nextbell
+from nextbell.core.findings import Code, Finding, Severity, with_code
 from nextbell.experiment.config.compose import options
 from nextbell.experiment.run import evaluate
 from nextbell.features.titles import readable
@@ -66,6 +70,47 @@ def test_a_page_answers_and_then_warns_before_any_detail(setup_of, tmp_path):
     ]  # fmt: skip
     places = [page.index(words) for words in in_order]
     assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    ("stale", "delay", "warned"),
+    [(slice(None), 0, True), (slice(None), 1, False), (slice(200), 0, False)],
+)
+def test_stale_opens_are_a_warning_only_if_orders_would_fill_at_them(stale, delay, warned):
+    rng = np.random.default_rng(0)
+    closes = 100 * np.exp(rng.normal(0, 0.01, 401).cumsum())
+    opens = closes[:-1] * rng.uniform(0.99, 1.01, 400)
+    opens[stale] = closes[:-1][stale]
+    dates = pd.bdate_range("2020-01-01", periods=400)
+    prices = pd.DataFrame({"open": opens, "close": closes[1:]}, dates)
+    result = nextbell.run(
+        prices, nextbell.Forecaster(nextbell.Return(delay=delay), Ridge(), window=1)
+    )
+    assert bool(with_code(Code.STALE_OPENS, result.warnings)) == warned
+    assert with_code(Code.STALE_OPENS, result.findings)
+
+
+def test_a_rankings_page_names_its_sectors_and_lists_no_best_and_worst_stocks(setup_of, tmp_path):
+    setup = setup_of(
+        "target=rank", "dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400"
+    )
+    universe = setup.universe
+    given = {"sector": ["48", "23", "21"], "sector_name": ["银行", "钢铁", np.nan]}
+    tables = {
+        name: pd.DataFrame(
+            np.resize(np.array(own, object), len(universe.tickers))[None].repeat(len(universe), 0),
+            universe.dates,
+            universe.tickers,
+            dtype=object,
+        )
+        for name, own in given.items()
+    }
+    result = evaluate(replace(setup, universe=universe.with_attributes(tables)))
+    write_run_page(result, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(f">{name}</th>" in page for name in ("银行", "钢铁", "sector 21"))
+    assert "Results by stock" not in page and not re.search(r" (low|high)</th>", page)
+    assert page.index("excess return of") < page.index("excess return and drawdown")
 
 
 @pytest.mark.parametrize("name", options("target"))

@@ -12,9 +12,11 @@ from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.runs.comparison.leaderboard import standings
 from nextbell.runs.comparison.paper_table import TableOptions, paper_tables
-from nextbell.runs.report import text
+from nextbell.runs.report import boards, text
 from nextbell.runs.report.paper_formats import as_csv, as_markdown
 from nextbell.runs.report.paper_latex import as_latex
+from nextbell.runs.report.sweep_figures import GroupFigures, overview
+from nextbell.runs.report.sweep_page import write_periods
 from nextbell.runs.store.records import Unfinished
 from nextbell.targets.direction import Direction
 
@@ -63,7 +65,8 @@ def typeset(latex):
 
 def numbers(panels, **options):
     table = pd.read_csv(StringIO(as_csv(paper_tables(panels, TableOptions(**options)))))
-    return table.fillna(dict.fromkeys(table.filter(like="marks"), "")).set_index("model")
+    marks = table.filter(like="marks").astype(object).fillna("")
+    return table.assign(**marks).set_index("model")
 
 
 def test_models_stand_by_market_with_their_mean_spread_best_marks_and_rank(panels):
@@ -200,12 +203,55 @@ def test_a_sharpe_ratio_stands_beside_that_of_buy_and_hold(panels):
     assert "deflated Sharpe" not in written(as_markdown, panels)
 
 
-def test_notes_say_who_was_tuned_and_which_rows_are_the_same(runs, panels):
+def test_notes_say_who_was_tuned_and_which_rows_are_the_same(runs):
     def tuned(run):
-        return replace(
-            run, origin=replace(run.origin, tuned_trials=20 * ("lstm" in run.origin.arm))
-        )
+        trials = 20 * ("lstm" in run.origin.arm)
+        origin = replace(run.origin, tuned_trials=trials, config=run.origin.overrides)
+        return replace(run, origin=origin)
 
     notes = numbers(standings(list(map(tuned, runs))))["notes"].fillna("")
     assert notes["lstm"] == "Tuned on validation data, with 20 trials." and not notes["ours"]
     assert notes["tcn"] == "x: Same forecasts as ours. On this data, model made no difference."
+
+
+def test_what_each_search_chose_is_in_the_leaderboard_and_in_a_comment(runs):
+    def tuned(run):
+        chosen = {"window": 5 + run.origin.seed * (run.dataset == "y")}
+        return replace(run, origin=replace(run.origin, tuned=chosen, tuned_trials=9))
+
+    panels = standings([tuned(run) for run in runs if "lstm" in run.origin.arm])
+    chosen = ["window=5", "seed=0: window=5; seed=1: window=6"]
+    board = boards.leaderboard(panels)
+    assert list(board["tuned_values"]) == chosen and set(board["tuning_trials"]) == {9}
+    latex = written(as_latex, panels)
+    assert all(values in latex and values not in typeset(latex) for values in chosen)
+
+
+@pytest.mark.parametrize("by", ["year", "regime"])
+def test_tables_by_period_have_names_and_intervals_and_compile(runs, by, tmp_path, pdflatex):
+    lstm = runs[4]
+    options = TableOptions(names={"lstm": r"latex:$\alpha$-Net"})
+    write_periods(standings([runs[0], lstm]), [], tmp_path, by, options)
+    scores = pd.read_csv(tmp_path / f"by_{by}.csv").query("name == 'α-Net'")
+    assert (scores["accuracy_low"] <= scores["accuracy"]).all()
+    assert (scores["accuracy"] <= scores["accuracy_high"]).all()
+    whole = np.average(scores["accuracy"], weights=scores["dates"])
+    assert whole == pytest.approx(1 - 80 / len(lstm.predictions))
+    latex = (tmp_path / f"by_{by}.tex").read_text()
+    assert r"$\alpha$-Net" in latex and re.search(r"\[0\.\d+, 0\.\d+\]", latex)
+    pdflatex(latex)
+
+
+def test_figures_have_display_names_and_a_numeric_key_is_an_axis(run_of):
+    errors = {"2": 40, "5": 20, "10": 30}
+    runs = [run_of(key, "x", n + 2 * seed, seed) for key, n in errors.items() for seed in (0, 1)]
+    options = TableOptions(names={"model": "Window", "x": "FTSE", "10": "Ten"})
+    (table,) = paper_tables(standings(runs), options)
+    figures = {one.title: one.body for one in GroupFigures(table, 0, options).exhibits()}
+    axes = figures["Accuracy against model"].axes[0]
+    values, means = axes.lines[0].get_data()
+    assert axes.get_xlabel() == "Window" and list(values) == [2, 5, 10]
+    assert means == pytest.approx(1 - np.array([41, 21, 31]) / len(runs[0].predictions))
+    assert "Ten" in [label.get_text().strip() for label in figures["ROC curve"].legends[0].texts]
+    assert "Precision and recall" not in figures
+    assert overview(table).body.axes[0].get_title() == "FTSE"
