@@ -128,6 +128,25 @@ def test_a_universes_tickers_stay_text(run_of, universe, tmp_path, target):
     assert {"000001", "NA", "'=1+1"} <= set(cells)
 
 
+def test_long_tables_are_stored_as_parquet_and_come_back_alike(
+    run_of, universe, tmp_path, monkeypatch
+):
+    result = replace(run_of("target=rank", market=universe)[1], lookahead=("scaler",))
+    records.save(result, tmp_path)
+    from_csv = records.load(tmp_path, with_ledger=True)
+    monkeypatch.setattr("nextbell.runs.store.tables.LONG", 10)
+    records.save(result, tmp_path)
+    loaded = records.load(tmp_path, with_ledger=True)
+    for name in ("baselines", "positions", "trades"):
+        assert not (tmp_path / f"{name}.csv").exists()
+        assert pd.read_parquet(tmp_path / f"{name}.parquet").columns[0] == "lookahead"
+    assert list(loaded.baselines) == list(from_csv.baselines)
+    for name, table in from_csv.baselines.items():
+        assert_frame_equal(loaded.baselines[name], table)
+    assert_frame_equal(loaded.positions, from_csv.positions)
+    assert_frame_equal(loaded.trades, from_csv.trades)
+
+
 def test_a_universes_bundle_gives_its_pending_forecasts(run_of, universe, tmp_path, capsys):
     setup, result = run_of("target=rank", "cross_section=rank", market=universe)
     bundle.save(bundle.trained(setup, result), tmp_path)

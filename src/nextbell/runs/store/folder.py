@@ -39,6 +39,7 @@ RUN_FILES = (
     "diagnostics.json", RUN, METRICS, PAGE,
     ".hydra/config.yaml", ".hydra/hydra.yaml", ".hydra/overrides.yaml",
     "positions.csv", "trades.csv", "regimes.csv", "source/command.txt",
+    "baselines.parquet", "positions.parquet", "trades.parquet",
 )  # fmt: skip
 BUNDLE_FILES = (
     "bundle.json",

@@ -73,7 +73,7 @@ def write(result: Result, folder: Path) -> None:
     }
     tables.write_forecasts(folder, forecasts, result.lookahead)
     for name, table in _other_tables(result, losses).items():
-        tables.write_csv(folder / name, table, result.lookahead)
+        tables.write_table(folder / name, table, result.lookahead)
     if result.searches:
         searches.write(folder, result.searches)
 
@@ -192,7 +192,8 @@ def _read(folder: Path) -> StoredRun:
     metrics = read_json(folder / METRICS)
     about = read_json(folder / RUN)
     text = about.get("text_columns", ())
-    forecasts = tables.read_forecasts(folder, text)
+    not_ours = migrations.files_added_since(about["format"])
+    forecasts = tables.read_forecasts(folder, text, not_ours)
     for source, columns in about.get("columns", {}).items():
         forecasts[source] = forecasts[source][columns]
     pending = tables.read_csv(folder / PENDING, text)
@@ -212,10 +213,11 @@ def _optional_tables(folder: Path, stored_format: int, with_ledger: bool) -> dic
     if with_ledger:
         wanted |= LEDGER
     not_ours = migrations.files_added_since(stored_format)
+    paths = {field: tables.stored_at(folder / name, not_ours) for field, name in wanted.items()}
     found = {
-        field: tables.read_csv(folder / name, text=("strategy", "ticker", "session"))
-        for field, name in wanted.items()
-        if name not in not_ours and (folder / name).exists()
+        field: tables.read_table(path, text=("strategy", "ticker", "session"))
+        for field, path in paths.items()
+        if path.name not in not_ours and path.exists()
     }
     if "regimes" in found:
         found["regimes"] = found["regimes"].set_index("date").astype(bool)

@@ -1,4 +1,4 @@
-"""A run's tables as CSV files, which give the same values back."""
+"""A run's tables as CSV files, or the longest as Parquet, which give the same values back."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import csv, parquet
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.files import atomic, current
@@ -20,6 +20,42 @@ SOURCE = "source"
 LOOKAHEAD = "lookahead"
 PATH_COLUMN = re.compile(r"(path|true)_\d+")
 DATE_COLUMN = re.compile(r"(.*_)?date")
+BASELINES = "baselines.csv"
+LONG = 100_000  # Rows beyond which a table that has a name in `AS_PARQUET` is stored under it.
+AS_PARQUET = {f"{name}.csv": f"{name}.parquet" for name in ("baselines", "positions", "trades")}
+
+
+def write_table(path: Path, table: pd.DataFrame, lookahead: Sequence[str] = ()) -> None:
+    """As `write_csv`, but a long table of `AS_PARQUET` goes into that file in place of `path`."""
+    if path.name not in AS_PARQUET or len(table) <= LONG:
+        write_csv(path, table, lookahead)
+        return
+    if lookahead:
+        table = pd.DataFrame({LOOKAHEAD: "+".join(lookahead), **table.reset_index(drop=True)})
+    columns = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
+    repeating = [name for name, column in table.items() if column.dtype.kind != "f"]
+    with atomic(path.with_name(AS_PARQUET[path.name])) as scratch:
+        parquet.write_table(columns, scratch, use_dictionary=repeating, compression="zstd")
+
+
+def stored_at(path: Path, not_ours: Collection[str] = ()) -> Path:
+    """The file that `write_table` made for `path`. Those named in `not_ours` are the user's."""
+    name = AS_PARQUET.get(path.name)
+    if name and name not in not_ours and current(path.with_name(name)).exists():
+        return path.with_name(name)
+    return path
+
+
+def read_table(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
+    """The reverse of `write_table`, from the file that `stored_at` names."""
+    if path.suffix == ".csv":
+        return read_csv(path, text)
+    table = parquet.read_table(current(path)).to_pandas()
+    # The types that the same table has when it comes from a CSV file.
+    widest = {"i": "int64", "f": "float64", "M": "datetime64[ns]"}
+    kinds = {name: column.dtype.kind for name, column in table.items()}
+    table = table.astype({name: widest[kind] for name, kind in kinds.items() if kind in widest})
+    return table.drop(columns=LOOKAHEAD, errors="ignore")
 
 
 def write_csv(path: Path, table: pd.DataFrame, lookahead: Sequence[str] = ()) -> None:
@@ -76,16 +112,18 @@ def write_forecasts(
         for source, table in forecasts.items()
     }
     write_csv(folder / "predictions.csv", plain.pop(MODEL), lookahead)
-    write_csv(folder / "baselines.csv", stacked(plain), lookahead)
+    write_table(folder / BASELINES, stacked(plain), lookahead)
     if "path_1" in forecasts[MODEL]:
         paths = {source: _steps(table) for source, table in forecasts.items()}
         write_csv(folder / "paths.csv", stacked(paths), lookahead)
 
 
-def read_forecasts(folder: Path, text: Collection[str]) -> dict[str, pd.DataFrame]:
-    """The reverse of `write_forecasts`: each source's table. `text` is as for `read_csv`."""
+def read_forecasts(
+    folder: Path, text: Collection[str], not_ours: Collection[str] = ()
+) -> dict[str, pd.DataFrame]:
+    """The reverse of `write_forecasts`: each source's table. See `read_csv` and `stored_at`."""
     forecasts = {MODEL: read_csv(folder / "predictions.csv", text)}
-    forecasts |= unstacked(read_csv(folder / "baselines.csv", text))
+    forecasts |= unstacked(read_table(stored_at(folder / BASELINES, not_ours), text))
     if (folder / "paths.csv").exists():
         for source, steps in unstacked(read_csv(folder / "paths.csv", text)).items():
             wide = steps.pivot(index=_keys(steps), columns="step", values=["path", "true"])

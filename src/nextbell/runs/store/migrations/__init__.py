@@ -52,7 +52,9 @@ MIGRATIONS = {
         format_2.ADDED_FILES,
         format_2.restored,
     ),
-    3: Migration(format_3.run, format_3.bundle, format_3.state, format_2.read_state),
+    3: Migration(
+        format_3.run, format_3.bundle, format_3.state, format_2.read_state, format_3.ADDED_FILES
+    ),
 }
 
 

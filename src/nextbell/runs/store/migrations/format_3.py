@@ -6,6 +6,7 @@ from nextbell.core.class_names import TARGET, key_of, nodes
 from nextbell.runs.store.migrations.stored import StoredBundle, StoredRun
 from nextbell.runs.store.state import State
 
+ADDED_FILES = ("baselines.parquet", "positions.parquet", "trades.parquet")
 OWN_PRICES = ("File", "InMemory", "UniverseFiles", "InMemoryUniverse")
 NETWORK = "nextbell:models/Network"
 CLASS_LOSSES = ("binary_crossentropy", "hinge", "squared_hinge")
