@@ -8,7 +8,10 @@ import pandas as pd
 import pytest
 
 import nextbell as nb
+from nextbell.api.job import composer_for
+from nextbell.api.sweeps import launch
 from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.compose import compose, settle
 
 QUIET = "report=false", "bundle=false"
 DATES = pd.bdate_range("2015-01-05", periods=500)
@@ -28,15 +31,21 @@ class Power(nn.Module):
 """
 
 
+def trials_of(folder, *overrides):
+    """Search a whole grid. No report is drawn, since that would take most of the time."""
+    own = "hydra/sweeper=optuna", "hydra.sweeper.sampler=grid", f"hydra.sweep.dir={folder}"
+    launch([*own, *overrides, *QUIET], composer_for())
+    return pd.read_csv(f"{folder}/trials.csv").drop(columns="seconds")
+
+
 @pytest.fixture
 def search(nextbell, cheap):
     """Searches the price files' ridge, and gives the trials."""
 
     def search(into, *overrides):
-        space = "model.estimator.alpha=choice(1,1000)", "hydra.sweeper.sampler=grid"
-        given = cheap("dataset=csv", "target=return", *space, *overrides, *QUIET)
-        nb.sweep("hydra/sweeper=optuna", *given, f"hydra.sweep.dir={into}")
-        return pd.read_csv(f"{into}/trials.csv").drop(columns="seconds")
+        space = "model.estimator.alpha=choice(1,1000)"
+        given = cheap("dataset=csv", "target=return", space, *overrides)
+        return trials_of(into, *given)
 
     return search
 
@@ -52,8 +61,7 @@ def test_no_trial_sees_a_date_on_which_any_dataset_is_tested(search):
             changed.to_csv(f"{file}.csv")
         found.append(search(name, "dataset.path=short.csv,long.csv"))
     assert len(found[0]) == 2 and found[0].equals(found[1]) and not found[0].equals(found[2])
-    board = pd.read_csv("same/best/leaderboard.csv")
-    assert board["panel"].nunique() == 2
+    assert len(nb.compare("same").standings) == 2
 
 
 def test_a_gain_counts_the_same_in_a_calm_market_and_a_wild_one(search):
@@ -69,19 +77,15 @@ def test_a_gain_counts_the_same_in_a_calm_market_and_a_wild_one(search):
 
 def test_a_trial_is_the_mean_of_its_seeds_and_a_later_winner_replaces_the_runs(nextbell, cheap):
     def losses(folder, *overrides):
-        own = "hydra/sweeper=optuna", "hydra.sweeper.sampler=grid", f"hydra.sweep.dir={folder}"
-        status, out, err = nextbell("train", "-m", *own, *cheap(*overrides), *QUIET)
-        assert status == 0, err
-        return pd.read_csv(f"{folder}/trials.csv")["validation_loss"].to_numpy(), out
+        given = cheap("model=random_forest", *overrides)
+        return trials_of(folder, *given)["validation_loss"].item()
 
-    alone = [losses(seed, "window=choice(1)", f"seed={seed}")[0] for seed in (0, 1)]
-    pooled, out = losses("both", "window=choice(1)", "seed=0,1")
+    alone = [losses(seed, "window=choice(1)", f"seed={seed}") for seed in (0, 1)]
+    pooled = losses("both", "window=choice(1)", "seed=0,1")
     assert alone[0] != alone[1] and pooled == pytest.approx(np.mean(alone))
-    assert out.splitlines()[-1].startswith("nextbell train -m ")
-    assert out.endswith(" seed=0,1 tuned=both\n")
     losses("both", "window=choice(2)", "seed=0,1")
-    assert [run.chosen for run in nb.compare("both").standings[0].group.runs] == [{"window": 2}]
-    assert len(list(Path("both/best").glob("seed=*"))) == 2
+    runs = map(nb.load, Path("both/best").glob("seed=*"))
+    assert [run.chosen for run in runs] == [{"window": 2}] * 2
 
 
 def test_a_dataset_that_cannot_be_searched_is_named(search):
@@ -109,19 +113,23 @@ def test_the_length_of_the_training_span_is_searched_both_ways(nextbell, cheap):
 def test_a_loss_is_searched_by_its_target_and_its_arguments(nextbell, cheap, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("my_losses.py").write_text(LOSSES)
-    given = cheap("model=mlp", "target=return", "report=false")
-    space = "model.loss._target_=my_losses.squared,my_losses.Power", "+model.loss.power=1.0,3.0"
+    Path("own/experiment").mkdir(parents=True)
+    Path("own/experiment/mine.yaml").write_text("model.loss: {_target_: my_losses.Power, power: 3}")
+    given = cheap("experiment=mine", "model=mlp", "target=return", "dataset.rows=300", *QUIET)
+    space = "model.loss._target_=my_losses.squared,my_losses.Power", "model.loss.power=1.0,4.0"
     own = "hydra/sweeper=optuna", "hydra.sweeper.sampler=grid", "hydra.sweep.dir=s"
-    winner = nb.sweep(*given, *space, *own)
+    winner = nb.sweep(*given, *space, *own, "bundle=true", config_dir="own")
     assert len(winner.trials) == winner.trials["validation_loss"].nunique() == 3
-    again = nb.train(*given, "tuned=s", "model.loss=huber")
-    assert again.chosen == {}
-    again = nb.train(*given, "tuned=s")
-    pd.testing.assert_frame_equal(again.predictions, winner.predictions)
-    power = nb.train(*given, "model.loss={_target_:my_losses.Power,power:3.0}")
-    pd.testing.assert_frame_equal(
-        nb.load(power.save("run"), ["my_losses"]).predict(), power.predict()
-    )
+    assert len(nb.load("s/best", ["my_losses"]).predict()) == 1
+
+    def loss(*overrides):
+        return settle(compose([*given, *overrides], Path("own")))["model"]["loss"]
+
+    assert loss("tuned=s") == winner.config["model"]["loss"]
+    assert loss("tuned=s", "model.loss=huber") == "huber"
+    assert loss("model.loss._target_=my_losses.squared") == {"_target_": "my_losses.squared"}
+    with pytest.raises(nb.UserError, match=r"model\.loss\.power is not a key"):
+        loss("model.loss._target_=my_losses.squared", "model.loss.power=2")
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,24 @@ import shlex
 import shutil
 import tarfile
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import nextbell as nb
+from nextbell.api.job import composer_for
+from nextbell.api.sweeps import launch
 from nextbell.core.config_tree import value_at
 from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.result import Origin
 
 FILES = {
     "experiment/mine": "{dataset: planted, dataset.rows: 500, denoiser: none, features: returns, "
     "feature_selector: pca, model: decision_tree, window: 2, model.estimator.max_depth: 2}",
     "experiment/searching": "{defaults: [mine, _self_], tuner: grid, tuner.space: {window: [6,7]}}",
+    "experiment/other": "{defaults: [mine, _self_], model: random_forest}",
     "arm/rival": "model: random_forest",  # It has a max_depth too.
     "arm/same_model": "model: decision_tree",
     "arm/no_denoiser": "denoiser: none",
@@ -60,11 +65,10 @@ def config_of(*overrides):
     return settle(compose(overrides, Path("own")))
 
 
-def test_each_arm_has_the_winners_values_exactly_where_it_keeps_the_option(winner, nextbell):
+def test_each_arm_has_the_winners_values_exactly_where_it_keeps_the_option(winner):
     arms = "arm=full,rival,same_model,no_denoiser,shallow,other_class,more_features"
-    own = "--config-dir", "own", "experiment=mine", "tuned=search", "hydra.sweep.dir=ablation"
-    status, _, err = nextbell("train", "-m", *own, arms, "budget=smoke")
-    assert status == 0, err
+    given = "experiment=mine", "tuned=search", arms, "budget=smoke", "hydra.sweep.dir=ablation"
+    assert not launch(given, composer_for("own")).failed
     runs = {run.options["arm"]: run for run in map(nb.load, Path("ablation").glob("arm=*"))}
     lost = {
         "rival": [DEPTH],
@@ -88,8 +92,20 @@ def test_the_command_line_wins_and_the_defaults_lose(winner):
     assert typed["denoiser"] == config_of("denoiser=dae")["denoiser"]
     rival = config_of("tuned=search/best", "model=random_forest")
     assert rival["model"] == config_of("model=random_forest")["model"]
+    assert config_of("tuned=search", "experiment=other")["model"] == rival["model"] | {
+        "estimator": rival["model"]["estimator"] | {"max_depth": 2}
+    }
     assert config_of("tuned=search")["model"] == winner.config["model"]
     assert config_of("tuned=search", "model=covid_ann")["window"] == 10  # Its paper's.
+
+
+def test_a_moved_search_may_lie_among_the_options_under_any_name(winner):
+    expected = config_of("experiment=mine", "tuned=search")
+    for name in ("own/tuned", "own/window"):
+        shutil.copytree("search", name)
+    shutil.rmtree("search")
+    moved = config_of("experiment=mine", "tuned=own/tuned/", f"window={expected['window']}")
+    assert moved | {"tuned": "search"} == expected
 
 
 def test_a_tuner_leaves_tuned_values_alone_unless_its_space_is_typed(winner):
@@ -139,8 +155,10 @@ def test_a_search_of_every_fold_or_with_look_ahead_gives_no_honest_winner(nextbe
 
 def test_each_rival_takes_the_winner_of_its_own_search(nextbell, cheap):
     tuner = "tuner=random", "tuner.trials=2", "hydra.sweep.dir=rivals"
-    grid = nb.sweep(*cheap("model=decision_tree,ridge", "seed=0,1", *tuner))
-    for run in grid.standings[0].group.runs:
+    launch(cheap("model=decision_tree,ridge", "seed=0,1", *tuner), composer_for())
+    runs = list(map(nb.load, Path("rivals").glob("*model=*")))
+    assert [run.tuning_trials for run in runs] == [2] * 4
+    for run in runs:
         own = f"model={run.options['model']}", f"seed={run.origin.seed}"
         assert settle(compose(cheap(*own, "tuned=rivals")))["model"] == run.config["model"]
     assert (
@@ -164,6 +182,7 @@ def test_the_searches_of_release_0_3_0_give_their_winners(nextbell, cheap):
 
 def test_a_folder_without_a_finished_search_is_one_message(winner, nextbell):
     Path("search/best.yaml").unlink()  # As while a longer search is under way.
+    replace(winner, origin=Origin()).save("objects")
     Path("broken").mkdir()
     Path("broken/run.json").write_text("[")
     for folder, words in {
@@ -171,6 +190,7 @@ def test_a_folder_without_a_finished_search_is_one_message(winner, nextbell):
         "own": "no finished search",
         "search": "no finished search",
         "broken": "cannot be read",
+        "objects": "made from objects",
     }.items():
         status, _, err = nextbell("train", f"tuned={folder}")
         assert (status, err.count("\n")) == (2, 1) and words in err, err

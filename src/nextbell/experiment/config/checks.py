@@ -1,12 +1,13 @@
 """Checking a configuration: its overrides, its top-level keys, and the values of its stages.
 
 A value is checked against an annotation: that of the parameter which takes it, or that in
-`SETTINGS`. Only `check_kinds` imports a stage, so all other mistakes are refused at once.
+`SETTINGS`. Only `check_kinds` and `parameters_of` import a stage, so other mistakes are refused
+at once.
 """
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from inspect import signature
+from inspect import Parameter, signature
 from pydoc import ErrorDuringImport, locate
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin
@@ -132,6 +133,18 @@ def check_config(config: dict[str, Any]) -> None:
             raise UserError(f"{key}={shown(config[key])} must be {wanted}.")
     _check_stages(config)
     _check_whole_numbers(config)
+
+
+def parameters_of(target: str) -> list[str] | None:
+    """The arguments that a `_target_` takes. None if it takes any, or cannot be imported."""
+    try:
+        found: Any = locate(target)
+        parameters = signature(found).parameters
+    except (ErrorDuringImport, TypeError, ValueError):
+        return None  # Building it will say what is wrong.
+    if any(one.kind is Parameter.VAR_KEYWORD for one in parameters.values()):
+        return None
+    return list(parameters)
 
 
 def check_kinds(node: Any, path: str) -> None:

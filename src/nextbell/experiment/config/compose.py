@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from nextbell.core.config_tree import value_at
 from nextbell.core.errors import UserError
 from nextbell.experiment.config import idle
-from nextbell.experiment.config.checks import check_choices, check_sweeper_overrides
+from nextbell.experiment.config.checks import SETTINGS, check_choices, check_sweeper_overrides
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import OPERATIONAL, job_folder, key_of, quoted
 from nextbell.experiment.config.precedence import LayeredLoader
@@ -232,7 +232,7 @@ class Composer:
 
     def is_group(self, key: str) -> bool:
         """Whether an override of `key` chooses an option."""
-        return bool(self.loader.get_group_options(key.partition("@")[0]))
+        return key not in SETTINGS and bool(self.loader.get_group_options(key.partition("@")[0]))
 
     def _first_option(self, line: str) -> str:
         (override,) = OverridesParser.create(self.loader).parse_overrides([line])

@@ -34,6 +34,7 @@ from hydra.errors import ConfigCompositionException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from nextbell.experiment.config.checks import SETTINGS
 from nextbell.experiment.config.yaml_files import (
     BUILT_IN,
     WHOLE_RUN_GROUPS,
@@ -177,6 +178,10 @@ class _Repository(ConfigRepository):
     def __deepcopy__(self, memo: object) -> Self:
         # Hydra copies it for each composition, only to give the copy another search path.
         return copy.copy(self)
+
+    def group_exists(self, config_path: str) -> bool:
+        # A user's folder may well hold one that is named `tuned` or `report`.
+        return config_path not in SETTINGS and super().group_exists(config_path)
 
     def load_config(self, config_path: str) -> Any:
         return self.parsed.get(config_path, partial(self._as_meant, config_path))

@@ -1,15 +1,13 @@
 """From one node of a configuration to its object."""
 
 import difflib
-from inspect import Parameter, signature
-from pydoc import ErrorDuringImport, locate
 from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from nextbell.core.errors import UserError
-from nextbell.experiment.config.checks import check_kinds
+from nextbell.experiment.config.checks import check_kinds, parameters_of
 from nextbell.experiment.config.compose import Config
 from nextbell.experiment.config.messages import as_user_errors
 
@@ -39,22 +37,16 @@ def _refuse_unknown_arguments(node: Any, key: str) -> None:
         _refuse_unknown_arguments(value, f"{key}.{name}")
     if "_target_" not in node:
         return
-    try:
-        target: Any = locate(str(node["_target_"]))
-        parameters = signature(target).parameters
-    except (ErrorDuringImport, TypeError, ValueError):
-        return  # Building it will say what is wrong.
-    if any(one.kind is Parameter.VAR_KEYWORD for one in parameters.values()):
+    parameters = parameters_of(str(node["_target_"]))
+    if parameters is None:
         return
     for name in map(str, node):
-        if name not in parameters and not name.startswith("_"):
-            close = difflib.get_close_matches(name, parameters, n=1)
-            advice = (
-                f"Did you mean {close[0]}?"
-                if close
-                else f"It takes {', '.join(parameters) or 'none'}."
-            )
-            raise UserError(f"{key}.{name} is not an argument of {node['_target_']}. {advice}")
+        if name in parameters or name.startswith("_"):
+            continue
+        advice = f"It takes {', '.join(parameters) or 'none'}."
+        if close := difflib.get_close_matches(name, parameters, n=1):
+            advice = f"Did you mean {close[0]}?"
+        raise UserError(f"{key}.{name} is not an argument of {node['_target_']}. {advice}")
 
 
 def _explained(error: InstantiationException, key: str) -> UserError:

@@ -20,8 +20,10 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from nextbell.core.class_names import TARGET
 from nextbell.core.config_tree import has_key, leaves, value_at
 from nextbell.core.errors import UserError
+from nextbell.experiment.config.checks import parameters_of
 from nextbell.experiment.config.hydra_internals import Loader, apply_override, record_overrides
 from nextbell.experiment.config.overrides import OPERATIONAL, key_of
 from nextbell.experiment.config.overrides import typed as as_typed
@@ -100,22 +102,24 @@ class LayeredLoader(Loader):
         typed_choices, typed_keys = self._choices_and_keys(typed)
         choices = [str(override.input_line) for override in typed_choices]
         layered = partial(self._layered, name, typed, run_mode)
-        cfg, settings = layered(choices)
-        winners = self.winners(folders_of(cfg.get("tuned")))
-        if not winners or run_mode == RunMode.MULTIRUN:
-            settings.store(cfg)
-            return cfg
+        cfg, settings, files = layered(choices)
 
-        winner = closest(winners, _options(cfg), as_typed([*overrides, f"seed={cfg.get('seed')}"]))
+        winners = self.winners(folders_of(cfg.get("tuned")))
+        winner = None
+        if winners and run_mode == RunMode.RUN:
+            with_seed = as_typed([*overrides, f"seed={cfg.get('seed')}"])
+            winner = closest(winners, _options(cfg), with_seed)
         if winner:
             higher = self._above_tuned(name, choices, typed_keys, winner)
             fixed = [key for key in higher if key in cfg.hydra.runtime.choices or key == "features"]
             brought = winner.choices(_options(cfg), fixed)
             if brought:
-                cfg, settings = layered([*brought, *choices])
+                cfg, settings, files = layered([*brought, *choices])
             _set_tuned_keys(cfg, winner, higher, settings)
-        if not settings.tuned:
+        if winners and not settings.tuned:
             settings.idle["tuned"] = "its values are for other options, or are set otherwise"
+
+        _drop_arguments_of_replaced_classes(cfg, settings, files)
         settings.store(cfg)
         return cfg
 
@@ -128,8 +132,8 @@ class LayeredLoader(Loader):
 
     def _layered(
         self, name: str, typed: Sequence[Override], run_mode: RunMode, choices: Sequence[str]
-    ) -> tuple[DictConfig, Settings]:
-        """The configuration with these options, and with the keys of all layers but `tuned=`."""
+    ) -> tuple[DictConfig, Settings, list[File]]:
+        """The configuration with these options but without `tuned=`, its record and its files."""
         typed_choices, typed_keys = self._choices_and_keys(typed)
         method = self._typed_method(name, choices)
         choices = [*method.choices(besides=choices), *choices]
@@ -150,7 +154,7 @@ class LayeredLoader(Loader):
         settings.idle = _overruled([*typed_choices, *typed_keys], cfg, arm)
 
         record_overrides(cfg, typed)
-        return cfg, settings
+        return cfg, settings, files
 
     def _above_tuned(
         self, name: str, choices: Sequence[str], keys: Sequence[Override], winner: Winner
@@ -339,6 +343,28 @@ def _drop_keys_of_replaced_options(
             settings.written.remove(key)
         elif key not in settings.lacking:
             settings.lacking.append(key)
+
+
+def _drop_arguments_of_replaced_classes(
+    cfg: DictConfig, settings: Settings, files: Sequence[File]
+) -> None:
+    """A replaced `_target_` in the model, such as its loss, takes its own arguments with it."""
+    for key in dict.fromkeys([*settings.asked, *settings.tuned]):
+        table, _, last = key.rpartition(".")
+        if last != TARGET or not table.startswith("model."):
+            continue
+        target = value_at(unresolved(cfg), key)
+        replaced = [file for file in files if value_at(file.values, key, target) != target]
+        parameters = parameters_of(str(target)) if replaced else None
+        if parameters is None:
+            continue
+        names = {name for file in replaced for name in value_at(file.values, table)}
+        node = OmegaConf.select(cfg, table)
+        for name in sorted(names - {*parameters, "about", "space"}):
+            if not name.startswith("_"):
+                with open_dict(node):
+                    node.pop(name, None)
+                settings.forget(f"{table}.{name}")
 
 
 def _overruled(typed: Sequence[Override], cfg: DictConfig, arm: Layer) -> dict[str, str]:

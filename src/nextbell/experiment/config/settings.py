@@ -49,6 +49,14 @@ class Settings:
         with read_write(cfg.hydra.runtime), open_dict(cfg.hydra.runtime):
             cfg.hydra.runtime[NODE] = asdict(self)
 
+    def forget(self, key: str) -> None:
+        """Record that `key` went with the class that took it. If it was typed, it is `lacking`."""
+        self.tuned.pop(key, None)
+        if key in self.written:
+            self.written.remove(key)
+        if key in self.typed and key not in self.lacking:
+            self.lacking.append(key)
+
     @property
     def asked(self) -> list[str]:
         """All the settings that are not defaults."""

@@ -57,12 +57,16 @@ class Winner:
     def choices(self, current: Mapping[str, str], fixed: Collection[str]) -> list[str]:
         """The overrides that choose the options which won, and those that hold a winning value.
 
+        Another experiment than the searched one is another method, and gets only the former.
+
         Args:
             current: The option of each group without them.
             fixed: The groups whose option a higher layer has chosen.
         """
         replaced = [group for group in fixed if current.get(group) != self.options.get(group)]
         groups = dict.fromkeys(group for key in self.values for group in self.owners(key))
+        if current.get("experiment") not in (None, self.options.get("experiment")):
+            groups = {group: None for group in groups if group in self.values}
         lines = []
         for group in groups:
             if is_within(group, replaced) or current.get(group) == self.options[group]:
@@ -193,8 +197,12 @@ def _winner(run: Path, within: Path) -> Winner | None:
         best = min(complete, key=lambda row: row["validation_loss"])["values"]
         if _is_superseded(run, within, best):
             return None
-        if config:
-            config = as_tuned(config, best)
+        if not config:
+            raise UserError(
+                f"The run in {run} was made from objects, so nothing says which options its "
+                "values belong to. Type those of its best.yaml as overrides."
+            )
+        config = as_tuned(config, best)
         values |= {_full_key(key, config): value for key, value in best.items()}
         trials += len(search["rows"])
         through = max(through, search.get("through") or _seen_by_old_search(run, about))
