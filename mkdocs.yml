@@ -3,53 +3,46 @@ site_name: nextbell
 site_description: Stock forecasting experiments without look-ahead
 strict: true
 use_directory_urls: false
-watch: [conf, examples, src]
+watch: [README.md, conf, examples, src]
 
-# Adds the reference to the navigation, and makes links to the repository's other files work.
+# Adds the README as index.md and the reference, and makes links to the repository's other files work.
 hooks: [scripts/manual/hooks.py]
 
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
-  - Guides:
-      - Set up a run:
-          - Configuration: config.md
-          - Your own file and columns: data.md
-          - Side data: side_data.md
-          - Many stocks: universes.md
-          - Factors as formulas: formulas.md
-          - Standard models: models.md
-          - Decompositions: decompositions.md
-          - From Python: python.md
-          - Coming from Hydra: hydra.md
-      - Add your own:
-          - Your own model and stages: extending.md
-          - Your own target: targets.md
-          - Your own arm and experiment: experiments.md
-      - Run a study:
-          - Sweeps and clusters: sweeps.md
-          - Tuning: tuning.md
-          - A paper's table: comparisons.md
-      - Use a model:
-          - Daily forecasts: predict.md
-          - Portfolios and orders: backtest.md
-      - Understand a result:
-          - How results are judged: judging.md
-          - Results: results.md
-      - The five papers:
-          - Overview: papers/README.md
-          - papers/plstm_tal.md
-          - papers/tablstm.md
-          - papers/covid_ann.md
-          - papers/dae_lstm.md
-          - papers/bert_bilstm.md
+  - A published method:
+      - papers/README.md
+      - papers/plstm_tal.md
+      - papers/tablstm.md
+      - papers/covid_ann.md
+      - papers/dae_lstm.md
+      - papers/bert_bilstm.md
+  - An idea to a table:
+      - study.md
+      - extending.md
+      - models.md
+      - sweeps.md
+      - comparisons.md
+  - A ranking to orders:
+      - predict.md
+      - universes.md
+      - formulas.md
+      - backtest.md
+  - Every run:
+      - config.md
+      - data.md
+      - side_data.md
+      - python.md
+      - judging.md
+  - Results: results.md
   - Reference:
       - Glossary: glossary.md
       - Options:
           - All options: options.md
       - Commands: reference/commands.md
       - Python: []
-      - Economic series: factors.md
+      - Economic series: economic_series.md
       - Stored files: stored.md
       - The project:
           - Architecture: architecture.md

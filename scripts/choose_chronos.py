@@ -1,4 +1,4 @@
-"""Compare the Chronos models on years before any test span, for docs/models.md.
+"""Compare the Chronos models on years before any test span, to choose the default.
 
 Each forecasts the deciles of the next five closes from every 20th bar of four markets, up to 2016.
 The score is its pinball loss over that of a random walk with the last 60 bars' volatility.

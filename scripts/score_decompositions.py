@@ -1,4 +1,4 @@
-"""Print the tables of docs/decompositions.md: each decomposition with and without look-ahead.
+"""Score each decomposition with and without look-ahead, for docs/results.md.
 
 It needs the four markets' prices in the data folder, and takes about 5 minutes of CPU time.
 """

@@ -1,4 +1,4 @@
-"""Print the tables of docs/models.md: the standard models' causal results on four markets.
+"""Score the standard models on four markets, for docs/results.md.
 
 It needs the extra `all` and the markets' prices in the data folder. Finished runs are kept in the
 given folder, so a second call only prints.

@@ -61,27 +61,31 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def bullets(lines: list[str]) -> str:
-    """A Markdown list."""
-    return "\n".join(f"- {line}" for line in lines)
-
-
 def fill(path: Path, text: str) -> None:
     """Put `text` between a page's marks `<!-- generated -->` and `<!-- end -->`."""
     path.write_text(GENERATED.sub(lambda _: f"{text}\n", path.read_text("utf-8")), "utf-8")
 
 
-def paper_section(reproduction: Reproduction, seeds: int) -> str:
+def rivals(reproduction: Reproduction) -> str:
+    """The paper's own table on its first market, as published, as described and causal."""
+    first = page.tables(reproduction)[0]
+    rows = ["published", page.title(reproduction, TEXT), page.title(reproduction, CAUSAL)]
+    if "published" not in first.body.index:  # The paper compares with no other model.
+        return ""
+    return f"{first.title}:\n\n{markdown(first.body.loc[rows])}"
+
+
+def paper_section(reproduction: Reproduction) -> str:
     """The summary on a paper's own page."""
     name = reproduction.paper.name
     parts = [
-        reproduction.lead(),
         f"{page.heading(reproduction)} {page.warning(reproduction)}".strip(),
         markdown(page.summary(reproduction)),
-        f"What `nextbell reproduce {name} --seeds {seeds}` found:",
-        bullets(page.findings(reproduction)),
         f"![{page.STEPS}](../images/{name}.png)",
-        *(f"{table.title}:\n\n{markdown(table.body)}" for table in page.tables(reproduction)),
+        rivals(reproduction),
+        f"[{name}.csv]({name}.csv) has every reading, model and market of "
+        f"[`nextbell reproduce {name}`](README.md#5-reproduce-its-tables).",
+        reproduction.lead(),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -127,6 +131,6 @@ if __name__ == "__main__":
         folder = args.sweeps / f"reproduce_{name}"
         reproduction = figures(load_paper(name), args.run, folder, args.seeds)
         reproduction.cells.to_csv(DOCS / "papers" / f"{name}.csv", index=False, float_format="%.5g")
-        fill(DOCS / "papers" / f"{name}.md", paper_section(reproduction, args.seeds))
+        fill(DOCS / "papers" / f"{name}.md", paper_section(reproduction))
         page.steps(reproduction).savefig(DOCS / "images" / f"{name}.png", dpi=110)
         update_overview(DOCS / "papers" / "README.md", overview_row(reproduction))

@@ -1,4 +1,4 @@
-# Macro, valuation, risk and attention factors, each as it stood on the day (docs/factors.md).
+# Macro, valuation, risk and attention series, as they stood each day (docs/economic_series.md).
 factors:
   _target_: nextbell.features.side.SideFeatures
   region: ${dataset.region}

@@ -23,12 +23,13 @@ def on_config(config: MkDocsConfig) -> None:
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
-    """Add the reference, and a page for each file of the repository that the manual links to."""
+    """Add the README as the home page, the reference, and each file that the manual links to."""
     pages = {options.page_of(group): options.group_page(group) for group in options.GROUPS}
     pages |= {DEFAULTS: options.defaults_page(), "reference/commands.md": interface.commands_page()}
     pages |= {_python_path(title): text for title, text in interface.python_pages().items()}
+    pages["index.md"] = repository.page("README.md")
 
-    waiting = [f"docs/{file.src_uri}" for file in files.documentation_pages()]
+    waiting = ["README.md", *(f"docs/{file.src_uri}" for file in files.documentation_pages())]
     while waiting:
         source = waiting.pop()
         for path in repository.linked((docstrings.ROOT / source).read_text("utf-8"), source):

@@ -50,7 +50,7 @@ LEGEND = (
 
 
 def index() -> str:
-    """The text of docs/options.md: every option of every group, with a line on what it is."""
+    """The text of docs/options.md: every option of every group, and what most of them are."""
     lines = [
         "<!-- Written from conf/ by scripts/manual/options.py. -->",
         "# All options",
@@ -59,10 +59,7 @@ def index() -> str:
         "Follow an option's link for its keys. [Configuration](config.md) explains overrides.",
     ]
     for group, purpose in GROUPS.items():
-        lines += ["", f"## {group}", "", purpose, "", "| option | what it is |", "|---|---|"]
-        for option in options(group):
-            link = f"[`{option}`](../conf/{group}/{option}.yaml){_default_mark(group, option)}"
-            lines.append(_row(link, summary(_file(group, option))))
+        lines += ["", f"## {group}", "", purpose, "", *_listed(group)]
     return "\n".join(lines) + "\n"
 
 
@@ -133,6 +130,25 @@ def key_rows(node: Mapping[str, Any], path: str) -> Iterator[tuple[str, str, str
         if name not in node:
             spelt = YAML_WORDS.get(default, default.strip("'"))
             yield f"+{path}.{name}", f"`{spelt}`", meanings.get(name, "")
+
+
+def _listed(group: str) -> Iterator[str]:
+    """A line for each option. Those that only a paper's own runs need are named together."""
+    of_papers = [option for option in options(group) if _serves_a_paper(group, option)]
+    for option in options(group):
+        if option not in of_papers:
+            yield f"- {_link(group, option)}: {summary(_file(group, option))}"
+    if of_papers:
+        links = ", ".join(_link(group, option) for option in of_papers)
+        yield f"- For [the papers](papers/README.md): {links}."
+
+
+def _serves_a_paper(group: str, option: str) -> bool:
+    return option.endswith("_published") or (group == "arm" and option != "full")
+
+
+def _link(group: str, option: str) -> str:
+    return f"[`{option}`](../conf/{group}/{option}.yaml){_default_mark(group, option)}"
 
 
 def _file(group: str, option: str) -> Path:

@@ -27,6 +27,8 @@ CELL = re.compile(
 )
 # What a terminal does not keep: a progress bar, during which the cursor is hidden, and codes.
 PASSING = re.compile(r"(?s)\x1b\[\?25l.*?\x1b\[\?25h|\x1b\[[\d;]*[A-Za-z]|\r")
+# What a run prints after its verdict. The page shows that once, and the notebook each time.
+SCORES = re.compile(r"(?ms)^Accuracy: .*^Saved in [^\n]*\n")
 COLUMNS = 110
 TERMINAL = {"COLUMNS": str(COLUMNS), "LINES": "50"}
 
@@ -62,13 +64,15 @@ def execute(notebook: NotebookNode) -> None:
 
 def with_outputs(page: str, notebook: NotebookNode) -> str:
     """The page with each cell's output after its block."""
-    cells = iter(_code_cells(notebook))
+    cells = enumerate(_code_cells(notebook))
 
     def block(code: re.Match[str]) -> str:
         text = f"```{code[1]}\n{code[2]}\n```\n"
-        for output in next(cells).outputs:
+        number, cell = next(cells)
+        for output in cell.outputs:
             if "text" in output:
-                text += f"\n```output\n{output.text}```\n"
+                printed = SCORES.sub("[...]\n", output.text) if number else output.text
+                text += f"\n```output\n{printed}```\n"
             elif "image/png" in output.data:
                 text += f"\n![The figure that this code draws]({FIGURE})\n"
         return text
