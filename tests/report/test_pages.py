@@ -74,15 +74,19 @@ def test_a_page_answers_and_then_warns_before_any_detail(setup_of, tmp_path):
 
 @pytest.mark.parametrize(
     ("stale", "delay", "warned"),
-    [(slice(None), 0, True), (slice(None), 1, False), (slice(200), 0, False)],
+    [
+        (slice(690, None), 0, True),
+        (slice(690, None), 1, False),  # The target fills at the close.
+        (slice(None), 0, False),  # So does every order, for want of a real open.
+        (slice(200), 0, False),  # Long before the test span.
+    ],
 )
-def test_stale_opens_are_a_warning_only_if_orders_would_fill_at_them(stale, delay, warned):
-    rng = np.random.default_rng(0)
-    closes = 100 * np.exp(rng.normal(0, 0.01, 401).cumsum())
-    opens = closes[:-1] * rng.uniform(0.99, 1.01, 400)
-    opens[stale] = closes[:-1][stale]
-    dates = pd.bdate_range("2020-01-01", periods=400)
-    prices = pd.DataFrame({"open": opens, "close": closes[1:]}, dates)
+def test_stale_opens_are_a_warning_only_if_orders_fill_at_opens_among_them(stale, delay, warned):
+    nights, days = np.random.default_rng(0).normal(0, 0.007, (2, 800))
+    nights[stale] = 0
+    closes = 100 * np.exp(np.cumsum(nights + days))
+    dates = pd.bdate_range(end="2022-12-30", periods=800)
+    prices = pd.DataFrame({"open": closes / np.exp(days), "close": closes}, dates).round(4)
     result = nextbell.run(
         prices, nextbell.Forecaster(nextbell.Return(delay=delay), Ridge(), window=1)
     )

@@ -90,7 +90,7 @@ def test_names_rename_and_order_rows_and_columns(panels):
     n = len(panels[0].group.first.predictions)
     table = written(as_markdown, panels, names=names, decimals=2).split("\n\n")[-2]
     header, _, ours, tcn, *_ = table.splitlines()
-    assert header == r"| metric | model | S\&P 500 | x | Mean rank | Overall |"
+    assert header == r"| metric | model | S\&P 500 | x | Mean rank | Overall Δ error |"
     assert ours.startswith(f"| Accuracy ↑ | Ours | {1 - 21 / n:.2f} \\* | **")
     assert f"| TCN | **{1 - 3 / n:.2f}**" in tcn
 
@@ -254,4 +254,5 @@ def test_figures_have_display_names_and_a_numeric_key_is_an_axis(run_of):
     assert means == pytest.approx(1 - np.array([41, 21, 31]) / len(runs[0].predictions))
     assert "Ten" in [label.get_text().strip() for label in figures["ROC curve"].legends[0].texts]
     assert "Precision and recall" not in figures
+    assert table.models == ["Ten", "2", "5"]
     assert overview(table).body.axes[0].get_title() == "FTSE"

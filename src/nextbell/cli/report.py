@@ -76,15 +76,18 @@ def _by_period(folders: list[Path], out: Path, by: str, options: TableOptions) -
     for warning in comparison.warnings():
         show_text(f"{warning}\n")
     for table in tables:
-        _show_periods(table)
+        _show_periods(table, options)
     print(f"Saved with 95% intervals in {out / f'by_{by}.csv'}, .md and .tex")
     api.comparing.notice_unused_names(leaderboards, options)
 
 
-def _show_periods(table: PaperTable) -> None:
+def _show_periods(table: PaperTable, options: TableOptions) -> None:
+    rows = paper_formats.rows_of(table, options)
     for block in table.blocks:
+        own = [row for row in rows if row.block is block]
+        lines = [[row.name, *(cell.number for cell in row.cells)] for row in own]
         print(f"{table.standings[0].group.title}; {block.title}\n")
-        show_table(["", *table.column_names], list(block.means.round(10).itertuples()))
+        show_table(["", *table.column_names], lines)
         print()
 
 

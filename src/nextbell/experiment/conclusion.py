@@ -14,6 +14,7 @@ from nextbell.data.universe import Universe
 from nextbell.experiment.evaluation.verdict import Provenance, judge
 from nextbell.experiment.result import Result
 from nextbell.experiment.setup import Setup
+from nextbell.portfolio.market_data import real_opens
 from nextbell.portfolio.signals import VALIDATION
 from nextbell.portfolio.statement import Trading
 from nextbell.targets.base import Target, truth_of
@@ -75,8 +76,8 @@ def conclude(
 
     warnings = list(universe.warnings)
     stale_opens = with_code(Code.STALE_OPENS, warnings)
-    fills_at_opens = views is not None and not target.delay
-    if stale_opens and not (fills_at_opens and _has_stale_opens(universe, rows.days[0])):
+    aims_at_opens = views is not None and not target.delay
+    if stale_opens and not (aims_at_opens and _has_mixed_opens(universe, rows.days[0])):
         warnings = [warning for warning in warnings if warning not in stale_opens]
 
     predictions = as_quoted(setup, predictions)
@@ -153,12 +154,18 @@ def regimes(universe: Universe) -> pd.DataFrame:
     return pd.DataFrame({"rising": rising, "wild": wild}).rename_axis("date")
 
 
-def _has_stale_opens(universe: Universe, first_day: int) -> bool:
-    """Whether some instrument's opens after this day often copy the close before."""
-    opens = universe.table("open").to_numpy()[first_day + 1 :]
-    closes = universe.table("close").to_numpy()[first_day:-1]
-    stale = np.isclose(opens, closes, rtol=1e-6, atol=0).sum(axis=0)
-    return bool((stale > STALE_SHARE * np.isfinite(opens).sum(axis=0)).any())
+def _has_mixed_opens(universe: Universe, first_day: int) -> bool:
+    """Whether, after this day, orders fill at some opens, while others are often stale.
+
+    Where no open is real, every order fills at the close, and stale opens change nothing.
+    """
+    opens = universe.table("open").to_numpy()
+    closes = universe.table("close").to_numpy()
+    later = opens[first_day + 1 :]
+    stale = np.isclose(later, closes[first_day:-1], rtol=1e-6, atol=0).sum(axis=0)
+    if not (stale > STALE_SHARE * np.isfinite(later).sum(axis=0)).any():
+        return False
+    return bool(real_opens(opens, closes)[first_day + 1 :].any())
 
 
 def _with_outcomes(forecasts: pd.DataFrame, known: pd.DataFrame, target: Target) -> pd.DataFrame:

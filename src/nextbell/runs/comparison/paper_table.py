@@ -23,6 +23,8 @@ BETTER = "‡"
 FEWER_SEEDS = "§"
 WITHHELD = " (no verdict)"
 
+SortKey = list[tuple[int, float]]
+
 
 @dataclass(frozen=True)
 class TableOptions:
@@ -128,7 +130,19 @@ class PaperTable:
     @property
     def loss(self) -> str:
         """The loss of the tests, in words."""
-        return self.standings[0].loss.replace("_", " ")
+        return self.standings[0].loss.replace("_", " ").replace("qlike", "QLIKE")
+
+    @property
+    def rows_are_numbers(self) -> bool:
+        """Whether the rows' names are the bare values of one numeric key."""
+        return all(np.isfinite(_as_number(name)) for name in self.models)
+
+    @property
+    def reference_in_words(self) -> Name:
+        """The reference's name, with its key if it is a bare number."""
+        if self.rows_are_numbers:
+            return Name.joined([self.heading, self.reference], " = ")
+        return self.reference
 
 
 def paper_tables(standings: Sequence[Standing], options: TableOptions) -> list[PaperTable]:
@@ -162,7 +176,7 @@ def _table(standings: list[Standing], options: TableOptions) -> PaperTable:
     swept_keys = sorted({key for standing in standings for key in standing.group.swept_keys})
 
     rows = []  # For each column, the display name of each arm.
-    positions: dict[Name, list[int]] = {}
+    positions: dict[Name, SortKey] = {}
     for standing in standings:
         own_rows, own_positions = _rows(standing, swept_keys, names)
         rows.append(own_rows)
@@ -170,7 +184,7 @@ def _table(standings: list[Standing], options: TableOptions) -> PaperTable:
     references = [row[standing.reference] for row, standing in zip(rows, standings, strict=True)]
     asked_for = [row for row, one in zip(references, standings, strict=True) if not one.stand_in]
     reference = Counter(asked_for or references).most_common(1)[0][0]
-    # Papers end on the proposed model, so the reference comes last unless the names place it.
+    # Papers end on the proposed model, so the reference comes last unless its values place it.
     models = sorted(positions, key=lambda row: (positions[row], row == reference, row))
     baselines = _baseline_rows(standings, models, names)
 
@@ -229,15 +243,21 @@ def _numbered(names: list[Name]) -> list[Name]:
     return [name.plus(new.removeprefix(name)) for name, new in zip(names, unique, strict=True)]
 
 
-def _positions(values: Iterable[str], names: Mapping[str, str]) -> list[int]:
-    """A sort key: where each value stands in `names`, and for the others after them."""
+def _positions(values: Iterable[str], names: Mapping[str, str]) -> SortKey:
+    """Values sort as they stand in `names`. The others follow, and of those the numbers rise."""
     positions = {key: i for i, key in enumerate(names)}
-    return [positions.get(value, len(names)) for value in values]
+    return [(positions.get(value, len(names)), _as_number(value)) for value in values]
+
+
+def _as_number(value: str) -> float:
+    """A swept value as a number; infinity for any other text."""
+    number = float(pd.to_numeric(value, errors="coerce"))
+    return np.inf if np.isnan(number) else number
 
 
 def _rows(
     standing: Standing, swept_keys: list[str], names: Mapping[str, str]
-) -> tuple[dict[str, Name], dict[Name, list[int]]]:
+) -> tuple[dict[str, Name], dict[Name, SortKey]]:
     """Each arm's display name, which is the same in every column, and each such name's sort key."""
     shown = []
     positions = []
@@ -319,6 +339,8 @@ def _block(
     title: Name, better: str | None, key: str, scores: list[pd.DataFrame], marks: pd.DataFrame
 ) -> Block:
     means = _across(scores, key).astype(float)
+    if key == "lead":  # That of a strategy which only held its benchmark is 0, but for rounding.
+        means = means.round(9)
     spreads = _across(scores, f"{key}_std").astype(float)
     has_verdict = _across(scores, "withheld").fillna("") == ""
     lacks_seeds = _across(scores, "random").eq(True) & _across(scores, "fewer_seeds")

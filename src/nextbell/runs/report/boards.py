@@ -99,12 +99,16 @@ def tuned_values(standing: Standing) -> pd.DataFrame:
 
 
 def tuning_in_words(standings: Sequence[Standing]) -> list[str]:
-    """A line for each tuned arm of each group, with what its searches chose."""
+    """A line for each tuned arm, with what its searches chose, and the datasets that had it."""
+    datasets: dict[tuple[str, str], list[str]] = {}
+    for standing in standings:
+        for name, arm in standing.group.arms.items():
+            if arm.chosen:
+                where = datasets.setdefault((name, _chosen_in_words(arm)), [])
+                where.append(standing.group.first.dataset)
     return [
-        f"Tuned for {name} on {standing.group.title}: {_chosen_in_words(arm)}"
-        for standing in standings
-        for name, arm in standing.group.arms.items()
-        if arm.chosen
+        f"Tuned values of {name} on {', '.join(dict.fromkeys(where))}: {values}"
+        for (name, values), where in datasets.items()
     ]
 
 

@@ -26,7 +26,7 @@ from nextbell.runs.report.board_warnings import Lost
 
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
 RANK = Name("Mean rank")
-OVERALL = Name("Overall")
+PERCENTAGES = ("net_return", "lead", "drawdown")
 SAME = 1e-9  # A spread below this share of its mean is only rounding.
 
 
@@ -178,18 +178,19 @@ def overall_in_words(table: PaperTable) -> list[str]:
     if overall.empty:
         return []
     datasets = len({standing.group.first.dataset for standing in table.standings})
+    reference = table.reference_in_words
     opening = f"Across the {datasets:,} datasets,"
     if overall["p_holm"].isna().all():
         return [f"{opening} no difference can be told from the luck of one seed."]
     differing = overall[overall["p_holm"] < LEVEL].sort_values("change")
     if differing.empty:
-        return [f"{opening} no row's {table.loss} differs from that of {table.reference} at 5%."]
+        return [f"{opening} no row's {table.loss} differs from that of {reference} at 5%."]
     changes = [
         f"{abs(row.change):.2g}% {'higher' if row.change > 0 else 'lower'} for {row.Index} "
         f"({_p(row.p_holm)})"
         for row in differing.itertuples()
     ]
-    return [f"{opening} the {table.loss} against {table.reference} is {named(changes)}."]
+    return [f"{opening} the {table.loss} against {reference} is {named(changes)}."]
 
 
 def summary_columns(table: PaperTable) -> list[Name]:
@@ -198,7 +199,7 @@ def summary_columns(table: PaperTable) -> list[Name]:
     if len(table.columns) > 1 and not table.by:
         headings.append(RANK)
     if not table.overall.empty and _tested_block(table):
-        headings.append(OVERALL)
+        headings.append(_overall_heading(table))
     return headings
 
 
@@ -213,7 +214,7 @@ def rows_of(table: PaperTable, options: TableOptions) -> list[Row]:
             cells = [_cell(block, name, column, spec) for column in block.means]
             if RANK in summaries:
                 cells.append(Cell(_number(rank, ".1f")))
-            if OVERALL in summaries:
+            if _overall_heading(table) in summaries:
                 cells.append(_overall_cell(table, block, name))
             letters = ",".join(note.letter for note in table.notes if name in note.rows)
             rows.append(Row(block, names[name], letters, name not in table.models, cells))
@@ -221,24 +222,32 @@ def rows_of(table: PaperTable, options: TableOptions) -> list[Row]:
 
 
 def _on_tests(table: PaperTable, has_lone_seed: bool) -> list[str]:
+    """What each mark means; or, where no cell has it, that its test found nothing."""
+    block = _tested_block(table)
+    assert block
+    marks = "".join(block.marks.to_numpy().ravel())
     sentences: list[str] = []
     if len(table.models) > 1:
-        opening = f"{WORSE} marks a higher and {BETTER} a lower {table.loss} than that of "
+        differs_overall = not table.overall.empty and (table.overall["p_holm"] < LEVEL).any()
+        opening = f"No row's {table.loss} differs significantly from that of "
+        if differs_overall or WORSE in marks or BETTER in marks:
+            opening = f"{WORSE} marks a higher and {BETTER} a lower {table.loss} than that of "
         test = " (two-sided test at 5% over dates and seeds, with Holm's correction)."
-        sentences.append(Name.joined([opening, table.reference, test]))
+        sentences.append(Name.joined([opening, table.reference_in_words, test]))
         if has_lone_seed:
             sentences.append(
                 "With one seed of a random method a difference cannot be told from luck, so it "
-                "has neither mark."
+                "is not marked."
             )
     if not table.overall.empty:
         sentences.append(
-            f"{OVERALL} is the mean relative change in that loss, tested likewise on the columns' "
-            "average for each date."
+            f"{_overall_heading(table)} is the mean relative change from that row's, tested "
+            "likewise on the columns' average for each date."
         )
     if not table.standings[0].group.first.lookahead:
+        opening = f"{SKILL} marks a" if SKILL in marks else "No row has a significantly"
         sentences.append(
-            f"{SKILL} marks a lower {table.loss} than every baseline's (at 5%, corrected for all "
+            f"{opening} lower {table.loss} than every baseline's (at 5%, corrected for all "
             "configurations and columns)."
         )
     return sentences
@@ -261,6 +270,10 @@ def _on_deflated_sharpe(table: PaperTable) -> list[str]:
     return [Name.joined([opening, Name.joined(values, ", "), "."])]
 
 
+def _overall_heading(table: PaperTable) -> Name:
+    return Name(f"Overall Δ {table.loss}")
+
+
 def _tested_block(table: PaperTable) -> Block | None:
     """The tests are of the forecasts, so they stand in the first block that scores those."""
     return next((one for one in table.blocks if one.key in table.standings[0].metrics), None)
@@ -276,7 +289,7 @@ def _cell(block: Block, name: str, column: int, spec: str) -> Cell:
     high = block.highs.at[name, column]
     mean = block.means.at[name, column]
     aside = ""
-    if low < high:
+    if low < high and _number(low, spec) != _number(high, spec):
         aside = f"[{_number(low, spec)}, {_number(high, spec)}]"
     elif spread > SAME * abs(mean) and float(format(spread, spec)):
         aside = f"± {_number(spread, spec)}"
@@ -317,6 +330,8 @@ def _number_format(block: Block, decimals: int | None) -> str:
         return ".3f"
     if block.key == "parameters":
         return ".0f"
+    if block.key in PERCENTAGES:
+        return ".1f" if largest.max() >= 10 else ".2f"
     needed = 2 - math.floor(math.log10(largest[largest > 0].min()))
     if not -7 < needed < 7:
         return ".2e"

@@ -22,6 +22,7 @@ from nextbell.runs.report.paper_formats import Cell, Row
 TEX_MARKS = str.maketrans(
     {SKILL: "*", WORSE: r"\dagger ", BETTER: r"\ddagger ", FEWER_SEEDS: r"\S "}
 )
+HEADINGS = {"model": Name("Model"), "arm": Name("Method")}  # For keys without a display name.
 # Widths are in ems of the table's font.
 NAME = 11  # The least room that long names get. They wrap in it.
 WORD = 9  # The most that a heading's longest word widens its column to.
@@ -206,9 +207,7 @@ def _header(table: PaperTable, layout: _Layout, wraps: bool) -> list[str]:
         if headings[start][1]:
             rules.append(rf"\cmidrule(lr){{{start + 2}-{start + span + 1}}}")
         start += span
-    heading = table.heading
-    if heading == "model":
-        heading = Name("Model")
+    heading = HEADINGS.get(table.heading, table.heading)
     if not rules:
         return [latex.row([latex.name(heading, wraps), *above])]
     below = [latex.escape(horizon) for _, horizon in headings]

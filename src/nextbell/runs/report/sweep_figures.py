@@ -47,15 +47,18 @@ def overview(table: PaperTable) -> Exhibit:
         if best_rival is not None and np.isfinite(best_rival[column]):
             axes.axvline(best_rival[column], color=canvas.INK, linestyle=":", linewidth=1)
         axes.set_title(canvas.plain(name, 66 // across), fontsize=FONT, color=canvas.INK)
-        axes.locator_params(axis="x", nbins=2 if across > 1 else 5)
+        axes.locator_params(axis="x", nbins=(5, 4, 2)[across - 1])
         axes.ticklabel_format(axis="x", scilimits=(-3, 4), useOffset=False)
         axes.margins(x=0.12)
         canvas.name_ticks(axes, "y", table.models)
         axes.tick_params(labelleft=column % across == 0)
-    figure.supxlabel(canvas.plain(block.title, 60), fontsize=FONT, color=canvas.INK)
+    if table.rows_are_numbers:
+        figure.supylabel(canvas.plain(table.heading), fontsize=FONT, color=canvas.INK)
+    label = canvas.plain(block.title, 40)
     note = "A dot is the mean over seeds, and its line one standard deviation to each side."
     if best_rival is not None and len(rivals):
-        note += " The dotted line is the best baseline."
+        label += " (dotted: the best baseline)"
+    figure.supxlabel(label, fontsize=FONT, color=canvas.INK)
     exhibit = Exhibit(f"{block.title} by dataset", figure, note)
     _stamp([exhibit], table.standings)
     return exhibit
@@ -105,9 +108,15 @@ class GroupFigures:
         return display(key, self.options.names)
 
     def _runs(self) -> dict[str, list[Result]]:
-        """Each arm's runs by display name, best first."""
+        """Each arm's runs by display name, with the best arms first if not all can have a colour.
+
+        Otherwise they have the table's order, so that an arm has one colour on every dataset.
+        """
         arms = self.standing.group.arms
-        return {self.names[name]: arms[name].runs for name in self.standing.table.index}
+        runs = {self.names[name]: arms[name].runs for name in self.standing.table.index}
+        if len(runs) > len(COLOURS):
+            return runs
+        return {name: runs[name] for name in self.table.models if name in runs}
 
     def _against_values(self) -> list[Exhibit]:
         """For each numeric key, the first metric over its values: a line for each other setting."""
@@ -150,8 +159,9 @@ class GroupFigures:
             f"The reference is {self.names[standing.reference]}, as {standing.reference_reason}. "
             "p is two-sided, and corrected for all the rows here."
         )
+        key = self.table.heading if self.table.rows_are_numbers else ""
         return [
-            Exhibit("Against the reference", _forest_plot(others, self._unit), INTERVALS),
+            Exhibit("Against the reference", _forest_plot(others, self._unit, key), INTERVALS),
             Exhibit(f"Against the reference: {self._unit}", table, note),
         ]
 
@@ -272,8 +282,8 @@ def _changes_as_text(changes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, changes.index, ["change", "95% interval"])
 
 
-def _forest_plot(changes: pd.DataFrame, unit: str) -> Figure:
-    figure, axes = canvas.new_figure(height=canvas.height_for(len(changes)))
+def _forest_plot(changes: pd.DataFrame, unit: str, key: str = "") -> Figure:
+    figure, axes = canvas.new_figure(y=key, height=canvas.height_for(len(changes)))
     y = np.arange(len(changes))
     axes.axvline(0, color=canvas.INK, linewidth=0.8)
     axes.hlines(y, changes["low"], changes["high"], color=COLOURS[0], linewidth=1.4)
