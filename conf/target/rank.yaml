@@ -3,4 +3,5 @@ _target_: nextbell.targets.rank.Rank
 horizon: 1
 delay: 1
 label: rank
+shorter: []  # Horizons whose labels the model learns too, as in [1,2] with horizon=5.
 about: {estimator: Regressor}

@@ -89,6 +89,8 @@ class Samples:
         window: How many bars `windows` gives.
         y: (samples, labels); None when forecasting.
         task: What is being learned or forecast.
+        earlier: In an update, `earlier(count, seed)` draws so many stretches of the labelled dates
+            before these samples, or all if there are fewer. Otherwise it is None.
 
     Example:
         >>> rows = nextbell.Rows.on(nextbell.Market.of(prices), np.array([100, 101]))
@@ -102,6 +104,7 @@ class Samples:
     y: np.ndarray | None = None
     task: Task = field(default_factory=Task)
     _past: "Histories | None" = None
+    earlier: Callable[[int, int], list["Samples"]] | None = None
 
     @classmethod
     def of(cls, frame: Frame, labels: np.ndarray | None = None) -> Self:

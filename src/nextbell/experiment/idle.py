@@ -165,8 +165,10 @@ def _unused_in_training(result: Result, setup: Setup) -> Reasons:
     if fitted.refit_on_validation and not refitted:
         unused["refit_on_validation"] = "this model does not learn from the validation rows"
     if not (refitted or setup.split.update_every):
-        for key in ("model.trainer.update_epochs", "model.trainer.update_lr"):
-            unused[key] = "it needs split.update_every or refit_on_validation=true"
+        for key in ("update_epochs", "update_lr", "replay"):
+            unused[f"model.trainer.{key}"] = (
+                "it needs split.update_every or refit_on_validation=true"
+            )
     seeds_data = result.origin.config.get("dataset", {}).get("seed") == result.origin.seed
     if not (result.random or seeds_data):
         unused["seed"] = "nothing in this method is random"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +39,7 @@ from nextbell.targets.base import Target, Training, labels_of
 from nextbell.targets.calibration import Calibrator
 
 COMPARED = 500  # The latest samples that show how far a refit has moved a model's mean.
+STRETCH = 20  # Dates in a row that an update replays. They share most of their windows' bars.
 
 
 @dataclass(eq=False, repr=False)
@@ -78,6 +80,7 @@ class Forecaster(Stage):
         valid_rows_: The numbers of the validation samples.
         valid_outputs_: (validation samples, outputs), before the calibration and the refit.
         valid_loss_: The target's objective on those outputs, once calibrated.
+        trained_from_: The date of the first training sample, in ISO format.
         trained_through_: The last date of the data that it has seen, in ISO format.
         labelled_through_: The date of the last sample whose label the model has learned.
         seconds_: The time spent in each stage.
@@ -133,6 +136,7 @@ class Forecaster(Stage):
         training = replace(training, labels=self._labels(training.past))
         self.learn_rows_ = training.learn
         self.valid_rows_ = training.valid
+        self.trained_from_ = past.dates[training.rows.days.min()].isoformat()
         self.trained_through_ = past.dates[-1].isoformat()
 
         # 2. Fit the denoiser, compute the features, and fit the scaler and the selector.
@@ -172,9 +176,13 @@ class Forecaster(Stage):
         new = Rows(past, labelled(labels, rows.numbers))
         if len(np.unique(labels[new.numbers], axis=0)) < max(2, task.classes):
             return self
-        samples = self._samples(self._leading_up(new), new, noisy=False)
+        samples = replace(
+            self._samples(self._leading_up(new), new, noisy=False),
+            y=labels[new.numbers],
+            earlier=cache(partial(self._earlier, new, labels)),  # An ensemble's members share it.
+        )
         with timed(self.seconds_, "model"):
-            model = self.model_.updated(replace(samples, y=labels[new.numbers]), task)
+            model = self.model_.updated(samples, task)
         if model is self.model_:
             return self
         later = copy(self)
@@ -358,10 +366,28 @@ class Forecaster(Stage):
         """A copy of `model` that has learned all `samples`; itself if it is not to be refitted."""
         if not self.refit_on_validation:
             return model
-        new = _part(samples, training, np.setdiff1d(training.everything, training.learn))
+        rows = Rows(training.past, np.setdiff1d(training.everything, training.learn))
+        earlier = cache(partial(self._earlier, rows, training.labels))
+        new = replace(_part(samples, training, rows.numbers), earlier=earlier)
         always = self.refit_on_validation != "auto"
         with timed(self.seconds_, "model"):
             return model.refitted(samples, new, self.target.task, always)
+
+    def _earlier(self, new: Rows, labels: np.ndarray, count: int, seed: int) -> list[Samples]:
+        """A draw of `count` stretches of the dates that the model has learned before `new`."""
+        past = new.universe
+        first = past.dates.searchsorted(pd.Timestamp(self.trained_from_))
+        days = np.arange(first, new.days.min())
+        rows = Rows(past, labelled(labels, self._trainable(past, days).numbers))
+        stretch_of = (new.days.min() - 1 - rows.days) // STRETCH
+        # The number of dates gives each update a draw of its own, and the same one when live.
+        drawn = np.random.default_rng([seed, len(days)]).permutation(np.unique(stretch_of))
+        stretches = [rows[stretch_of == one] for one in drawn[:count]]
+        unscaled = self._leading_up(rows)
+        return [
+            replace(self._samples(unscaled, one, noisy=False), y=labels[one.numbers])
+            for one in stretches
+        ]
 
     def _calibrate(self, training: Training) -> None:
         calibrator = clone(self.calibration or Calibrator())

@@ -18,7 +18,7 @@ from nextbell.core.errors import UserError
 from nextbell.data.samples import STANDARD_SCORE, Samples, Task
 from nextbell.models.base import Model
 from nextbell.numerics.training.autoencoder import loss_curves
-from nextbell.numerics.training.batching import Examples, in_order, inputs_of
+from nextbell.numerics.training.batching import Examples, in_order, inputs_of, joined
 from nextbell.numerics.training.devices import one_thread, seeded
 from nextbell.numerics.training.supervised import Loss, batch_loss, fit_supervised, probabilities
 from nextbell.numerics.training.trainer import Trainer, outputs, restore
@@ -139,11 +139,18 @@ class Network(Model):
         return self
 
     def update(self, new: Samples, task: Task) -> None:
-        new = new.reading(self.reads)
-        inputs = inputs_of(restore(self._build, self.weights_), new)
-        data = Examples(inputs, (new.labels - self.centre_) / self.spread_, new.days)
+        trainer = self._trainer
+        stretches = [new]
+        if trainer.replay and new.earlier:
+            stretches += new.earlier(trainer.replay, trainer.seed)
+        module = restore(self._build, self.weights_)
+        parts = []
+        for samples in stretches:
+            inputs = inputs_of(module, samples.reading(self.reads))
+            labels = (samples.labels - self.centre_) / self.spread_
+            parts.append(Examples(inputs, labels, samples.days))
         loss = batch_loss(self._loss, task, [])
-        self.weights_ = self._trainer.update(self._build, self.weights_, loss, data)
+        self.weights_ = trainer.update(self._build, self.weights_, loss, joined(parts))
 
     def predict(self, samples: Samples) -> np.ndarray:
         output = self._outputs(samples.reading(self.reads))

@@ -1,7 +1,7 @@
 """The order of many stocks by their coming return."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ class Rank(Target):
         label: What the model learns: each return's `rank` within its day, its `zscore`, or their
             mean, `blend`.
         tolerance: Returns that differ by less than this share of their size get one label.
+        shorter: Horizons below `horizon`. The model learns the mean of their labels and its own, so
+            the first dates, of which most can be foreseen, count most. `y_true` does not change.
 
     Example:
         The return of the first date runs from the second close to the third:
@@ -58,6 +60,7 @@ class Rank(Target):
     delay: int = 1
     label: str = "rank"
     tolerance: float = TOLERANCE
+    shorter: Sequence[int] = ()
 
     headline = "rank_ic"
     higher_is_better = True
@@ -71,6 +74,17 @@ class Rank(Target):
     @property
     def question(self) -> str:
         return f"which stocks will do better than the others over {self.in_bars(self.horizon)}"
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        allowed = range(1, self.horizon)
+        if not isinstance(self.shorter, Sequence) or any(
+            type(horizon) is not int or horizon not in allowed for horizon in self.shorter
+        ):
+            raise UserError(
+                f"target.shorter={self.shorter} must be a list of whole numbers of dates, each "
+                f"from 1 to below target.horizon={self.horizon}. For none, give target.shorter=[]."
+            )
 
     def labels(self, market: Market) -> np.ndarray:
         close = np.append(market.close, np.full(self.reach, np.nan))
@@ -87,12 +101,16 @@ class Rank(Target):
                 "target=rank orders many stocks, and this data has one. Use dataset=universe or "
                 "dataset=planted_universe, or target=return for a single market."
             )
-        scale = choose(LABELS, self.label, "target.label")
-        known = np.isfinite(labels[:, 0])
-        days = pd.factorize(rows.days[known])[0]
-        scores = labels.copy()
-        scores[known, 0] = scale(labels[known, 0], days, float(self.tolerance))
-        return scores
+        scores = self._scores(labels[:, 0], rows)
+        if not self.shorter:
+            return scores[:, None]
+        known = np.isfinite(scores)
+        for horizon in self.shorter:
+            returns = rows.at(replace(self, horizon=horizon).labels)
+            # A stock that is suspended at this horizon's end stands in the middle of its day.
+            scores += np.nan_to_num(self._scores(np.where(known, returns, np.nan), rows))
+        scores[known] = standard_scores(scores[known], pd.factorize(rows.days[known])[0])
+        return scores[:, None]
 
     def objective(self, outputs: np.ndarray, labels: np.ndarray, rows: Rows) -> float:
         table = {"y_pred": outputs[:, 0], "y_true": labels[:, 0], DAY: pd.factorize(rows.days)[0]}
@@ -163,6 +181,15 @@ class Rank(Target):
         scores = predictions["y_pred"].to_numpy()
         outcomes = predictions["y_true"].to_numpy()
         return [self._ic_by_horizon(rows, scores), *exposure_figures(rows, scores, outcomes)]
+
+    def _scores(self, returns: np.ndarray, rows: Rows) -> np.ndarray:
+        """(rows,): each return as the `label` within its day; NaN where it is not known."""
+        scale = choose(LABELS, self.label, "target.label")
+        known = np.isfinite(returns)
+        days = pd.factorize(rows.days[known])[0]
+        scores = returns.copy()
+        scores[known] = scale(returns[known], days, float(self.tolerance))
+        return scores
 
     def _ic_by_horizon(self, rows: Rows, scores: np.ndarray) -> Diagnostic:
         closes = rows.universe.table("close")

@@ -1,6 +1,6 @@
 """The one way to form batches, for training, validation and forecasting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,20 @@ class Examples:
     inputs: Callable[[Any], np.ndarray]
     targets: np.ndarray
     days: np.ndarray
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    """The examples of all `parts`, one after another. Each part still gives its own inputs."""
+    starts = np.cumsum([0, *(len(part.days) for part in parts)])
+
+    def inputs(batch: np.ndarray) -> np.ndarray:
+        owners = starts.searchsorted(batch, "right") - 1
+        pieces = [parts[i].inputs(batch[owners == i] - starts[i]) for i in np.unique(owners)]
+        places = np.argsort(owners, kind="stable").argsort()
+        return np.asarray(np.concatenate(pieces)[places])
+
+    targets = np.concatenate([part.targets for part in parts])
+    return Examples(inputs, targets, np.concatenate([part.days for part in parts]))
 
 
 def inputs_of(module: object, samples: Samples) -> Callable[[Any], np.ndarray]:

@@ -64,6 +64,8 @@ class Trainer(Stage):
         half_life: A sample is drawn half as often as one that is this many dates later.
         update_epochs: The passes over the new samples in an update. With 0 there are no updates.
         update_lr: The learning rate of an update; by default a tenth of `lr`.
+        replay: How many stretches of 20 earlier dates an update draws, and mixes with the new
+            samples. Without them it can unlearn years for the luck of a month.
 
     Example:
         >>> trainer = nextbell.Trainer(optimizer="adam", lr=1e-3, epochs=20, batches="by_date")
@@ -88,6 +90,7 @@ class Trainer(Stage):
     half_life: float | None = None
     update_epochs: int = 1
     update_lr: float | None = None
+    replay: int = 0
 
     @property
     def by_date(self) -> bool:
@@ -101,10 +104,11 @@ class Trainer(Stage):
                 continue
             if value is not None and (isinstance(value, str) or not 0 < value < np.inf):
                 raise UserError(f"A trainer's {key} must be above zero, and is {value}.")
-        counts = [self._patience(1), self.update_epochs, self.seed]
+        counts = [self._patience(1), self.update_epochs, self.replay, self.seed]
         if not 0 <= self.weight_decay < np.inf or min(counts) < 0:
             raise UserError(
-                "A trainer's weight_decay, patience, update_epochs and seed cannot be negative."
+                "A trainer's weight_decay, patience, update_epochs, replay and seed cannot be "
+                "negative."
             )
         resolve_device(self.device)
         _ = self.by_date, self._optimizer, self._schedule  # Each refuses a name that it lacks.
