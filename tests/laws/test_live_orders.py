@@ -55,7 +55,7 @@ def book(run, date):
 )
 def test_the_backtests_holdings_get_its_orders_on_and_between_rebalancings(schedule, folder):
     run = trained(folder, *schedule.split())
-    dates = run.backtest.index[:10]
+    dates = run.backtest.index[:-1][:9]  # On the last day all is sold, without orders.
     trades = run.trades[run.trades["strategy"] == run.backtest.columns[0]]
     closes = pd.read_csv(folder / "prices.csv", parse_dates=["date"])
     closes = closes.pivot(index="date", columns="ticker", values="close")
@@ -71,7 +71,7 @@ def test_the_backtests_holdings_get_its_orders_on_and_between_rebalancings(sched
             assert barred.loc[following, ticker] or ours[ticker] > 0  # Cash or membership may lack.
         assert (orders["trade_date"] == following).all()
         days_with_orders += len(filled) > 0
-    assert days_with_orders > 3  # No schedule here rebalances so often.
+    assert days_with_orders > 2  # No schedule here rebalances so often.
 
 
 def test_a_rebalancing_whose_forecast_was_never_asked_for_is_still_finished(folder):

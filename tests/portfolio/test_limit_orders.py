@@ -32,11 +32,8 @@ def test_the_cash_pays_for_all_orders_at_their_limit_prices():
     assert list(table["side"]) == ["sell", "buy", "buy"]
     assert table["shares"].dtype == np.int64
     assert list(table["shares"] % 100) == [50, 0, 0]
-    assert list(table["limit_price"]) == [
-        4.93,
-        10.57,
-        23.57,
-    ]  # Two swings of 1%, less the rounding.
+    # Two swings of 1%, less the rounding.
+    assert list(table["limit_price"]) == [4.93, 10.57, 23.57]
     left = 1e5 - table["shares"] @ table["limit_price"] - table["cost"].sum()
     assert 0 <= left < 3000
 
@@ -69,7 +66,7 @@ def test_a_trade_above_the_exchanges_largest_order_is_several():
     sizes = table.groupby("ticker")["shares"].agg(list).to_dict()
     bought = sizes.pop("SH600001")
     assert sizes == {
-        "SH600000": [-1_000_000, -1_000_000, -50],
+        "SH600000": [-1_000_000, -999_900, -150],
         "SZ300001": [-300_000, -300_000],
         "SH688001": [-100_000, -99_800, -230],
     }

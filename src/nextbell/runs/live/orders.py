@@ -19,6 +19,7 @@ from nextbell.experiment.config.trading import overridden
 from nextbell.portfolio import schedule
 from nextbell.portfolio.backtest import Backtest
 from nextbell.portfolio.orders import Orders, orders_for
+from nextbell.portfolio.signals import tested
 from nextbell.runs.live.current_data import CurrentData
 from nextbell.runs.store.bundle import Bundle
 from nextbell.targets.base import Target
@@ -137,8 +138,7 @@ def _scheduled(
     today = len(data.universe) - 1
     newest = today - schedule.wait(target.delay)  # The last day whose forecasts are due.
 
-    first = min(backtest.decisions(dates, views, target.horizon, target.delay), default=today)
-    rebalanced = schedule.rebalancings(dates, first - today + newest, backtest.rebalance)
+    rebalanced = schedule.rebalancings(dates, tested(views).index.min(), backtest.rebalance)
     due = rebalanced[rebalanced <= newest][-1:].tolist()
     if request.rebalance:
         due = [newest]
