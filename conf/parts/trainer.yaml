@@ -17,4 +17,4 @@ schedule: null
 half_life: null
 update_epochs: 1
 update_lr: null  # A tenth of lr.
-replay: 0  # Stretches of 20 earlier dates that an update learns again.
+replay: 0  # How many earlier dates an update learns again.

@@ -89,8 +89,8 @@ class Samples:
         window: How many bars `windows` gives.
         y: (samples, labels); None when forecasting.
         task: What is being learned or forecast.
-        earlier: In an update, `earlier(count, seed)` draws so many stretches of the labelled dates
-            before these samples, or all if there are fewer. Otherwise it is None.
+        earlier: In an update, `earlier(count, seed)` draws so many of the dates that were learned
+            before, or all if there are fewer, as a list of stretches. Otherwise it is None.
 
     Example:
         >>> rows = nextbell.Rows.on(nextbell.Market.of(prices), np.array([100, 101]))

@@ -1,5 +1,6 @@
 """The forecaster: from a market, through its inputs and the model, to forecasts."""
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -39,7 +40,7 @@ from nextbell.targets.base import Target, Training, labels_of
 from nextbell.targets.calibration import Calibrator
 
 COMPARED = 500  # The latest samples that show how far a refit has moved a model's mean.
-STRETCH = 20  # Dates in a row that an update replays. They share most of their windows' bars.
+STRETCH = 5  # Dates in a row that an update replays. They share most of their windows' bars.
 
 
 @dataclass(eq=False, repr=False)
@@ -374,7 +375,7 @@ class Forecaster(Stage):
             return model.refitted(samples, new, self.target.task, always)
 
     def _earlier(self, new: Rows, labels: np.ndarray, count: int, seed: int) -> list[Samples]:
-        """A draw of `count` stretches of the dates that the model has learned before `new`."""
+        """A draw of `count` of the dates before `new` that were learned, in whole stretches."""
         past = new.universe
         first = past.dates.searchsorted(pd.Timestamp(self.trained_from_))
         days = np.arange(first, new.days.min())
@@ -382,7 +383,7 @@ class Forecaster(Stage):
         stretch_of = (new.days.min() - 1 - rows.days) // STRETCH
         # The number of dates gives each update a draw of its own, and the same one when live.
         drawn = np.random.default_rng([seed, len(days)]).permutation(np.unique(stretch_of))
-        stretches = [rows[stretch_of == one] for one in drawn[:count]]
+        stretches = [rows[stretch_of == one] for one in drawn[: math.ceil(count / STRETCH)]]
         unscaled = self._leading_up(rows)
         return [
             replace(self._samples(unscaled, one, noisy=False), y=labels[one.numbers])

@@ -64,8 +64,8 @@ class Trainer(Stage):
         half_life: A sample is drawn half as often as one that is this many dates later.
         update_epochs: The passes over the new samples in an update. With 0 there are no updates.
         update_lr: The learning rate of an update; by default a tenth of `lr`.
-        replay: How many stretches of 20 earlier dates an update draws, and mixes with the new
-            samples. Without them it can unlearn years for the luck of a month.
+        replay: How many earlier dates an update draws, in stretches of five, and mixes with the
+            new ones. Without them it can unlearn years for the luck of a month.
 
     Example:
         >>> trainer = nextbell.Trainer(optimizer="adam", lr=1e-3, epochs=20, batches="by_date")
