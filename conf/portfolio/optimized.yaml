@@ -2,7 +2,7 @@
 _target_: nextbell.portfolio.optimized.Optimized
 long_short: false
 risk_aversion: 20.0
-cost_aversion: 2.0  # A trade must also pay for its own reversal.
+cost_aversion: 1.5  # A trade must promise this multiple of its cost.
 holding: auto  # The bars over which a trade must repay its cost; auto goes by how fast the scores fade.
 ic: null  # The scores' correlation with the return over the horizon. null learns it.
 factors: 20  # At most, in the risk model, which learns from the last `lookback` bars.

@@ -14,9 +14,11 @@ STRETCH_ENDS = (1, 2, 3, 5, 8, 13, 21, 34, 55)  # In bars after a fill.
 CLIP = 3  # Scores and returns count for at most so many standard deviations.
 FEW = 10  # Bars of outcomes, before anything is expected.
 DOUBT = 2  # Standard errors within which the payoff over the horizon counts as 0.
-LATER_DOUBT = 1  # The same for a later stretch, once the scores have shown skill.
+LATER_DOUBT = 0.7  # The same for a later stretch, once the scores have shown skill.
 HALF_LIFE = 250  # Bars after which an outcome counts half, with at least `WIDE` instruments.
 WIDE = 100  # Fewer instruments tell less in a bar, and so are remembered for longer.
+BETA_HALF_LIFE = 60  # In bars.
+BETA_TRUST = 0.7  # The weight of a stock's own beta. The rest goes to 1.
 
 
 class Outlook(NamedTuple):
@@ -61,7 +63,8 @@ class Expectations:
     The payoff is shrunk by 1 - (2 / t)², where t is its t-statistic over the horizon, so scores
     that have shown no skill promise nothing. It ends at the first later stretch that shows none.
 
-    Many instruments' scores and returns are taken relative to their day's mean.
+    Many instruments' scores are taken relative to their day's mean, and their returns less their
+    beta's share of the market's. So a score that only bets on the market promises nothing.
 
     Args:
         venue: The prices, and when they could be had.
@@ -139,7 +142,7 @@ class Expectations:
             prices = np.where(np.isnan(data.opens), data.closes, data.opens)
         returns = prices / lagged(filled_forward(prices)) - 1
         if self._many:
-            returns -= _daily_means(np.where(data.members, returns, np.nan))[:, None]
+            returns = _beyond_market(returns, data.members)
         volatility = lagged(np.where(data.volatility > 0, data.volatility, np.nan))
         returns = np.nan_to_num(np.clip(returns / volatility, -CLIP, CLIP))
         return fillable[self._first :], returns[self._first :]
@@ -179,6 +182,21 @@ class Expectations:
             mean_squares = _daily_means(scores**2)[:, None]
         deviations = np.sqrt(np.where(mean_squares > 0, mean_squares, 1))
         return np.asarray(np.clip(scores / deviations, -CLIP, CLIP))
+
+
+def _beyond_market(returns: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """(days, instruments): what the members' mean return leaves, by each one's earlier beta."""
+
+    def recent_mean(table: np.ndarray) -> np.ndarray:
+        means = pd.DataFrame(table).ewm(halflife=BETA_HALF_LIFE, min_periods=2 * FEW).mean()
+        return lagged(means.to_numpy())
+
+    market = _daily_means(np.where(members, returns, np.nan))[:, None]
+    variances = recent_mean(np.where(np.isnan(returns), np.nan, market**2))
+    betas = recent_mean(returns * market) / np.where(variances > 0, variances, np.nan)
+    betas = 1 + BETA_TRUST * np.clip(np.nan_to_num(betas - 1), -2, 2)
+    residuals = returns - betas * market
+    return np.asarray(residuals - _daily_means(np.where(members, residuals, np.nan))[:, None])
 
 
 def _trust(t_values: np.ndarray, doubt: float) -> np.ndarray:

@@ -17,7 +17,7 @@ USUAL_TRADE = 0.005  # Of wealth. The impact is taken for a square, which is exa
 AUTO = "auto"
 LIMITS = ("max_weight", "max_active", "max_sector", "max_turnover", "max_tracking_error")
 
-BAND = 0.5  # A position is held until its expected return has changed by this share of its cost.
+BAND = 0.65  # A position is held until its expected return has changed by this share of its cost.
 LONGEST = 250  # The most bars for which it is expected to be held.
 
 ACTIVE_STOCKS = 3  # `max_active=auto` is the weight of so many stocks of equal weight,
@@ -48,7 +48,7 @@ class Optimized(Policy):
         long_short: Whether to sell short. Many stocks are then measured against cash, and neither
             side is larger than the wealth.
         risk_aversion: λ.
-        cost_aversion: κ. At 2 a trade must pay for its own reversal too.
+        cost_aversion: κ. Above 1, it allows for errors in a, which a trade would chase.
         holding: H, the bars over which a trade must repay its cost. `auto` finds it each day.
         ic: The correlation of a score with the return over the horizon. None learns it from the
             validation rows, and from each outcome as it becomes known.
@@ -71,7 +71,7 @@ class Optimized(Policy):
 
     long_short: bool = False
     risk_aversion: Annotated[float, Range(1e-3, 1e6)] = 20.0
-    cost_aversion: Annotated[float, Range(0, 100)] = 2.0
+    cost_aversion: Annotated[float, Range(0, 100)] = 1.5
     holding: Annotated[int, Range(1, 2520)] | Literal["auto"] = "auto"
     factors: Annotated[int, Range(0, 100)] = 20
     lookback: Annotated[int, Range(20, 2520)] = 250
