@@ -73,6 +73,17 @@ def audit(
 ) -> AuditReport:
     """Test a configuration for look-ahead, stage by stage, as `nextbell audit` does.
 
+    - For side data, membership, the split and the labels, all that follows a date is replaced with
+      random data, at 12 dates. A label must also be open when its forecast is issued.
+    - For the denoiser and the feature sets, the history is cut short at over 600 bars for a stage
+      of your own, and over 100 for a built-in one. In a universe, the stock with the longest
+      history is used.
+    - A denoiser is fitted on a random walk, and must say nothing of that walk's next five returns.
+    - The scaler, the selector and the model are fitted again with another future.
+
+    A leak that touches one row in a hundred, at random, slips through about once in 400 audits. A
+    stage that reads its own file is named as not checked.
+
     Args:
         overrides: As for `train`.
         prices: As for `train`.

@@ -239,6 +239,10 @@ class Run(Result):
 def load(folder: Folder, trust: Sequence[str] = ()) -> Run:
     """Open a run's folder, whether the command line or `save` wrote it. No code in it is run.
 
+    A folder of an earlier format opens too, and its backtest is shown as it was stored. For release
+    0.1.0, ROC-AUC and PR-AUC are computed again within folds, so they can differ from its
+    `metrics.json`.
+
     Args:
         folder: The run's folder, or that of one job of a sweep.
         trust: For `predict`: the modules of your own stages, as with `nextbell predict --trust`.

@@ -35,6 +35,11 @@ def score(
 ) -> Run:
     """Judge a file of dated forecasts against the baselines, as `nextbell score` does.
 
+    The file needs `date` or `target_date`, `y_pred` or `probability`, and for a universe `ticker`.
+    `lower`, `upper` and `score` are optional, and a column `lookahead` carries that mark over.
+    Forecasts on about the first 70 dates are left out, since the baselines learn from those. Paths
+    cannot be scored.
+
     Args:
         forecasts: The file.
         overrides: Those that choose the dataset, the target and the backtest.

@@ -78,6 +78,9 @@ def factors(
 ) -> Factors:
     """Screen each feature against the coming returns, as `nextbell factors` does.
 
+    On one instrument, a rank among all dates knows a persistent factor's future. So each value's
+    rank among the last tenth of the dates, 250 at most, must pass the test too, with the same sign.
+
     Args:
         overrides: Those that choose the dataset, the features, the cross-section and the split.
         horizons: The bars that the returns span. They start `target.delay` closes after the

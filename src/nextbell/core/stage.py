@@ -18,6 +18,11 @@ class Stage(Storable, BaseEstimator):
     its fitted attributes end in `_`. To go into a bundle, those hold only arrays, plain Python
     values and estimators.
 
+    A parameter named `path` is saved as an absolute path, and so is a `file` that starts with `./`,
+    so that `predict` finds it from any folder. The cache knows a user's stage by its file, by the
+    user's files that it imports, and by the functions, classes and globals that its code uses. A
+    stage that reads a file, the environment or a database itself is never cached.
+
     Attributes:
         cache: Where the stage may keep results between folds and runs, or None. A job gives it to
             its forecaster, whose stages all get it. Clones and copies keep it. It is no part of a

@@ -32,6 +32,15 @@ class SideSeries(Source):
     A record is known `lag` after the end of the period that it describes, or at the time in its
     `release_column`. A day ends when it has ended in `timezone` or, without one, everywhere.
 
+    By default a value is carried forward for 14 days if it is of an instant or a day, 21 for a
+    week, 70 for a month, 190 for a quarter and 550 for a year. A recipe is worked out within each
+    ticker. One market gets the records of a file's only ticker whatever its name, and of several
+    tickers those of its own.
+
+    A download goes over HTTP or HTTPS, into the data folder only, and may take 256 MiB and 5
+    minutes. One that cannot be read is never kept. A refresh is saved beside the first copy, and
+    only adds periods to it.
+
     Attributes:
         file: A path in the data folder, or one that is absolute or starts with `./` or `~`.
         columns: The file's columns to use, or a map from each feature's name to a column or to the

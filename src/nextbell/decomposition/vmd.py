@@ -20,6 +20,9 @@ class Vmd(Decomposition):
     The trend's centre frequency is held at zero. Each window is standardised first, so that the
     tolerance does not depend on the unit of the prices.
 
+    It agrees with vmdpy 0.2 (`tau=0`, `DC=True`, `init=1`) to 0.003 of the window's standard
+    deviation.
+
     Args:
         window: The bars in a window.
         modes: The number of modes, the trend among them.

@@ -79,6 +79,9 @@ class Alpha158(FixedFormulas):
 
     The columns have Qlib's names and order, and none depends on the price's unit. Where there is no
     VWAP, `VWAP0` takes the mean of high, low and close in its place.
+
+    On eight CSI 300 stocks, 142 of the other 157 agree with pyqlib 0.9.7 to 1e-6 on windows without
+    a suspension, and all to 3e-4.
     """
 
     expressions = EXPRESSIONS

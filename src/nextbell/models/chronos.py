@@ -31,6 +31,9 @@ class Chronos(SeriesModel):
 
     Forecasts are cached by their history, so folds, seeds, targets and jobs share them.
 
+    Models that draw their paths at random are refused, since their forecasts cannot be repeated.
+    The default model and history were chosen on years up to 2016, by scripts/choose_chronos.py.
+
     Args:
         pretrained: A Chronos-Bolt or Chronos-2 model on Hugging Face, or a folder that holds one.
         history: How many closes it is given.

@@ -28,6 +28,10 @@ class PerComponent(SeriesModel):
     bar. All are shares of the sample's close, so the labels add up to the return. An instrument
     without a full window is forecast not to move.
 
+    The path's width comes from recent volatility, so a forecast of `target=volatility` owes nothing
+    to the components. The cache keeps each component's last 8 points, so more `lags` decompose the
+    windows again.
+
     Args:
         decomposition: Splits each trailing window.
         member: The model that is copied for each component. It has to forecast numbers.

@@ -57,6 +57,11 @@ class Calibrator(Stage):
     Probabilities are moved towards or away from the training shares by one positive factor on the
     logit, so the order of a fold's forecasts never changes. Numbers get split conformal intervals.
 
+    An adaptive interval allows for a change of regime in three ways. It loses the bias that a refit
+    has learned. It widens if the validation rows were easier than all training rows for the
+    target's *anchor*, which is the last close or the recent variance. And it stretches towards the
+    anchor where a forecast strays from that more than usual.
+
     Args:
         probabilities: Whether to correct probabilities.
         coverage: The share of outcomes that an interval should hold.

@@ -113,6 +113,10 @@ def simulated_dates(dataset: Dataset, rows: int) -> pd.DatetimeIndex:
 class PlantedUniverse(UniverseDataset):
     """Simulated stocks with a market factor, changing membership and a planted signal.
 
+    Each stock's own return depends on its shocks of three, four and five days before, with weights
+    1, -2 and 1. `features=returns` can see this, and short-term reversal, momentum and low
+    volatility cannot.
+
     Attributes:
         stocks: How many stocks to simulate. One in ten is listed only after some months.
         rows: How many weekdays to simulate from `start`. An `end` takes its place.

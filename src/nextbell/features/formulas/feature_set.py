@@ -27,6 +27,19 @@ class Formulas(FeatureSet):
     A formula reads bars, own columns, attributes and side series, and cannot look ahead. Windows
     count the stock's own bars, skip missing values, and are shorter at the start of its history.
 
+    A formula is never run as Python. It may have 2,000 characters, 50 levels of brackets and
+    windows of 5,000 bars, and a set may have 2,000 formulas. `$pe_ratio` reads a column `PE Ratio`,
+    and `$vwap` is on the scale of `$close`. `CSRank` is the rank over the count.
+
+    These differ from Qlib: `WMA` is the weighted mean, which Qlib divides by `bars` again; `(a > b)
+    + (c > d)` is a sum and not a logical or; `If` of a missing test is missing; `Corr` is missing
+    only where a series is flat; and `IdxMax` skips gaps.
+
+    The names of Alpha101 and GTJA191 are read in any case, and fractional windows are rounded down.
+    `rank` and `ts_rank` run up to 1. `ts_argmax` is 1 on the window's oldest bar, and `HIGHDAY` is
+    0 on its newest. `adv20` is the mean of `close * volume`. `vwap`, `amount`, `cap` and
+    `IndClass.sector` need a column or an attribute of that name.
+
     Args:
         expressions: The formulas by name. Those of a list, or one alone, are named by their text.
         optional: Fields that the data may lack. The formulas that need one are then left out, and

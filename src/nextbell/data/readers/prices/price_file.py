@@ -15,6 +15,30 @@ class PriceFile:
 
     A dataset's `read` returns one, most simply from `self.read_frame(frame)`.
 
+    Rows that are no bars are left out: exact duplicates, rows without a close, rows of zeros for a
+    halt, and weekends and holidays that repeat the bar before or were interpolated. A weekday
+    counts as filled only on more evidence than its close, since real closes repeat too. A vendor's
+    rare copy of a whole bar is kept and named. A last row within the weekly or monthly bar before
+    it is merged into that bar.
+
+    Where the file states no adjustment, each large jump is judged by its own bar and the 60 before
+    it. A repair rescales that bar and the later ones, and never an earlier one.
+
+    - A change of unit, by about 100, 1,000, 10,000 or a million times, is undone.
+    - So is a certain split: the bar opens at a usual ratio to the close before (1.5, 2 to 8, 10,
+      12, 15, 20, 25, 30, 40 or 50), and has an ordinary range and volume. A spin-off that looks
+      like one is undone too.
+    - If the ratio fits but the rest is unknown or unusual, the jump is kept, with a warning.
+    - It is a real move if it came during the day, with a surge of trading, after more than six days
+      without a bar, or in a market that trades all week.
+
+    The quotes are a column `quoted_close`; else a raw close beside an adjusted close, a factor or a
+    column of returns; else the close over a factor that leads to whole cents, as Qlib's does.
+    Adjusted closes that end in whole cents give the last quotes only. Other adjusted prices give
+    none, and they are recognised by `adjusted=true`, a column's name, the money traded, or Chinese
+    closes between two ticks. Volumes that are not whole numbers count as adjusted with the prices.
+    Whole ones count as traded, although Yahoo's are adjusted for splits.
+
     Attributes:
         bars: (bars, columns), indexed by local days or wall times, which are naive and always
             rise. It has a `close` that is never NaN, those of `open`, `high`, `low` and `volume`
