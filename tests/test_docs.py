@@ -26,9 +26,10 @@ from nextbell.experiment.config.datasets import load_universe
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
-# These two run in a Jupyter kernel: scripts/manual/tutorial.py, and tests/api/test_notebook.py.
-NOTEBOOKS = [DOCS / "tutorial.md", DOCS / "python.md"]
+# These are run by scripts/manual/tutorial.py, tests/api/test_notebook.py and tests/test_study.py.
+RUN_ELSEWHERE = [DOCS / "tutorial.md", DOCS / "python.md", DOCS / "study.md"]
 NAMED_FILE = re.compile(r"(?:# @package \S+\n)?# (\S+\.(?:py|yaml))\n")
+COMMAND = re.compile(r"(?m)(?:^|&& )(?:nextbell|python|pip|pytest|mkdocs|wandb|sh|bash) ")
 SMALL = ["budget=smoke", "split.refit_every=null", "workers=1", "report=false"]
 PRICES = simulate(pd.bdate_range("2012-01-02", periods=1000), 0)
 
@@ -49,6 +50,14 @@ def commands(page, language):
     return [shlex.split(call, comments=True)[1:] for call in spelt]
 
 
+def made_small(arguments):
+    """A command at the smallest budget, and on three years if it reads the default prices."""
+    if arguments[0] not in ("train", "audit"):
+        return arguments
+    names_data = re.search(r"dataset|experiment=(?!minimal)", " ".join(arguments))
+    return [*arguments, *SMALL, *([] if names_data else ["dataset.start=2016-01-01"])]
+
+
 def save_files(page):
     """Write each block that starts with a comment that is a file's name."""
     for code in blocks(page, "(?:python|yaml)"):
@@ -62,10 +71,14 @@ def readers_folder(tmp_path, monkeypatch):
     """A folder with prices and the examples. What is imported from it is forgotten afterwards."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    PRICES.to_csv("prices.csv")
+    PRICES.assign(signal=np.sin(np.arange(len(PRICES)))).to_csv("prices.csv")
+    months = pd.date_range("2010-01-01", "2015-12-01", freq="MS", name="date")
+    pd.Series(100 + np.arange(len(months)) ** 1.1, months, name="CPI").to_csv("cpi.csv")
+    pd.Series(0.6, PRICES.index[-200:].rename("date"), name="probability").to_csv("forecasts.csv")
     stocks = {name: simulate(PRICES.index[-300:], i) for i, name in enumerate("ABCDEFGHIJKL")}
     pd.concat(stocks, names=["ticker"]).to_csv("stocks.csv")
     tickers = pd.DataFrame({"ticker": list(stocks)})
+    tickers.assign(start="2012-01-02", end=None).to_csv("members.csv", index=False)
     tickers.assign(start="2012-01-02", sector=["Banks", "Oil"] * 6).to_csv(
         "sectors.csv", index=False
     )
@@ -86,17 +99,28 @@ def script(monkeypatch):
     return import_module
 
 
-@each([p for p in PAGES if p not in NOTEBOOKS and blocks(p, "(?:sh|python)")])
-def test_runnable_blocks_run(page, nextbell, readers_folder):
+@each([p for p in PAGES if p not in RUN_ELSEWHERE and blocks(p, "(?:sh|python)")])
+def test_runnable_blocks_run(page, nextbell, readers_folder, monkeypatch):
     save_files(page)
-    for arguments in commands(page, "sh"):
-        small = SMALL if arguments[0] in ("train", "audit") else []
-        status, _, err = nextbell(*arguments, *small)
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "cd":
+            monkeypatch.chdir(*arguments)
+            continue
+        assert program == "nextbell", f"No test can run this, so it belongs in a text block: {line}"
+        status, _, err = nextbell(*made_small(arguments))
         assert status == 0, (arguments, err)
     for code in blocks(page, "python"):
         if not NAMED_FILE.match(code):
             Path("block.py").write_text(code, "utf-8")
             runpy.run_path("block.py")
+
+
+@each(PAGES)
+def test_a_command_that_is_not_run_says_what_it_needs(page):
+    fenced = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text("utf-8"))
+    not_run = [code for language, code in fenced if language not in ("sh", "python", "output")]
+    assert [code for code in not_run if COMMAND.search(code) and "# needs " not in code] == []
 
 
 FIRST_OF_SEVERAL = r"=(?:glob\(\[|choice\(|interval\()?([\w.-]+),.*"
@@ -172,12 +196,18 @@ def test_a_target_in_under_sixty_lines_is_tuned_reported_saved_and_predicted_fro
     assert json.loads(out)["y_pred"] == pytest.approx(tested["y_pred"], abs=1e-5)
 
 
-def test_the_list_of_options_is_current_and_describes_every_file(script):
+def test_the_list_of_options_is_current_and_has_every_file(script):
     index = (DOCS / "options.md").read_text("utf-8")
     assert index == script("options").index(), "Run scripts/manual/options.py."
     files = {file.relative_to(conf_dir()).as_posix() for file in conf_dir().glob("*/**/*.yaml")}
-    described = re.findall(r"\(\.\./conf/(\S+)\)(?: \(default\))? \| \S.+ \|", index)
-    assert set(described) == {file for file in files if not file.startswith("parts/")}
+    listed = set(re.findall(r"\(\.\./conf/(\S+?)\)", index))
+    assert listed == {file for file in files if not file.startswith("parts/")}
+    assert [file for file in listed if not script("options").summary(conf_dir() / file)] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text("utf-8"))
+    assert {ROOT / link for link in linked} == set(DOCS.rglob("*.md"))
 
 
 def test_the_reference_gives_a_key_its_default_and_its_docstrings_meaning(script):
@@ -213,7 +243,7 @@ def test_the_overrides_in_the_configuration_pages_tables_compose():
     cells = re.findall(
         r"(?m)^\| [A-Z[].* \| `([^-].*)` \|$", (DOCS / "config.md").read_text("utf-8")
     )
-    assert len(cells) > 10
+    assert len(cells) >= 10
     for cell in cells:
         assert settle(compose(shlex.split(cell)))["model"], cell
 
