@@ -20,6 +20,7 @@ from nextbell import (
 from nextbell.data.rows import Rows
 from nextbell.experiment.run import evaluate
 from nextbell.targets.classes import many_class_metrics, two_class_metrics
+from nextbell.targets.tables import DAY
 
 
 def market(close, **columns):
@@ -73,6 +74,22 @@ def test_class_metrics_agree_with_scikit_learn(seed):
     assert two_class_metrics({"y_true": y, "y_pred": said, "probability": p}) == pytest.approx(
         expected
     )
+
+
+@pytest.mark.parametrize(("days", "stocks"), [(4, 1), (120, 1), (30, 7)])
+def test_two_classes_have_the_same_intervals_from_weights_as_from_drawn_rows(days, stocks):
+    class WithOwnMetric(Direction):
+        def metrics(self, table):
+            return super().metrics(table) | {"calls": table["y_pred"].mean()}
+
+    rng = np.random.default_rng(days)
+    p = rng.random(days * stocks).round(1)  # With ties.
+    table = {"y_true": rng.integers(2, size=len(p)), "y_pred": (p > 0.5) * 1, "probability": p}
+    table[DAY] = np.repeat(np.arange(days), stocks)
+    by_rows = WithOwnMetric().intervals(table, 2)
+    assert by_rows.pop("calls")[1] > 0
+    by_weights = Direction().intervals(table, 2)
+    pd.testing.assert_frame_equal(pd.DataFrame(by_weights), pd.DataFrame(by_rows), rtol=1e-9)
 
 
 def test_price_metrics_of_a_worked_example():

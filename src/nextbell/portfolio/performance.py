@@ -1,13 +1,14 @@
 """The tables and figures that sum up a backtest."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
-from nextbell.numerics.stats.comparison import interval, resamples
+from nextbell.numerics.stats.comparison import interval, times_drawn
 from nextbell.portfolio.costs import BASIS_POINT
 from nextbell.portfolio.ledger import Ledger
 
@@ -35,9 +36,7 @@ def ratio(returns: np.ndarray, bars_per_year: float) -> np.ndarray:
 
     Of net returns it is the Sharpe ratio, and of excess returns the information ratio.
     """
-    deviation = _deviation(returns)
-    deviation = np.where(deviation > 1e-12, deviation, np.nan)
-    return np.asarray(returns.mean(axis=-1) / deviation * bars_per_year**0.5)
+    return _yearly_ratio(returns.mean(axis=-1), _deviation(returns), bars_per_year)
 
 
 def drawdown(returns: pd.DataFrame | pd.Series) -> Any:
@@ -277,24 +276,43 @@ def _definitions(benchmark: str, neutral: Collection[str]) -> str:
 
 def _with_intervals(series: np.ndarray, bars_per_year: float, held_for: int) -> np.ndarray:
     """(2 + benchmarks, 3, strategies): each of `_statistics`, and the ends of its 95% interval."""
-    estimates = _statistics(series, bars_per_year)
-    draws = [
-        _statistics(series[..., resample], bars_per_year)
-        for resample in resamples(series.shape[-1], held_for)
-    ]
-    low, high = np.apply_along_axis(interval, 0, np.array(draws))
-    return np.stack([estimates, low, high], axis=1)
+    bars = np.arange(series.shape[-1])
+    each_once = np.ones((1, len(bars)))
+    batches = chain([each_once], times_drawn(bars, held_for))
+    statistics = _statistics(series, batches, bars_per_year)
+    low, high = np.apply_along_axis(interval, 0, statistics[1:])
+    return np.stack([statistics[0], low, high], axis=1)
 
 
-def _statistics(series: np.ndarray, bars_per_year: float) -> np.ndarray:
-    """(2 + benchmarks, strategies): the return, the Sharpe ratio, and each yearly excess return.
+def _statistics(
+    series: np.ndarray, batches: Iterable[np.ndarray], bars_per_year: float
+) -> np.ndarray:
+    """(draws, 2 + benchmarks, strategies): return, Sharpe ratio, and each yearly excess return.
 
     Args:
         series: (1 + benchmarks, strategies, bars), the net returns and their excess over each.
+        batches: Each (draws, bars): how often a bar is in a draw.
+        bars_per_year: For the yearly figures.
     """
-    total = 100 * ((1 + series[0]).prod(axis=1) - 1)
-    excesses = 100 * bars_per_year * series[1:].mean(axis=2)
-    return np.array([total, ratio(series[0], bars_per_year), *excesses])
+    net = series[0]
+    bars = net.shape[1]
+    growth = np.log(np.maximum(1 + net, np.finfo(float).tiny))  # A total loss has no logarithm.
+    # From the median, a return that never varies has a variance of exactly 0.
+    median = np.median(net, axis=1)
+    centred = net - median[:, None]
+    terms = np.array([growth, centred, centred**2, *series[1:]])
+    means = np.concatenate([np.tensordot(weights, terms, (1, 2)) for weights in batches]) / bars
+    mean_growth, mean, mean_square, *excesses = means.swapaxes(0, 1)
+
+    total = 100 * np.expm1(bars * mean_growth)
+    variance = np.maximum(mean_square - mean**2, 0) * bars / max(bars - 1, 1)
+    sharpe = _yearly_ratio(median + mean, np.sqrt(variance), bars_per_year)
+    return np.stack([total, sharpe, *(100 * bars_per_year * one for one in excesses)], axis=1)
+
+
+def _yearly_ratio(mean: np.ndarray, deviation: np.ndarray, bars_per_year: float) -> np.ndarray:
+    deviation = np.where(deviation > 1e-12, deviation, np.nan)
+    return np.asarray(mean / deviation * bars_per_year**0.5)
 
 
 def _columns(statistic: np.ndarray, name: str, short_name: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Targets whose forecast is a class, and their metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from nextbell.core.errors import UserError
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
 from nextbell.data.samples import Task, log_loss
-from nextbell.numerics.stats.comparison import pesaran_timmermann
+from nextbell.numerics.stats.comparison import interval, pesaran_timmermann, times_drawn
 from nextbell.targets import figures
 from nextbell.targets.base import Target, Training
 from nextbell.targets.calibration import Calibrator
@@ -223,6 +223,12 @@ class TwoClasses(Classes):
     def metrics(self, table: Columns) -> dict[str, float]:
         return two_class_metrics(table)
 
+    def intervals(self, table: Columns, lags: int) -> dict[str, tuple[float, float]]:
+        if type(self).metrics is not TwoClasses.metrics:  # A subclass's own take no weights.
+            return super().intervals(table, lags)
+        draws = _weighted_metrics(table, times_drawn(table[DAY], lags))
+        return {name: interval(values) for name, values in draws.items()}
+
     def independence(self, table: Columns, lags: int) -> float | None:
         one_a_date = len(table[DAY]) == table[DAY].max() + 1
         if lags != 1 or not one_a_date:
@@ -249,35 +255,54 @@ class TwoClasses(Classes):
 
 def two_class_metrics(table: Columns) -> dict[str, float]:
     """The scores of 0/1 forecasts. The areas rank by `score`, or by `probability` without one."""
+    each_once = np.ones((1, len(table["y_true"])))
+    return {name: float(value) for name, (value,) in _weighted_metrics(table, [each_once]).items()}
+
+
+def _weighted_metrics(table: Columns, batches: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+    """(draws,) for each of `two_class_metrics`, from batches of (draws, rows) weights."""
     truth = table["y_true"]
     called = table["y_pred"]
     probability = table["probability"]
-    n = len(truth)
-    positives = truth.sum()
-    called_positive = called.sum()
-    true_positives = (truth * called).sum()
-    true_negatives = n - positives - called_positive + true_positives
+    score = table.get("score", probability)
+    best_first = np.argsort(-score)
+    terms = [
+        np.ones(len(truth)),
+        truth,
+        called,
+        truth * called,
+        -np.log(np.where(truth == 1, probability, 1 - probability).clip(1e-6, 1 - 1e-6)),
+        (probability - truth) ** 2,
+    ]
+    sums = []
+    areas = []
+    for weights in batches:
+        sums.append([np.einsum("dr,r->d", weights, term.astype(float)) for term in terms])
+        ordered = weights.take(best_first, axis=1)
+        areas.append(_areas(truth[best_first], score[best_first], ordered))
+    n, positives, called_positive, true_positives, log_loss_sum, squared_error = np.hstack(sums)
+    roc_auc, pr_auc = np.hstack(areas)
 
+    negatives = n - positives
+    true_negatives = negatives - called_positive + true_positives
     accuracy = (true_positives + true_negatives) / n
-    balanced_accuracy = roc_auc = pr_auc = np.nan
-    if 0 < positives < n:
-        balanced_accuracy = (true_positives / positives + true_negatives / (n - positives)) / 2
-        roc_auc, pr_auc = _areas(truth, table.get("score", probability))
-    spread = np.sqrt(positives * (n - positives) * called_positive * (n - called_positive))
-    metrics = {
+    recall = true_positives / np.maximum(positives, 1)
+    specificity = true_negatives / np.maximum(negatives, 1)
+    spread = np.sqrt(positives * negatives * called_positive * (n - called_positive))
+    has_both = positives * negatives > 0
+    return {
         "accuracy": accuracy,
         "error_rate": 1 - accuracy,
-        "balanced_accuracy": balanced_accuracy,
-        "precision": true_positives / max(called_positive, 1),
-        "recall": true_positives / max(positives, 1),
-        "f1": 2 * true_positives / max(positives + called_positive, 1),
-        "mcc": (n * true_positives - positives * called_positive) / max(spread, 1),
-        "roc_auc": roc_auc,
-        "pr_auc": pr_auc,
-        "log_loss": log_loss(probability[:, None], truth),
-        "brier": np.mean((probability - truth) ** 2),
+        "balanced_accuracy": np.where(has_both, (recall + specificity) / 2, np.nan),
+        "precision": true_positives / np.maximum(called_positive, 1),
+        "recall": recall,
+        "f1": 2 * true_positives / np.maximum(positives + called_positive, 1),
+        "mcc": (n * true_positives - positives * called_positive) / np.maximum(spread, 1),
+        "roc_auc": np.where(has_both, roc_auc, np.nan),
+        "pr_auc": np.where(has_both, pr_auc, np.nan),
+        "log_loss": log_loss_sum / n,
+        "brier": squared_error / n,
     }
-    return {name: float(value) for name, value in metrics.items()}
 
 
 def many_class_metrics(
@@ -307,12 +332,22 @@ def confusion(truth: np.ndarray, called: np.ndarray, classes: int) -> np.ndarray
     return cells.reshape(classes, classes).astype(float)
 
 
-def _areas(y: np.ndarray, score: np.ndarray) -> tuple[float, float]:
-    """The area under the ROC curve, and average precision. Tied scores move together."""
-    order = np.argsort(-score)
-    ends = np.r_[np.flatnonzero(np.diff(score[order])), len(y) - 1]
-    hits = y[order].cumsum()[ends]
-    recall = np.r_[0, hits / hits[-1]]
-    false_alarms = np.r_[0, (ends + 1 - hits) / (len(y) - hits[-1])]
-    precision = hits / (ends + 1)
-    return float(np.trapezoid(recall, false_alarms)), float(np.diff(recall) @ precision)
+def _areas(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(2, draws): the area under the ROC curve, and average precision. Tied scores move together.
+
+    Args:
+        y: (rows,), the outcomes.
+        score: (rows,), in descending order.
+        weights: (draws, rows).
+    """
+    ends = np.append(np.flatnonzero(np.diff(score)), len(y) - 1)
+    # At each threshold: the rows at or above it, and the positive ones among them.
+    above = weights.cumsum(axis=1).take(ends, axis=1)
+    hits = (weights * y).cumsum(axis=1).take(ends, axis=1)
+    new_hits = np.diff(hits, prepend=0)
+    new_false_alarms = np.diff(above - hits, prepend=0)
+    positives = hits[:, -1]
+    pairs = positives * (above[:, -1] - positives)
+    pairs_in_order = (new_false_alarms * (hits - new_hits / 2)).sum(axis=1)
+    precisions = (new_hits * hits / np.maximum(above, 1)).sum(axis=1)
+    return np.array([pairs_in_order / np.maximum(pairs, 1), precisions / np.maximum(positives, 1)])

@@ -7,9 +7,13 @@ goes on at the first.
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, stdtr
+
+AT_ONCE = 60_000  # The numbers in a batch of draws, so that work on it stays in the CPU's cache.
 
 
 def standard_error(gain: np.ndarray, horizon: int) -> float:
@@ -123,11 +127,24 @@ def resamples(rows: int, horizon: int, cost: int = 0) -> Iterator[np.ndarray]:
         >>> low < 0 < high
         True
     """
-    rng = np.random.default_rng(0)
-    block = block_length(rows, horizon)
-    for _ in range(int(np.clip(5e6 // max(rows, cost), 100, 500))):
-        starts = rng.integers(rows, size=math.ceil(rows / block))
-        yield ((starts[:, None] + np.arange(block)) % rows).ravel()[:rows]
+    draws = int(np.clip(5e6 // max(rows, cost), 100, 500))
+    length = block_length(rows, horizon)
+    blocks = sliding_window_view(np.arange(rows + length) % rows, length)
+    for starts in np.random.default_rng(0).integers(rows, size=(draws, math.ceil(rows / length))):
+        yield blocks[starts].ravel()[:rows]
+
+
+def times_drawn(days: np.ndarray, horizon: int) -> Iterator[np.ndarray]:
+    """The draws of `resamples_by_day` as weights, for statistics that ignore the rows' order.
+
+    Yields:
+        Batches of (draws, rows): how often each row is in each draw.
+    """
+    count = int(days[-1]) + 1
+    draws = resamples(count, horizon, cost=len(days))
+    while batch := list(islice(draws, max(AT_ONCE // len(days), 1))):
+        times = np.array([np.bincount(drawn, minlength=count) for drawn in batch], dtype=float)
+        yield times.take(days, axis=1)
 
 
 def resamples_by_day(days: np.ndarray, horizon: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
