@@ -1,4 +1,7 @@
-"""Cash, positions and the orders that wait, in fractions of a share or in whole lots."""
+"""Cash, positions and the orders that wait, in fractions of a share or in whole lots.
+
+All of this runs on every bar, where `np.count_nonzero` is much quicker than `any`.
+"""
 
 from typing import NamedTuple
 
@@ -64,7 +67,7 @@ class Account:
     @property
     def wealth(self) -> float:
         """The cash and the positions, at the latest prices."""
-        return float(self.cash + self.shares @ self.prices)
+        return float(self.cash + self.shares.dot(self.prices))
 
     @property
     def values(self) -> np.ndarray:
@@ -73,7 +76,7 @@ class Account:
 
     def place_orders(self, day: int, weights: np.ndarray, which: np.ndarray | bool = True) -> None:
         """At the close of `day`: order new `weights`, for all instruments or for those flagged."""
-        differs = ~np.isclose(weights, self.values / self.wealth, rtol=1e-12, atol=0)
+        differs = _differ(weights, self.values / self.wealth, 1e-12)
         self._weights = np.where(which, weights, self._weights)
         self._waiting = np.where(which, differs, self._waiting)
 
@@ -84,30 +87,32 @@ class Account:
     def start_day(self, day: int) -> None:
         """Pay for the short positions since the last bar, and free a past date's purchases."""
         data = self.venue.data
-        fee = self.venue.costs.borrowing * data.years_passed[day]
-        self.income = np.minimum(self.shares, 0) * self.prices * fee
-        self.cash += self.income.sum()
+        self.income = np.zeros(len(self.shares))
+        shorts = np.minimum(self.shares, 0.0)
+        if np.count_nonzero(shorts):
+            fee = self.venue.costs.borrowing * data.years_passed[day]
+            self._receive(shorts * self.prices * fee)
         if data.first_of_date[day] == day:
             self._bought_today[:] = 0
 
     def fill_orders(self, day: int, session: Session) -> None:
         """Fill the orders that the session allows, at `prices`. The others go on waiting."""
-        if not self._waiting.any():
+        if not np.count_nonzero(self._waiting):
             return
         wealth = self.wealth
         shortfalls = self._weights * wealth - self.values
         ready = self._waiting & self._fillable(shortfalls, day, session)
         self._waiting &= ~ready
         ready &= np.abs(shortfalls) > NEGLIGIBLE * wealth
-        if not ready.any():
+        if not np.count_nonzero(ready):
             return
         target = self._weights * wealth / np.where(ready, self.prices, 1)
         ordered = np.where(ready, target - self.shares, 0)
         filled = self.venue.affordable(day, ordered, self.shares, self.cash, self.prices, None)
         self._book(day, session.name, ordered, filled, None)
-        if session.name == "open" and self._waiting.any():
+        if session.name == "open" and np.count_nonzero(self._waiting):
             # Sales that wait for the close may yet pay for what was cut.
-            self._waiting |= ~np.isclose(filled, ordered, rtol=1e-9, atol=0)
+            self._waiting |= _differ(filled, ordered, 1e-9)
 
     def close_out(self, day: int, session: str, which: np.ndarray | bool = True) -> None:
         """Close positions at `prices`, whatever the exchange would allow."""
@@ -247,3 +252,8 @@ class LotAccount(Account):
         closing = orders == -self.shares
         restated = np.where(closing, -new_shares, self.venue.lots.within(orders * splits))
         return np.where(splits == 1, orders, restated)
+
+
+def _differ(values: np.ndarray, others: np.ndarray, tolerance: float) -> np.ndarray:
+    """Where they are more than this share of `others` apart. `np.isclose` is many times slower."""
+    return np.asarray(np.abs(values - others) > tolerance * np.abs(others))

@@ -78,25 +78,24 @@ class Simulation:
         Raises:
             NoSolution: If the policy finds no weights. Only the stocks that have left are sold.
         """
-        holdings = account.values / account.wealth
-        data = self.venue.data
-        leaving = (account.shares != 0) & data.trading[day] & ~data.members[day]
-        leaving |= data.excluded[day]
-        kept = np.where(leaving, 0, holdings)
-
+        wealth = account.wealth
+        holdings = account.values / wealth
         if day in self.decisions:
             try:
-                weights = self.ask(policy, day, holdings, account.wealth, remarks)
+                weights = self.ask(policy, day, holdings, wealth, remarks)
             except NoSolution:
+                leaving = self._leaving(account, day)
                 account.cancel_orders()
-                account.place_orders(day, kept, leaving)
+                account.place_orders(day, np.where(leaving, 0, holdings), leaving)
                 raise
             account.place_orders(day, weights)
             return weights
 
-        weights = kept
+        leaving = self._leaving(account, day)
+        weights = holdings
         if self.venue.lots:  # In fractions of a share, an order simply waits.
-            weights = np.where(leaving, 0, self._resumed(policy, account, day))
+            weights = self._resumed(policy, account, day)
+        weights = np.where(leaving, 0, weights)
         account.place_orders(day, weights, leaving | (weights != holdings))
         return weights
 
@@ -119,7 +118,7 @@ class Simulation:
             UserError: If its answer is not a finite weight for each instrument.
         """
         scores, probabilities = self.signals.on(self.decisions[day])
-        if policy.needs_forecasts and np.isnan(scores).all():
+        if policy.needs_forecasts and np.count_nonzero(np.isnan(scores)) == len(scores):
             return np.zeros(len(scores))
         known = Known(
             day, holdings.copy(), wealth, scores, probabilities, self.venue, self.signals, remarks
@@ -128,7 +127,7 @@ class Simulation:
         if isinstance(answer, pd.Series):
             answer = answer.reindex(known.tickers, fill_value=0)
         weights = np.asarray(answer, dtype=float)
-        if weights.shape != scores.shape or not np.isfinite(weights).all():
+        if weights.shape != scores.shape or np.count_nonzero(np.isfinite(weights)) < len(scores):
             raise UserError(
                 f"The policy {type(policy).__name__} must give a finite weight for each of the "
                 f"{len(scores):,} tickers, and on {known.date:%Y-%m-%d} it did not. A score is NaN "
@@ -147,6 +146,12 @@ class Simulation:
     def sessions(self) -> list[Session]:
         """Each day's sessions in order. Forecasts with a delay are traded only at closes."""
         return self.venue.sessions(at_open=self.signals.delay == 0)
+
+    def _leaving(self, account: Account, day: int) -> np.ndarray:
+        """The stocks that are excluded, and those held that have left the universe."""
+        data = self.venue.data
+        has_left = (account.shares != 0) & data.trading[day] & ~data.members[day]
+        return np.asarray(has_left | data.excluded[day])
 
     def _resumed(self, policy: Policy, account: Account, day: int) -> np.ndarray:
         """The account's weights once it has done what the last rebalancing left undone.
@@ -184,7 +189,7 @@ class Simulation:
         if at_close and day == self.days[-1]:
             self._sell_all(account, day)
             return
-        if at_close:
+        if at_close and day in self._days_with_halts:
             self._settle_halts(account, day)
         if account.wealth > 0:
             account.fill_orders(day, session)
@@ -223,6 +228,12 @@ class Simulation:
     def _recovery(self) -> float:
         """The share of its last price for which a delisted stock is cashed out."""
         return 1 + (self.delisting_return or 0)
+
+    @cached_property
+    def _days_with_halts(self) -> set[int]:
+        """Those on which some stock has no bar, or has its first after a day without one."""
+        halted = np.flatnonzero(~self.venue.data.trading.all(axis=1))
+        return {*halted.tolist(), *(halted + 1).tolist()}
 
     @cached_property
     def _decision_days(self) -> list[int]:
