@@ -32,7 +32,7 @@ def inputs_of(config: Any) -> list[str]:
 def require_run_folder(folder: Path, job: Job, option: str = "hydra.run.dir") -> None:
     """Refuse a folder that the job's run cannot be saved in. The key `option` chooses another."""
     config = job.config
-    names = [*EVERY_RUN, *job.stored_files()]
+    names = [*EVERY_RUN, *job.stored_files]
     if "space" in config["tuner"]:
         names += SEARCH_FILES
     if not config["target"]["_target_"].startswith("nextbell."):

@@ -27,6 +27,8 @@ from nextbell.experiment.result import Result
 from nextbell.runs.store import records
 from nextbell.tuning.trials import Trials
 
+MOST_KEPT = 2_000_000  # The samples of earlier jobs' datasets that a worker keeps for later ones.
+
 
 def run_jobs(
     jobs: Mapping[Path, DictConfig],
@@ -52,7 +54,9 @@ def run_jobs(
     waiting = _not_done(jobs, composer, chosen_by)
     if not waiting:
         return [], ""
-    work = partial(_run_job, count=len(waiting), shares_fits=shares_fits, chosen_by=chosen_by)
+    work = partial(
+        _run_job, count=len(waiting), shares_fits=shares_fits, chosen_by=chosen_by, datasets={}
+    )
     lines = [_launch_overrides(cfg) for cfg in waiting.values()]
     try:
         with launching(sweep, composer, context, work) as launcher:
@@ -97,14 +101,21 @@ def _launch_overrides(cfg: DictConfig) -> list[str]:
 
 
 def _run_job(
-    job: Job, folder: Path, count: int, shares_fits: bool, chosen_by: Trials | None
+    job: Job,
+    folder: Path,
+    count: int,
+    shares_fits: bool,
+    chosen_by: Trials | None,
+    datasets: dict[str, Universe],
 ) -> None:
-    """What a launcher's worker does for one of `count` jobs."""
+    """What a launcher's worker does for one of `count` jobs. `datasets` are those it has read."""
     heading = f"[{job.cfg.hydra.job.num + 1}/{count}] {_name(job.cfg)}"
     _write_status(folder, job.cfg, "stopped")
     (folder / TRACEBACK).unlink(missing_ok=True)
     try:
-        job = replace(job, in_grid=True, shares_fits=shares_fits, chosen_by=chosen_by)
+        job = replace(
+            job, in_grid=True, shares_fits=shares_fits, chosen_by=chosen_by, datasets=datasets
+        )
         run, was_done = job.ensure(folder)
         (folder / records.STATUS).unlink(missing_ok=True)
         notice(f"{heading}: {_outcome(run, was_done)}")
@@ -112,6 +123,15 @@ def _run_job(
         cause = _record_failure(error, job.cfg, folder)
         notice(f"{heading}: FAILED: {cause}")
         raise JobFailed(cause) from error
+    finally:
+        _forget_oldest(datasets)
+
+
+def _forget_oldest(datasets: dict[str, Universe]) -> None:
+    """Keep the one that was read last, and as many before it as hold `MOST_KEPT` samples."""
+    earlier = list(datasets)[:-1]
+    while sum(len(datasets[source].sample_days) for source in earlier) > MOST_KEPT:
+        del datasets[earlier.pop(0)]
 
 
 def _record_failure(error: BaseException, cfg: DictConfig, folder: Path) -> str:

@@ -184,6 +184,7 @@ class Job:
         if self.tracker:
             self.tracker.log(run, run.figures(), folder, group)
 
+    @cached_property
     def stored_files(self) -> dict[str, bytes]:
         """Hydra's files, the user's own and the command, by their paths within a run's folder."""
         own = [str(key) for key in self.cfg if key != "hydra"]
@@ -201,7 +202,7 @@ class Job:
         if self.chosen_by:
             run = run.with_search(self.chosen_by)
         with_page = self.wants("report") or "report" in outputs
-        return replace(run, extra_files=self.stored_files(), with_page=with_page)
+        return replace(run, extra_files=self.stored_files, with_page=with_page)
 
     @property
     def _sweep_name(self) -> str:

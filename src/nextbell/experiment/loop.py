@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from nextbell.core.errors import UserError
 from nextbell.core.progress import track
+from nextbell.core.threads import one_blas_thread
 from nextbell.core.workers import side_by_side
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
@@ -36,7 +36,7 @@ def step(setup: Setup, fold: Fold) -> "Step":
     baselines = []
     updates = []
     # Sums split over threads round differently, and results must not depend on the workers.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         past = setup.universe.known_at(fold.cutoff)
         fitted = setup.tuner.fit(setup.forecaster, past, fold.train_days)
 
@@ -167,7 +167,7 @@ def _walk_in_parallel(setup: Setup, folds: Sequence[Fold], workers: int) -> list
 def _prepare(setup: Setup, first: Fold) -> tuple[int, dict[str, float]]:
     """Tune, and compute the inputs. Returns how many columns they have, and each stage's time."""
     past = setup.universe.known_at(first.cutoff)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         setup.tuner.prepare(setup.forecaster, past, first.train_days)
         training = setup.forecaster.plan(past, first.train_days)
         chain = setup.forecaster.fresh().input_chain()

@@ -7,10 +7,10 @@ from time import perf_counter
 
 import pandas as pd
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from nextbell.core.cache import Cache
 from nextbell.core.fingerprint import code_fingerprint, code_parts, fingerprint, value_fingerprint
+from nextbell.core.threads import one_blas_thread
 from nextbell.core.workers import free_workers
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
@@ -111,7 +111,7 @@ def _validation_forecasts(setup: Setup, first: Step) -> pd.DataFrame | None:
     rows = rows[rows.days < first.fold.test_days.min()]
     if not len(rows):
         return None
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return first.fitted.as_validated().forecast(rows)
 
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from nextbell.core.cache import Cache
 from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint, repeatable
+from nextbell.core.threads import one_blas_thread
 from nextbell.data.rows import Rows
 from nextbell.data.universe import Universe
 from nextbell.forecaster.chain import Forecaster
@@ -141,7 +141,7 @@ class Problem:
         rows = Rows(self.past, self.held_out)
         known = self.past.known_at(self.past.issues[max(rows.days[0], self.learn.max())])
         try:
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 outputs = chain.fit(known, self.learn, watch).outputs(rows)
         except _Pruned:
             return replace(trial, state=PRUNED, seconds=perf_counter() - started, curve=curve)
