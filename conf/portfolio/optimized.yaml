@@ -7,6 +7,7 @@ holding: auto  # The bars over which a trade must repay its cost; auto goes by h
 ic: null  # The scores' correlation with the return over the horizon. null learns it.
 factors: 20  # At most, in the risk model, which learns from the last `lookback` bars.
 lookback: 250
+exclude: null  # Tickers, or a formula such as $is_st, that no strategy buys.
 # Limits, as shares of wealth:
 max_weight: null
 max_active: auto  # A stock's weight less the benchmark's. auto is 3 over the number of stocks, from 0.02 to 0.1.

@@ -14,6 +14,7 @@ from nextbell.features.covid30 import Covid30
 from nextbell.features.side import SideFeatures
 from nextbell.features.ta72 import Ta72
 from nextbell.features.world import World
+from nextbell.forecaster.sources import supplied
 
 MARKET = Market.of(simulate(pd.bdate_range("2010-01-04", periods=2000), 0), calendar="XNYS")
 SETS = [Ta40(), Ta72(), Covid30()]
@@ -65,7 +66,9 @@ def test_changing_a_macro_value_alters_no_forecast_before_its_release(setup_of, 
         series = SideSeries("macro.csv", ["cpi"], "15 days", frequency="month", timezone="EST5EDT")
         setup = setup_of("split.refit_every=20")
         setup.forecaster.features["macro"] = SideFeatures({"macro": series})
-        setup = replace(setup, universe=setup.forecaster.with_sources(setup.universe, tmp_path))
+        setup = replace(
+            setup, universe=supplied(setup.universe, setup.forecaster.readers(), tmp_path)
+        )
         return evaluate(setup).predictions.set_index("date")["probability"]
 
     changed = forecasts(figures) != forecasts(figures.mask(months == "2006-12-01", 9.0))

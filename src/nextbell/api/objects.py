@@ -19,6 +19,7 @@ from nextbell.experiment.result import Origin
 from nextbell.experiment.run import code_digest, data_digest, source_digests
 from nextbell.experiment.setup import Setup
 from nextbell.forecaster.chain import Forecaster
+from nextbell.forecaster.sources import supplied
 from nextbell.portfolio.backtest import Backtest
 from nextbell.runs.comparison.arms import PARAMETERS
 from nextbell.tuning.tuner import Tuner
@@ -65,10 +66,9 @@ def run(
         dataset = dataset_node(frame, name) | {"calendar": calendar}
         universe = build({"dataset": dataset}, "dataset").load_from(frame)
     forecaster = forecaster.fresh().using(forecaster.cache or Cache())
-    universe = forecaster.with_sources(universe, default_data_dir())
-    setup = Setup(
-        universe, forecaster, split or WalkForward(), tuner or Tuner(), backtest or Backtest()
-    )
+    backtest = backtest or Backtest()
+    universe = supplied(universe, forecaster.readers() + backtest.readers(), default_data_dir())
+    setup = Setup(universe, forecaster, split or WalkForward(), tuner or Tuner(), backtest)
     parameters = parameters_of(setup)
     seeds = {key: value for key, value in parameters.items() if is_seed(key, value)}
     method = {key: value for key, value in parameters.items() if key not in seeds}

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -234,12 +233,6 @@ class Forecaster(Stage):
     def sources(self) -> dict[str, Source]:
         """The side data that the features read, by name."""
         return sources.sources_of(self.feature_sets().values())
-
-    def with_sources(
-        self, market: Market | Universe, data_dir: Path, revisions: bool = False
-    ) -> Universe:
-        """`market` with the side data that the features read, and only those own columns."""
-        return sources.supplied(Universe.of(market), self.readers(), data_dir, revisions)
 
     @property
     def warmup(self) -> int:

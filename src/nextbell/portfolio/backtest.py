@@ -11,6 +11,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.ranges import Count, Fraction, NonNegative, Range, check_ranges
 from nextbell.core.storable import OwnFile, Reach, Storable
 from nextbell.data.universe import Universe
+from nextbell.features.base import FeatureSet
 from nextbell.portfolio import benchmark, schedule
 from nextbell.portfolio.costs import BASIS_POINT, Costs
 from nextbell.portfolio.exclusion import Exclusion
@@ -125,6 +126,10 @@ class Backtest(Storable):
         Exclusion(self.exclude).table(universe)
         if self.policy:
             self.policy.check(universe)
+
+    def readers(self) -> list[FeatureSet]:
+        """The feature sets through which `exclude` reads the data."""
+        return Exclusion(self.exclude).readers()
 
     def idle_on(self, universe: Universe) -> dict[str, str]:
         """The settings that have no effect on this data, each with the reason as a clause."""

@@ -8,7 +8,6 @@ from nextbell.core.errors import UserError, listing
 from nextbell.data.tickers import matches
 from nextbell.data.universe import Universe
 from nextbell.features.base import FeatureSet
-from nextbell.features.formulas.feature_set import Formulas
 
 FORMULA_MARKS = ("$", "(", "<", ">", "=")  # An entry with one of these is no ticker.
 
@@ -34,6 +33,8 @@ class Exclusion:
         """The feature set through which the formulas read the data, if there are any."""
         if not self.formulas:
             return []
+        from nextbell.features.formulas.feature_set import Formulas  # It brings numba, slowly.
+
         return [Formulas(self.formulas)]
 
     def table(self, universe: Universe) -> np.ndarray:

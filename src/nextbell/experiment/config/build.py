@@ -1,6 +1,5 @@
 """From a settled configuration to the objects of a run."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -16,6 +15,7 @@ from nextbell.experiment.config.datasets import data_dir, load_universe
 from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.config.overrides import typed
 from nextbell.experiment.config.settings import Settings
+from nextbell.experiment.config.trading import backtest_of
 from nextbell.experiment.result import Origin
 from nextbell.experiment.setup import Setup, switches
 from nextbell.forecaster.chain import Forecaster
@@ -41,8 +41,9 @@ def build_setup(config: Config, universe: Universe | None = None) -> Setup:
     forecaster = Forecaster(target, model, **others, **keys).using(Cache(config["cache_dir"]))
     tuner = _tuner(config)
     feature_sets = [one for chain in tuner.candidates(forecaster) for one in chain.readers()]
+    backtest = backtest_of(config)
+    feature_sets += backtest.readers()
     universe = supplied(universe, feature_sets, data_dir(config), "revisions" in lookahead)
-    backtest = replace(build(config, "backtest"), policy=build(config, "portfolio"))
     return Setup(universe, forecaster, build(config, "split"), tuner, backtest, lookahead)
 
 

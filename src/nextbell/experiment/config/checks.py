@@ -24,6 +24,7 @@ STAGES = ("dataset", "scaler", "model", "tuner", "target", "split", "backtest", 
 OPTIONAL_STAGES = (
     "denoiser", "cross_section", "feature_selector", "row_filter", "portfolio", "tracker",
 )  # fmt: skip
+EXCLUDE = "exclude"  # The key of `portfolio` that is no policy's, and so needs no class.
 # The forecaster's stages besides its target and its model, and its plain settings.
 CHAIN_STAGES = (
     "features", "denoiser", "cross_section", "scaler", "feature_selector", "row_filter",
@@ -179,6 +180,8 @@ def shown(value: Any) -> str:
 
 def _check_stages(config: dict[str, Any]) -> None:
     for key in (*STAGES, *OPTIONAL_STAGES):
+        if key == "portfolio" and isinstance(config[key], dict) and set(config[key]) == {EXCLUDE}:
+            continue
         if key in STAGES or config[key]:
             _check_stage(key, config[key])
     if not isinstance(config["features"], dict):

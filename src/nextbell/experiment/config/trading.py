@@ -1,4 +1,4 @@
-"""A trained run's backtest with other `portfolio.` and `backtest.` keys, for its orders."""
+"""The backtest that `portfolio.` and `backtest.` keys give, in training and for orders."""
 
 import difflib
 import inspect
@@ -9,12 +9,21 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from nextbell.core.errors import UserError
-from nextbell.experiment.config.checks import check_kinds
+from nextbell.experiment.config.checks import EXCLUDE, check_kinds
 from nextbell.experiment.config.compose import Config
 from nextbell.experiment.config.instantiate import build
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of, quoted
 from nextbell.portfolio.backtest import Backtest
+
+
+def backtest_of(config: Config) -> Backtest:
+    """With the portfolio's policy, and with its `exclude`, which holds for every strategy."""
+    backtest: Backtest = replace(build(config, "backtest"), policy=_policy(config["portfolio"]))
+    exclude = (config["portfolio"] or {}).get(EXCLUDE)
+    if exclude is None:
+        return backtest
+    return replace(backtest, exclude=exclude)
 
 
 def overridden(backtest: Backtest, config: Config, overrides: Sequence[str]) -> Backtest:
@@ -38,6 +47,8 @@ def overridden(backtest: Backtest, config: Config, overrides: Sequence[str]) -> 
                 f"{key} cannot be changed without training again. Orders take only "
                 "portfolio.KEY=VALUE and backtest.KEY=VALUE."
             )
+        if (group, name) == ("portfolio", EXCLUDE):
+            group = "backtest"
         _require_key(owners[group], group, name)
         changes[group][name] = _value(override)
         kind = type(owners[group])
@@ -47,12 +58,20 @@ def overridden(backtest: Backtest, config: Config, overrides: Sequence[str]) -> 
     if changes["portfolio"] and is_dataclass(type(policy)):
         policy = replace(policy, **changes["portfolio"])
     elif changes["portfolio"]:
-        if not config.get("portfolio"):
+        if not _policy_keys(config.get("portfolio")):
             raise UserError(
                 f"The keys of {type(policy).__name__} change only if it is a dataclass."
             )
-        policy = build({"portfolio": config["portfolio"] | changes["portfolio"]}, "portfolio")
+        policy = _policy(config["portfolio"] | changes["portfolio"])
     return replace(backtest, **changes["backtest"], policy=policy)
+
+
+def _policy(portfolio: Config | None) -> Any:
+    return build({"portfolio": _policy_keys(portfolio)}, "portfolio")
+
+
+def _policy_keys(portfolio: Config | None) -> Config:
+    return {key: value for key, value in (portfolio or {}).items() if key != EXCLUDE}
 
 
 def _require_key(owner: object, group: str, name: str) -> None:
