@@ -1,5 +1,5 @@
 # @package _global_
-# nextbell's best ranking and portfolio. It keeps learning from each label once that is known.
+# The best ranking for Qlib's label of one day. It keeps learning from each label once that is known.
 # All its settings were chosen on dates before 2017.
 defaults:
   - /parts/qlib_benchmark@_here_

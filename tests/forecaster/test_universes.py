@@ -49,6 +49,26 @@ def test_only_a_days_members_enter_its_ranks_and_labels(three):
     assert labels_of(Rank(delay=0), three)[three.sample_days == 0, 0].tolist() == [1, -1]
 
 
+def test_shorter_horizons_join_the_label_and_leave_the_truth_alone():
+    # After one date the order is A, B, C, and D is suspended. After two it is D, C, A, B.
+    closes = {"A": [10, 13, 12], "B": [10, 12, 11], "C": [10, 11, 13], "D": [10, None, 14]}
+    bars = {k: pd.DataFrame({"close": v}, DATES[:3], dtype=float) for k, v in closes.items()}
+    universe = Universe.of_bars({ticker: own.dropna() for ticker, own in bars.items()})
+    target = Rank(horizon=2, delay=0, shorter=[1])
+    labels = labels_of(target, universe)[:, 0]
+    total = np.array([1, 0, -1, 0]) * 1.5**0.5 + np.array([-1, -3, 1, 3]) / 5**0.5
+    assert labels[:4] == pytest.approx(total / total.std())
+    assert np.isnan(labels[4:]).all()  # The second date's shorter label does not suffice.
+    truth = truth_of(target, Rows.on(universe))["y_true"]
+    assert truth.tolist() == pytest.approx([0.2, 0.1, 0.3, 0.4])
+
+
+@pytest.mark.parametrize("shorter", [[5], [0], [1.5], 2, "12"])
+def test_a_shorter_horizon_must_be_one(shorter):
+    with pytest.raises(UserError, match=r"below target\.horizon=5"):
+        Rank(horizon=5, shorter=shorter).check_parameters()
+
+
 def test_a_ranking_without_a_delay_must_beat_the_reversal_of_the_last_move(setup_of):
     many = "dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400", "split=holdout"
     setup = setup_of(*many, "target=rank", "target.delay=0")

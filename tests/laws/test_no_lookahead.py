@@ -56,7 +56,9 @@ COMPANIONS = {
     "features=columns": ["features.columns.names=[volume]"],
     "model=ranking_ensemble": ["features=[candles,styles]", "target=return"],
     "model=ranking_following": [*MANY, "target=rank", f"features={RANKING_FEATURES}"],
+    "model=ranking_replaying": [*MANY, "target=rank", f"features={RANKING_FEATURES}"],
     "features=activity": MANY,
+    "features=habits": MANY,
     "features=context": MANY,
     "model=cross_stock": MANY,
     "model=dae_lstm": ["split.step=10"],
@@ -231,6 +233,8 @@ def test_each_switch_breaks_the_law(switch, setup_of, tmp_path):
         "denoiser=wavelet feature_selector=spearman",
         "model=arima",
         "model=lstm target=rank split.update_every=7",
+        "model=mlp target=rank target.horizon=3 target.shorter=[1] split.update_every=7 "
+        "model.trainer.replay=10",
         "model=lightgbm split.update_every=7 model.estimator.min_child_samples=2",
         "tuner=random",
     ],

@@ -29,8 +29,8 @@ def family(node, name):
     return node.get("estimator", node)._target_
 
 
-# Two of these learn nothing from the training rows, and two need many stocks.
-OTHERS = ("chronos", "passthrough", "cross_stock", "ranking_following")
+# Two of these learn nothing from the training rows, and three need many stocks.
+OTHERS = ("chronos", "passthrough", "cross_stock", "ranking_following", "ranking_replaying")
 MODELS = [name for name in one_of_each("model", family) if name not in OTHERS]
 
 
@@ -61,7 +61,7 @@ def test_a_planted_cross_sectional_signal_is_found(model, setup_of):
     assert scores.skill
 
 
-@pytest.mark.parametrize(("coefficient", "seed"), [(0.15, 0), (0, 0), (0, 1)])
+@pytest.mark.parametrize(("coefficient", "seed"), [(0.15, 0), (0, 0)])
 def test_the_updated_ranking_finds_a_planted_one_in_bars_alone_and_no_other(coefficient, seed):
     data = f"dataset.coefficient={coefficient}", f"dataset.seed={seed}", "dataset.stocks=40"
     chain = "experiment=csi300_updated", "budget=smoke", "portfolio=simple", "window=10"
@@ -71,6 +71,21 @@ def test_the_updated_ranking_finds_a_planted_one_in_bars_alone_and_no_other(coef
     assert result.scores.skill == bool(coefficient)
     assert result.scores.model["rank_ic"] == pytest.approx(0.7 * coefficient, abs=0.04)
     assert any("lacks" in text and "close_against_vwap" in text for text in result.findings)
+
+
+@pytest.mark.parametrize(("coefficient", "seed"), [(0.3, 0), (0, 1)])
+def test_the_traded_ranking_earns_a_planted_signal_or_stays_near_the_benchmark(coefficient, seed):
+    data = f"dataset.coefficient={coefficient}", f"dataset.seed={seed}", "dataset.stocks=40"
+    chain = "experiment=csi300_traded", "budget=smoke", "window=10"
+    span = "dataset.rows=750", "split.test_start=null", "split.update_every=90"
+    config = settle(compose([*chain, "dataset=planted_universe", *data, *span]))
+    result = evaluate(build_setup(config))
+    excess = result.backtest.sub(result.backtest["equal_weight"], axis="index")
+    assert result.scores.skill == bool(coefficient)
+    if coefficient:
+        assert excess["optimized"].mean() > 2 * excess["optimized"].sem()
+    else:
+        assert excess["optimized"].std() < excess["top_k"].std() / 4
 
 
 @pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp", "lstm", "arima"])

@@ -113,12 +113,56 @@ def test_an_update_gets_each_new_label_once_and_none_before_it_is_known(setup_of
     np.testing.assert_array_equal(np.concatenate(lessons), np.arange(lessons[0][0], 578))
 
 
+def test_an_update_replays_its_own_draw_of_learned_dates_with_their_labels(setup_of):
+    draws = []
+
+    class Recording(nextbell.Model):
+        def fit(self, train, valid, task):
+            return self
+
+        def update(self, new, task):
+            draws.append((new.days.min(), new.earlier(20, 0), new.earlier(10_000, 0)))
+
+        def predict(self, samples):
+            return np.zeros((len(samples), 1))
+
+    split = "split=holdout", "split.update_every=50", "split.train_bars=200"
+    setup = setup_of("target=return", "target.horizon=3", *split)
+    setup.forecaster.model = Recording()
+    step(setup, setup.folds()[0])
+    labels = setup.forecaster.target.labels(setup.universe.market).ravel()
+    ages = set()
+    for first_new, some, everything in draws:
+        days = np.concatenate([stretch.days for stretch in some])
+        assert len(set(days)) in range(16, 21)  # The earliest stretch may be short.
+        ages.add(tuple(first_new - days))
+        # The test begins at 480, so nothing before 280 may be learned.
+        days = np.concatenate([stretch.days for stretch in everything])
+        assert sorted(days) == list(range(280, first_new))
+        np.testing.assert_array_equal(some[0].labels[:, 0], labels[some[0].days])
+    assert len(ages) == len(draws) == 3
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_replay_keeps_a_weak_signal_that_updates_on_a_few_dates_wear_away(seed, setup_of):
+    data = "dataset=planted", "dataset.rows=1500", f"dataset.seed={seed}", "target=return"
+    model = "model=mlp", "window=3", "model.trainer.optimizer=adam", "model.trainer.update_lr=3e-3"
+    split = "split=holdout", "split.update_every=20", "model.trainer.update_epochs=10"
+    errors = []
+    for replay in (0, 400):
+        setup = setup_of(*data, *model, *split, f"model.trainer.replay={replay}")
+        forecasts = step(setup, setup.folds()[0]).forecasts["y_pred"]
+        truth = setup.universe.market.close.pct_change().shift(-1).to_numpy()[forecasts.index]
+        errors.append(np.nanmean((forecasts - truth) ** 2))
+    assert errors[1] < 0.9 * errors[0]
+
+
 @pytest.mark.parametrize(
     "chain",
     [
         "model=lightgbm model.estimator.min_child_samples=2 dataset=csv",
         "model=cross_stock model.trainer.epochs=1 target=rank dataset=universe",
-        "experiment=csi300_updated dataset=universe",
+        "experiment=csi300_traded dataset=universe",
     ],
 )
 def test_the_live_forecast_is_the_tested_one_through_updates_and_a_refit(chain, cheap, tmp_path):

@@ -33,7 +33,8 @@ def test_each_tuner_finds_the_setting_that_sees_the_signal(tuner, setup_of):
 
 @pytest.mark.parametrize("model", [name for name in options("model") if name != "passthrough"])
 def test_every_models_space_names_its_own_parameters(model, cheap):
-    target = {"har": "volatility", "ranking_following": "rank"}.get(model, "direction")
+    targets = {"har": "volatility", "ranking_following": "rank", "ranking_replaying": "rank"}
+    target = targets.get(model, "direction")
     typed = cheap(f"model={model}", f"target={target}", "tuner=random")
     typed.remove("window=5")  # A typed key is not searched.
     setup = build_setup(settle(compose(typed)))
