@@ -1,12 +1,13 @@
 """Fitted state as data: a JSON tree, arrays, and a skops file for whatever those cannot hold.
 
 Importing skops loads all of scikit-learn and torch, so it is left to the states that need it, such
-as a tree's or a booster's.
+as a random forest's.
 """
 
 import io
 import json
 import warnings
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import partial
 from importlib import import_module
@@ -23,6 +24,12 @@ from nextbell.core.source_code import is_users
 from nextbell.core.storable import Storable
 
 KIND = "$"
+# The boosters' classes whose whole state is plain values, with the trees as a text or as bytes.
+BOOSTER_CLASSES = (
+    "catboost.core.CatBoostClassifier", "catboost.core.CatBoostRegressor",
+    "lightgbm.basic.Booster", "lightgbm.sklearn.LGBMClassifier", "lightgbm.sklearn.LGBMRegressor",
+    "xgboost.core.Booster", "xgboost.sklearn.XGBClassifier", "xgboost.sklearn.XGBRegressor",
+)  # fmt: skip
 
 
 @dataclass
@@ -33,7 +40,9 @@ class State:
         tree: Plain JSON values stand for themselves. A mapping with the key `$` is of that kind:
             a `tuple` of `items`; an `array`, `scalar` or `foreign` value `at` a position; or the
             `class`, a `partial` of the class, or an `object` of the class that `_target_` names.
-            Its other keys are the partial's keywords, or the object's attributes.
+            Its other keys are the partial's keywords, or the object's attributes. A `booster` has
+            its class's `name` and its `state`, in which a `mapping` has pairs as its `items`, and
+            `bytes` and a `bytearray` are `at` a position among the arrays.
         arrays: The arrays and numpy scalars.
         foreign: A list of all other values, in skops' format. Empty if there are none.
     """
@@ -101,11 +110,23 @@ class State:
             return self.add_array(value)
         if isinstance(value, np.generic) and not value.dtype.hasobject:
             return self.add_array(np.asarray(value), "scalar")
+        if class_path(kind) in BOOSTER_CLASSES:
+            state = self._of_booster(value.__getstate__(), others)
+            return {KIND: "booster", "name": class_path(kind), "state": state}
         head, members = _head_and_members(value)
         if type(members) is dict and all(is_plain_key(key) for key in members):
             return head | {key: self._encoded(item, others) for key, item in members.items()}
         others.append(value)
         return {KIND: "foreign", "at": len(others) - 1}
+
+    def _of_booster(self, value: Any, others: list[Any]) -> Any:
+        """A part of a booster's state. Its keys need not be text, and are no stage's settings."""
+        if isinstance(value, bytes | bytearray):
+            return self.add_array(np.frombuffer(value, np.uint8), type(value).__name__)
+        if not isinstance(value, Mapping):
+            return self._encoded(value, others)
+        pairs = [[self._of_booster(part, others) for part in pair] for pair in value.items()]
+        return {KIND: "mapping", "items": pairs}
 
     def _decoded(self, node: Any, others: list[Any]) -> Any:
         if isinstance(node, list):
@@ -122,6 +143,14 @@ class State:
                 return self.arrays[node["at"]]
             case "scalar":
                 return self.arrays[node["at"]][()]
+            case "mapping":
+                return dict(members["items"])
+            case "bytes":
+                return self.arrays[node["at"]].tobytes()
+            case "bytearray":
+                return bytearray(self.arrays[node["at"]].tobytes())
+            case "booster" if node["name"] in BOOSTER_CLASSES:
+                return _restored_booster(_class(node["name"]), members["state"])
             case "foreign":
                 return others[node["at"]]
             case "class":
@@ -157,6 +186,13 @@ def _class(path: str) -> type:
     if not isinstance(kind, type):
         raise TypeError(f"{path} is not a class")
     return kind
+
+
+def _restored_booster(kind: type, state: dict[str, Any]) -> Any:
+    """Made without its constructor, which may read a file."""
+    booster: Any = object.__new__(kind)
+    booster.__setstate__(state)
+    return booster
 
 
 def restored_object(kind: type, attributes: dict[str, Any]) -> Any:
