@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
-from nextbell.data.readers.formats import open_table, table_from_frame
+from nextbell.data.readers.formats import open_table
 from nextbell.data.readers.notes import MANY, Notes
 from nextbell.data.readers.parquet import Needed, is_partitioned
 from nextbell.data.readers.prices import qlib
@@ -184,15 +184,20 @@ def _in_qlib_folder(
     present = qlib.qlib_tickers(folder)
     chosen = _among(present, wanted)
     unread = tuple(sorted(present.keys() - chosen))
-    frame, left_out = qlib.read_qlib_prices(folder, chosen)
-    if frame.empty:
-        return AllPrices({}, left_out, (), unread)
-    volumes = "adjusted" if qlib.has_adjusted_volumes(folder) else "traded"
+    volumes = "adjusted" if qlib.has_adjusted_volumes(present.values()) else "traded"
     reading = replace(reading, adjusted=True, qlib_volumes=volumes)
-    prices = all_prices_in(table_from_frame(frame, str(folder), reading), None, reading)
+    files = {}
+    left_out: dict[str, str] = {}
+    places = {ticker: present[ticker] for ticker in chosen}
+    for stock in qlib.qlib_stocks(folder, places, reading, left_out):
+        try:
+            rows = _while_listed(_without_empty_fields(stock.rows))
+            files[stock.ticker] = clean(rows, stock.table, Notes(), reading)
+        except UserError as error:
+            left_out[stock.ticker] = stock.table.reason(error)
     lists = listing(qlib.qlib_lists(folder)) or "none"
     finding = f"A Qlib data folder. Its lists, for dataset.members: {lists}."
-    return AllPrices(prices.files, left_out | prices.left_out, (finding,), unread)
+    return AllPrices(files, left_out, (finding,), unread)
 
 
 def _one_by_one(
