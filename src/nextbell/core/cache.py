@@ -25,6 +25,10 @@ BLOCK = 4096  # Bytes that even the smallest file takes on a disk.
 KEPT = 0.9  # A full cache is cut to this share of its limit, so that it is not cut again at once.
 
 
+class Unwritable(UserError):
+    """The cache's folder cannot be written to."""
+
+
 def default_cache_dir() -> Path:
     """`$NEXTBELL_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("NEXTBELL_CACHE") or user_cache_path("nextbell"))
@@ -67,17 +71,19 @@ class Cache:
         with self._locked(path):
             # An entry may be absent, or damaged, which makes pickle raise almost anything.
             with suppress(Exception):
-                stored: T = pickle.loads(path.read_bytes())
+                with path.open("rb") as file:
+                    stored: T = pickle.load(file)
                 _mark_used(path)
                 return stored
             result = compute()
             try:
-                data = pickle.dumps(result)
+                # Straight to the file, so that large arrays are not copied in memory.
+                with atomic(path, self._scratch) as scratch, scratch.open("wb") as written:
+                    pickle.dump(result, written, protocol=5)
+                    size = written.tell()
             except (pickle.PicklingError, AttributeError, TypeError):
                 return result  # Such as a user's stage that is defined inside a function.
-            with atomic(path, self._scratch) as scratch:
-                scratch.write_bytes(data)
-            self._added(path, len(data))
+            self._added(path, size)
             return result
 
     def rows(
@@ -195,7 +201,7 @@ class Cache:
             try:
                 stack.enter_context(passing_lock(self._scratch, name))
             except OSError as error:
-                raise UserError(
+                raise Unwritable(
                     f"Cannot write to the cache at {self.root}: {error.strerror}. "
                     "Set cache_dir or NEXTBELL_CACHE to a folder that you can write to."
                 ) from error

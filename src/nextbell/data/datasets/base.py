@@ -101,11 +101,9 @@ class Dataset(Storable):
     def load(self, data_dir: Path, issued: str = "close") -> Universe:
         """The bars that a run trains and tests on: those served, less one that is still open."""
         served = self.served(data_dir, issued)
-        now = pd.Timestamp.now("UTC")
-        trading = len(served) > 1 and calendars.is_trading(served.dates, served.calendar, now)
-        if trading and not self.simulated:
+        if self.is_trading(served):
             served = served.known_at(served.issues[-2])
-        return at_first_quotes(self.attributed(served, data_dir))
+        return self.completed(served, data_dir)
 
     def load_from(
         self, prices: Prices, issued: str = "close", data_dir: Path | None = None
@@ -115,8 +113,24 @@ class Dataset(Storable):
         `data_dir` is for what else the dataset reads, such as a universe's members.
         """
         data_dir = data_dir or default_data_dir()
-        served = self.served(data_dir, issued, prices)
+        return self.completed(self.served(data_dir, issued, prices), data_dir)
+
+    def completed(self, served: Universe, data_dir: Path) -> Universe:
+        """`served` with its attributes, and each stock's bars at the level of its first quote."""
         return at_first_quotes(self.attributed(served, data_dir))
+
+    def is_trading(self, served: Universe) -> bool:
+        """Whether the last bar of `served` is still open now."""
+        if self.simulated or len(served) < 2:
+            return False
+        return calendars.is_trading(served.dates, served.calendar, pd.Timestamp.now("UTC"))
+
+    def files_read(self, data_dir: Path) -> list[Path]:
+        """Every file that `load` reads, by which the cache knows its data; none if it is not kept.
+
+        Only nextbell's own datasets are asked.
+        """
+        return []
 
     def attributed(self, universe: Universe, data_dir: Path) -> Universe:
         """`universe` with this dataset's attributes, as their files stand now."""
@@ -145,7 +159,13 @@ class Dataset(Storable):
         """
         if not self.live:
             return known
-        return self.unended().served(data_dir, known.issued)
+        return self.unended().continuing(known, data_dir, known.issued)
+
+    def continuing(
+        self, known: Universe, data_dir: Path, issued: str = "close", given: Prices | None = None
+    ) -> Universe:
+        """As `served`, but bars that `known` has already may be left out."""
+        return self.served(data_dir, issued, given)
 
     def due(self, known: Universe) -> pd.Timestamp:
         """The time (UTC) by which the source should have the bar after the last of `known`."""

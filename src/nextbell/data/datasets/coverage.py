@@ -1,7 +1,7 @@
 """What a run says of a universe that it has loaded: which stocks and dates are missing, and why."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ EARLY = 20  # Bars that stop so many dates before the last have ended.
 LONG_ABSENCE = 250  # In the universe's dates.
 
 
-def missing_stocks(name: str, prices: AllPrices, wanted: list[str]) -> list[str]:
-    """Warnings that name each bad ticker, and each of `wanted` that has no prices.
+def missing_stocks(
+    name: str, prices: AllPrices, wanted: list[str], ended: Collection[str] = ()
+) -> list[str]:
+    """Warnings that name each bad ticker, and each of `wanted` without prices that has not `ended`.
 
     Raises:
         UserError: If no stock is left.
@@ -32,7 +34,7 @@ def missing_stocks(name: str, prices: AllPrices, wanted: list[str]) -> list[str]
         warnings.append(f"Also left out for want of usable prices: {listing(others, 500)}.")
     if not prices.files:
         raise _nothing_usable(name, prices, wanted, warnings)
-    present = matches(wanted, [*prices.files, *prices.left_out])
+    present = matches(wanted, [*prices.files, *prices.left_out, *ended])
     absent = [ticker for ticker in wanted if ticker not in present]
     if absent:
         hint = ""

@@ -87,6 +87,12 @@ class Csi300(UniverseDataset, Published):
             universe = universe.with_attributes({"index_weight": universe.attribute("float_value")})
         return super().attributed(universe.noting(findings), data_dir)
 
+    def files_read(self, data_dir: Path) -> list[Path]:
+        folder = Path(data_dir) / FOLDER
+        needed = [PRICES] if self.members is not None else [PRICES, MEMBERS]
+        present = [name for name in ATTRIBUTES if (folder / name).is_file()]
+        return [*(folder / name for name in (*needed, *present)), *self.other_files()]
+
     def reading(self) -> dict[str, Any]:
         """The prices are adjusted already, so a jump in them is a move."""
         return super().reading() | {"adjusted": True}
@@ -95,7 +101,7 @@ class Csi300(UniverseDataset, Published):
         present = all((Path(data_dir) / FOLDER / name).exists() for name in (PRICES, MEMBERS))
         if not present:
             return None
-        return self.served(data_dir, known.issued)
+        return self.continuing(known, data_dir, known.issued)
 
     def download(self, known: Universe, data_dir: Path, now: pd.Timestamp) -> Universe:
         last = known.dates[-1]

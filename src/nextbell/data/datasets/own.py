@@ -10,8 +10,9 @@ from nextbell.core.errors import UserError
 from nextbell.core.storable import OwnFile
 from nextbell.data.datasets.base import Dataset
 from nextbell.data.datasets.universes import UniverseDataset
+from nextbell.data.readers.parquet import partition_files
 from nextbell.data.readers.prices import qlib
-from nextbell.data.readers.prices.folders import TABLE, bare_name
+from nextbell.data.readers.prices.folders import TABLE, bare_name, price_files
 from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
 from nextbell.data.readers.prices.read import Prices
 
@@ -70,6 +71,9 @@ class File(OwnPrices):
     def source(self) -> Prices:
         return str(self.path)
 
+    def files_read(self, data_dir: Path) -> list[Path]:
+        return [path.expanduser() for path in (Path(str(self.path)), *self.attribute_files())]
+
 
 @dataclass(kw_only=True)
 class InMemory(OwnPrices):
@@ -114,6 +118,18 @@ class UniverseFiles(UniverseDataset, OwnPrices):
 
     def source(self) -> Prices:
         return str(self.path)
+
+    def files_read(self, data_dir: Path) -> list[Path]:
+        path = Path(str(self.path)).expanduser()
+        others = self.other_files()
+        if qlib.is_qlib_folder(path):
+            if self.members is not None and not others[0].is_file():
+                del others[0]  # It names one of the folder's lists.
+            return [*qlib.qlib_files(path), *others]
+        if path.is_dir():
+            in_folder = sorted(partition_files(path)) or price_files(path, others)
+            return [*in_folder, *others]
+        return [path, *others]
 
     def spells(self, data_dir: Path) -> pd.DataFrame | None:
         folder = Path(str(self.path)).expanduser()

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError, listing
-from nextbell.core.findings import Code, Finding
+from nextbell.core.findings import Code, Finding, with_code
 from nextbell.core.storable import OwnFile, Reach
 from nextbell.data import calendars
-from nextbell.data.datasets import coverage
+from nextbell.data.datasets import coverage, overlap
 from nextbell.data.datasets.base import Dataset, parse_date
 from nextbell.data.datasets.quotes import scaled_with_hindsight
 from nextbell.data.market import BAR_COLUMNS
@@ -94,10 +95,14 @@ class UniverseDataset(Dataset):
             return None
         return read_members(Path(str(self.members)), self.reading_of("members_"))
 
+    def other_files(self) -> list[Path]:
+        """The files of `members` and `attributes`."""
+        members = [] if self.members is None else [Path(str(self.members))]
+        return [path.expanduser() for path in (*members, *self.attribute_files())]
+
     def read_all_in_frame(self, frame: Prices, tickers: list[str] | None) -> AllPrices:
         """The bars of `tickers` in a long or wide DataFrame, or in a file or a folder."""
-        others = [Path(str(self.members)), *self.attribute_files()]
-        return read_all_prices(frame, tickers=tickers, ignored=others, **self.reading())
+        return read_all_prices(frame, tickers=tickers, ignored=self.other_files(), **self.reading())
 
     def served(
         self, data_dir: Path, issued: str = "close", given: Prices | None = None
@@ -105,6 +110,25 @@ class UniverseDataset(Dataset):
         intervals = self.chosen_intervals(self.spells(data_dir))
         prices = self._prices(data_dir, self.wanted(intervals), given)
         return self.universe(prices, intervals, issued)
+
+    def continuing(
+        self, known: Universe, data_dir: Path, issued: str = "close", given: Prices | None = None
+    ) -> Universe:
+        """Only the run's last year and what follows it is cleaned, for most stocks."""
+        if self.draw is not None or len(known) < 2 * overlap.OVERLAP:
+            return self.served(data_dir, issued, given)
+        since = known.dates[-overlap.OVERLAP].normalize()
+        intervals = self.chosen_intervals(self.spells(data_dir))
+        prices = self._prices_since(since, known, data_dir, self.wanted(intervals), given)
+        if prices is None:
+            return self.served(data_dir, issued, given)
+        if intervals is not None:
+            intervals = intervals.assign(start=intervals["start"].fillna(since).clip(lower=since))
+        recent = self.universe(prices, intervals, issued, overlap.ended_before(known, since))
+        # The run's own warnings stand for the earlier years, and for a vendor's habits.
+        habits = with_code(Code.STALE_OPENS, recent.warnings)
+        warnings = [*known.warnings, *(text for text in recent.warnings if text not in habits)]
+        return replace(recent, warnings=tuple(dict.fromkeys(warnings)))
 
     def closes_of(
         self, ticker: str, data_dir: Path, given: Prices | None = None
@@ -156,12 +180,22 @@ class UniverseDataset(Dataset):
             return self.named()
         return sorted(set(intervals["ticker"]))
 
-    def universe(self, prices: AllPrices, intervals: pd.DataFrame | None, issued: str) -> Universe:
-        """The stocks of `prices` on one clock, with the membership of `intervals`."""
+    def universe(
+        self,
+        prices: AllPrices,
+        intervals: pd.DataFrame | None,
+        issued: str,
+        ended: Collection[str] = (),
+    ) -> Universe:
+        """The stocks of `prices` on one clock, with the membership of `intervals`.
+
+        The stocks that `ended` before the first date that was read are not missed.
+        """
         name = str(self.name or "universe")
         wanted = self.wanted(intervals) or []
         prices = replace(prices, files=self.usable(prices.files))
-        warnings = coverage.missing_stocks(name, prices, wanted) + self._never_members(wanted)
+        warnings = coverage.missing_stocks(name, prices, wanted, ended)
+        warnings += self._never_members(wanted)
         bars, no_stocks = self._only_stocks(prices)
         warnings += no_stocks + scaled_with_hindsight(bars.values())
         bars, stray = _without_stray_dates(_with_same_columns(bars))
@@ -180,6 +214,30 @@ class UniverseDataset(Dataset):
         if given is None:
             return self.read_all(data_dir, tickers)
         return self.read_all_in_frame(given, tickers)
+
+    def _prices_since(
+        self,
+        since: pd.Timestamp,
+        known: Universe,
+        data_dir: Path,
+        tickers: list[str] | None,
+        given: Prices | None,
+    ) -> AllPrices | None:
+        """The bars from `since` on, and all of a stock that needs them. None if most do."""
+        try:
+            recent = replace(self, start=since)._prices(data_dir, tickers, given)
+            doubtful = overlap.needing_history(recent, known, since)
+            if 2 * len(doubtful) >= len(recent.files):
+                return None
+            if not doubtful:
+                return recent
+            whole = self._prices(data_dir, doubtful, given)
+        except UserError:
+            return None  # The whole file says best what is wrong.
+        files = {ticker: file for ticker, file in recent.files.items() if ticker not in doubtful}
+        for ticker in whole.files.keys() & doubtful:
+            files[ticker] = overlap.without_stray_bars(whole.files[ticker], known)
+        return replace(recent, files=dict(sorted(files.items())), left_out=whole.left_out)
 
     def _never_members(self, wanted: list[str]) -> list[str]:
         """A warning on those of `tickers` that the list of members leaves out."""

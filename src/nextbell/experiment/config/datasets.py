@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from nextbell.core.cache import Cache
+from nextbell.data.datasets import cached
 from nextbell.data.datasets.base import Dataset, default_data_dir
 from nextbell.data.universe import Universe
 from nextbell.experiment.config.compose import Config
@@ -16,4 +18,4 @@ def data_dir(config: Config) -> Path:
 def load_universe(config: Config) -> Universe:
     """The bars of the configuration's `dataset`, on the clock of its `issued`."""
     dataset: Dataset = build(config, "dataset")
-    return dataset.load(data_dir(config), config["issued"])
+    return cached.load(dataset, data_dir(config), config["issued"], Cache(config["cache_dir"]))

@@ -26,6 +26,20 @@ TABLE = "prices"  # A file of this name is the table of all tickers.
 _DAY = re.compile(r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d|[0-3]\d[A-Za-z]{3}(?:19|20)\d\d")
 
 
+def price_files(path: Path, ignored: Collection[Path] = ()) -> list[Path]:
+    """The files in `path`, or else in its subfolders, but for hidden ones and Excel's locks."""
+    others = [other.expanduser().resolve() for other in ignored]
+
+    def holds_prices(file: Path) -> bool:
+        if not file.name.lower().endswith(ENDINGS):
+            return False
+        hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+        return not hidden and file.resolve() not in others
+
+    on_top = list(filter(holds_prices, sorted(path.glob("*"))))
+    return on_top or list(filter(holds_prices, sorted(path.glob("**/*"))))
+
+
 @dataclass(frozen=True)
 class Folder:
     """A folder of price files.
@@ -42,22 +56,13 @@ class Folder:
 
     @classmethod
     def at(cls, path: Path, reading: Reading, ignored: Collection[Path] = ()) -> Self:
-        """The files in `path`, or else in its subfolders, but for hidden ones and Excel's locks."""
-        others = [other.expanduser().resolve() for other in ignored]
-
-        def holds_prices(file: Path) -> bool:
-            if not file.name.lower().endswith(ENDINGS):
-                return False
-            hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-            return not hidden and file.resolve() not in others
-
-        for pattern in ("*", "**/*"):
-            paths = list(filter(holds_prices, sorted(path.glob(pattern))))
-            if paths:
-                return cls(path, paths, reading)
-        raise UserError(
-            f"{path} holds no price file ({', '.join(SUFFIXES)}), and is no Qlib data folder."
-        )
+        """The folder with its `price_files`, which it must have."""
+        paths = price_files(path, ignored)
+        if not paths:
+            raise UserError(
+                f"{path} holds no price file ({', '.join(SUFFIXES)}), and is no Qlib data folder."
+            )
+        return cls(path, paths, reading)
 
     @property
     def names(self) -> list[str]:
