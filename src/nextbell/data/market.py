@@ -1,6 +1,8 @@
 """One instrument's bars, on their clock."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -68,12 +70,13 @@ class Market(Clock):
     @classmethod
     def on(cls, clock: Clock, ticker: str, bars: pd.DataFrame) -> Self:
         """One instrument of a universe. It has bars on some dates of `clock`, and its side data."""
-        days = clock.dates.get_indexer(bars.index)
+        days = clock.dates.to_numpy().searchsorted(bars.index.to_numpy())
+        closes = clock.closes[days]
         return cls(
             ticker,
             bars,
-            closes=clock.closes[days],
-            issues=clock.issues[days],
+            closes=closes,
+            issues=closes if clock.issues is clock.closes else clock.issues[days],
             calendar=clock.calendar,
             issued=clock.issued,
             side={name: side.of_ticker(ticker) for name, side in clock.side.items()},
@@ -121,4 +124,40 @@ class Market(Clock):
 
 def quotes_like(bars: pd.DataFrame, known: np.ndarray | bool = True) -> pd.DataFrame:
     """The `Market.quotes` of bars that are taken as they are. `known` says where they are right."""
-    return bars.filter(["close", "volume"]).assign(known=known)
+    columns = {name: bars[name].to_numpy() for name in ("close", "volume") if name in bars}
+    return frame_of(columns | {"known": np.full(len(bars), known)}, bars.index)
+
+
+def frame_of(columns: Mapping[str, np.ndarray], dates: pd.Index) -> pd.DataFrame:
+    """`pd.DataFrame(columns, dates)` at a tenth of the cost, which counts for thousands of stocks.
+
+    Most of that cost is the index of the columns' names, so tables with the same names share one.
+    """
+    names = _index_of(tuple(columns))
+    if all(values.dtype == float for values in columns.values()):
+        return pd.DataFrame(np.array(list(columns.values())).T, dates, names, copy=False)
+    frame = pd.DataFrame(dict(enumerate(columns.values())), dates, copy=False)
+    frame.columns = names
+    return frame
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The reverse of `frame_of`. The arrays may be the frame's own, and must not be changed."""
+    names = frame.columns.tolist()
+    if "known" not in names:  # The one column of bars or quotes that holds no floats.
+        values = frame.to_numpy()
+        if values.dtype == float:
+            return dict(zip(names, values.T, strict=True))
+    return {name: frame[name].to_numpy() for name in names}
+
+
+def on_dates(table: pd.DataFrame, dates: pd.Index) -> pd.DataFrame:
+    """`table.reindex(dates)`, which is the table itself if it has just those dates."""
+    if table.index is dates or np.array_equal(table.index.values, dates.values):
+        return table
+    return table.reindex(dates)
+
+
+@lru_cache(maxsize=256)
+def _index_of(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.data.market import PRICES
+from nextbell.data.market import PRICES, columns_of, frame_of
+from nextbell.data.readers.prices.rows import median
 
 QUOTED_CLOSE = "quoted_close"  # As an attribute, it replaces the quotes of the price file.
 FIRST_BARS = 60  # Those that tell whether a vendor has adjusted a stock's volume.
@@ -34,14 +35,13 @@ class Scale:
 
     def applied_to(self, bars: pd.DataFrame) -> pd.DataFrame:
         """`bars` at this scale. Of a user's own columns, only a VWAP is a price."""
-        vwaps = [name for name in bars if str(name).casefold() == "vwap"]
+        columns = columns_of(bars)
+        vwaps = [name for name in columns if str(name).casefold() == "vwap"]
         ratios = dict.fromkeys([*PRICES, *vwaps], self.prices) | {"volume": self.volume}
-        changed = {
-            name: bars[name] * ratio
-            for name, ratio in ratios.items()
-            if name in bars and ratio != 1
-        }
-        return bars.assign(**changed)
+        for name, ratio in ratios.items():
+            if name in columns and ratio != 1:
+                columns[name] = columns[name] * ratio
+        return frame_of(columns, bars.index)
 
 
 def scale_between(bars: pd.DataFrame, later: pd.DataFrame) -> Scale | None:
@@ -50,23 +50,35 @@ def scale_between(bars: pd.DataFrame, later: pd.DataFrame) -> Scale | None:
     Returns:
         None if the two share no date, or move differently on the dates that they share.
     """
-    shared = bars.index.intersection(later.index)[-COMPARED:]
-    ratios = (bars["close"][shared] / later["close"][shared]).to_numpy()
-    if not len(shared):
+    ours, theirs = (places[-COMPARED:] for places in shared_rows(bars, later))
+    if not len(ours):
         return None
-    if len(shared) > 1 and np.median(np.abs(np.diff(np.log(ratios)))) > 1e-3:
+    old = columns_of(bars)
+    new = columns_of(later)
+    ratios = old["close"][ours] / new["close"][theirs]
+    if len(ours) > 1 and median(np.abs(np.diff(np.log(ratios)))) > 1e-3:
         return None
     prices = float(ratios[-1])
     if "volume" not in bars or "volume" not in later:
         return Scale(prices)
     # A dividend rescales the prices alone, so the volumes themselves show how much was a split.
-    volume = float((bars["volume"][shared] / later["volume"][shared]).median())
+    volume = median(old["volume"][ours] / new["volume"][theirs])
     opposed = volume > 0 and np.log(volume) * np.log(prices) < 0
     split = opposed and min(abs(np.log(volume)), abs(np.log(prices))) > SMALLEST_SPLIT
-    exactly_opposed = np.isclose(volume * prices, 1, rtol=1e-6) and opposed
+    exactly_opposed = opposed and abs(volume * prices - 1) <= 1e-6 + 1e-8
     if split or exactly_opposed:
         return Scale(prices, volume)
     return Scale(prices)
+
+
+def shared_rows(bars: pd.DataFrame, later: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The positions in `bars`, and those in `later`, of the dates that both have."""
+    ours = bars.index.values
+    theirs = later.index.values
+    places = ours.searchsorted(theirs)
+    inside = np.flatnonzero(places < len(ours))
+    shared = inside[ours[places[inside]] == theirs[inside]]
+    return places[shared], shared
 
 
 def extend(bars: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from nextbell.core.errors import UserError
 from nextbell.core.findings import Code, Finding
 from nextbell.data.attributes import Attributes, for_tickers, reserved_name
 from nextbell.data.clock import Clock, clock_of
-from nextbell.data.market import Market
+from nextbell.data.market import Market, columns_of, on_dates
 from nextbell.data.quotes import QUOTED_CLOSE, is_volume_adjusted
 from nextbell.data.side import Side
 from nextbell.data.tickers import matches, same_label
@@ -217,7 +217,7 @@ class Universe(Clock):
             return market
 
         def filled() -> Market:
-            bars = market.bars.reindex(self.dates)
+            bars = _spread(market.bars, self.dates)
             return replace(market, bars=bars, closes=self.closes, issues=self.issues)
 
         if self.members.size < SMALL:
@@ -228,7 +228,7 @@ class Universe(Clock):
         values = np.full(self.members.shape, np.nan)
         for i, market in enumerate(self.markets.values()):
             if column in market.bars:
-                values[self.bar_days[i], i] = market.bars[column].to_numpy(float)
+                values[self.bar_days[i], i] = columns_of(market.bars)[column]
         return values
 
     # From the adjusted bars to what was traded on the day.
@@ -292,7 +292,7 @@ class Universe(Clock):
             if column == "known" and market.quotes is None:
                 values[self.bar_days[i], i] = 1
             elif column in quotes:
-                values[self.bar_days[i], i] = quotes[column].reindex(market.bars.index)
+                values[self.bar_days[i], i] = on_dates(quotes, market.dates)[column].to_numpy()
         return values
 
     # Copies with a change.
@@ -444,6 +444,16 @@ class _Memory:
     value: Any = None
 
 
+def _spread(bars: pd.DataFrame, dates: pd.DatetimeIndex) -> pd.DataFrame:
+    """`bars.reindex(dates)` for dates that include theirs, in a fifth of the time."""
+    values = bars.to_numpy()
+    if values.dtype != float:
+        return bars.reindex(dates)
+    spread = np.full((values.shape[1], len(dates)), np.nan)
+    spread[:, dates.values.searchsorted(bars.index.values)] = values.T
+    return pd.DataFrame(spread.T, dates, bars.columns, copy=False)
+
+
 def _membership(
     dates: pd.DatetimeIndex, tickers: list[str], intervals: pd.DataFrame | None
 ) -> np.ndarray:
@@ -453,9 +463,10 @@ def _membership(
     members = np.zeros((len(dates), len(tickers)), dtype=bool)
     instruments = {ticker: i for i, ticker in enumerate(tickers)}
     midnights = dates.normalize()
-    for ticker, start, end in intervals[["ticker", "start", "end"]].itertuples(index=False):
+    starts, ends = (pd.DatetimeIndex(intervals[name]) for name in ("start", "end"))
+    firsts = np.where(starts.isna(), 0, midnights.searchsorted(starts))
+    stops = np.where(ends.isna(), len(dates), midnights.searchsorted(ends, "right"))
+    for ticker, first, stop in zip(intervals["ticker"].tolist(), firsts, stops, strict=True):
         if ticker in instruments:
-            first = 0 if pd.isna(start) else midnights.searchsorted(start)
-            stop = len(dates) if pd.isna(end) else midnights.searchsorted(end, "right")
             members[first:stop, instruments[ticker]] = True
     return members

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.findings import Code, Finding
-from nextbell.data.market import Market, quotes_like
+from nextbell.data.market import Market, columns_of, frame_of, on_dates, quotes_like
 from nextbell.data.quotes import Scale, on_tick
 from nextbell.data.readers.prices.price_file import PriceFile
 from nextbell.data.tickers import is_chinese, is_chinese_fund
@@ -29,8 +29,9 @@ def scaled_with_hindsight(tables: Collection[pd.DataFrame]) -> list[str]:
     """
     by_instrument = []
     for bars in tables:
-        close = bars["close"].to_numpy()
-        top = np.fmax.reduce(bars["high"].to_numpy()) if "high" in bars else np.nan
+        columns = columns_of(bars)
+        close = columns["close"]
+        top = np.fmax.reduce(columns["high"]) if "high" in columns else np.nan
         # A quoted price may well peak or end at a round number, but then it is in whole cents.
         if len(close) >= SHORTEST and (len(tables) > 2 or (close.round(2) != close).mean() > 0.8):
             by_instrument.append([close[0], close.max(), top, close.mean(), close[-1]])
@@ -56,12 +57,14 @@ def checked_by_ticks(files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
     Quotes in mainland China are whole ticks, so other closes there are adjusted. Anywhere, adjusted
     closes that end in whole ticks are adjusted up to their last bar, and are quotes there.
     """
+    quoted = {}
     whole = {}
     for ticker, file in files.items():
         quotes = file.quotes
-        unknown = quotes is not None and not quotes["known"].any()
+        unknown = quotes is not None and not quotes["known"].to_numpy().any()
         if unknown or (is_chinese(ticker) and _are_as_written(file)):
-            closes = _quotes_of(file)["close"].to_numpy()
+            quoted[ticker] = columns_of(_quotes_of(file))
+            closes = quoted[ticker]["close"]
             whole[ticker] = on_tick(closes, 0.001 if is_chinese_fund(ticker) else 0.01)
     if not whole or np.concatenate(list(whole.values())).mean() > 1 - UNROUNDED:
         return dict(files)
@@ -69,7 +72,7 @@ def checked_by_ticks(files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
     checked = dict(files)
     for ticker, flags in whole.items():
         known = np.logical_and.accumulate(flags[::-1])[::-1] & end_as_quoted
-        quotes = _quotes_of(files[ticker]).assign(known=known)
+        quotes = frame_of(quoted[ticker] | {"known": known}, files[ticker].bars.index)
         checked[ticker] = replace(files[ticker], quotes=quotes)
     return checked
 
@@ -77,14 +80,16 @@ def checked_by_ticks(files: Mapping[str, PriceFile]) -> dict[str, PriceFile]:
 def _quotes_of(file: PriceFile) -> pd.DataFrame:
     if file.quotes is None:
         return quotes_like(file.bars)
-    return file.quotes.loc[file.bars.index]
+    return on_dates(file.quotes, file.bars.index)
 
 
 def _are_as_written(file: PriceFile) -> bool:
     """Whether the closes are taken for quotes just as the file has them."""
     if file.quotes is None or file.plain_close is None:
         return file.quotes is None
-    return bool(file.quotes["known"].all() and np.allclose(file.quotes["close"], file.plain_close))
+    written = file.plain_close.to_numpy()
+    same = np.abs(file.quotes["close"].to_numpy() - written) <= 1e-8 + 1e-5 * written
+    return bool(same.all() and file.quotes["known"].to_numpy().all())
 
 
 def at_first_quotes(universe: Universe, tickers: Collection[str] | None = None) -> Universe:

@@ -25,18 +25,19 @@ class Notes:
     def about(self, places: np.ndarray, text: str, warn: bool = False) -> None:
         """Add `text` if there are any `places`, dates or row numbers, with them in place of {}."""
         if len(places):
-            self.add(text.replace("{}", some(pd.Index(places)), 1), warn)
+            self.add(text.replace("{}", some(places), 1), warn)
 
     def changed(self, rows: PriceRows, which: np.ndarray, text: str) -> None:
         """As `about`, for those of `rows` that are changed or left out. Many get a warning."""
-        many = which.sum() > max(2, MANY * len(rows))
-        self.about(rows.wall[which], text, warn=many)
+        changed = np.count_nonzero(which)
+        if changed:
+            self.about(rows.wall[which], text, warn=changed > max(2, MANY * len(rows)))
 
 
-def some(places: pd.Index) -> str:
+def some(places: pd.Index | np.ndarray) -> str:
     """A count of rows with the first dates or numbers, as in `2 rows (row 4, row 9)`."""
-    if isinstance(places, pd.DatetimeIndex):
-        shown = [day(place) for place in places[:3]]
+    if places.dtype.kind == "M":
+        shown = [day(pd.Timestamp(place)) for place in places[:3]]
     else:
         shown = [f"row {place}" for place in places[:3]]
     if len(places) > 3:

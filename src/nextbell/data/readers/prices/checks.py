@@ -4,7 +4,7 @@ import numpy as np
 
 from nextbell.core.findings import Code, Finding, Severity
 from nextbell.data.readers.notes import Notes
-from nextbell.data.readers.prices.rows import PriceRows, previous
+from nextbell.data.readers.prices.rows import PriceRows, median, previous
 
 
 def note_gaps(rows: PriceRows, notes: Notes) -> None:
@@ -12,7 +12,7 @@ def note_gaps(rows: PriceRows, notes: Notes) -> None:
     if len(rows) < 2:
         return
     gaps = rows.days_apart()
-    usual = np.median(gaps)
+    usual = median(gaps)
     if rows.intraday:
         notes.add(f"Intraday bars, usually {usual * 24 * 60:g} minutes apart.")
     elif usual >= 5:
@@ -26,14 +26,17 @@ def note_stale_opens(rows: PriceRows, notes: Notes) -> None:
     stale = rows.stale_opens()
     if rows.intraday or not stale.any():
         return
-    years, year_of = np.unique(rows.wall.astype("M8[Y]").astype(int) + 1970, return_inverse=True)
-    bars = np.bincount(year_of)
-    stale_opens = np.bincount(year_of, stale)
-    unchanged_closes = np.bincount(year_of, rows["close"] == previous(rows["close"]))
+    first, last = rows.wall[[0, -1]].astype("M8[Y]")
+    new_years = np.arange(first, last + 1)
+    years = new_years.astype(int) + 1970
+    bars = np.diff(rows.wall.searchsorted(new_years.astype(rows.wall.dtype)), append=len(rows))
+    year_of = np.repeat(np.arange(len(years)), bars)
+    stale_opens = np.bincount(year_of[stale], minlength=len(years))
     frequent = (stale_opens > 0.25 * bars) & (stale_opens > 5)
     if not frequent.any():
         return
     # A cheap stock's coarse tick leaves many real opens unchanged, and then many closes too.
+    unchanged_closes = np.bincount(year_of, rows["close"] == previous(rows["close"]))
     beyond_ticks = (stale_opens > 0.5 * bars) | (stale_opens > 30 * unchanged_closes)
     warn = bool((frequent & beyond_ticks).any())
     text = (

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.text import day
+from nextbell.data.market import frame_of
 from nextbell.data.readers.names import plain
 from nextbell.data.readers.notes import Notes, some
 from nextbell.data.readers.prices import checks
@@ -43,10 +44,12 @@ def clean(rows: PriceRows, table: Table, notes: Notes, reading: PriceReading) ->
         written = with_delisting(written, delisting, Notes())
 
     index = ascending(rows.wall)
-    moved = rows.wall[index.to_numpy() != rows.wall]
+    moved = rows.wall[index.values != rows.wall]
     notes.about(moved, "Clocks went back: {} are stamped just after the bar before.")
-    bars = pd.DataFrame({**rows.values, **rows.own}, index)
-    plain_close = pd.Series(written["close"], index, name="close")
+    bars = frame_of({**rows.values, **rows.own}, index)
+    plain_close = bars["close"]
+    if not np.array_equal(written["close"], rows["close"]):
+        plain_close = pd.Series(written["close"], index, name="close")
     return PriceFile(
         bars,
         findings=tuple(notes.findings),
@@ -123,7 +126,8 @@ def _with_a_close(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bo
             )
         notes.changed(rows, wrong, f"Left out {{}} with the {title} at or below zero.")
         unusable |= wrong
-    rows = rows.take(~unusable)
+    if unusable.any():
+        rows = rows.take(~unusable)
     others = rows.values.keys() - {"close", "adjusted", "volume"}
     positive = {name: np.where(rows[name] <= 0, np.nan, rows[name]) for name in others}
     return rows.with_values(**positive)

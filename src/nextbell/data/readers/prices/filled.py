@@ -55,6 +55,8 @@ def _copies(rows: PriceRows, neighbour: Callable[[np.ndarray], np.ndarray]) -> n
 
 def _before_listing(rows: PriceRows) -> np.ndarray:
     """The copies of a stock's first real bar that stand before it."""
+    if rows["close"][0] != rows["close"][1]:
+        return np.zeros(len(rows), dtype=bool)
     copies = _copies(rows, following)
     leading = np.logical_and.accumulate(copies)
     if not copies[0]:
@@ -88,9 +90,10 @@ def _carried_forward(rows: PriceRows) -> np.ndarray:
     """Rows that repeat the close before, and show by a second sign that nothing was traded."""
     close = rows["close"]
     unchanged = close == previous(close)
-    if not unchanged.any():
-        return unchanged
     traded = rows["volume"] > 0
+    suspect = unchanged & (~traded | (rows["volume"] == previous(rows["volume"])))
+    if not suspect.any():
+        return suspect
     others = np.stack([rows["open"], rows["high"], rows["low"]])
     seen = ~np.isnan(others)
     flat = ((others == close) | ~seen).all(axis=0)
@@ -125,9 +128,11 @@ def _filled_backwards(rows: PriceRows) -> np.ndarray:
     weekdays = rows.weekdays()
     close = rows["close"]
     sundays = (weekdays == SUNDAY) & (following(weekdays) == MONDAY)
+    if sundays.sum() < 2:
+        return np.zeros(len(rows), dtype=bool)
     copied = _copies(rows, following)
     from_monday = copied & (close != previous(previous(close)))
-    if sundays.sum() < 2 or copied[sundays].mean() < 0.9 or from_monday[sundays].mean() < 0.5:
+    if copied[sundays].mean() < 0.9 or from_monday[sundays].mean() < 0.5:
         return np.zeros(len(rows), dtype=bool)
     # A real Friday can equal its Saturday, where each row was filled from the nearest bar.
     holiday = copied & ((weekdays < FRIDAY) | (close == following(following(close))))
@@ -138,14 +143,18 @@ def _interpolated(rows: PriceRows) -> np.ndarray:
     """Rows on the straight line between their neighbours, where chance does not explain that."""
     close = rows["close"]
     volume = rows["volume"]
-    weekdays = rows.weekdays()
-    days = (rows.wall - rows.wall[0]) / np.timedelta64(1, "D")
-    on_line = _on_line(close, days)
-    for name in rows.values.keys() & {"open", "high", "low"}:
-        on_line &= _on_line(rows[name], days) | np.isnan(rows[name])
+    days = np.concatenate([[0], np.cumsum(rows.days_apart())])
+    on_line = np.zeros(len(rows), dtype=bool)
+    on_line[1:-1] = True
+    # Each price is tried only where the others were on the line, which is mostly nowhere.
+    for name in [name for name in reversed(PRICES) if name in rows.values]:
+        on_line = _on_line(rows[name], days, on_line) | (on_line & np.isnan(rows[name]))
+        if not on_line.any():
+            return on_line
     moved = on_line & ~_copies(rows, previous)
 
     # By day of the week. The market is shut on a day whose rows are nearly all on the line.
+    weekdays = rows.weekdays()
     counts = np.bincount(weekdays[1:-1], minlength=7)
     share_on_line = np.bincount(weekdays, on_line, 7) / counts.clip(1)
     share_moved = np.bincount(weekdays, moved, 7) / counts.clip(1)
@@ -153,18 +162,24 @@ def _interpolated(rows: PriceRows) -> np.ndarray:
     if counts[shut].sum() >= 4 and np.median(share_on_line[:SATURDAY]) < 0.5:
         # The first and the last row lack a neighbour, so their day of the week decides.
         edge = np.isnan(previous(close) + following(close))
-        holiday = moved & (_on_line(volume, days) | ~(volume > 0))
+        holiday = moved & (_on_line(volume, days, moved) | ~(volume > 0))
         return np.where(shut[weekdays], on_line | edge, holiday)
     # With no weekends to go by, a holiday shows only in a volume that is interpolated too.
-    holiday = moved & _on_line(volume, days) & (np.abs(volume - previous(volume)) > 100)
+    holiday = _on_line(volume, days, moved) & (np.abs(volume - previous(volume)) > 100)
     return holiday & (holiday.mean() < 0.15) & (len(rows.values) > 3)
 
 
-def _on_line(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Where a value lies between its neighbours, by rows or by days, to within its rounding."""
-    before = previous(values)
-    rise = following(values) - before
-    elapsed = (days - previous(days)) / (following(days) - previous(days))
-    miss_by_rows = np.abs(before + 0.5 * rise - values)
-    miss_by_days = np.abs(before + elapsed * rise - values)
-    return np.minimum(miss_by_rows, miss_by_days) <= rounding(values)
+def _on_line(values: np.ndarray, days: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where a value lies between its neighbours, by rows or by days, to within its rounding.
+
+    Only the rows `among` are tried, which must be neither the first nor the last.
+    """
+    at = np.flatnonzero(among)
+    before = values[at - 1]
+    rise = values[at + 1] - before
+    elapsed = (days[at] - days[at - 1]) / (days[at + 1] - days[at - 1])
+    miss_by_rows = np.abs(before + 0.5 * rise - values[at])
+    miss_by_days = np.abs(before + elapsed * rise - values[at])
+    on_line = np.zeros(len(values), dtype=bool)
+    on_line[at] = np.minimum(miss_by_rows, miss_by_days) <= rounding(values)[at]
+    return on_line

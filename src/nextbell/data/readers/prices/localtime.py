@@ -92,5 +92,7 @@ def wall_times(stamps: Stamps, zone: ZoneInfo | None) -> tuple[pd.Series, pd.Ser
 
 def ascending(wall: np.ndarray) -> pd.DatetimeIndex:
     """Wall times that always rise: in a repeated hour, a microsecond after the bar before."""
+    if (np.diff(wall) >= np.timedelta64(1000, "ns")).all():
+        return pd.DatetimeIndex(wall, name="date", copy=True)
     steps = np.arange(len(wall)) * np.timedelta64(1000, "ns")
     return pd.DatetimeIndex(np.maximum.accumulate(wall - steps) + steps, name="date")

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import quoted
+from nextbell.data.market import columns_of, frame_of
 from nextbell.data.quotes import is_volume_adjusted, on_tick
 from nextbell.data.readers.names import plain
 from nextbell.data.readers.notes import Notes
-from nextbell.data.readers.prices.rows import Column, PriceRows
+from nextbell.data.readers.prices.rows import Column, PriceRows, last_where
 
 # The money traded over volume times price, and the shares in a unit of volume that this shows. The
 # money may be in thousands, or in tens of thousands.
@@ -42,16 +43,21 @@ class Quotes:
 
     def table(self, bars: pd.DataFrame) -> pd.DataFrame | None:
         """As `Market.quotes` has them. A last bar that a delisting added takes the last ratio."""
-        added = (0, len(bars) - len(self.ratios))
-        volumes = np.pad(self.volumes * self.volume_unit, added, constant_values=np.nan)
-        same_volumes = "volume" not in bars or np.array_equal(volumes, bars["volume"], True)
-        if self.known.all() and (self.ratios == 1).all() and same_volumes:
+        own = columns_of(bars)
+        ratios = self.ratios
+        known = self.known
+        volumes = self.volumes * self.volume_unit
+        if len(bars) > len(ratios):
+            ratios = np.append(ratios, ratios[-1])
+            known = np.append(known, known[-1])
+            volumes = np.append(volumes, np.nan)
+        as_quoted = known.all() and (ratios == 1).all()
+        if as_quoted and ("volume" not in own or np.array_equal(volumes, own["volume"], True)):
             return None
-        columns = {"close": bars["close"].to_numpy() * np.pad(self.ratios, added, "edge")}
-        if "volume" in bars:
+        columns = {"close": own["close"] * ratios}
+        if "volume" in own:
             columns["volume"] = volumes
-        columns["known"] = np.pad(self.known, added, "edge")
-        return pd.DataFrame(columns, bars.index)
+        return frame_of(columns | {"known": known}, bars.index)
 
 
 def stated_quotes(
@@ -73,7 +79,8 @@ def stated_quotes(
     source, closes = column
     notes.add(f"The quoted prices come from column {quoted(source)}.")
     known = closes > 0
-    ratios = pd.Series(np.where(known, closes / rows["close"], np.nan)).ffill().bfill().to_numpy()
+    nearest = last_where(known).clip(min=known.argmax())
+    ratios = (closes / rows["close"])[nearest]
     over_written = ratios * rows["close"] / written["close"]
     if qlib_volumes:
         volume_adjusted = qlib_volumes == "adjusted"
@@ -150,7 +157,8 @@ def _fits_by_multiple(
     means = amounts.values[traded] / volumes[traded] / ratios[traded]
     low = np.where(np.isnan(rows["low"]), 0.9 * rows["close"], 0.995 * rows["low"])[traded]
     high = np.where(np.isnan(rows["high"]), 1.1 * rows["close"], 1.005 * rows["high"])[traded]
-    return {k: (low <= means / k) & (means / k <= high) for k in UNIT_BY_AMOUNT}
+    prices = {multiple: means / multiple for multiple in UNIT_BY_AMOUNT}
+    return {multiple: (low <= own) & (own <= high) for multiple, own in prices.items()}
 
 
 def _is_borne_out(fit: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ MONDAY = 0
 FRIDAY = 4
 SATURDAY = 5
 SUNDAY = 6
+DAY_NS = 86_400 * 10**9
 
 
 class Column(NamedTuple):
@@ -60,8 +61,8 @@ class PriceRows:
                 return Column(names[known], self.own[names[known]])
         return None
 
-    def take(self, which: np.ndarray) -> Self:
-        """A copy of the rows at these positions, or where this mask is true."""
+    def take(self, which: np.ndarray | slice) -> Self:
+        """A copy of the rows at these positions or where this mask is true, or a slice's view."""
         return type(self)(
             self.number[which],
             self.wall[which],
@@ -82,11 +83,13 @@ class PriceRows:
 
     def weekdays(self) -> np.ndarray:
         """Each row's day of the week, from 0 for Monday."""
-        return (self.wall.astype("M8[D]").astype(np.int64) + 3) % 7
+        days = self.wall.astype("M8[ns]", copy=False).view(np.int64) // DAY_NS
+        return (days + 3) % 7
 
     def days_apart(self) -> np.ndarray:
         """(rows - 1,): the days from each row to the next."""
-        return np.diff(self.order) / np.timedelta64(1, "D")
+        times = self.order.astype("M8[ns]", copy=False).view(np.int64)
+        return (times[1:] - times[:-1]) / DAY_NS
 
     def log_returns(self) -> np.ndarray:
         """Each row's log return from the close before, and NaN for the first."""
@@ -99,19 +102,32 @@ class PriceRows:
 
 def previous(values: np.ndarray) -> np.ndarray:
     """Each row's value in the row before, and NaN for the first."""
-    return np.concatenate([[np.nan], values])[:-1]
+    shifted = np.empty(len(values))
+    shifted[:1] = np.nan
+    shifted[1:] = values[:-1]
+    return shifted
 
 
 def following(values: np.ndarray) -> np.ndarray:
     """Each row's value in the row after, and NaN for the last."""
-    return np.concatenate([values, [np.nan]])[1:]
+    return previous(values[::-1])[::-1]
 
 
 def rounding(values: np.ndarray) -> np.ndarray:
     """For each value, one unit of the last digit that its column was written with."""
     sample = values[~np.isnan(values)][:200]
-    digits = next((d for d in range(7) if (sample.round(d) == sample).all()), 7)
+    powers = 10.0 ** np.arange(7)[:, None]
+    enough = (np.rint(sample * powers) / powers == sample).all(axis=1)
+    digits = int(enough.argmax()) if enough.any() else 7
     return 1.001 * 10.0**-digits + 2e-7 * np.abs(values)
+
+
+def median(values: np.ndarray) -> float:
+    """The median of those that are not NaN; NaN if there are none. `np.nanmedian` is far slower."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if not len(ordered):
+        return np.nan
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
 def last_where(flags: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from nextbell.core.text import day
 from nextbell.data.readers.notes import Notes
-from nextbell.data.readers.prices.rows import PRICES, SATURDAY, SUNDAY, PriceRows, previous
+from nextbell.data.readers.prices.rows import PRICES, SATURDAY, SUNDAY, PriceRows, median, previous
 
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 _UNITS = np.array([1e2, 1e3, 1e4, 1e6])
@@ -100,7 +100,7 @@ def _as_change_of_unit(rows: PriceRows, at: int, move: float) -> _Jump | None:
     opened_as_before = abs(np.log(bars["open"][-1] / bars["close"][-2])) < _LARGE
     traded_through = opened_as_before and bars["low"][-1] <= bars["close"][-1] <= bars["high"][-1]
     # A collapse follows a halt or brings a rush of trading, and a change of unit does neither.
-    surge = bars["volume"][-1] / _median(bars["volume"][:-1])
+    surge = bars["volume"][-1] / median(bars["volume"][:-1])
     if _after_halt(bars) or surge > _SURGE * (1 if traded_through else 2):
         return None
     return _Jump(at, _Kind.UNIT, ratio, move > 0)
@@ -112,7 +112,7 @@ def _as_split(rows: PriceRows, at: int, moves: np.ndarray, shares: np.ndarray) -
     bars = rows.take(window)
     move = moves[at]
     past = np.abs(moves[window[:-1]])
-    usual = _median(past)
+    usual = median(past)
     # Coins trade all week and have no splits. In a wild series, a whole ratio is chance.
     if _after_halt(bars) or _trades_all_week(bars):
         return None
@@ -129,7 +129,7 @@ def _as_split(rows: PriceRows, at: int, moves: np.ndarray, shares: np.ndarray) -
         return None
 
     volume = bars["volume"] / np.cumprod(shares[window])
-    surge = volume[-1] / _median(volume[:-1])
+    surge = volume[-1] / median(volume[:-1])
     # A split alone multiplies the shares traded by its ratio, unless the vendor has adjusted them.
     # The lower of the two readings counts.
     if move <= 0:
@@ -154,7 +154,7 @@ def _opening_gap(bars: PriceRows, move: float) -> float:
 def _is_calm(bars: PriceRows, surge: float, ratio: float, rose: bool) -> bool:
     """Whether the last bar has a usual range, and a usual `surge` of volume over its median."""
     ranges = np.log(bars["high"] / bars["low"])
-    if ranges[-1] > 0.02 + 3 * _median(ranges[:-1]):
+    if ranges[-1] > 0.02 + 3 * median(ranges[:-1]):
         return False
     if not np.isnan(surge):
         return surge <= _CALM
@@ -179,11 +179,6 @@ def _nearest(ratios: np.ndarray, move: float) -> tuple[float, float]:
     return float(ratios[misses.argmin()]), float(misses.min())
 
 
-def _median(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else np.nan
-
-
 def _in_unit_of(
     close: np.ndarray, prices: np.ndarray, name: str, rows: PriceRows, notes: Notes
 ) -> np.ndarray:
@@ -205,7 +200,7 @@ def _report(
         notes.add(_sentence(jump, date, moves[jump.at], raw), warn=True)
     more = rows.wall[[jump.at for jump in jumps[_NAMED:]]]
     notes.about(more, "There are more such jumps, in {}.", warn=True)
-    large = np.abs(moves) > max(0.14, 8 * _median(np.abs(moves)))
+    large = np.abs(moves) > max(0.14, 8 * median(np.abs(moves)))
     large[[jump.at for jump in jumps]] = False
     notes.about(rows.wall[large], "An unusual jump in the close in {}, kept as a real move.")
 
