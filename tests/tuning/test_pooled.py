@@ -137,6 +137,7 @@ def test_a_loss_is_searched_by_its_target_and_its_arguments(nextbell, cheap, mon
     [
         ("+model.network.unitz=3", "model.network.unitz is not an argument of "),
         ("model.loss={_target_:torch.nn.HuberLoss,delt:2}", "Did you mean delta?"),
+        ("model.loss={_target_:torch.nn.HuberLos}", "torch.nn has no HuberLos. Did you mean"),
         ("+model.network.shape=brick", "In the job model=mlp: "),
     ],
 )

@@ -96,7 +96,7 @@ class SearchCommand:
         known = {key for one in configs for key, _ in leaves(one)}
         for key in self.searched:
             if key not in known and not (self.composer.is_group(key) or self._is_of_class(key)):
-                raise UserError(unknown_key(key))
+                raise UserError(unknown_key(key, known=known))
 
     def compose(self, values: Mapping[str, Any]) -> list[DictConfig]:
         """For each dataset and seed, the configuration of the run with a trial's `values`."""

@@ -139,7 +139,7 @@ class TrialWorker:
             dataset = str(self.jobs[name].cfg.dataset)
             with _naming(name):
                 cases.append(Case(_problem(setup, folds[name], first_test), name, dataset))
-        search = setup.tuner
+        search = next(iter(setups.values())).tuner
         assert isinstance(search, Search)
         return search, Pooled(cases)
 

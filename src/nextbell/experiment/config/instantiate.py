@@ -1,6 +1,7 @@
 """From one node of a configuration to its object."""
 
 import difflib
+import sys
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -39,6 +40,7 @@ def _refuse_unknown_arguments(node: Any, key: str) -> None:
         return
     parameters = parameters_of(str(node["_target_"]))
     if parameters is None:
+        _refuse_unknown_name(str(node["_target_"]), key)
         return
     for name in map(str, node):
         if name in parameters or name.startswith("_"):
@@ -47,6 +49,18 @@ def _refuse_unknown_arguments(node: Any, key: str) -> None:
         if close := difflib.get_close_matches(name, parameters, n=1):
             advice = f"Did you mean {close[0]}?"
         raise UserError(f"{key}.{name} is not an argument of {node['_target_']}. {advice}")
+
+
+def _refuse_unknown_name(target: str, key: str) -> None:
+    """Refuse a `_target_` that its module lacks. Hydra would say that it is no package."""
+    path, _, name = target.rpartition(".")
+    module = sys.modules.get(path)
+    if module is None or hasattr(module, name):
+        return
+    guess = ""
+    if close := difflib.get_close_matches(name, dir(module), n=1):
+        guess = f" Did you mean {close[0]}?"
+    raise UserError(f"{key}._target_ is {target}, but {path} has no {name}.{guess}")
 
 
 def _explained(error: InstantiationException, key: str) -> UserError:
