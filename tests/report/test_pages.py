@@ -99,7 +99,7 @@ def test_a_rankings_page_names_its_sectors_and_lists_no_best_and_worst_stocks(se
         "target=rank", "dataset=planted_universe", "dataset.stocks=6", "dataset.rows=400"
     )
     universe = setup.universe
-    given = {"sector": ["48", "23", "21"], "sector_name": ["银行", "钢铁", np.nan]}
+    given = {"sector": ["48", "23", "21"], "sector_name": ["银行", "Steel", np.nan]}
     tables = {
         name: pd.DataFrame(
             np.resize(np.array(own, object), len(universe.tickers))[None].repeat(len(universe), 0),
@@ -112,7 +112,8 @@ def test_a_rankings_page_names_its_sectors_and_lists_no_best_and_worst_stocks(se
     result = evaluate(replace(setup, universe=universe.with_attributes(tables)))
     write_run_page(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert all(f">{name}</th>" in page for name in ("银行", "钢铁", "sector 21"))
+    ticks = run_figures(result)["Exposure to sectors"].axes[0].get_yticklabels()
+    assert {tick.get_text() for tick in ticks} == {"Banks", "Steel", "sector 21"}
     assert "Results by stock" not in page and not re.search(r" (low|high)</th>", page)
     assert page.index("excess return of") < page.index("excess return and drawdown")
 

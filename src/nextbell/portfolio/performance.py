@@ -132,7 +132,7 @@ def excess_over_time(name: str, bars: pd.DataFrame, benchmark: pd.Series) -> Dia
         f"{abs(table['drawdown'].min()):.1f} points."
     )
     title = f"{TITLE}: excess return and drawdown"
-    return Diagnostic(title, "lines", table, "percentage points", note)
+    return Diagnostic(title, "panels", table, "percentage points", note)
 
 
 def by_year(

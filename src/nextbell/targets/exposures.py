@@ -5,6 +5,7 @@ import pandas as pd
 
 from nextbell.core.diagnostic import Diagnostic
 from nextbell.data.rows import Rows
+from nextbell.data.sector_names import ENGLISH
 from nextbell.data.universe import Universe
 from nextbell.numerics.stats.cross_section import residuals
 from nextbell.targets.tables import by_day, rank_scores
@@ -105,7 +106,7 @@ def _sector_names(rows: Rows, sectors: pd.Series) -> pd.Series:
     names = rows.universe.attribute("sector_name")
     if names is not None:
         shown |= pd.Series(rows.pick(names)).groupby(sectors).last().dropna().astype(str).to_dict()
-    return sectors.map(shown)
+    return sectors.map({code: ENGLISH.get(name, name) for code, name in shown.items()})
 
 
 def _by_sector(scores: np.ndarray, sectors: pd.Series) -> Diagnostic:

@@ -76,12 +76,18 @@ def chosen(result: Result) -> list[str]:
     return [search.sentence() for search in result.searches[-1:]]
 
 
+def hardest_baseline(result: Result) -> str:
+    """The baseline that the verdict names: the one against which the p-value is largest."""
+    comparisons = result.scores.comparisons
+    return max(comparisons, key=comparisons.__getitem__)
+
+
 def margin(result: Result) -> str:
     """The headline metric with its interval, and how it stands to the verdict's baseline."""
     scores = result.scores
     key = result.target.headline
     sign = 1 if result.target.higher_is_better else -1
-    hardest = max(scores.comparisons, key=scores.comparisons.__getitem__)
+    hardest = hardest_baseline(result)
     naive = scores.baselines[hardest][key]
     ours = scores.model[key]
     low, high = scores.intervals.get(key, (ours, ours))

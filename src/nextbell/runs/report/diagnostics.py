@@ -156,12 +156,13 @@ def _stacked(table: pd.DataFrame, unit: str) -> Figure:
     """A small plot for each column, one above the other."""
     table = canvas.thinned(table)
     rows = table.shape[1]
-    figure, last = new_figure(table.index.name, height=0.8 + 0.55 * rows, rows=rows)
+    height = max(canvas.HEIGHT, 0.8 + 0.55 * rows)
+    figure, last = new_figure(_x_label(table), height=height, rows=rows)
     x = canvas.along(last, table.index)
     for axes, (name, column) in zip(figure.axes, table.items(), strict=True):
         axes.plot(x, column.to_numpy(), color=COLOURS[0], linewidth=0.9)
         axes.set_ylabel(canvas.plain(name, 16), fontsize=FONT, rotation=0, ha="right", va="center")
-        axes.locator_params(axis="y", nbins=2)
+        axes.locator_params(axis="y", nbins=2 if rows > 2 else 4)
     figure.align_ylabels()
     if unit:
         figure.supylabel(canvas.plain(unit), fontsize=FONT)
@@ -182,6 +183,7 @@ def _bars(table: pd.DataFrame, unit: str, families: Families = ()) -> Figure:
         for i, (_, column) in enumerate(table.items())
     ]
     canvas.name_ticks(axes, "y", table.index)
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     if table.shape[1] > 1 or not unit:
         canvas.legend(axes, groups, table.columns)
@@ -212,9 +214,14 @@ def _heatmap(table: pd.DataFrame, unit: str) -> Figure:
     canvas.name_ticks(axes, "y", table.index)
     axes.grid(False)
     if cells.size <= 49 and cells.shape[1] <= 7:
+        decimals = max(0, 1 - int(np.floor(np.log10(0.999 * top))))  # Two digits for the largest.
+        is_count = (cells == cells.round()).all()
+        spec = "z,.0f" if is_count else f"z,.{decimals}f"
+        if decimals > 5:
+            spec = ".1e"
         for row, column in np.argwhere(np.isfinite(cells)):
             value = cells[row, column]
-            text = f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+            text = format(value, spec)
             colour = "white" if abs(value) > 0.6 * top else canvas.INK
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=FONT)
     bar = figure.colorbar(image, aspect=8 * height)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.evaluation.verdict import LEVEL, lookahead_warning
 from nextbell.experiment.result import Result
+from nextbell.portfolio.performance import TITLE as BACKTEST
 from nextbell.runs.report import answer, text
 from nextbell.runs.report.canvas import Exhibit, stamp
 from nextbell.runs.report.diagnostics import Families, draw, lines
@@ -66,6 +67,7 @@ def write_run_page(result: Result, path: Path | str, record: "TrackRecord | None
         rules=_rules(result),
         tested_losses=answer.tested_losses(result),
         metrics=_metrics(result),
+        hardest=answer.hardest_baseline(result).replace("_", " "),
         side_test=side_test,
         sections=_sections(result),
         pending=_pending(result),
@@ -92,12 +94,14 @@ def run_figures(result: Result) -> dict[str, Figure]:
 def _sections(result: Result) -> dict[str, list[Exhibit]]:
     families = _families(result)
     of_target = result.target.figures(result.predictions, result.baselines)
+    backtest = [one for one in result.outcomes if one.title.startswith(BACKTEST)]
+    others = [one for one in result.outcomes if not one.title.startswith(BACKTEST)]
     sections = {
         "The forecasts in figures": [
             *_cumulative_loss_differences(result),
             *(draw(figure, families) for figure in of_target),
         ],
-        "Trading and outcomes": [draw(figure, families) for figure in result.outcomes],
+        "Trading and outcomes": [draw(figure, families) for figure in (*backtest, *others)],
         "Inside the last fit": [draw(diagnostic) for diagnostic in result.stages],
     }
     for section in sections.values():
@@ -151,15 +155,16 @@ def _rules(result: Result) -> list[dict[str, object]]:
 
 
 def _metrics(result: Result) -> list[dict[str, object]]:
-    """Each metric in words, with the model's value, its interval and the best naive rule's."""
+    """Each metric in words, with the model's value, its interval and the hardest baseline's."""
     scores = result.scores
+    theirs = scores.baselines[answer.hardest_baseline(result)]
     rows = []
     for key in dict.fromkeys([result.target.headline, *scores.model]):
         metric = result.target.explain(key)
-        rivals = pd.Series([metrics.get(key) for metrics in scores.baselines.values()], dtype=float)
-        best = {"higher": rivals.max(), "lower": rivals.min(), None: float("nan")}[metric.better]
         ends = scores.intervals.get(key, (float("nan"), float("nan")))
-        value, low, high, naive = text.column([scores.model[key], *ends, best], tiny=False)
+        value, low, high, naive = text.column(
+            [scores.model[key], *ends, theirs.get(key)], tiny=False
+        )
         rows.append({"metric": metric, "value": value, "low": low, "high": high, "naive": naive})
     return rows
 
