@@ -177,11 +177,14 @@ class Optimized(Policy):
         usual = max(usual, 2 * _worthwhile(known))  # A small account must hold fewer stocks.
         return np.asarray(np.clip(np.abs(known.holdings - benchmark), usual, DRIFT * usual))
 
-    def _least_trade(self, known: Known) -> float:
-        """The smallest trade that is made, as a share of wealth. The limits leave room for two."""
+    def _least_trade(self, known: Known) -> np.ndarray:
+        """(instruments,): the smallest trade that is worth its fee, and does not round to nothing.
+
+        A fee does not raise it above half of what a limit allows.
+        """
         limits = (self.max_weight, self.max_active, self.max_turnover)
         halves = [limit / 2 for limit in limits if isinstance(limit, float | int)]
-        return min([_worthwhile(known), *halves])
+        return np.maximum(min([_worthwhile(known), *halves]), known.lots / 2)
 
     def _beyond_limits(self, known: Known) -> np.ndarray:
         """The weights for a day on which none keep all the limits.

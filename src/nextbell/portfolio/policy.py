@@ -113,6 +113,13 @@ class Known:
         return self._venue.costs.min_fee / self.wealth
 
     @property
+    def lots(self) -> np.ndarray:
+        """The value of each instrument's smallest order, as a share of wealth; 0 without lots."""
+        lots = self._venue.lots
+        shares = 0 if lots is None else lots.least
+        return np.asarray(shares * self._venue.quotes(self.day) / self.wealth)
+
+    @property
     def benchmark(self) -> np.ndarray:
         """The benchmark index's weights or, without them, `equal_weights`."""
         index = self._venue.benchmark

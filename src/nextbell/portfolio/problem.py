@@ -17,6 +17,7 @@ SMALLEST_TRADE = 1e-6  # Of wealth. Less is the solver's rounding.
 PERCENT = 100.0
 BASIS_POINTS = 1e4
 PASSES = 12  # The most solutions by which small trades are weeded out. Each halves their number.
+NEGLIGIBLE = 1e-3  # Of wealth. Small trades that sum to less are simply left out.
 PROHIBITIVE = 0.1  # A cost at which only those trades are made that a limit demands.
 
 
@@ -114,27 +115,33 @@ class Problem:
         steps[steps < np.minimum(SMALLEST_TRADE, legs.lengths)] = 0
         return np.asarray(start + np.bincount(legs.instruments, legs.signs * steps, len(start)))
 
-    def solve_without_trades_below(self, least: float) -> np.ndarray:
+    def solve_without_trades_below(self, least: np.ndarray) -> np.ndarray:
         """As `solve`, where each trade is 0 or at least `least`, or half that to close a position.
 
         That is no convex problem. The smallest trades are ruled out and the others found again,
         until none is too small. So a limit may be missed by less than one such trade a stock.
+
+        Args:
+            least: (instruments,), as shares of wealth.
         """
         problem = self
         weights = problem.solve()
         for _ in range(PASSES):
             sizes = np.abs(weights - self.holdings)
             small = np.flatnonzero(self._too_small(weights, least))
-            if sizes[small].sum() <= least / 2:
+            if sizes[small].sum() <= max(least.min() / 2, NEGLIGIBLE):
                 break
-            if 2 * sizes[small].sum() > sizes.sum():  # Some must grow to take the others' place.
-                small = small[np.argsort(sizes[small], kind="stable")[: (len(small) + 1) // 2]]
-            kept = sizes == 0
-            kept[small] = True
+            kept = (self.holdings == 0) & (self.upper < least)
+            if 4 * sizes[small].sum() > sizes.sum():  # Others must grow to take their place.
+                smallest_first = small[np.argsort(sizes[small] / least[small], kind="stable")]
+                kept[smallest_first[: (len(small) + 1) // 2]] = True
+            else:
+                kept |= sizes == 0
+                kept[small] = True
             problem = replace(
                 problem,
-                lower=np.where(kept, self.holdings, self.lower),
-                upper=np.where(kept, self.holdings, self.upper),
+                lower=np.where(kept, self.holdings, problem.lower),
+                upper=np.where(kept, self.holdings, problem.upper),
             )
             try:
                 weights = problem.solve()
@@ -142,7 +149,7 @@ class Problem:
                 break
         return np.where(self._too_small(weights, least), self.holdings, weights)
 
-    def _too_small(self, weights: np.ndarray, least: float) -> np.ndarray:
+    def _too_small(self, weights: np.ndarray, least: np.ndarray) -> np.ndarray:
         sizes = np.abs(weights - self.holdings)
         closes = np.abs(weights) < SMALLEST_TRADE
         return np.asarray((sizes > 0) & (sizes < np.where(closes, least / 2, least)))
