@@ -12,8 +12,10 @@ from nextbell.core.errors import UserError
 from nextbell.core.fingerprint import fingerprint
 from nextbell.core.progress import notice
 from nextbell.data.readers.table import Reading
+from nextbell.experiment.config.build import origin_of
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
+from nextbell.experiment.run import data_digest
 from nextbell.runs.comparison import external_forecasts
 from nextbell.runs.store import records
 from nextbell.runs.store.folder import require_free
@@ -67,7 +69,7 @@ def score(
     save = save or "hydra.run.dir" in map(key_of, overrides)
     config = stand_in.config
     setup = stand_in.setup
-    origin = stand_in.origin
+    origin = origin_of(stand_in.cfg, config, job="")
     if save:
         _require_room(folder, [path, *inputs_of(config)])
     reading = Reading("--", sheet, encoding, date_format, decimal)
@@ -79,7 +81,7 @@ def score(
         origin,
         job=job,
         arm=job,
-        code="",
+        data=data_digest(setup.universe),
         sources={},
         overrides=typed | made_by,
         choices={key: origin.choices[key] for key in ("dataset", "target")} | made_by,

@@ -131,9 +131,33 @@ class _Walk:
         self._note(thing)
 
     @_add.register
-    def _table(self, thing: pd.DataFrame | pd.Series | pd.Index) -> None:
-        self._note(list(getattr(thing, "columns", [])))
-        self.visit(pd.util.hash_pandas_object(thing).to_numpy())
+    def _table(self, thing: pd.DataFrame) -> None:
+        self._note(thing.columns.tolist())
+        self._column(thing.index)
+        kinds = set(thing.dtypes.tolist())
+        if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype):
+            self._cells(thing.to_numpy().T)
+        else:
+            for _, column in thing.items():
+                self._column(column)
+
+    @_add.register
+    def _series(self, thing: pd.Series) -> None:
+        self._column(thing.index)
+        self._column(thing)
+
+    @_add.register(pd.Index)
+    def _column(self, thing: pd.Index | pd.Series) -> None:
+        """Its values alone. Numbers and times are digested as they lie in memory."""
+        if thing.dtype.kind in "fiubMm" and isinstance(thing.values, np.ndarray):
+            self._array(thing.values)
+        else:
+            self._array(pd.util.hash_pandas_object(thing, index=False).to_numpy())
+
+    def _cells(self, cells: np.ndarray) -> None:
+        if cells.dtype.hasobject:
+            cells = pd.util.hash_array(cells.ravel()).reshape(cells.shape)
+        self._array(cells)
 
     @_add.register
     def _array(self, thing: np.ndarray) -> None:
@@ -141,7 +165,8 @@ class _Walk:
         if thing.dtype.hasobject:
             self.visit(thing.tolist())
         else:
-            self.values.append(hashlib.sha256(thing.tobytes()).digest())
+            content = np.ascontiguousarray(thing).reshape(-1).view(np.uint8)
+            self.values.append(hashlib.sha256(content.data).digest())
 
     @_add.register
     def _sequence(self, thing: list | tuple) -> None:
