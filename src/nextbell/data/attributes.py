@@ -33,7 +33,7 @@ def table_of(values: np.ndarray, dates: pd.Index, tickers: Sequence[str]) -> pd.
 
 def for_tickers(table: pd.DataFrame, tickers: Sequence[str]) -> pd.DataFrame:
     """An attribute's table with a column for each of `tickers`; NaN for one that it lacks."""
-    if list(table.columns) == [EVERYONE]:
+    if table.columns.tolist() == [EVERYONE]:
         return table_of(np.repeat(table.to_numpy(), len(tickers), axis=1), table.index, tickers)
     return _on(table, table.index, tickers)
 
@@ -66,7 +66,7 @@ def _continued(
         last_day = (dates <= last).sum() - 1
         before = before.iloc[np.minimum(np.arange(len(dates)), last_day)]
     # A ticker that the run did not have takes the newer values on all dates.
-    in_run = np.isin(columns, old.columns) | (list(old.columns) == [EVERYONE])
+    in_run = pd.Index(columns).isin(old.columns) | (old.columns.tolist() == [EVERYONE])
     renewed = dates.isin(new.index)[:, None] & ((dates >= last)[:, None] | ~in_run)
     days = np.flatnonzero(renewed.any(axis=1))
     later = after.to_numpy()[days]
@@ -79,7 +79,7 @@ def _continued(
 
 
 def _on(table: pd.DataFrame, dates: pd.Index, tickers: Sequence[str]) -> pd.DataFrame:
-    if list(table.columns) == list(tickers) and table.index.equals(dates):
+    if table.columns.tolist() == list(tickers) and table.index.equals(dates):
         return table
     rows = table.index.get_indexer(dates)
     columns = table.columns.get_indexer(list(tickers))

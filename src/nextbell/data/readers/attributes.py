@@ -259,13 +259,20 @@ def _one_at_a_time(
         flags = pd.Series(flag[keys.index], keys.index)
         lowest = flags.groupby([keys["ticker"], keys["known"]]).transform("min")
         keys = keys[~(flags > lowest)]
-    repeated = keys[keys.duplicated(keep=False)]
+    repeated = keys.iloc[:0] if _is_ordered(keys) else keys[keys.duplicated(keep=False)]
     if len(repeated):
         records = _merged(records, repeated, table, tickers)
         keys = keys.drop_duplicates()
     if len(keys) == len(records.ends):
         return records
     return records.take(keys.index.to_numpy())
+
+
+def _is_ordered(keys: pd.DataFrame) -> bool:
+    """Whether the rows ascend by one column and then by the other, which rules out a repeat."""
+    first, second = (np.diff(column.to_numpy().astype(np.int64)) for _, column in keys.items())
+    ahead = (first > 0) | ((first == 0) & (second > 0))
+    return bool(ahead.all() or ((second > 0) | ((second == 0) & (first > 0))).all())
 
 
 def _of_newest_periods(keys: pd.DataFrame, period: np.ndarray) -> pd.DataFrame:

@@ -111,7 +111,7 @@ def _history(
     newer = known
     if prices is not None:
         given = prices if isinstance(prices, pd.DataFrame) else Path(prices)
-        newer = dataset.unended().served(data_dir, given=given)
+        newer = dataset.unended().continuing(known, data_dir, given=given)
     elif moment >= known.closes[-1]:
         newer = dataset.latest(known, data_dir, moment)
     history = History(without_side(known), warnings=known.warnings)

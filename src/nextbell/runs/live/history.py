@@ -9,8 +9,9 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.text import shortlist
 from nextbell.data import calendars
-from nextbell.data.market import Market
-from nextbell.data.quotes import Scale, scale_between
+from nextbell.data.market import Market, columns_of, frame_of
+from nextbell.data.quotes import Scale, scale_between, shared_rows
+from nextbell.data.readers.prices.rows import median
 from nextbell.data.universe import Universe
 
 MOST_NAMED = 5  # In a warning.
@@ -56,6 +57,7 @@ def join(known: Universe, newer: Universe) -> History:
     quotes: dict[str, pd.DataFrame | None] = {}
     joined = []
     strangers = []
+    end = newer.dates[-1]
     for ticker in sorted({*known.markets, *given}):
         old = known.markets.get(ticker)
         new = given.get(ticker)
@@ -64,20 +66,19 @@ def join(known: Universe, newer: Universe) -> History:
                 bars[ticker] = new.bars.reindex(columns=columns)
                 quotes[ticker] = new.quotes
             continue
-        bars[ticker] = old.bars[: newer.dates[-1]]
-        quotes[ticker] = old.quotes
-        if new is None:
-            continue
-        scale = _scale(old, new, adjoins)
-        if scale is None:
-            strangers.append(ticker)
+        scale = None if new is None else _scale(old, new, adjoins)
+        if new is None or scale is None:
+            bars[ticker] = old.bars.iloc[: old.dates.searchsorted(end, "right")]
+            quotes[ticker] = old.quotes
+            if new is not None:
+                strangers.append(ticker)
             continue
         joined.append(ticker)
-        scaled = scale.applied_to(new.bars.reindex(columns=old.bars.columns))
+        scaled = scale.applied_to(_with_columns(new.bars, old.bars.columns))
         bars[ticker] = _spliced(old.bars, scaled)
         quotes[ticker] = _spliced_quotes(old, new, scale)
-        warnings += _on_restated(ticker, old.close, scaled["close"])
-        warnings += _on_jumps(ticker, old.close, bars[ticker]["close"], newer.warnings)
+        warnings += _on_restated(ticker, old.bars, scaled)
+        warnings += _on_jumps(ticker, old.bars, bars[ticker], newer.warnings)
 
     if len(strangers) > len(joined) or not joined:
         return _standing_alone(known, columns, newer)
@@ -174,7 +175,7 @@ def _adjoins(known: Universe, newer: Universe) -> bool:
         new = newer.markets[ticker]
         if new.dates[0] > old.dates[-1]:
             move = np.log(_by_quotes(old, new).prices * new.close.iloc[0] / old.close.iloc[-1])
-            jumps += abs(move) > max(_jump(old.close), least_jump)
+            jumps += abs(move) > max(_jump(old.bars), least_jump)
     return 2 * jumps <= len(shared)
 
 
@@ -183,10 +184,10 @@ def _scale(old: Market, new: Market, adjoins: bool) -> Scale | None:
     if new.dates[0] > old.dates[-1]:
         return _by_quotes(old, new) if adjoins else None
     # The last bar that the two share may have been unfinished in either.
-    shared = old.dates.intersection(new.dates)
+    shared, _ = shared_rows(old.bars, new.bars)
     if len(shared) > 2:
-        shared = shared[:-1]
-    return scale_between(old.bars.loc[shared], new.bars)
+        return scale_between(old.bars.iloc[: shared[-1]], new.bars)
+    return scale_between(old.bars, new.bars)
 
 
 def _by_quotes(old: Market, new: Market) -> Scale:
@@ -203,12 +204,24 @@ def _by_quotes(old: Market, new: Market) -> Scale:
 
 def _spliced(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """The run's bars stand, as they were tested, up to the last one that both have."""
-    shared = old.index.intersection(new.index)
-    seam = shared[-1] if len(shared) else new.index[0]
-    kept = old[old.index < seam]
-    if kept.isna().to_numpy().any():
-        kept = kept.fillna(new)
-    return pd.concat([kept, new[seam:]])
+    in_old, in_new = shared_rows(old, new)
+    start = in_new[-1] if len(in_new) else 0
+    stop = old.index.values.searchsorted(new.index.values[start])
+    earlier = columns_of(old)
+    later = columns_of(new)
+    columns = {}
+    for name in earlier | later:
+        before = earlier[name] if name in earlier else np.full(len(old), np.nan)
+        after = later[name] if name in later else np.full(len(new), np.nan)
+        columns[name] = np.concatenate([before[:stop], after[start:]])
+        gaps = pd.isna(before[in_old[:-1]])
+        columns[name][in_old[:-1][gaps]] = after[in_new[:-1][gaps]]
+    dates = np.concatenate([old.index.values[:stop], new.index.values[start:]])
+    return frame_of(columns, pd.DatetimeIndex(dates, name=old.index.name))
+
+
+def _with_columns(bars: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+    return bars if bars.columns.equals(names) else bars.reindex(columns=names)
 
 
 def _spliced_quotes(old: Market, new: Market, scale: Scale) -> pd.DataFrame | None:
@@ -221,11 +234,11 @@ def _spliced_quotes(old: Market, new: Market, scale: Scale) -> pd.DataFrame | No
     return _spliced(earlier, new.quote_table())
 
 
-def _on_restated(ticker: str, old: pd.Series, new: pd.Series) -> list[str]:
+def _on_restated(ticker: str, old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
     """A warning if the run's closes and the newer ones move differently on days that both have."""
-    shared, in_old, in_new = np.intersect1d(old.index, new.index, True, return_indices=True)
-    log_ratios = np.log(old.to_numpy()[in_old] / new.to_numpy()[in_new])
-    restated = shared[1:-1][np.abs(np.diff(log_ratios[:-1])) > RESTATED]
+    in_old, in_new = shared_rows(old, new)
+    log_ratios = np.log(columns_of(old)["close"][in_old] / columns_of(new)["close"][in_new])
+    restated = old.index.values[in_old[1:-1]][np.abs(np.diff(log_ratios[:-1])) > RESTATED]
     if not len(restated):
         return []
     days = shortlist(np.datetime_as_string(restated, "D").tolist(), MOST_NAMED)
@@ -236,11 +249,11 @@ def _on_restated(ticker: str, old: pd.Series, new: pd.Series) -> list[str]:
 
 
 def _on_jumps(
-    ticker: str, old: pd.Series, spliced: pd.Series, warned: tuple[str, ...]
+    ticker: str, old: pd.DataFrame, spliced: pd.DataFrame, warned: tuple[str, ...]
 ) -> list[str]:
     """Warnings of the last 20 added closes that may be splits, but for dates in `warned`."""
-    added = min(len(spliced) - spliced.index.searchsorted(old.index[-1], "right"), 20)
-    moves = np.diff(np.log(spliced.to_numpy()[-added - 1 :]))
+    added = min(len(spliced) - spliced.index.values.searchsorted(old.index.values[-1], "right"), 20)
+    moves = np.diff(np.log(columns_of(spliced)["close"][-added - 1 :]))
     warnings = []
     for position in np.flatnonzero(np.abs(moves) > _jump(old)):
         date = f"{spliced.index[position - len(moves)]:%Y-%m-%d}"
@@ -252,12 +265,12 @@ def _on_jumps(
     return warnings
 
 
-def _jump(close: pd.Series) -> float:
-    """The size of a log return from which it may be a split, for a stock with these closes."""
-    moves = np.abs(np.diff(np.log(close.to_numpy()[-250:])))
+def _jump(bars: pd.DataFrame) -> float:
+    """The size of a log return from which it may be a split, for a stock with these bars."""
+    moves = np.abs(np.diff(np.log(columns_of(bars)["close"][-250:])))
     if not len(moves):
         return JUMP
-    return max(JUMP, 8 * float(np.median(moves)))
+    return max(JUMP, 8 * median(moves))
 
 
 def _on_clock(

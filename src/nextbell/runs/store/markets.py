@@ -3,15 +3,18 @@
 import io
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from nextbell.data.attributes import table_of
 from nextbell.data.clock import clock_of
-from nextbell.data.market import Market
+from nextbell.data.market import PRICES, Market, columns_of, frame_of
 from nextbell.data.side import Side
 from nextbell.data.universe import Universe
 
@@ -19,6 +22,7 @@ BARS = "bars.parquet"
 MEMBERS = "members.parquet"
 QUOTES = "quotes.parquet"
 DESCRIBES = "__describes__"
+OHLC = "__open_high_low_close__"  # Side by side, a bar's prices repeat, and pack a third better.
 
 
 def write(universe: Universe, folder: Path) -> dict[str, Any]:
@@ -41,22 +45,24 @@ def write(universe: Universe, folder: Path) -> dict[str, Any]:
         side.records.assign(**{DESCRIBES: side.describes}).to_parquet(folder / f"side-{i}.parquet")
     quotes = {key: one.quotes for key, one in universe.markets.items() if one.quotes is not None}
     if quotes:
-        pd.concat(quotes, names=["ticker", "date"]).to_parquet(folder / QUOTES)
+        _write_by_ticker(quotes, folder / QUOTES)
     if universe.single:
         universe.market.bars.to_parquet(folder / BARS)
         return about
     bars = {ticker: market.bars for ticker, market in universe.markets.items()}
-    pd.concat(bars, names=["ticker", "date"]).to_parquet(folder / BARS)
+    _write_by_ticker(bars, folder / BARS)
     pd.DataFrame(universe.members, universe.dates, universe.tickers).to_parquet(folder / MEMBERS)
-    return about | {"columns": {ticker: list(table.columns) for ticker, table in bars.items()}}
+    return about | {"columns": {ticker: table.columns.tolist() for ticker, table in bars.items()}}
 
 
 def read(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Universe:
     """The reverse of `write`, from bundle.json and the content of the other files."""
     quotes = {}
     if QUOTES in files:
-        by_ticker = pd.read_parquet(io.BytesIO(files[QUOTES])).groupby(level="ticker")
-        quotes = {ticker: table.droplevel("ticker") for ticker, table in by_ticker}
+        quotes = {
+            ticker: frame_of(columns, dates)
+            for ticker, (columns, dates) in _read_by_ticker(files[QUOTES]).items()
+        }
     universe = _without_quotes(about, files).with_markets(
         lambda market: replace(market, quotes=quotes.get(market.name))
     )
@@ -79,20 +85,60 @@ def _without_quotes(about: Mapping[str, Any], files: Mapping[str, bytes]) -> Uni
             for i, own in enumerate(about.get("attributes", ()))
         }
 
-    bars = table(BARS)
     if "columns" not in about:
+        bars = table(BARS)
         market = replace(Market.of(bars, **about["market"]), symbol=about.get("symbol"))
         return Universe.of(replace(market, side=sides, attributes=attributes(bars.index)))
     members = table(MEMBERS)
     clock = clock_of(members.index, about["market"]["calendar"], about["market"]["issued"])
     clock = replace(clock, side=sides, attributes=attributes(members.index))
-    rows = bars.groupby(level="ticker").indices
-    bars = bars.droplevel("ticker")
-    by_ticker = {
-        ticker: bars.iloc[rows.get(ticker, [])][about["columns"][ticker]]
-        for ticker in members.columns
-    }
+    stored = _read_by_ticker(files[BARS])
+    by_ticker = {}
+    for ticker in members.columns.tolist():
+        names = about["columns"][ticker]
+        no_bars = dict.fromkeys(names, np.empty(0)), members.index[:0]
+        columns, dates = stored.get(ticker, no_bars)
+        by_ticker[ticker] = frame_of({name: columns[name] for name in names}, dates)
     return Universe.on(clock, about["market"]["name"], by_ticker, members.to_numpy())
+
+
+def _write_by_ticker(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """One table of `ticker`, `date` and all their columns, with each ticker's rows together."""
+    parts = [columns_of(table) for table in tables.values()]
+    lengths = [len(table) for table in tables.values()]
+    codes = np.repeat(np.arange(len(tables), dtype=np.int32), lengths)
+    columns = {
+        "ticker": pa.DictionaryArray.from_arrays(codes, list(tables)),
+        "date": np.concatenate([table.index.values for table in tables.values()]),
+    }
+    for name in dict.fromkeys(name for part in parts for name in part):
+        pieces = zip(parts, lengths, strict=True)
+        columns[name] = np.concatenate(
+            [part[name] if name in part else np.full(length, np.nan) for part, length in pieces]
+        )
+    if columns.keys() >= set(PRICES):
+        prices = np.column_stack([columns.pop(name) for name in PRICES])
+        columns[OHLC] = pa.FixedSizeListArray.from_arrays(prices.ravel(), len(PRICES))
+    options = {"compression": "zstd", "use_dictionary": ["ticker", "date"]}
+    parquet.write_table(pa.table(columns), path, **options)
+
+
+def _read_by_ticker(content: bytes) -> dict[str, tuple[dict[str, np.ndarray], pd.DatetimeIndex]]:
+    """Each ticker's columns and dates in a table of `_write_by_ticker`, if it has a row there."""
+    table = parquet.ParquetFile(io.BytesIO(content), read_dictionary=["ticker"]).read()
+    tickers = table["ticker"].to_pandas().array
+    dates = pd.DatetimeIndex(table["date"].to_numpy(), name="date")
+    names = [name for name in table.column_names if name not in ("ticker", "date", OHLC)]
+    columns = {name: table[name].to_numpy() for name in names}
+    if OHLC in table.column_names:
+        prices = np.concatenate([part.flatten().to_numpy() for part in table[OHLC].chunks])
+        columns |= dict(zip(PRICES, prices.reshape(-1, len(PRICES)).T, strict=True))
+    starts = np.flatnonzero(np.diff(tickers.codes, prepend=-1))
+    by_ticker = {}
+    for ticker, (start, stop) in zip(tickers[starts], pairwise([*starts, len(dates)]), strict=True):
+        own = {name: values[start:stop] for name, values in columns.items()}
+        by_ticker[ticker] = own, dates[start:stop]
+    return by_ticker
 
 
 def _side(records: pd.DataFrame, about: Mapping[str, Any]) -> Side:

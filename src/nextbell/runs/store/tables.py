@@ -30,6 +30,8 @@ def write_table(path: Path, table: pd.DataFrame, lookahead: Sequence[str] = ()) 
     if path.name not in AS_PARQUET or len(table) <= LONG:
         write_csv(path, table, lookahead)
         return
+    if SOURCE in table:  # The sources' rows of one sample go together, so its outcome packs once.
+        table = table.sort_index(kind="stable")
     if lookahead:
         table = pd.DataFrame({LOOKAHEAD: "+".join(lookahead), **table.reset_index(drop=True)})
     columns = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
