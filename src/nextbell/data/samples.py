@@ -69,11 +69,16 @@ def log_loss(probabilities: np.ndarray, classes: np.ndarray) -> float:
         probabilities: (samples, classes), or (samples, 1) with that of class 1.
         classes: (samples,), numbered from 0.
     """
+    return float(log_losses(probabilities, classes).mean())
+
+
+def log_losses(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """(samples,): each one's `log_loss`."""
     if probabilities.shape[1] == 1:
         given = np.where(classes == 1, probabilities[:, 0], 1 - probabilities[:, 0])
     else:
         given = probabilities[np.arange(len(classes)), classes.astype(int)]
-    return float(-np.log(given.clip(1e-6, 1 - 1e-6)).mean())
+    return np.asarray(-np.log(given.clip(1e-6, 1 - 1e-6)))
 
 
 @dataclass(frozen=True)

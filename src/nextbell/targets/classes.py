@@ -10,7 +10,7 @@ from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.data.market import Market
 from nextbell.data.rows import Rows
-from nextbell.data.samples import Task, log_loss
+from nextbell.data.samples import Task, log_loss, log_losses
 from nextbell.numerics.stats.comparison import interval, pesaran_timmermann, times_drawn
 from nextbell.targets import figures
 from nextbell.targets.base import Target, Training
@@ -271,7 +271,7 @@ def _weighted_metrics(table: Columns, batches: Iterable[np.ndarray]) -> dict[str
         truth,
         called,
         truth * called,
-        -np.log(np.where(truth == 1, probability, 1 - probability).clip(1e-6, 1 - 1e-6)),
+        log_losses(probability[:, None], truth),
         (probability - truth) ** 2,
     ]
     sums = []
