@@ -31,13 +31,15 @@ class Encoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, steps, features) -> the hidden states (batch, steps, units)."""
-        if self.compiled and compiled_cells.takes(x, *self.rnn.parameters()):
+        if self.compiled and compiled_cells.takes(x, *self.rnn.all_weights[0]):
             return compiled_cells.hidden_states_of(self.rnn, x)
         return self.rnn(x)[0]
 
     def summary(self, x: Tensor) -> Tensor:
         """(batch, units): each direction's state once it has read the whole window."""
         h = self(x)
+        if not self.rnn.bidirectional:
+            return h[:, -1]
         forwards = self.rnn.hidden_size
         return torch.cat([h[:, -1, :forwards], h[:, 0, forwards:]], dim=1)
 

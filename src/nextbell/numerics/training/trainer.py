@@ -284,7 +284,7 @@ class _Descent:
     def _step(self) -> None:
         """Clip the gradient, move the weights and their average, and clear the gradient."""
         if self.clip:
-            norm = float(self.gradient.norm())
+            norm = float(torch.linalg.vector_norm(self.gradient))
             if norm > self.clip:
                 self.gradient.mul_(self.clip / norm)
         self.optimizer.step()
