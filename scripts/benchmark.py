@@ -1,9 +1,9 @@
 """Measure the rows of docs/performance.md. Name some, or none for all, which takes some hours.
 
-`main_job`, `small_run` and `sweep` also run an earlier release, if --beside names its checkout:
+Most rows of commands also run an earlier release, if --beside names its checkout:
 
-    git worktree add ../released 90398f0
-    python scripts/benchmark.py main_job small_run sweep --beside ../released
+    git worktree add ../released 806931f
+    python scripts/benchmark.py main_job grids mistakes --beside ../released
 """
 
 import argparse
@@ -33,20 +33,23 @@ Row = tuple[str, str]
 
 @dataclass(frozen=True)
 class Cost:
-    """A command's wall time, and the peak memory of all its processes together."""
+    """A command's wall time, and the CPU time and peak memory of all its processes together."""
 
     seconds: float
+    cpu_seconds: float
     gigabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:,.1f} s, {self.gigabytes:.2f} GB"
+        return f"{self.seconds:,.1f} s, {self.cpu_seconds:,.1f} s of CPU, {self.gigabytes:.2f} GB"
 
 
 def command(line: str, cache: str = "cache", status: int = 0, **variables: str) -> Cost:
     """The cost of `nextbell LINE` in a new process. Pages that processes share count once."""
     environment = os.environ | {"NEXTBELL_CACHE": cache, **variables}
     with tempfile.TemporaryFile("w+") as log:
-        start, peak = time.perf_counter(), 0
+        start = time.perf_counter()
+        cpu_before = _cpu_of_children()
+        peak = 0
         arguments = [sys.executable, "-m", "nextbell", *line.split()]
         process = psutil.Popen(arguments, env=environment, stdout=log, stderr=log)
         while (code := _ended(process, after=0.5)) is None:
@@ -55,7 +58,12 @@ def command(line: str, cache: str = "cache", status: int = 0, **variables: str) 
         if code != status:
             log.seek(0)
             sys.exit(f"nextbell {line}\n{log.read()}")
-    return Cost(seconds, peak / 1e9)
+    return Cost(seconds, _cpu_of_children() - cpu_before, peak / 1e9)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _ended(process: psutil.Popen, after: float) -> int | None:
@@ -85,7 +93,7 @@ def beside(measure: Callable[..., Cost], repeats: int = 1) -> str:
     )
     if not then:
         return str(now)
-    return f"{now}; earlier {then[0]}; {now.seconds / then[0].seconds:.2f} of its time"
+    return f"{now}; earlier {then[0]}; {now.cpu_seconds / then[0].cpu_seconds:.2f} of its CPU"
 
 
 def scores(folder: str) -> str:
@@ -125,6 +133,36 @@ def small_run() -> Iterator[Row]:
     for name, line in lines.items():
         cost = beside(lambda folder, line=line, **more: command(line.format(folder), **more), 9)
         yield f"{name}, median of 9", cost
+
+
+def grids() -> Iterator[Row]:
+    """On one index, each from an empty cache."""
+    chain = "dataset=ftse denoiser=none features=returns feature_selector=none"
+    linear = "model=ridge,logistic features.returns.lags=1,2,3,5 validation=0.1,0.15,0.2"
+    lstms = "model=lstm model.network.units=8,16 window=10,20 seed=0,1,2"
+    lines = {
+        "24 linear models": f"train -m {chain} {linear} hydra.sweep.dir={{}}/linear",
+        "their report, with a row renamed": "report {}/linear --names ridge=Penalised",
+        "12 small LSTMs": f"train -m {chain} {lstms} hydra.sweep.dir={{}}/lstms",
+    }
+    for number, (name, line) in enumerate(lines.items()):
+        yield name, beside(partial(_in_folder, line, f"cache-{number}", 0))
+
+
+def mistakes() -> Iterator[Row]:
+    """How long a user waits for the message, where only the data can show the mistake."""
+    lines = {
+        "field": "features=formulas features.formulas.expressions='$clsoe'",
+        "benchmark": "backtest.benchmark=SH00300",
+    }
+    for name, mistake in lines.items():
+        run = partial(_in_folder, f"train experiment=csi300_lightgbm {mistake}", name, 2)
+        yield f"a mistyped {name} on the CSI 300, empty cache", beside(run)
+        yield "the same again", beside(run)
+
+
+def _in_folder(line: str, cache: str, status: int, folder: str, **variables: str) -> Cost:
+    return command(line.format(folder), f"{folder}/{cache}", status, **variables)
 
 
 def many_stocks() -> Iterator[Row]:
@@ -270,7 +308,7 @@ ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     for rows in (
         kernels, main_job, small_run, start_up, experiments, search, scaling, minutes, many_stocks,
         qlib, sweep, every_option, search_overhead, formulas, screening, optimiser, walk_forward,
-        gpu,
+        grids, mistakes, gpu,
     )
 }  # fmt: skip
 

@@ -22,8 +22,10 @@ from benchmark_qlib import ONE_THREAD, cost
 import nextbell
 from nextbell.data.datasets.base import default_data_dir
 from nextbell.data.datasets.simulation import simulate
+from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.config.datasets import load_universe
+from nextbell.experiment.loop import walk
 from nextbell.features.alpha158 import Alpha158
 from nextbell.forecaster.feature_table import block
 
@@ -134,19 +136,23 @@ def optimiser() -> Iterator[Row]:
 
 
 def walk_forward() -> Iterator[Row]:
-    """Whole processes on one thread: 5,000 bars, five fits of ten epochs, and a window of 20."""
+    """Whole processes on one thread: five fits on 5,000 bars, at nextbell's default sizes.
+
+    nextbell stops each fit early, as it does by default. Darts has no such default, so it is given
+    the number of epochs that each of those fits took.
+    """
     simulate(pd.bdate_range("2000-01-03", periods=5000), 7).to_csv("index.csv")
     chain = (
         "dataset=csv dataset.path=index.csv target=return denoiser=none features=close "
-        "feature_selector=none model.trainer.epochs=10 model.trainer.patience=null "
-        "refit_on_validation=false bundle=false report=false"
+        "feature_selector=none bundle=false report=false"
     )
-    for kind, sizes in {
-        "lstm": "model.network.units=64",
-        "tcn": "model.network.channels=16",
-    }.items():
-        job = "train", f"model={kind}", sizes, *chain.split()
-        ours, theirs = cost([sys.executable, "-m", "nextbell", *job], Path())[0], None
+    for kind in ("lstm", "tcn"):
+        overrides = [f"model={kind}", *chain.split()]
+        setup = build_setup(settle(compose(overrides)))
+        steps = walk(setup, setup.folds())
+        epochs = [len(step.fitted.model_.history_["training loss"]) for step in steps]
+        ours, _ = cost([sys.executable, "-m", "nextbell", "train", *overrides], Path())
+        theirs = None
         if python := os.environ.get("NEXTBELL_PEERS"):
-            theirs = cost([python, JOBS, "darts", "index.csv", kind, 10], Path())[0]
-        yield kind, against(ours, theirs, "Darts")
+            theirs, _ = cost([python, JOBS, "darts", "index.csv", kind, *epochs], Path())
+        yield f"{kind}, {sum(epochs)} epochs in all", against(ours, theirs, "Darts")

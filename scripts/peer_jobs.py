@@ -75,21 +75,26 @@ def alphalens(factor: str, closes: str) -> dict[str, float]:
     return {"rank_ic": rank_ic, **{f"return_q{i}": mean for i, mean in means.items()}}
 
 
-def darts(prices: str, kind: str, epochs: str) -> dict[str, float]:
-    """A walk-forward over the last quarter of the returns, with a refit every 252 bars."""
+def darts(prices: str, kind: str, *epochs: str) -> dict[str, float]:
+    """A walk-forward over the last quarter of the returns, with a refit every 252 bars.
+
+    `epochs` are those of each fit. As in nextbell, the last 15% of its bars are validated on.
+    """
     from darts import TimeSeries
     from darts.models import BlockRNNModel, TCNModel
 
     returns = np.log(pd.read_csv(prices)["close"]).diff().dropna().to_numpy(np.float32)
     series = TimeSeries.from_values(returns / returns[: len(returns) * 3 // 4].std())
     quiet = {"accelerator": "cpu", "enable_progress_bar": False, "enable_model_summary": False}
-    shared = {"n_epochs": int(epochs), "batch_size": 64, "pl_trainer_kwargs": quiet}
-    for start in range(len(series) * 3 // 4, len(series), 252):
+    starts = range(len(series) * 3 // 4, len(series), 252)
+    for start, count in zip(starts, epochs, strict=True):
+        shared = {"n_epochs": int(count), "batch_size": 64, "pl_trainer_kwargs": quiet}
         if kind == "lstm":
             model = BlockRNNModel(20, 1, model="LSTM", hidden_dim=64, **shared)
         else:
             model = TCNModel(20, 1, kernel_size=3, num_filters=16, dropout=0.1, **shared)
-        model.fit(series[int(0.15 * start) : start])  # nextbell holds 15% out.
+        held_out = int(0.85 * start)
+        model.fit(series[:held_out], val_series=series[held_out - 20 : start])
         model.historical_forecasts(series[: start + 252], start=start, retrain=False)
     return {}
 
