@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arch.bootstrap import SPA
 from scipy import stats
 
 from nextbell.experiment.evaluation import comparison
@@ -20,6 +21,19 @@ def test_alone_a_configuration_gets_students_test_against_its_hardest_baseline()
     easy, hard = noise(300, 3) + 0.5, noise(300, 3, seed=1) + 0.1
     alone, _ = skill_p_values([easy, hard], lags=1)
     assert alone == pytest.approx(stats.ttest_1samp(hard, 0, alternative="greater").pvalue)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_corrected_p_value_of_the_best_is_that_of_archs_spa(seed):
+    """Half of the configurations are far behind, and must not count against it."""
+    gains = noise(343, 20, seed) + 0.7 * noise(343, 1, seed + 9)
+    gains = (gains - gains.mean(axis=0)) / gains.std(axis=0, ddof=1)
+    gains += np.r_[0.11, np.zeros(9), np.full(10, -0.5)]
+    spa = SPA(np.zeros(343), -gains, 7, bootstrap="circular", studentize=False, seed=0)
+    spa.compute()
+    _, corrected = skill_p_values([gains], lags=1)
+    assert corrected[0] == pytest.approx(spa.pvalues["consistent"], abs=0.01)
+    assert corrected[0] < spa.pvalues["upper"] - 0.02
 
 
 def test_the_best_of_40_coin_flips_is_often_significant_alone_and_seldom_once_corrected():

@@ -1,16 +1,13 @@
 """Tests over many configurations at once, which allow for the luck of dates and of seeds."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
-from arch.bootstrap import SPA
 from scipy.special import ndtri
 
 from nextbell.experiment.evaluation.verdict import LEVEL
-from nextbell.numerics.stats.comparison import block_length, holm
+from nextbell.numerics.stats.comparison import block_length, holm, times_drawn
 from nextbell.numerics.stats.seeds import Difference, SeededLoss
 
 DRAWS = 1000
@@ -78,8 +75,10 @@ def _against_baseline(pairs: Pairs, lags: int) -> tuple[np.ndarray, np.ndarray]:
     return alone, np.clip(corrected, alone, bound)
 
 
-def _among_the_best(statistics: np.ndarray, gains: np.ndarray, lags: int) -> list[float]:
+def _among_the_best(statistics: np.ndarray, gains: np.ndarray, lags: int) -> np.ndarray:
     """For each statistic, the share of bootstrap draws in which the best of all reaches it.
+
+    This is Hansen's (2005) consistent p-value. arch's `SPA` gives it for the best statistic alone.
 
     Args:
         statistics: (configurations,): each one's gain on the baseline, as a normal score.
@@ -87,24 +86,15 @@ def _among_the_best(statistics: np.ndarray, gains: np.ndarray, lags: int) -> lis
         lags: How many dates in a row share a bar of their outcomes.
     """
     dates = len(gains)
-    best = SPA(
-        np.zeros(dates),
-        gains.mean(axis=0) - gains - statistics,
-        block_size=block_length(dates, lags),
-        reps=DRAWS,
-        bootstrap="circular",
-        studentize=False,
-        seed=0,
-    )
-    best.compute()
+    centred = gains - gains.mean(axis=0)
+    batches = times_drawn(np.arange(dates), lags, DRAWS)
+    draws = np.concatenate([weights @ centred for weights in batches]) / dates
 
-    @cache
-    def critical(draws: int) -> float:
-        return -float(best.critical_values(draws / DRAWS)["consistent"])
-
-    # arch gives critical values but not its draws, so each statistic's place is found by bisection.
-    places = [bisect_left(range(1, DRAWS), -statistic, key=critical) for statistic in statistics]
-    return [(1 + place) / DRAWS for place in places]
+    # One that is far behind the baseline stays there, so that it does not weaken the test.
+    far_behind = statistics < -draws.std(axis=0) * np.sqrt(2 * np.log(np.log(dates)))
+    best = (draws + np.where(far_behind, statistics, 0)).max(axis=1)
+    reached = (best[:, None] >= statistics).sum(axis=0)
+    return np.asarray((1 + reached) / (1 + DRAWS))
 
 
 def _can_resample(dates: int, lags: int) -> bool:

@@ -111,15 +111,16 @@ def block_length(rows: int, horizon: int) -> int:
     return max(1, min(max(round(rows ** (1 / 3)), 2 * horizon), rows // 3))
 
 
-def resamples(rows: int, horizon: int, cost: int = 0) -> Iterator[np.ndarray]:
+def resamples(rows: int, horizon: int, cost: int = 0, draws: int = 0) -> Iterator[np.ndarray]:
     """Bootstrap draws, the same on every call. Each is (rows,): the positions of the drawn rows.
 
-    There are 500 draws. Past 10,000 rows there are fewer, down to 100.
+    By default there are 500 draws. Past 10,000 rows there are fewer, down to 100.
 
     Args:
         rows: How many rows the series has.
         horizon: How many bars a label spans.
         cost: The rows that the caller works on for each draw, if that is more than `rows`.
+        draws: How many are wanted, whatever they cost.
 
     Example:
         >>> errors = np.linspace(-1, 1, 50)
@@ -127,22 +128,22 @@ def resamples(rows: int, horizon: int, cost: int = 0) -> Iterator[np.ndarray]:
         >>> low < 0 < high
         True
     """
-    draws = int(np.clip(5e6 // max(rows, cost), 100, 500))
+    draws = draws or int(np.clip(5e6 // max(rows, cost), 100, 500))
     length = block_length(rows, horizon)
     blocks = sliding_window_view(np.arange(rows + length) % rows, length)
     for starts in np.random.default_rng(0).integers(rows, size=(draws, math.ceil(rows / length))):
         yield blocks[starts].ravel()[:rows]
 
 
-def times_drawn(days: np.ndarray, horizon: int) -> Iterator[np.ndarray]:
+def times_drawn(days: np.ndarray, horizon: int, draws: int = 0) -> Iterator[np.ndarray]:
     """The draws of `resamples_by_day` as weights, for statistics that ignore the rows' order.
 
     Yields:
         Batches of (draws, rows): how often each row is in each draw.
     """
     count = int(days[-1]) + 1
-    draws = resamples(count, horizon, cost=len(days))
-    while batch := list(islice(draws, max(AT_ONCE // len(days), 1))):
+    waiting = resamples(count, horizon, len(days), draws)
+    while batch := list(islice(waiting, max(AT_ONCE // len(days), 1))):
         times = np.array([np.bincount(drawn, minlength=count) for drawn in batch], dtype=float)
         yield times.take(days, axis=1)
 
