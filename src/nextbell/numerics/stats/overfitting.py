@@ -66,6 +66,7 @@ def overfitting_probability(returns: np.ndarray, blocks: int = BLOCKS) -> float:
     For every way to choose half of the blocks, the trial with the best Sharpe ratio on them is
     ranked on the other half. This is the share of ways in which it falls below the median there.
     One that is the median counts half. It is NaN with one trial, or under two bars a block.
+    `blocks` must be even.
     """
     if returns.shape[1] < 2 or len(returns) < 2 * blocks:
         return np.nan
@@ -75,13 +76,13 @@ def overfitting_probability(returns: np.ndarray, blocks: int = BLOCKS) -> float:
     chosen = np.zeros((len(halves), blocks))
     np.put_along_axis(chosen, halves, 1, axis=1)
 
-    def sharpes(which: np.ndarray) -> np.ndarray:
-        count, total, squares = which @ sums
-        spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
-        return np.asarray(total / count / np.where(spread > 1e-12, spread, np.inf))
+    count, total, squares = chosen @ sums
+    mean = total / count
+    spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    in_sample = mean / np.where(spread > 1e-12, spread, np.inf)
+    out_of_sample = in_sample[::-1]  # `combinations` gives the other halves in reverse order.
 
-    best_in_sample = sharpes(chosen).argmax(axis=1)
-    out_of_sample = sharpes(1 - chosen)
+    best_in_sample = in_sample.argmax(axis=1)
     winner = np.take_along_axis(out_of_sample, best_in_sample[:, None], axis=1)
     better_less_worse = np.sign(out_of_sample - winner).sum(axis=1)
     return float(np.mean(1 + np.sign(better_less_worse)) / 2)

@@ -48,10 +48,11 @@ def duplicates_in(group: ComparisonGroup) -> list[Duplicates]:
 
 def alike(group: ComparisonGroup) -> list[list[str]]:
     """The names of the group's arms, in sets of two or more with the same forecasts."""
+    forecasts = {name: _forecasts_by_seed(arm) for name, arm in group.arms.items()}
     sets: list[list[str]] = []
-    for name, arm in group.arms.items():
+    for name in group.arms:
         for names in sets:
-            if _same_forecasts(group.arms[names[0]], arm):
+            if _same_forecasts(forecasts[names[0]], forecasts[name]):
                 names.append(name)
                 break
         else:
@@ -99,16 +100,17 @@ def _changed_keys(runs: Sequence[Result]) -> set[str]:
     return {key.partition(".")[0] for key in changed} - {"seed"}
 
 
-def _same_forecasts(first: Arm, second: Arm) -> bool:
-    """Whether they share a seed, and agree on every forecast of each seed that they share."""
-    theirs = {run.origin.seed: run for run in second.runs}
-    pairs = [(run, theirs[run.origin.seed]) for run in first.runs if run.origin.seed in theirs]
-    return bool(pairs) and all(_agree(ours, other) for ours, other in pairs)
+def _forecasts_by_seed(arm: Arm) -> dict[int, np.ndarray]:
+    """(forecasts, 2): `y_pred`, and the `probability` or else NaN."""
+    return {
+        run.origin.seed: run.predictions.reindex(columns=["y_pred", "probability"]).to_numpy(float)
+        for run in arm.runs
+    }
 
 
-def _agree(first: Result, second: Result) -> bool:
-    """Whether their forecasts are equal, but for the rounding of single precision."""
-    columns = first.predictions.columns.intersection(["y_pred", "probability"])
-    ours = first.predictions[columns].to_numpy(float)
-    theirs = second.predictions.reindex(columns=columns).to_numpy(float)
-    return np.allclose(ours, theirs, rtol=1e-7, atol=0, equal_nan=True)
+def _same_forecasts(ours: dict[int, np.ndarray], theirs: dict[int, np.ndarray]) -> bool:
+    """Whether they share a seed, and agree on each that they share, but for single precision."""
+    seeds = ours.keys() & theirs.keys()
+    return bool(seeds) and all(
+        np.allclose(ours[seed], theirs[seed], rtol=1e-7, atol=0, equal_nan=True) for seed in seeds
+    )

@@ -86,13 +86,17 @@ def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
         keep_default_na=False,
         na_values=[""],
     )
-    table = table.rename(columns=unescape_cell)
+    if LOOKAHEAD in table:
+        del table[LOOKAHEAD]
+    table.columns = [unescape_cell(name) for name in table.columns]
     for name in table.columns:
         if name in text:
             table[name] = _unescaped(table[name])
         elif DATE_COLUMN.fullmatch(name):
-            table[name] = pd.to_datetime(table[name], format="ISO8601").dt.as_unit("ns")
-    return table.drop(columns=LOOKAHEAD, errors="ignore")
+            # pandas' cache of repeated dates takes longer than parsing ISO dates does.
+            dates = pd.to_datetime(table[name], format="ISO8601", cache=False)
+            table[name] = dates.dt.as_unit("ns")
+    return table
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:
@@ -174,10 +178,10 @@ def _cells(column: pd.Series) -> pa.Array:
         if values.dtype.kind != "f" or (values != values.round()).any():
             return pa.array(values, from_pandas=True)
     codes, distinct = pd.factorize(column)
-    words = [
-        escape_cell(word) if isinstance(value, str) else word
-        for value, word in zip(distinct, distinct.astype(str), strict=True)
-    ]
+    words = distinct.astype(str).tolist()
+    if column.dtype.kind not in "fM":
+        pairs = zip(distinct, words, strict=True)
+        words = [escape_cell(word) if isinstance(value, str) else word for value, word in pairs]
     return pa.DictionaryArray.from_arrays(codes, pa.array(words, pa.string()), mask=codes < 0)
 
 
