@@ -79,6 +79,7 @@ COMPANIONS = {
     "denoiser=eemd_published": ["denoiser.trials=1", "denoiser.window=16", "dataset.rows=200"],
     "experiment=bert_bilstm": ["dataset.end=2014-10-01", "features.text.max_tokens=8"],
     "experiment=tablstm": ["dataset.end=2011-01-01"],
+    "experiment=csi300_traded": [*MANY[:2], "dataset.rows=470", "split.test_start=null"],
     "experiment=csi300": [*MANY, "split.test_start=null"],
 }
 # Each experiment's data, simulated. A series of noise stands for any side data.

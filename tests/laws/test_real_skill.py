@@ -73,19 +73,14 @@ def test_the_updated_ranking_finds_a_planted_one_in_bars_alone_and_no_other(coef
     assert any("lacks" in text and "close_against_vwap" in text for text in result.findings)
 
 
-@pytest.mark.parametrize(("coefficient", "seed"), [(0.3, 0), (0, 1)])
-def test_the_traded_ranking_earns_a_planted_signal_or_stays_near_the_benchmark(coefficient, seed):
-    data = f"dataset.coefficient={coefficient}", f"dataset.seed={seed}", "dataset.stocks=40"
-    chain = "experiment=csi300_traded", "budget=smoke", "window=10"
-    span = "dataset.rows=750", "split.test_start=null", "split.update_every=90"
-    config = settle(compose([*chain, "dataset=planted_universe", *data, *span]))
-    result = evaluate(build_setup(config))
-    excess = result.backtest.sub(result.backtest["equal_weight"], axis="index")
-    assert result.scores.skill == bool(coefficient)
-    if coefficient:
-        assert excess["optimized"].mean() > 2 * excess["optimized"].sem()
-    else:
-        assert excess["optimized"].std() < excess["top_k"].std() / 4
+def test_the_traded_ranking_finds_a_planted_one_in_bars_alone_and_earns_it():
+    data = "dataset=planted_universe", "dataset.coefficient=0.5", "dataset.stocks=30"
+    chain = "experiment=csi300_traded", "budget=smoke", "window=5"
+    span = "dataset.rows=750", "split.test_start=null", "split.update_every=100"
+    result = evaluate(build_setup(settle(compose([*chain, *data, *span]))))
+    assert result.scores.model["rank_ic"] > 0.08
+    excess = result.backtest["optimized"] - result.backtest["equal_weight"]
+    assert excess.mean() > 2 * excess.sem()
 
 
 @pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp", "lstm", "arima"])

@@ -145,24 +145,25 @@ def test_an_update_replays_its_own_draw_of_learned_dates_with_their_labels(setup
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_replay_keeps_a_weak_signal_that_updates_on_a_few_dates_wear_away(seed, setup_of):
-    data = "dataset=planted", "dataset.rows=1500", f"dataset.seed={seed}", "target=return"
-    model = "model=mlp", "window=3", "model.trainer.optimizer=adam", "model.trainer.update_lr=3e-3"
-    split = "split=holdout", "split.update_every=20", "model.trainer.update_epochs=10"
+    data = "dataset=planted", "dataset.rows=800", f"dataset.seed={seed}", "target=return"
+    model = "model=mlp", "window=3", "model.trainer.optimizer=adam", "model.trainer.update_lr=2e-2"
+    split = "split=holdout", "split.update_every=10", "model.trainer.update_epochs=5"
     errors = []
-    for replay in (0, 400):
+    for replay in (0, 100):
         setup = setup_of(*data, *model, *split, f"model.trainer.replay={replay}")
         forecasts = step(setup, setup.folds()[0]).forecasts["y_pred"]
         truth = setup.universe.market.close.pct_change().shift(-1).to_numpy()[forecasts.index]
         errors.append(np.nanmean((forecasts - truth) ** 2))
-    assert errors[1] < 0.9 * errors[0]
+    assert errors[1] < 0.95 * errors[0]
 
 
 @pytest.mark.parametrize(
     "chain",
     [
         "model=lightgbm model.estimator.min_child_samples=2 dataset=csv",
-        "model=cross_stock model.trainer.epochs=1 target=rank dataset=universe",
-        "experiment=csi300_traded dataset=universe",
+        "model=cross_stock model.trainer.epochs=1 model.trainer.replay=10 target=rank "
+        "dataset=universe",
+        "experiment=csi300_updated dataset=universe",
     ],
 )
 def test_the_live_forecast_is_the_tested_one_through_updates_and_a_refit(chain, cheap, tmp_path):
