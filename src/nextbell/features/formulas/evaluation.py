@@ -36,6 +36,14 @@ def lookback(formulas: Collection[Formula]) -> int | None:
     return max((formula.reach.memory for formula in formulas), default=0)
 
 
+def _repeated(formula: Formula) -> int:
+    """The earlier bars that are read again at a new level of prices.
+
+    After three times its memory, an exponential mean has forgotten its start to the last digit.
+    """
+    return formula.reach.memory * (3 if formula.reach.endless else 1)
+
+
 class Program:
     """Formulas, bound to the fields of some data.
 
@@ -68,6 +76,7 @@ class Program:
         nodes = {name: self._node(formula) for name, formula in formulas.items()}
         self._nodes = {name: node for name, node in nodes.items() if node}
         self._lookback = lookback([formulas[name] for name in self._nodes])
+        self._repeated = max((_repeated(formulas[name]) for name in self._nodes), default=0)
         self.left_out = [name for name, node in nodes.items() if not node]
 
     def tables(self, since: int = 0) -> Iterator[pd.DataFrame]:
@@ -151,7 +160,7 @@ class Program:
 
     def _panel_of(self, histories: list[History]) -> Panel:
         if self._reads_levels:
-            histories = at_quoted_levels(self._universe, histories, self._lookback)
+            histories = at_quoted_levels(self._universe, histories, self._repeated)
         return Panel(self._universe, histories)
 
     def _batches(self, bars: int) -> Iterator[list[str]]:

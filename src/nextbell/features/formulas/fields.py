@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from nextbell.data.market import PRICES
+from nextbell.data.market import PRICES, columns_of
 from nextbell.data.quotes import FIRST_BARS
 from nextbell.data.rows import History
 from nextbell.data.universe import Universe
@@ -41,9 +41,11 @@ class Fields:
     def __init__(self, universe: Universe, series: Sequence[str] = ()) -> None:
         self._universe = universe
         self._markets = list(universe.markets.values())
+        self._bars = [columns_of(market.bars) for market in self._markets]
         self._tables: dict[str, np.ndarray] = {}
         self._codes: dict[str, int] = {}
-        columns = {name for market in self._markets for name in market.bars.columns.tolist()}
+        columns = {name for bars in self._bars for name in bars}
+        self._prices = {name for name in columns if spelt(name) in (*PRICES, "vwap")}
         self.readers: dict[str, Reader] = {
             spelt(column): partial(self._side, name, column)
             for name in series
@@ -78,11 +80,11 @@ class Fields:
         return np.asarray(history.price_scale / ratios[history.bars])
 
     def _column(self, name: str, history: History) -> np.ndarray:
-        bars = self._markets[history.instrument].bars
+        bars = self._bars[history.instrument]
         if name not in bars:
             return np.full(len(history.days), np.nan)
-        values = bars[name].to_numpy(float)[history.bars]
-        if spelt(name) in (*PRICES, "vwap"):
+        values = bars[name][history.bars].astype(float, copy=False)
+        if name in self._prices:
             return values * history.price_scale
         if name == "volume":
             return values * history.volume_scale

@@ -127,12 +127,12 @@ class Panel:
 
 
 def at_quoted_levels(
-    universe: Universe, histories: Sequence[History], lookback: int | None
+    universe: Universe, histories: Sequence[History], lookback: int
 ) -> list[History]:
     """`histories`, cut at each split or dividend into pieces that each have one scale.
 
-    A piece begins `lookback` bars early, or with None where its history does. It has no sample
-    on those bars, which belong to the pieces before it.
+    A piece begins `lookback` bars early. It has no sample on those bars, which belong to the
+    pieces before it.
     """
     if universe.is_as_quoted or not universe.quoted_levels:
         return list(histories)
@@ -148,11 +148,8 @@ def at_quoted_levels(
         for start, stop in pairwise([*_level_starts(ratios), len(days)]):
             own = slice(max(start, history.bars.start), min(stop, history.bars.stop))
             if own.start < own.stop:
-                scales = {
-                    "price_scale": ratios[start],
-                    "volume_scale": volume_ratios[days[start], history.instrument],
-                }
-                pieces.append(_piece(history, own, lookback)._replace(**scales))
+                scales = ratios[start], volume_ratios[days[start], history.instrument]
+                pieces.append(_piece(history, own, lookback, *scales))
     return pieces
 
 
@@ -165,23 +162,22 @@ def _volume_ratios(universe: Universe) -> np.ndarray:
 def _level_starts(ratios: np.ndarray) -> Iterator[int]:
     """The first of a stock's bars, and each on which its ratio to the quotes takes a step."""
     logs = np.log(ratios)
+    least = np.where(np.arange(len(logs)) < SETTLED, SPLIT, DIVIDEND)  # By the level's age.
     start = 0
     while True:
         yield start
-        drift = np.abs(logs[start:] - logs[start])
-        stepped = drift > np.where(np.arange(len(drift)) < SETTLED, SPLIT, DIVIDEND)
+        stepped = np.abs(logs[start:] - logs[start]) > least[: len(logs) - start]
         if not stepped.any():
             return
         start += int(stepped.argmax())
 
 
-def _piece(history: History, own: slice, lookback: int | None) -> History:
-    """The bars `own` of a history, after those that their windows read."""
+def _piece(history: History, own: slice, lookback: int, *scales: float) -> History:
+    """The bars `own` of a history, after those that their windows read, at these scales."""
     offset = history.bars.start
-    first = offset
-    if lookback is not None:
-        first = max(offset, own.start - lookback)
+    first = max(offset, own.start - lookback)
     within = slice(first - offset, own.stop - offset)
     samples = history.samples[within].copy()
     samples[: own.start - first] = -1
-    return History(history.instrument, slice(first, own.stop), history.days[within], samples)
+    bars = slice(first, own.stop)
+    return History(history.instrument, bars, history.days[within], samples, *scales)
