@@ -1,40 +1,66 @@
-"""Print what each part of experiment=csi300_updated is worth, on dates before 2017 alone.
+"""Print what each part of experiment=csi300_traded is worth, outside its two test spans.
 
-It needs the extra `all`, and the universes in the data folder. It takes about 20 minutes.
+Usage: python scripts/choose_ranking.py [SPAN ...], with any of before_2017, 2020_to_2022 and us.
+It needs the extra `all`, and the universes in the data folder. A span takes 15 to 40 minutes.
 """
+
+import sys
 
 import nextbell
 from nextbell.data.datasets.base import default_data_dir
 
-EARLY = "dataset.end=2016-12-31 bundle=false portfolio=simple"
-CSI = "split.test_start=2013-01-01 split.train_bars=1215"
-UPDATED = f"experiment=csi300_updated {CSI}"
-OTHERS = "lstm_by_date lstm_of_bars mlp trees reversal momentum low_volatility"
-ALONE = " ".join([UPDATED, *(f"model.members.{name}=null" for name in OTHERS.split())])
-ELSEWHERE = "experiment=csi300_updated split.test_start=2015-07-01 dataset=universe dataset.path="
 UNIVERSES = default_data_dir() / "universes"
-RUNS = {
-    "the whole": UPDATED,
-    "`experiment=csi300`": f"experiment=csi300 {CSI}",
-    "its first LSTM alone": ALONE,
-    "without updates": f"{ALONE} split.update_every=null refit_on_validation=false",
-    "with ranks as labels": f"{ALONE} target.label=rank",
-    "with z-scores as labels": f"{ALONE} target.label=zscore",
-    "without VWAP, turnover, size and sectors": f"{ALONE} ~features.activity ~features.context",
-    "without large moves and locked bars": f"{ALONE} ~features.extremes",
-    "with the correlation as its loss": (
-        f"{ALONE} model.members.lstm.loss=correlation model.members.lstm.trainer.batches=by_date"
-    ),
-    **{
-        f"the whole, on {name}": f"{ELSEWHERE}{UNIVERSES / name / 'prices.parquet'}"
-        for name in ("sp500_wiki", "nasdaq")
-    },
+LATER = UNIVERSES / "csi300_2018_2026"
+SPANS = {
+    "before_2017": [
+        "split.test_start=2013-01-01",
+        "dataset.end=2016-12-31",
+        "split.train_bars=1215",
+    ],
+    "2020_to_2022": [
+        "dataset=universe",
+        f"dataset.path={LATER / 'prices.parquet'}",
+        f"dataset.members={LATER / 'members.csv'}",
+        "dataset.calendar=XSHG",
+        "dataset.region=china",
+        "split.test_start=2020-09-01",
+        "dataset.end=2022-12-31",
+    ],
+    "us": [
+        "dataset=universe",
+        f"dataset.path={UNIVERSES / 'sp500_wiki' / 'prices.parquet'}",
+        "split.test_start=2015-07-01",
+    ],
+}
+# One feed-forward network stands in for the ensemble, where a part is the same for all members.
+ALONE = " ".join(f"model.members.{name}=null" for name in ("gru", "mlp", "trees", "low_volatility"))
+TRAINER = "model.members.mlp_with_habits.trainer"
+CANDIDATES = {
+    "one network alone": ALONE,
+    "with the label of one day": f"{ALONE} target.horizon=1 target.shorter=[]",
+    "with the label of five days only": f"{ALONE} target.shorter=[]",
+    "without replay": f"{ALONE} {TRAINER}.replay=0",
+    "without updates": f"{ALONE} split.update_every=null",
+    "without habits": f"{ALONE} ~features.habits ~features.market_state",
+    "the whole": "",
+    "the whole without low volatility": "model.members.low_volatility=null",
+    "the whole, with weights that follow their record closely": "model.prior=100",
 }
 
+
+def figures(overrides: list[str]) -> list[str]:
+    """One run's rank IC at one day and at five, and its top 50's excess return in percent."""
+    run = nextbell.train("experiment=csi300_traded", "portfolio=simple", "bundle=false", *overrides)
+    by_horizon = next(one.table for one in run.outcomes if one.title == "IC by horizon")
+    excess = run.backtest["top_k"] - run.backtest["equal_weight"]
+    rank_ics = [f"{by_horizon['rank IC'][days]:.3f}" for days in (1, 5)]
+    return [*rank_ics, f"{100 * 252 * excess.mean():.1f}"]
+
+
 if __name__ == "__main__":
-    print("| forecaster | IC | rank IC | best naive rule | p |\n|---|---|---|---|---|")
-    for name, overrides in RUNS.items():
-        scores = nextbell.train(*overrides.split(), *EARLY.split()).scores
-        naive = max(rule["rank_ic"] for rule in scores.baselines.values())
-        figures = (f"{x:.3f}" for x in (scores.model["ic"], scores.model["rank_ic"], naive))
-        print(f"| {name} | {' | '.join(figures)} | {scores.p_value:.2g} |", flush=True)
+    print("| span | forecaster | rank IC, 1 day | 5 days | top 50 over equal weights, % |")
+    print("|---|---|---|---|---|")
+    for span in sys.argv[1:] or SPANS:
+        for name, overrides in CANDIDATES.items():
+            cells = figures([*SPANS[span], *overrides.split()])
+            print(f"| {span} | {name} | {' | '.join(cells)} |", flush=True)
