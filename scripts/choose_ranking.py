@@ -54,7 +54,8 @@ def figures(overrides: list[str]) -> list[str]:
     by_horizon = next(one.table for one in run.outcomes if one.title == "IC by horizon")
     excess = run.backtest["top_k"] - run.backtest["equal_weight"]
     rank_ics = [f"{by_horizon['rank IC'][days]:.3f}" for days in (1, 5)]
-    return [*rank_ics, f"{100 * 252 * excess.mean():.1f}"]
+    years = (excess.index[-1] - excess.index[0]).days / 365.25
+    return [*rank_ics, f"{100 * excess.sum() / years:.1f}"]
 
 
 if __name__ == "__main__":
