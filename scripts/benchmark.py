@@ -22,6 +22,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 from benchmark_peers import formulas, optimiser, screening, walk_forward
+from benchmark_stocks import daily_ranking, whole_market
 
 import nextbell
 from nextbell.data.datasets.base import default_data_dir
@@ -308,7 +309,7 @@ ROWS: dict[str, Callable[[], Iterator[Row]]] = {
     for rows in (
         kernels, main_job, small_run, start_up, experiments, search, scaling, minutes, many_stocks,
         qlib, sweep, every_option, search_overhead, formulas, screening, optimiser, walk_forward,
-        grids, mistakes, gpu,
+        grids, mistakes, daily_ranking, whole_market, gpu,
     )
 }  # fmt: skip
 

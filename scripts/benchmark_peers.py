@@ -1,9 +1,10 @@
 """Formulas, factor screening, the optimiser and a walk-forward, each beside its best peer.
 
-The peers need an environment of their own, and KunQuant a C++ compiler:
+The peers need an environment of their own, py-alpha-lib Python 3.12, and KunQuant a C++ compiler:
 
-    python -m venv peers
-    peers/bin/pip install KunQuant cvxportfolio alphalens-reloaded "darts[torch]" pyarrow
+    python3.12 -m venv peers
+    peers/bin/pip install KunQuant py-alpha-lib cvxportfolio alphalens-reloaded "darts[torch]"
+    peers/bin/pip install pyarrow
     python scripts/benchmark.py formulas screening optimiser walk_forward --peers peers/bin/python
 """
 
@@ -39,6 +40,7 @@ def peer(*arguments: object) -> dict[str, float]:
     if not (python := os.environ.get("NEXTBELL_PEERS")):
         return {}
     words, variables = [python, JOBS, *map(str, arguments)], os.environ | ONE_THREAD
+    variables["RAYON_NUM_THREADS"] = "1"  # For those in Rust.
     done = subprocess.run(words, env=variables, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -56,10 +58,11 @@ def against(ours: float, theirs: float | None, name: str) -> str:
 
 def formulas() -> Iterator[Row]:
     prices = default_data_dir() / "universes" / "csi300" / "prices.parquet"
-    universe = load_universe(settle(compose(["dataset=universe", f"dataset.path={prices}"])))
+    overrides = ["dataset=universe", f"dataset.path={prices}"]
+    universe = load_universe(settle(compose(overrides)))
 
-    def seconds(stage: nextbell.Formulas) -> float:
-        return min(cpu(lambda: all(1 for _ in stage.transform_panel(universe))) for _ in range(3))
+    def seconds(stage: nextbell.Formulas, data: nextbell.Universe = universe) -> float:
+        return min(cpu(lambda: all(1 for _ in stage.transform_panel(data))) for _ in range(3))
 
     theirs = peer("kunquant", prices).get("seconds")
     yield "Alpha158 for every bar", against(seconds(Alpha158()), theirs, "KunQuant")
@@ -82,7 +85,14 @@ def formulas() -> Iterator[Row]:
     windows = range(5, 105, 5)
     texts = [text.replace("N", str(n)) for text in kinds for n in windows]
     in_pandas = cpu(lambda: all(len(kind(n)) for kind in kinds.values() for n in windows))
-    yield "100 other formulas", against(seconds(nextbell.Formulas(texts)), in_pandas, "pandas")
+    ours = seconds(nextbell.Formulas(texts))
+    yield "100 other formulas", against(ours, in_pandas, "pandas")
+    theirs = peer("alpha_lib", prices, *windows).get("seconds")
+    yield "the same", against(ours, theirs, "py-alpha-lib")
+    quotes = f"dataset.attributes=[{prices.with_name('daily_extras.parquet')}]"
+    quoted = load_universe(settle(compose([*overrides, quotes])))
+    ours = seconds(nextbell.Formulas(texts), quoted)
+    yield "the same, at each day's quoted level", against(ours, theirs, "py-alpha-lib")
 
 
 def screening() -> Iterator[Row]:

@@ -43,6 +43,34 @@ def kunquant(prices: str) -> dict[str, float]:
     return {"seconds": time.process_time() - start}
 
 
+def alpha_lib(prices: str, *windows: str) -> dict[str, float]:
+    """The 100 formulas of `benchmark_peers.formulas`. The best of three runs counts."""
+    import alpha
+
+    wide = pd.read_parquet(prices).pivot(index="date", columns="ticker")
+    close, volume = (wide[name].to_numpy(float).T.ravel() for name in ("close", "volume"))
+    stocks = wide["close"].shape[1]
+    alpha.set_ctx(groups=stocks, flags=alpha.FLAG_SKIP_NAN)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        table = values.reshape(stocks, -1)
+        return table - np.nanmean(table, axis=0)
+
+    def seconds() -> float:
+        start = time.process_time()
+        growth = close / alpha.REF(close, 1)  # As in nextbell, what formulas share is done once.
+        volume_ranks = alpha.CC_RANK(volume)
+        for n in map(int, windows):
+            alpha.CC_RANK(alpha.CORR2(close, volume, n))
+            alpha.CC_RANK(alpha.STDDEV(growth, n))
+            alpha.MA(volume_ranks, n)
+            centred(alpha.RANK(volume, n))
+            np.divide(close, alpha.HHV(close, n))
+        return time.process_time() - start
+
+    return {"seconds": min(seconds() for _ in range(3))}
+
+
 def cvxportfolio(returns: str, forecasts: str, days: str) -> dict[str, float]:
     """A long-only book against equal weights, with 20 factors and linear costs."""
     import cvxportfolio as cvx
