@@ -9,6 +9,7 @@ import hashlib
 import os
 import pickle
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -137,7 +138,9 @@ class _Copies:
         if key in self._pickled:
             return pickle.loads(self._pickled[key])
         result = compute()
-        self._pickled[key] = pickle.dumps(result)
+        # In a submitit worker, Hydra has run its plug-ins twice, and their classes do not pickle.
+        with suppress(pickle.PicklingError):
+            self._pickled[key] = pickle.dumps(result)
         return result
 
 
