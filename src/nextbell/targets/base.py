@@ -30,6 +30,19 @@ class Target(Stage, Presentation):
     user's units. A target that forecasts a number needs only `labels` and `baselines`; see
     `Classes` for one that forecasts a class.
 
+    The verdict compares the `losses` with each baseline's, by a one-sided Diebold-Mariano test with
+    Harvey's correction. With `n` dates, and `h` forecasts that share a bar of their outcomes, its t
+    distribution has `n / (4h - 3) - 1` degrees of freedom. A variance that is not positive gives p
+    = 1.
+
+    The built-in targets that read closes have the baseline `one_lag`: a regression on the last
+    bar's return, and on its close against its open and its range. Where over 2% of closes repeat
+    the one before, it reads that too. In a universe, `catch_up` adds the market's move since the
+    stock's close last changed, and the last returns of three principal components. A ranking has
+    both with `delay=0`, and otherwise only `catch_up`, where closes repeat. Boosted trees get up to
+    a fifth more from a bounce than these linear rules do. So where one of them beats the other
+    baselines (p < 0.01), a model must beat it by a third of that margin.
+
     Args:
         horizon: How many bars the outcome spans.
 

@@ -34,6 +34,21 @@ class Dataset(Storable):
     It gives a `Universe`, whether of one instrument or of many. A subclass for one needs only
     `read`, and `UniverseDataset` is the base for many.
 
+    An attribute is known at the latest of these times in its row, of which it needs one of the
+    first three:
+
+    - the close of its `date` or `start`, or of a date in the file's title;
+    - a day after it was `announced`, filed or restated, or after a `time` such as `amc`;
+    - the day after a month, quarter or year that it is stamped with, as `2019Q1` or from `start` to
+      `end`;
+    - the close at the end of its `period`.
+
+    It holds until its row's `end`, if it has one. An older period never replaces a newer one, and
+    other rows of one ticker and time must agree. A row for each `item` with its `value` gives an
+    attribute for each. A stock that is off the next list of weights has none, and a quote holds for
+    its day only. A file without tickers concerns every stock. Text, and codes such as
+    `sector_code`, are classes. `Universe.attribute("roe")` gives a table of dates by tickers.
+
     Attributes:
         name: What reports call the instrument. The default is the ticker.
         start: The first day of the run, as YYYY-MM-DD.

@@ -53,6 +53,16 @@ class Csi300(UniverseDataset, Published):
     They are kept in DATA_DIR/universes/csi300, as `prices.parquet` in long form and `members.csv`.
     If those are absent, they are downloaded from Baostock, from 2007 to the last finished day, with
     the attributes that it has. The parameters are those of `UniverseDataset`.
+
+    Tickers are written as `SH600000`, suspended days have no row, and volume is not adjusted for
+    splits. Further files in the folder give attributes:
+
+    - `daily_extras.parquet`: `quoted_close`, `quoted_vwap`, `float_shares`, `float_value` and
+      `is_st`.
+    - `industries.csv`: `sector`, from its `sector_code`.
+    - `weights.parquet`: `index_weight`, from each date's whole list of `weight`. Without it, the
+      float value stands in.
+    - `index.parquet`: `index_open`, `index_high`, `index_low` and `index_close`.
     """
 
     settling: ClassVar[pd.Timedelta] = pd.Timedelta(hours=3)  # Baostock publishes in the evening.

@@ -42,6 +42,22 @@ CHOSEN_BY_NAME = Finding(
 class UniverseDataset(Dataset):
     """A source of many stocks' bars, which loads a `Universe`. A subclass writes `read_all`.
 
+    No later row removes an earlier one, since that would remove the stocks that went on to fail.
+
+    - A close at or below zero, or rows of one date that differ, cost only those rows. A ticker
+      without a usable bar is named and left out.
+    - Prices that were filled in before a listing or after a delisting are left out. A column of
+      delisting returns is used, and a permanent id such as `PERMNO` outranks the ticker.
+    - A stock's features count its own bars. After more than 250 days without one, its history
+      starts anew.
+    - A date with at most a tenth of the usual number of stocks, which is the median of the 20 dates
+      before, is left out as a holiday.
+    - A column that only some stocks have is missing for the others.
+    - In `members`, a month or a year means its last day, and an end that is empty, `present` or in
+      9999 has not come yet. A stock that is never a member is not read.
+    - A draw depends on the list and the seed alone, so a drawn member without prices is named and
+      not replaced. Without `members`, the list is the stocks that have a bar on `draw_date`.
+
     Attributes:
         members: A file that says who was a member when: intervals of `ticker`, `start` and `end`,
             whole lists or weights by date, or a log of changes.
