@@ -211,8 +211,11 @@ def test_a_parameter_that_was_added_since_takes_its_default(save_fold, tmp_path,
     assert_forecasts(bundle.load(tmp_path), market, line)
 
 
-def test_a_logistic_regression_is_saved_and_loaded_without_torch_or_skops(save_fold, tmp_path):
-    save_fold("model=logistic")
+def test_a_regression_and_the_boosters_need_neither_torch_nor_skops(save_fold, tmp_path):
+    for model in ("xgboost", "catboost", "logistic", "lightgbm"):
+        market, line = save_fold(f"model={model}")
+        assert not State.from_bytes((tmp_path / "bundle" / "state.npz").read_bytes()).foreign
+        assert_forecasts(bundle.load(tmp_path), market, line)
     script = (
         "import sys, pathlib; from nextbell.runs.store import bundle; "
         "run = pathlib.Path(sys.argv[1]); "
