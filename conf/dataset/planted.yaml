@@ -1,4 +1,4 @@
-# Simulated prices with a signal: each return leans towards the one `lag` bars before.
+# Simulated prices with a signal: each return partly follows the one `lag` bars before.
 defaults: [random_walk, _self_]
 name: planted
 coefficient: 0.4
