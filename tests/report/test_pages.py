@@ -73,23 +73,21 @@ def test_a_page_answers_and_then_warns_before_any_detail(setup_of, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("stale", "delay", "warned"),
+    ("stale", "target", "warned"),
     [
-        (slice(690, None), 0, True),
-        (slice(690, None), 1, False),  # The target fills at the close.
-        (slice(None), 0, False),  # So does every order, for want of a real open.
-        (slice(200), 0, False),  # Long before the test span.
+        (slice(690, None), nextbell.Return, True),
+        (slice(690, None), nextbell.Volatility, False),  # It is not traded.
+        (slice(None), nextbell.Return, False),  # Every order fills at the close.
+        (slice(200), nextbell.Return, False),  # Long before the test span.
     ],
 )
-def test_stale_opens_are_a_warning_only_if_orders_fill_at_opens_among_them(stale, delay, warned):
+def test_stale_opens_are_a_warning_only_if_orders_fill_at_opens_among_them(stale, target, warned):
     nights, days = np.random.default_rng(0).normal(0, 0.007, (2, 800))
     nights[stale] = 0
     closes = 100 * np.exp(np.cumsum(nights + days))
     dates = pd.bdate_range(end="2022-12-30", periods=800)
     prices = pd.DataFrame({"open": closes / np.exp(days), "close": closes}, dates).round(4)
-    result = nextbell.run(
-        prices, nextbell.Forecaster(nextbell.Return(delay=delay), Ridge(), window=1)
-    )
+    result = nextbell.run(prices, nextbell.Forecaster(target(), Ridge(), window=1))
     assert bool(with_code(Code.STALE_OPENS, result.warnings)) == warned
     assert with_code(Code.STALE_OPENS, result.findings)
 

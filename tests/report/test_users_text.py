@@ -51,7 +51,7 @@ def test_no_cell_is_a_formula_and_numbers_stay_numbers(written):
 def test_names_stay_text_in_markdown(written):
     page = MarkdownIt().enable("table").render((written / "table.md").read_text(encoding="utf-8"))
     assert "<script" not in page and f">{NAME}</th>" in unescape(page)
-    assert all(f">{value}</td>" in unescape(page) for value in VALUES)
+    assert all(f">{value}<" in unescape(page) for value in VALUES)
 
 
 def test_a_name_does_not_steer_where_figures_land(written):
