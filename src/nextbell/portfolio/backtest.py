@@ -35,6 +35,35 @@ BasisPoints = Annotated[float, Range(0, 5000)]
 class Backtest(Storable):
     """The rules and costs by which forecasts are traded. Cash earns nothing.
 
+    A forecast runs out after `horizon` bars. It waits a quarter as long again for the next one,
+    unless the one before it was further away. A stock that leaves the universe at a rebalancing
+    counts as a swap, and stocks that tie at the edge of a quantile share its last places. A
+    strategy that loses all its wealth stays at zero. When the record ends, all is sold at the
+    close.
+
+    An open is used only if it lies within its bar's range and passes three checks of its *gap* from
+    the last close, against the mean size of the last 60 moves. The gap is over 3% of that size, as
+    were two thirds of the last 60. A third of those were over 15% of it. And the correlation of gap
+    and rest of day, plus a standard error, is below 0.125, over the last 500 bars and over the
+    whole past.
+
+    With a capital, an order below 100 times `min_fee` is placed only to open or close a position. A
+    step of up to 9% between adjusted and quoted prices is a dividend, paid in cash, and any other
+    changes the number of shares. Without stated quotes, a move of 95% of a price limit counts as
+    reaching it.
+
+    The rules of `china` go by the board that a ticker's six digits name:
+
+    - Limits are 10%; 5% with the attribute `is_st`, until 2026-07-06; 20% on STAR, and on ChiNext
+      from 2020-08-24; and 30% in Beijing. A new listing has none for five days, on STAR and
+      ChiNext, and from 2023-04-10 on the main boards.
+    - A purchase is not sold on the same date.
+    - A lot is 100 shares. STAR takes any number from 200, and Beijing from 100. The least fee is 5.
+    - An order of `predict` is for at most 1,000,000 shares, 300,000 on ChiNext and 100,000 on STAR.
+      The tick is 0.01, and 0.001 for a fund.
+    - With a capital, sales pay a stamp duty of 10 basis points from 2008-09-19, and 5 from
+      2023-08-28. Funds pay none.
+
     Attributes:
         cost_bps: Fees, in basis points of the value traded.
         slippage_bps: Added to the fees of every purchase and sale.
