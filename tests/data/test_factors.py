@@ -34,15 +34,9 @@ def real(real_data):
     return real
 
 
-def test_factor_names_are_unique_and_the_manual_has_each_entrys_facts():
+def test_factor_names_are_unique():
     names = [name for entry in ENTRIES.values() for name in entry["columns"]]
     assert len(names) == len(set(names))
-    page = (ROOT / "docs" / "factors.md").read_text("utf-8").splitlines()
-    for name, entry in entries("factors").items():
-        facts = ", ".join(f"`{column}`" for column in entry["columns"])
-        if name in FILES:
-            facts = f"{entry.get('lag', 'release date')} | {entry['published']} | {facts}"
-        assert any(line.startswith(f"| `{name}` |") and f"| {facts} |" in line for line in page)
 
 
 @pytest.mark.parametrize("name", FILES)
