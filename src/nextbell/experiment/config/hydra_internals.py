@@ -46,6 +46,7 @@ from nextbell.experiment.config.yaml_files import (
 
 GLOBAL = "_global_"  # Hydra's name for the top level of a configuration.
 USERS = "command-line"  # Hydra's name for the provider of a user's files.
+BUILT_IN_PROVIDERS = {"hydra", "main", "schema"}
 OUTPUT_FOLDERS = ("hydra.run.", "hydra.sweep.")  # How the overrides that name them begin.
 
 
@@ -53,7 +54,7 @@ class Loader(ConfigLoaderImpl):
     """Hydra's loader, for one command. It also tells which files a composition consists of.
 
     It parses each file once, and composes each choice of options once. The commands of one process
-    share that work, unless a folder of the user's takes part.
+    share that work, unless a folder of the user's or of a plug-in's takes part.
 
     Args:
         folders: Of YAML options. Where two have a file of one name, the first wins.
@@ -69,7 +70,8 @@ class Loader(ConfigLoaderImpl):
         search_path.get_path().append(schema)
         super().__init__(search_path)
         self.repository = _Repository(search_path)
-        self._own_memory = _Memory() if folders[1:] else None
+        providers = {place.provider for place in search_path.get_path()}
+        self._own_memory = _Memory() if providers - BUILT_IN_PROVIDERS else None
         self._file_times = _file_times(folders[0])
         self._last_merged: tuple[File, ...] = ()
 
