@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hydra._internal import defaults_list
+from matplotlib.figure import Figure
 
 from nextbell.cli.main import main
 from nextbell.core import progress
@@ -15,6 +17,7 @@ from nextbell.experiment.config.build import build_setup
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.features.text import embed
 from nextbell.models.chronos import Chronos
+from nextbell.runs.report import page, pdf
 
 # A chain that costs almost nothing, for a test to replace one part of.
 CHEAP = {
@@ -27,6 +30,8 @@ CHEAP = {
     "window": "5",
     "budget": "smoke",
 }
+SVG = page._svg
+SAVE_PDF = pdf._save
 
 
 def pytest_configure(config):
@@ -34,6 +39,21 @@ def pytest_configure(config):
     if workers := config.getoption("numprocesses", None):  # They inherit their share of the cores.
         os.environ["OMP_NUM_THREADS"] = str(max(1, allotted() // workers))
     gc.set_threshold(200_000, 50, 100)
+    skip_unread_interpolation_maps(config)
+
+
+def skip_unread_interpolation_maps(config):
+    """A third of Hydra's composing goes on a table for `${...}` in each list of defaults."""
+    create = defaults_list._create_interpolation_map
+
+    def if_needed(overrides, defaults, self_added):
+        if any(entry.is_interpolation() for entry in defaults):
+            return create(overrides, defaults, self_added)
+        return None
+
+    patch = pytest.MonkeyPatch()
+    patch.setattr(defaults_list, "_create_interpolation_map", if_needed)
+    config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,6 +69,25 @@ def own_cache(tmp_path_factory):
 def no_progress_lines(monkeypatch):
     """What stderr holds must not depend on how busy the machine is."""
     monkeypatch.setattr(progress, "FIRST_LINE", np.inf)
+
+
+@pytest.fixture(scope="module")
+def blank_figures():
+    """For tests that read no figure. Each is still built, but an empty one is saved in its place.
+
+    matplotlib's rendering is most of a small run's page, and of a small sweep.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "_svg", lambda _: SVG(Figure()))
+        patch.setattr(pdf, "_save", lambda pair: SAVE_PDF((Figure(), pair[1])))
+        yield
+
+
+@pytest.fixture
+def real_figures(monkeypatch):
+    """Undoes `blank_figures` for one test."""
+    monkeypatch.setattr(page, "_svg", SVG)
+    monkeypatch.setattr(pdf, "_save", SAVE_PDF)
 
 
 @pytest.fixture(scope="session")

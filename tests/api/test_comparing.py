@@ -8,6 +8,8 @@ from sklearn.tree import ExtraTreeClassifier
 
 import nextbell
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 DATES = pd.bdate_range("2018-01-01", periods=500)
 PRICES = pd.Series(100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 500).cumsum()), DATES)
 

@@ -1,5 +1,9 @@
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def test_the_cache_is_shown_by_stage_and_cleared_without_touching_other_files(nextbell, cheap):
     Path("cache").mkdir()

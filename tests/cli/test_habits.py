@@ -4,12 +4,15 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from nextbell.forecaster.chain import Forecaster
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 NETWORK = """from torch import nn
 
@@ -63,7 +66,7 @@ def test_a_primary_configuration_is_laid_over_the_built_in_one(nextbell, tmp_pat
     assert "does not exist" in nextbell("train", "--config-name", "other")[2]
 
 
-def test_a_sweep_and_a_run_repeat_elsewhere_from_what_they_stored(cheap, tmp_path):
+def test_a_sweep_and_a_run_repeat_elsewhere_from_what_they_stored(nextbell, cheap, tmp_path):
     def command(folder, line, *more):
         words = [sys.executable, "-P", "-m", *shlex.split(line), *more, f"cache_dir={folder}/cache"]
         subprocess.run(words, cwd=folder, check=True, capture_output=True)
@@ -74,7 +77,8 @@ def test_a_sweep_and_a_run_repeat_elsewhere_from_what_they_stored(cheap, tmp_pat
     (home / "own_network.py").write_text(NETWORK)
     (home / "own_sizes.py").write_text("UNITS = 3\n")
     sweep = cheap("model=own,ridge", "seed=0,1")
-    command(home, "nextbell train -m -cd conf", *sweep, "hydra.sweep.dir=first")
+    with chdir(home):
+        assert nextbell("train", "-m", "-cd", "conf", *sweep, "hydra.sweep.dir=first")[0] == 0
     shutil.move(home / "first", moved)
     shutil.rmtree(home)
 

@@ -9,6 +9,8 @@ from nextbell.core.config_tree import leaves
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.config.instantiate import build
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 VALUES = [
     "-1", "0", "0.5", "200000", "9" * 20, "1e300", "nan", "inf", "abc", "", "null", "true", "[]",
     "[1,2]", "[a]", "{a:1}", "9999-01-01", "2020-13-45", "${nope}", "${", "???", "[1,",

@@ -5,6 +5,8 @@ import pytest
 from nextbell.core.errors import UserError
 from nextbell.experiment.config.compose import compose, settle
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 ARMS = {
     "tablstm": "tablstm_vs_knn",
     "covid_ann": "covid_vs_mlp",

@@ -1,12 +1,15 @@
 """Which value wins, and that a sweep's table has the rows that were asked for."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from nextbell.core.errors import UserError
-from nextbell.experiment.config.compose import compose, settle
+from nextbell.experiment.config.compose import compose, conf_dir, settle
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 SMOOTHER = """
 from nextbell import TrailingFilter
@@ -162,3 +165,18 @@ def test_rows_of_an_old_and_a_new_version_are_marked(nextbell, cheap, own, edite
     tags = table.set_index(["denoiser", "model"])["label"].str.partition(" (code")[2]
     assert tags["mine"].is_unique and all(tags["mine"]) and not any(tags["none"])
     assert f"different versions of {edited.removesuffix('.py')}" in out
+
+
+@pytest.mark.parametrize("whose", ["built-in", "user's"])
+def test_an_option_that_is_edited_within_a_process_is_read_again(whose, tmp_path, monkeypatch):
+    folder = tmp_path / "conf"
+    config_dir = folder
+    if whose == "built-in":
+        shutil.copytree(conf_dir(), folder)
+        monkeypatch.setattr("nextbell.experiment.config.compose.conf_dir", lambda: folder)
+        config_dir = None
+    option = folder / "experiment" / "edited.yaml"
+    option.parent.mkdir(parents=True, exist_ok=True)
+    for window in (7, 9):
+        option.write_text(f"window: {window}\n")
+        assert compose(["experiment=edited"], config_dir).window == window

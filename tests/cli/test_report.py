@@ -6,6 +6,8 @@ import pytest
 
 from nextbell.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory, cheap):
@@ -21,6 +23,7 @@ def sweeps(made, tmp_path):
     shutil.copytree(made, tmp_path, dirs_exist_ok=True)
 
 
+@pytest.mark.usefixtures("real_figures")
 def test_several_sweeps_give_one_leaderboard_and_every_output_starts_with_the_mark(nextbell):
     status, out, _ = nextbell("report", "a", "b", "--out", "both", "--reference", "model=ridge")
     table = pd.read_csv("both/leaderboard.csv", keep_default_na=False)
@@ -116,6 +119,7 @@ def test_the_tables_options_reach_its_three_files(nextbell):
     assert "called logisitc." in err
 
 
+@pytest.mark.usefixtures("real_figures")
 def test_a_runs_figures_are_saved_as_pdf_without_type_3_fonts(nextbell):
     assert nextbell("report", "b", "--pdf")[0] == 0
     figures = list(Path("b/figures").glob("run*/confusion-matrix.pdf"))

@@ -10,6 +10,8 @@ from nextbell.experiment.config.compose import compose, settle
 from nextbell.runs.papers.paper import CAUSAL, Arm, Paper, Reading, load_paper, paper_names
 from nextbell.runs.papers.reproduction import Reproduction
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 @pytest.mark.parametrize("name", paper_names())
 def test_every_job_of_a_paper_composes_and_every_reading_steps_down_to_the_causal_one(name):

@@ -8,6 +8,8 @@ from nextbell.api.job import Job
 from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import compose, options, settle
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 TIMES = ["train_seconds", "total_seconds"]
 
 

@@ -10,6 +10,8 @@ import nextbell as nb
 from nextbell.data.datasets.simulation import simulate
 from nextbell.runs.store.folder import WRITTEN, replacing
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 TUNED = "tuner=grid", "tuner.space={window:[1,2]}"
 SEARCH = "-m", "hydra/sweeper=optuna", "window=1,2"
 RUN_DIR, SWEEP_DIR = "hydra.run.dir=out", "hydra.sweep.dir=out"

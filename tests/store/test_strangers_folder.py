@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 COMMAND = [sys.executable, "-P", "-c", "from nextbell.cli.main import console; exit(console())"]
 # Optional modules of pandas and of others, and modules that would hide an installed one.
 MODULES = [

@@ -13,6 +13,8 @@ from nextbell.api.sweeps import launch
 from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import compose, settle
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 QUIET = "report=false", "bundle=false"
 DATES = pd.bdate_range("2015-01-05", periods=500)
 LOSSES = """

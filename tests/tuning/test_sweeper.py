@@ -13,6 +13,8 @@ from nextbell.api.trials import TrialWorker
 from nextbell.data.datasets.simulation import simulate
 from nextbell.tuning.problem import Problem
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 QUIET = "report=false", "bundle=false"
 SWEEPER = "denoiser=choice(none,wavelet)", "model.estimator.alpha=tag(log,interval(0.1,1e4))"
 SPACE = "{denoiser:[none,wavelet],model.estimator.alpha:{low:0.1,high:10000.0,log:true}}"
@@ -216,8 +218,9 @@ def test_values_that_are_drawn_twice_are_fitted_once(search, monkeypatch):
     assert "already done" not in said
 
 
-def test_a_killed_trial_costs_only_itself_under_submitit(search):
-    pytest.importorskip("submitit")
+def test_a_killed_trial_costs_only_itself_under_submitit(search, monkeypatch):
+    submitit = pytest.importorskip("submitit")
+    monkeypatch.setattr(submitit.Job, "_results_timeout_s", 1)  # Its wait for a slow shared disk.
     Path("fatal.py").write_text(
         "import os, signal\nfrom sklearn.linear_model import RidgeClassifier\n"
         "class Fatal(RidgeClassifier):\n    def fit(self, x, y):\n"

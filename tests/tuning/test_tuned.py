@@ -17,6 +17,8 @@ from nextbell.core.config_tree import value_at
 from nextbell.experiment.config.compose import compose, settle
 from nextbell.experiment.result import Origin
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 FILES = {
     "experiment/mine": "{dataset: planted, dataset.rows: 500, denoiser: none, features: returns, "
     "feature_selector: pca, model: decision_tree, window: 2, model.estimator.max_depth: 2}",
