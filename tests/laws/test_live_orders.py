@@ -51,6 +51,7 @@ def book(run, date):
         "backtest.rebalance=W-FRI",
         "backtest.rebalance=4 target.delay=2",
         "backtest.rebalance=ME portfolio=optimized",
+        "portfolio=optimized portfolio.cost_aversion=0.2 backtest.min_fee=20 validation=0.4",
     ],
 )
 def test_the_backtests_holdings_get_its_orders_on_and_between_rebalancings(schedule, folder):
@@ -71,7 +72,7 @@ def test_the_backtests_holdings_get_its_orders_on_and_between_rebalancings(sched
             assert barred.loc[following, ticker] or ours[ticker] > 0  # Cash or membership may lack.
         assert (orders["trade_date"] == following).all()
         days_with_orders += len(filled) > 0
-    assert days_with_orders > 2  # No schedule here rebalances so often.
+    assert days_with_orders > 2  # No longer schedule here rebalances so often.
 
 
 def test_a_rebalancing_whose_forecast_was_never_asked_for_is_still_finished(folder):

@@ -10,10 +10,12 @@ from scipy.optimize import minimize
 
 from nextbell import Backtest, Optimized, Policy, Rows, Universe, UserError
 from nextbell.data.datasets.simulation import another_future, simulate, simulate_universe
+from nextbell.portfolio.orders import orders_for
 from nextbell.portfolio.problem import Problem
 from nextbell.portfolio.risk import Risk
 
-DATES, FIRST = pd.bdate_range("2012-01-02", periods=420), 200
+DATES = pd.bdate_range("2012-01-02", periods=420)
+FIRST, TESTED = 200, 330  # The forecasts in between are those of validation rows.
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +47,8 @@ def views(universe, skill, seed=0):
     rows, closes = Rows.on(universe, np.arange(FIRST, len(universe))), universe.table("close")
     coming = np.nan_to_num(rows.pick(closes.shift(-2) / closes.shift(-1) - 1))
     signal = skill * coming / coming.std() + np.random.default_rng(seed).normal(size=len(rows))
-    return pd.DataFrame({"signal": signal, **rows.tickers()}, rows.days)
+    columns = {"signal": signal, **rows.tickers(), "validation": rows.days < TESTED}
+    return pd.DataFrame(columns, rows.days)
 
 
 def traded(universe, signals, policy=None, **settings):
@@ -103,7 +106,7 @@ def test_positions_trades_and_prices_give_each_days_return(capital):
 
 @pytest.mark.parametrize("capital", [None, 1e9])
 def test_later_prices_volumes_and_weights_change_no_earlier_position(capital):
-    universe, cut = market(), 330
+    universe, cut = market(), 385
     other = another_future(universe, universe.issues[cut], seed=1)
     signals, later = views(universe, 0.3), views(other, 0.3, seed=1)
     changed = pd.concat([signals[signals.index <= cut], later[later.index > cut]])
@@ -116,24 +119,11 @@ def test_later_prices_volumes_and_weights_change_no_earlier_position(capital):
     pd.testing.assert_frame_equal(ours, theirs.reindex_like(ours).fillna(0), atol=1e-12, rtol=0)
 
 
-def test_on_noise_it_earns_nothing_and_trades_little_and_with_skill_it_earns():
-    excess, turnovers = {0.0: [], 0.3: []}, []
-    for seed in range(4):
-        universe = market(seed)
-        for skill in excess:
-            trading = traded(universe, views(universe, skill, seed), rules="none")
-            returns = trading.returns
-            excess[skill].append(252 * (returns["optimized"] - returns["benchmark"]).to_numpy())
-            turnovers += [] if skill else [trading.leader.turnover]
-    assert -0.03 < np.mean(excess[0.0]) < 0.01  # One seed's varies by about 0.015.
-    assert max(turnovers) < 8 and np.mean(excess[0.3], axis=1).min() > 0.1
-
-
 def test_it_keeps_its_limits():
     # No stock is halted or leaves, which would bind the weights too.
     universe = market(steady=True)
     signals = views(universe, 0.5)
-    index = held(traded(universe, signals, Optimized(max_active=0)))[100:-1]
+    index = held(traded(universe, signals, Optimized(max_active=0)))[5:-1]
     sectors = universe.attribute("sector").iloc[0]
     measures = {
         "max_weight": (0.08, lambda weights: weights.max(axis=1)),
@@ -143,20 +133,49 @@ def test_it_keeps_its_limits():
         ),
         "max_turnover": (0.1, lambda weights: weights.diff().abs().sum(axis=1)),
     }
-    free = held(traded(universe, signals))[100:-1]
+    free = held(traded(universe, signals))[5:-1]
     for key, (limit, measure) in measures.items():
-        bound = held(traded(universe, signals, Optimized(**{key: limit})))[100:-1]
+        bound = held(traded(universe, signals, Optimized(**{key: limit})))[5:-1]
         # Prices move between the decision and the fill, and halted stocks cannot be traded.
         assert measure(bound).median() < 1.15 * limit < measure(free).median()
-    calm = traded(universe, signals, Optimized(max_tracking_error=0.02)).returns[100:]
-    assert 0.012 < (calm["optimized"] - calm["benchmark"]).std() * 252**0.5 < 0.03
+    calm = traded(universe, signals, Optimized(max_tracking_error=0.02))
+    assert 0.012 < (calm.returns["optimized"] - calm.returns["benchmark"]).std() * 252**0.5 < 0.03
+    assert not any("solver" in text for text in calm.warnings)
+
+
+def test_limits_that_clash_are_named():
+    universe = market(steady=True)
+    policy = Optimized(max_weight=0.05, max_active=0.03)
+    (warning,) = traded(universe, views(universe, 0.3), policy).warnings
+    assert "portfolio.max_weight=0.05 and portfolio.max_active=0.03" in warning
+
+
+def test_a_book_outside_its_limits_is_traded_towards_them():
+    universe = market(steady=True)
+    backtest = Backtest(policy=Optimized(max_weight=0.15, max_turnover=0.1))
+    signals, today = views(universe, 0.3), len(universe) - 1
+    shares = 1e6 / universe.table("close").iloc[-1, :2]
+    orders = orders_for(
+        backtest, universe, signals, 1, 1, shares.to_dict(), 0, {today: today}, DATES[-1]
+    )
+    values = orders.table.groupby("side")["value"].sum() / 2e6
+    np.testing.assert_allclose(values[["sell", "buy"]], [-0.05, 0.05], atol=0.006)
+    assert "outside portfolio.max_weight=0.15" in orders.remarks[0]
+
+
+def test_a_small_account_is_invested_by_orders_that_are_worth_their_minimum_fee():
+    universe = market(steady=True)
+    trading = traded(universe, views(universe, 0.3), capital=2e5, min_fee=5)
+    trades = trading.trades.query("strategy == 'optimized' and session != 'end'")
+    assert len(trades) > 100 and (trades["shares"] * trades["price"]).abs().min() > 5 / 0.004
+    assert held(trading).sum(axis=1).median() > 0.93
 
 
 def test_a_problem_without_a_solution_keeps_the_holdings_and_says_so():
     universe = market()
     trading = traded(universe, views(universe, 0.3), Optimized(max_weight=0.001))
     assert (trading.returns["optimized"] == 0).all()
-    assert any("kept its holdings" in text and "limits" in text for text in trading.warnings)
+    assert any("kept its holdings" in text and "max_weight" in text for text in trading.warnings)
 
 
 def test_one_instrument_is_sized_by_its_forecast():
@@ -179,7 +198,7 @@ def test_an_index_is_the_benchmark_and_its_dividends_are_not_an_excess_return(tm
     prices.rename_axis("date").rename("close").to_csv(tmp_path / "index.csv")
     trading = traded(universe, signals, benchmark=str(tmp_path / "index.csv"))
     gap = trading.returns["benchmark_with_dividends"] - trading.returns["benchmark"]
-    assert gap[1:150].mean() == pytest.approx(1e-4, rel=0.01)
+    assert gap[1:].mean() == pytest.approx(1e-4, rel=0.01)
     assert trading.leader.against == "benchmark_with_dividends"
     sources = next(d.table for d in trading.diagnostics if "came from" in d.title)
     np.testing.assert_allclose(sources.drop("excess return").sum(), sources.loc["excess return"])

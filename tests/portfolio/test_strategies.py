@@ -8,7 +8,7 @@ from nextbell.portfolio.strategies import LongShort, TopK
 NAN = np.nan
 
 
-def known(scores, held=(), halted=()):
+def known(scores, held=(), halted=(), interval=1):
     scores, numbers = np.array(scores, dtype=float), np.arange(len(scores))
     return SimpleNamespace(
         scores=scores,
@@ -16,7 +16,7 @@ def known(scores, held=(), halted=()):
         trading=~np.isin(numbers, halted),
         most_scores=len(scores),
         probabilities=None,
-        interval=1,
+        interval=interval,
         bars_per_year=252,
     )
 
@@ -31,6 +31,12 @@ def test_top_k_swaps_its_worst_for_the_best_up_to_the_limit():
         seen.append(held := chosen(TopK(3, 1), rising, held))
     assert seen == [[1, 2, 5], [2, 4, 5], [3, 4, 5], [3, 4, 5]]
     assert chosen(TopK(3, None), rising, [0, 1, 2]) == [3, 4, 5]
+
+
+def test_top_k_swaps_five_for_each_day_between_rebalancings():
+    for interval, swapped in [(1, 5), (5, 25), (21, 50)]:
+        book = chosen(TopK(), np.arange(300), range(50), interval=interval)
+        assert sum(stock >= 50 for stock in book) == swapped
 
 
 def test_top_k_keeps_a_halted_stock_and_drops_one_that_left():

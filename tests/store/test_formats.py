@@ -295,4 +295,5 @@ def test_a_stored_universe_keeps_its_trades_and_gives_its_orders_again(format_3,
     after = pd.read_csv(run / "orders.csv")
     assert status == 0
     assert after[["ticker", "side"]].equals(before[["ticker", "side"]])
-    assert list(after["shares"]) == pytest.approx(list(before["shares"]), abs=1)
+    # The optimiser has since come to estimate its expected returns in another way.
+    assert (after["value"] - before["value"]).abs().sum() < 0.05 * before["value"].abs().sum()

@@ -1,5 +1,6 @@
 """From scores to expected returns: what earlier scores have earned, and how fast they fade."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from nextbell.portfolio.market_data import filled_forward, lagged
+from nextbell.portfolio.risk import REFIT_BARS, Risk
 from nextbell.portfolio.signals import Signals
 from nextbell.portfolio.venue import Venue
 
@@ -17,8 +19,6 @@ DOUBT = 2  # Standard errors within which the payoff over the horizon counts as 
 LATER_DOUBT = 0.7  # The same for a later stretch, once the scores have shown skill.
 HALF_LIFE = 250  # Bars after which an outcome counts half, with at least `WIDE` instruments.
 WIDE = 100  # Fewer instruments tell less in a bar, and so are remembered for longer.
-BETA_HALF_LIFE = 60  # In bars.
-BETA_TRUST = 0.7  # The weight of a stock's own beta. The rest goes to 1.
 
 
 class Outlook(NamedTuple):
@@ -63,17 +63,22 @@ class Expectations:
     The payoff is shrunk by 1 - (2 / t)², where t is its t-statistic over the horizon, so scores
     that have shown no skill promise nothing. It ends at the first later stretch that shows none.
 
-    Many instruments' scores are taken relative to their day's mean, and their returns less their
-    beta's share of the market's. So a score that only bets on the market promises nothing.
+    Many instruments' scores and returns are taken relative to their day's mean, and the returns
+    less what the risk factors explain. An optimiser hedges that part, and it is most of the noise.
+    So a score that only bets on those factors promises nothing.
 
     Args:
         venue: The prices, and when they could be had.
         signals: The scores, with those of the validation rows.
+        risk_on: Gives the risk model that is in use on a day.
         ic: The correlation of score and return over the horizon, in place of what is learned.
             Beyond the horizon it then fades as the scores themselves do.
     """
 
-    def __init__(self, venue: Venue, signals: Signals, ic: float | None = None) -> None:
+    def __init__(
+        self, venue: Venue, signals: Signals, risk_on: Callable[[int], Risk], ic: float | None
+    ) -> None:
+        self.risk_on = risk_on
         self.venue = venue
         self.signals = signals
         self._first = int(signals.all_days[0])  # Every table here begins on this day.
@@ -142,10 +147,22 @@ class Expectations:
             prices = np.where(np.isnan(data.opens), data.closes, data.opens)
         returns = prices / lagged(filled_forward(prices)) - 1
         if self._many:
-            returns = _beyond_market(returns, data.members)
+            returns -= _daily_means(np.where(data.members, returns, np.nan))[:, None]
         volatility = lagged(np.where(data.volatility > 0, data.volatility, np.nan))
         returns = np.nan_to_num(np.clip(returns / volatility, -CLIP, CLIP))
+        if self._many:
+            self._remove_factors(returns)
         return fillable[self._first :], returns[self._first :]
+
+    def _remove_factors(self, returns: np.ndarray) -> None:
+        """Leave in (days, instruments) only the residuals of each day's regression on loadings."""
+        for refitted in range(self._first - self._first % REFIT_BARS, len(returns) - 1, REFIT_BARS):
+            risk = self.risk_on(refitted)
+            members = self.venue.data.members[refitted]
+            loadings = (risk.loadings / risk.volatility[:, None])[members]
+            days = slice(refitted + 1, refitted + 1 + REFIT_BARS)
+            factor_returns = returns[days, members] @ np.linalg.pinv(loadings).T
+            returns[days, members] -= factor_returns @ loadings.T
 
     def _squared_changes(self, standardised: np.ndarray) -> np.ndarray:
         """(days, stretches): the mean square of a score's change by each stretch's end.
@@ -165,12 +182,13 @@ class Expectations:
     def _recent(self, series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """(days, series): each one's weighted mean so far, and its t-statistic. NaN is skipped."""
         table = pd.DataFrame(np.column_stack(series))
-        recent = table.ewm(halflife=self._half_life, min_periods=FEW, ignore_na=True)
-        decay = 0.5 ** (1 / self._half_life)
-        oldest = decay ** table.notna().cumsum()
-        effective_count = (1 - oldest) / (1 + oldest) * (1 + decay) / (1 - decay)
+        recent = table.ewm(halflife=self._half_life)
         means = recent.mean()
-        t_values = means / recent.std() * np.sqrt(effective_count)
+        seen = table.notna()
+        weights = seen.ewm(halflife=self._half_life).sum()
+        squared_weights = seen.ewm(halflife=self._half_life / 2).sum()
+        errors = recent.std() * np.sqrt(squared_weights) / weights
+        t_values = (means / errors).where(seen.cumsum() >= FEW)
         return means.fillna(0).to_numpy(), t_values.fillna(0).to_numpy()
 
     def _standardised(self, scores: np.ndarray, mean_squares: np.ndarray) -> np.ndarray:
@@ -182,21 +200,6 @@ class Expectations:
             mean_squares = _daily_means(scores**2)[:, None]
         deviations = np.sqrt(np.where(mean_squares > 0, mean_squares, 1))
         return np.asarray(np.clip(scores / deviations, -CLIP, CLIP))
-
-
-def _beyond_market(returns: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """(days, instruments): what the members' mean return leaves, by each one's earlier beta."""
-
-    def recent_mean(table: np.ndarray) -> np.ndarray:
-        means = pd.DataFrame(table).ewm(halflife=BETA_HALF_LIFE, min_periods=2 * FEW).mean()
-        return lagged(means.to_numpy())
-
-    market = _daily_means(np.where(members, returns, np.nan))[:, None]
-    variances = recent_mean(np.where(np.isnan(returns), np.nan, market**2))
-    betas = recent_mean(returns * market) / np.where(variances > 0, variances, np.nan)
-    betas = 1 + BETA_TRUST * np.clip(np.nan_to_num(betas - 1), -2, 2)
-    residuals = returns - betas * market
-    return np.asarray(residuals - _daily_means(np.where(members, residuals, np.nan))[:, None])
 
 
 def _trust(t_values: np.ndarray, doubt: float) -> np.ndarray:

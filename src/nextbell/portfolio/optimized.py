@@ -125,7 +125,7 @@ class Optimized(Policy):
 
         buying, selling, borrowing, impact = known.costs(USUAL_TRADE)
         round_trip = self.cost_aversion * (buying + selling + 2 * np.median(impact[free]))
-        outlook = known.outlook(self.ic)
+        outlook = known.outlook(self.ic, self.factors, self.lookback)
         if self.holding == "auto":
             bars = holding_period(outlook, round_trip, known.interval)
         else:

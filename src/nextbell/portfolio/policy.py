@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -140,14 +141,18 @@ class Known:
         """
         return self.outlook().returns(bars)
 
-    def outlook(self, ic: float | None = None) -> Outlook:
+    def outlook(self, ic: float | None = None, factors: int = 20, bars: int = 250) -> Outlook:
         """What the scores promise over any time, and how fast they change.
 
         Args:
             ic: Their correlation with the return over the horizon; None to learn it.
+            factors: As for `risk`. What those factors explain is not credited to the scores.
+            bars: As for `risk`.
         """
+        risk_on = partial(self._fitted_risk, factors=factors, bars=bars)
         expectations = self._signals.cached(
-            ("expectations", ic), lambda: Expectations(self._venue, self._signals, ic)
+            ("expectations", ic, factors, bars),
+            lambda: Expectations(self._venue, self._signals, risk_on, ic),
         )
         return expectations.on(self.day, self.scores)
 
@@ -167,13 +172,8 @@ class Known:
             factors: The most principal components in it.
             bars: The latest bars from which it is estimated.
         """
-        data = self._venue.data
-        refitted_on = self.day - self.day % REFIT_BARS
-        risk = self._signals.cached(
-            ("risk", refitted_on, factors, bars),
-            lambda: Risk.estimated(data, refitted_on, factors, bars),
-        )
-        return risk.at_volatility(data.volatility[self.day])
+        risk = self._fitted_risk(self.day, factors, bars)
+        return risk.at_volatility(self._venue.data.volatility[self.day])
 
     def costs(self, size: float) -> tuple[float, float, float, np.ndarray]:
         """The rates of buying, selling and a bar's borrowing, and each instrument's impact.
@@ -198,6 +198,14 @@ class Known:
         """Today's value of an attribute, such as `sector`; None if the data has none."""
         table = self._venue.data.attribute(name)
         return None if table is None else table[self.day].copy()
+
+    def _fitted_risk(self, day: int, factors: int, bars: int) -> Risk:
+        """The risk model of the last refit up to `day`."""
+        refitted_on = day - day % REFIT_BARS
+        return self._signals.cached(
+            ("risk", refitted_on, factors, bars),
+            lambda: Risk.estimated(self._venue.data, refitted_on, factors, bars),
+        )
 
 
 class Policy(Storable):

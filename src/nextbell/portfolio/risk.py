@@ -25,13 +25,18 @@ class Risk:
     loadings: np.ndarray
     specific: np.ndarray
 
+    @property
+    def volatility(self) -> np.ndarray:
+        """(instruments,): the standard deviation of each one's return."""
+        return np.asarray(np.sqrt(np.square(self.loadings).sum(axis=1) + self.specific))
+
     def variance(self, weights: np.ndarray) -> float:
         """The variance of one bar's return, for a portfolio with these weights."""
         return float(np.square(weights @ self.loadings).sum() + self.specific @ weights**2)
 
     def at_volatility(self, recent: np.ndarray) -> "Risk":
         """With each volatility moved to its `recent` one, by at most `MOST_RESCALED` times."""
-        own = np.sqrt(np.square(self.loadings).sum(axis=1) + self.specific)
+        own = self.volatility
         scale = np.clip(np.where(recent > 0, recent / own, 1), 1 / MOST_RESCALED, MOST_RESCALED)
         return Risk(self.loadings * scale[:, None], self.specific * scale**2)
 
