@@ -87,6 +87,7 @@ def test_stale_opens_are_a_warning_only_if_orders_fill_at_opens_among_them(stale
     closes = 100 * np.exp(np.cumsum(nights + days))
     dates = pd.bdate_range(end="2022-12-30", periods=800)
     prices = pd.DataFrame({"open": closes / np.exp(days), "close": closes}, dates).round(4)
+    prices = prices.assign(high=1.005 * prices.max(axis=1), low=0.995 * prices.min(axis=1))
     result = nextbell.run(prices, nextbell.Forecaster(target(), Ridge(), window=1))
     assert bool(with_code(Code.STALE_OPENS, result.warnings)) == warned
     assert with_code(Code.STALE_OPENS, result.findings)
