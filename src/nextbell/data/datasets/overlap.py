@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nextbell.data.market import Market
+from nextbell.data.market import Market, columns_of
 from nextbell.data.quotes import scale_between
 from nextbell.data.readers.prices.price_file import AllPrices, PriceFile
 from nextbell.data.universe import Universe
@@ -51,16 +51,18 @@ def _continues(old: Market, new: PriceFile, since: pd.Timestamp) -> bool:
     shared = len(old) - first
     if shared < 3 or (first and shared < LEAST and len(new.bars) > shared):
         return False
-    if not np.array_equal(old.dates.to_numpy()[first:], new.bars.index.to_numpy()[:shared]):
+    if not np.array_equal(old.dates.values[first:], new.bars.index.values[:shared]):
         return False
     earlier = old.bars.iloc[first:-1]  # The last may have been unfinished.
     scale = scale_between(earlier, new.bars)
     if scale is None or _adjusts_from(new, shared - 1):
         return False
+    before = columns_of(earlier)
+    after = columns_of(new.bars)
     for name, ratio in {"close": scale.prices, "volume": scale.volume}.items():
-        if name in earlier and name in new.bars:
-            again = ratio * new.bars[name].to_numpy()[: shared - 1]
-            if (np.abs(again / earlier[name].to_numpy() - 1) > ROUNDING).any():
+        if name in before and name in after:
+            again = ratio * after[name][: shared - 1]
+            if (np.abs(again / before[name] - 1) > ROUNDING).any():
                 return False
     return True
 
@@ -72,5 +74,5 @@ def _adjusts_from(file: PriceFile, position: int) -> bool:
     """
     if file.plain_close is None:
         return False
-    ratios = file.bars["close"].to_numpy()[position:] / file.plain_close.to_numpy()[position:]
+    ratios = columns_of(file.bars)["close"][position:] / file.plain_close.to_numpy()[position:]
     return bool(np.ptp(ratios) > 1e-6 * ratios[0])

@@ -205,7 +205,8 @@ def _with_outcomes(
     known_at = finished_at[own["day"] + target.reach]
     log.loc[own.index, "late"] = (own["logged_at"] >= known_at).astype(float)
 
-    outcomes = _outcomes(own[own["scored"].isna()], target, universe)
+    waiting = own["scored"].isna() & (own["day"] < len(universe) - 1)
+    outcomes = _outcomes(own[waiting], target, universe)
     for name, column in outcomes.items():
         log.loc[outcomes.index, name] = column
     if len(outcomes):
