@@ -14,8 +14,9 @@ PRICES = ["open", "high", "low", "close"]
 
 
 def stocks():
-    bars = {f"T{number:02}": simulate(DATES, number).assign(factor=1.0) for number in range(12)}
-    bars["T00"] = bars["T00"][:200]  # Delisted long ago.
+    bars = {f"T{number:02}": simulate(DATES, number).assign(factor=1.0) for number in range(14)}
+    bars["T00"] = bars["T00"][:200]  # Halted long ago, and still a member.
+    bars["T06"] = bars["T06"][:200]  # Delisted long ago.
     bars["T01"] = bars["T01"].drop(DATES[250 : END + 5])  # Back from a long suspension.
     bars["T02"] = bars["T02"].drop(DATES[100:120])
     # Adjusted already, which only its old split shows. Alone, its new dividend would be applied.
@@ -31,9 +32,10 @@ def stocks():
 def joined(tmp_path_factory):
     """The run's bars, the newer ones that were cleaned, and both ways' histories."""
     members = tmp_path_factory.mktemp("overlap") / "members.csv"
-    starts = {f"T{number:02}": DATES[0] for number in range(12)} | {"GONE": DATES[0]}
+    starts = {f"T{number:02}": DATES[0] for number in range(14)} | {"GONE": DATES[0]}
     starts["T05"] = DATES[END + 2]  # It joins after the run.
-    pd.DataFrame({"start": starts, "end": None}).rename_axis("ticker").to_csv(members)
+    ends = {"T06": DATES[199]}
+    pd.DataFrame({"start": starts, "end": ends}).rename_axis("ticker").to_csv(members)
     frame = stocks()
     dataset = InMemoryUniverse(frame=frame, members=str(members), end=f"{DATES[END]:%Y-%m-%d}")
     known = dataset.load(None)
@@ -44,7 +46,7 @@ def joined(tmp_path_factory):
 def test_only_new_and_doubtful_stocks_are_read_whole(joined):
     _, recent, _, _ = joined
     whole = [ticker for ticker, market in recent.markets.items() if market.dates[0] == DATES[0]]
-    assert whole == ["T01", "T03", "T04", "T05"]
+    assert whole == ["T00", "T01", "T03", "T04", "T05"]
 
 
 def test_the_history_is_the_same(joined):
@@ -61,4 +63,4 @@ def test_the_runs_warnings_stay_and_a_delisted_stock_is_not_missed(joined):
     assert set(known.warnings) <= set(quick.warnings)
     missing = [warning for warning in quick.warnings if "no prices" in warning]
     assert missing
-    assert all("'GONE'" in warning and "T00" not in warning for warning in missing)
+    assert all("'GONE'" in warning and "T06" not in warning for warning in missing)

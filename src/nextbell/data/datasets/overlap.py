@@ -6,6 +6,7 @@ which they do not come out as the run has them is read whole.
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,17 @@ ROUNDING = 1e-3  # By which a vendor's newer adjustment of the same bars may dif
 
 
 def needing_history(recent: AllPrices, known: Universe, since: pd.Timestamp) -> list[str]:
-    """The tickers of `recent`, which was read from `since` on, that must be read whole."""
+    """The tickers that must be read whole, beside `recent`, which was read from `since` on."""
     spelling = known.matching(recent.files)
     doubtful = [
         ticker
         for ticker, file in recent.files.items()
         if ticker not in spelling or not _continues(known.markets[spelling[ticker]], file, since)
     ]
-    return [*doubtful, *recent.left_out]
+    # A member that has had no bar since is in the universe only by its earlier ones.
+    members = set(compress(known.tickers, known.members[-1])) - set(spelling.values())
+    halted = [ticker for ticker in ended_before(known, since) if ticker in members]
+    return [*doubtful, *halted, *recent.left_out]
 
 
 def ended_before(known: Universe, since: pd.Timestamp) -> list[str]:
