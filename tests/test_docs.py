@@ -141,6 +141,15 @@ def test_links_lead_to_files_of_the_repository(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@each(PAGES)
+def test_anchors_lead_to_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text("utf-8")):
+        linked = page.parent / (file or page.name)
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
+        anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+        assert anchor in anchors, file
+
+
 def test_the_guides_dataset_reads_its_ticker_from_a_database(readers_folder):
     save_files(DOCS / "extending.md")
     closes = PRICES["close"].rename_axis("date").reset_index()
@@ -218,6 +227,10 @@ def test_the_reference_gives_a_key_its_default_and_its_docstrings_meaning(script
     assert "| `model.trainer.batch_size` = `auto` |" in gru  # and from parts/trainer.yaml.
     assert "| `split.train_bars` = `1260` | Train on this many latest bars" in sliding
     assert "| `+features.ta40.bands` = `20` |" in options.section("features", "ta40")
+
+
+def test_the_reference_has_a_section_for_an_option_with_keys_and_no_class(script):
+    assert "exclude: null" in script("options").section("portfolio", "simple")
 
 
 def test_the_site_leads_a_link_out_of_docs_to_the_option_or_the_file(script):

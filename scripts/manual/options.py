@@ -94,7 +94,7 @@ def section(group: str, option: str) -> str:
     node = _composed(f"{group}/{option}")[group]
     stages = {f"{group}.{name}": node[name] for name in node} if group == "features" else None
     for key, stage in (stages or {group: node}).items():
-        if stage:
+        if _is_stage(stage):
             parts += [_about(stage), _table(key_rows(stage, key))]
     source = (
         f'<details markdown="1"><summary>{option}.yaml</summary>\n\n{_yaml(file)}\n\n</details>'
