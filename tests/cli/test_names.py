@@ -75,3 +75,10 @@ def test_on_windows_a_jobs_folder_is_short_and_still_its_own(monkeypatch):
     names = [overrides.job_folder([override]) for override in long]
     assert len({name.lower() for name in names}) == 3
     assert all(len(name) < 50 and not set(name) & set('<>:"/\\|?* ') for name in names)
+
+
+@pytest.mark.parametrize("sign", ["", "+", "++"])
+def test_a_formula_keeps_its_commas_with_or_without_hydras_plus(sign):
+    formula = "Mean($close,5)/$close"
+    config = compose(["features=formulas", f"{sign}features.formulas.expressions.gap={formula}"])
+    assert config.features.formulas.expressions == {"gap": formula}

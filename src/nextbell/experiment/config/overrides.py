@@ -47,11 +47,12 @@ def quoted(override: str) -> str:
             f"{override} is not an override. Write KEY=VALUE, such as model=lstm, and put one "
             "that has spaces in quotes."
         )
-    if key.startswith(FORMULAS):  # Their names are the user's own, so they are always new.
+    bare_key = key.lstrip("+")
+    if bare_key.startswith(FORMULAS):  # Their names are the user's own, so they are always new.
         whole = value[:1] in ("{", "[") or _parses(override)
         if not whole:
             value = in_quotes(value)
-        return f"++{key}={value}"
+        return f"++{bare_key}={value}"
     last = key.rpartition(".")[2].lstrip("+~")
     is_name = last in (*NAMES, *WHOLE_NAMES)
     if not value:
