@@ -136,3 +136,16 @@ def test_validation_chooses_without_the_test_and_scores_are_split_by_period(
         ours = pd.read_csv(tmp_path / "s" / f"by_{by}.csv").set_index(["label", by])["accuracy"]
         wanted = right.groupby(periods.to_numpy()).mean()
         np.testing.assert_allclose(ours["features.returns.lags=5"][wanted.index], wanted)
+
+
+def test_a_pipe_that_is_closed_early_is_no_error(tmp_path):
+    command = [sys.executable, "-u", "-m", "nextbell", "cache"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_the_terminal_gives_the_verdicts_figures_once(nextbell):
+    _, out, _ = nextbell("train", "experiment=minimal", "dataset.start=2017-01-01", "report=false")
+    assert (out.count("hardest"), out.count("95% interval")) == (1, 1)

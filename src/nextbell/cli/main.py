@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(import_module(f"nextbell.cli.{name}").run(args))
     except UserError as error:
         notice(f"Error: {error}")
+    except BrokenPipeError:  # The reader has had enough, as `head` has after ten lines.
+        # Python flushes stdout at the exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141  # What a shell reports for a program that SIGPIPE ended.
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         notice(f"Error: {error.strerror or error}{where}.")

@@ -12,14 +12,7 @@ from rich.table import Column, Table
 from nextbell.api.display import warnings_of
 from nextbell.experiment.result import Result
 from nextbell.runs.report import text
-from nextbell.runs.report.answer import (
-    chain,
-    chosen,
-    margin,
-    next_forecast,
-    question,
-    tested_losses,
-)
+from nextbell.runs.report.answer import chain, chosen, next_forecast, question, tested_losses
 
 CLASS_METRICS = ("accuracy", "roc_auc", "mcc", "log_loss")  # The few that fit a terminal.
 
@@ -48,8 +41,7 @@ def show_result(result: Result) -> None:
     if result.lookahead:  # It is named first, and only once.
         opening = [warnings[0], chain(result), *warnings[1:]]
         verdict = verdict.removeprefix(warnings[0])
-    answer = [question(result), *chosen(result), verdict.strip(), margin(result)]
-    answer.append(result.leader.in_words())
+    answer = [question(result), *chosen(result), verdict.strip(), result.leader.in_words()]
     for paragraph in filter(None, [*opening, *answer, next_forecast(result)]):
         show_text(paragraph + "\n")
     _show_scores(result)
