@@ -115,3 +115,10 @@ def test_on_one_instrument_a_persistent_factor_is_significant_only_by_chance():
 def test_a_level_is_not_credited_with_the_momentum_of_its_last_move():
     formulas = "features=formulas", "features.formulas.expressions=[close,returns]"
     assert nextbell.factors("dataset=planted", *formulas).found == ["returns"]
+
+
+def test_the_page_says_which_return_was_used_and_keeps_the_formulas(tmp_path, blank_figures):
+    result = screened(prices(0), {"rose": "$close > Ref($close, 1)"}, horizons=[1, 2, 5])
+    page = (result.save(tmp_path / "screen") / "report.html").read_text()
+    assert "the return over 1, 2 and 5 bars, which starts at the next close." in page
+    assert "rose: $close &gt; Ref($close, 1)" in page

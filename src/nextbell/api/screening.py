@@ -1,6 +1,6 @@
 """`factors`: every feature of a configuration on its own, with no model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,13 +12,14 @@ from nextbell.api.folders import inputs_of
 from nextbell.api.job import Folder, Job, composer_for
 from nextbell.core.errors import UserError, listing
 from nextbell.core.files import write_text
-from nextbell.core.text import count, day
+from nextbell.core.text import count, day, shortlist
 from nextbell.data.rows import Rows
 from nextbell.experiment.config.messages import as_user_errors
 from nextbell.experiment.config.overrides import key_of
 from nextbell.experiment.evaluation.screening import Screen, screen
 from nextbell.experiment.leakage import levels, run_checks
 from nextbell.experiment.setup import Setup
+from nextbell.features.formulas.feature_set import Formulas
 from nextbell.forecaster.chain import Forecaster
 from nextbell.runs.report import text
 from nextbell.runs.report.factors_page import brief, write_factors_page
@@ -38,6 +39,7 @@ class Factors(Screen):
         dataset: The data's name.
         sentences: What was screened, and what was found.
         warnings: What bears on the result.
+        formulas: The text of each factor that is a formula, by its name.
         folder: Where it was saved, if it was.
 
     Example:
@@ -49,6 +51,7 @@ class Factors(Screen):
     dataset: str
     sentences: tuple[str, ...]
     warnings: tuple[str, ...]
+    formulas: Mapping[str, str]
     folder: Path | None = None
 
     def save(self, folder: Folder) -> Path:
@@ -58,7 +61,9 @@ class Factors(Screen):
         title = f"Factors of {self.dataset}"
         with replacing(out, stale="") as staged:
             write_text(staged / "factors.csv", text.csv(self.table))
-            write_factors_page(self, staged / PAGE, title, self.sentences, self.warnings)
+            write_factors_page(
+                self, staged / PAGE, title, self.sentences, self.warnings, self.formulas
+            )
         return out
 
     def __repr__(self) -> str:
@@ -148,7 +153,13 @@ def _screened(setup: Setup, horizons: list[int], with_test: bool) -> Factors:
         _what_was_screened(found, rows, horizons, delay, with_test),
         _what_was_found(found),
     )
-    return Factors(found.table, found.likeness, whole.name, sentences, tuple(warnings))
+    formulas = _formulas(chain)
+    return Factors(found.table, found.likeness, whole.name, sentences, tuple(warnings), formulas)
+
+
+def _formulas(chain: Forecaster) -> dict[str, str]:
+    sets = [one for one in chain.feature_sets().values() if isinstance(one, Formulas)]
+    return {name: formula.text for one in sets for name, formula in one.formulas().items()}
 
 
 def _features_alone(forecaster: Forecaster) -> Forecaster:
@@ -168,9 +179,13 @@ def _what_was_screened(
     span = f"from {first} to {last}"
     if not with_test:
         span += ", before the test span"
+    spans = shortlist(map(str, horizons), len(horizons), last_separator=" and ")
+    unit = "bar" if horizons == [1] else "bars"
+    starts = {0: "at the factor's own close", 1: "at the next close"}
+    start = starts.get(delay, f"{delay} closes later")
     return (
         f"{count(len(found.likeness), 'factor')} of {rows.universe.name}, {span}, against the "
-        f"return over {', '.join(map(str, horizons))} bars from {count(delay, 'close')} later."
+        f"return over {spans} {unit}, which starts {start}."
     )
 
 

@@ -1,6 +1,6 @@
 """The page of `nextbell factors`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -27,27 +27,34 @@ def brief(screen: Screen) -> pd.DataFrame:
         spread=100 * table["spread"], p_corrected=table["p_corrected"].map(text.p_value)
     )
     cells = {key: table[key].map(f"{{:z.{n}f}}".format, "ignore") for key, n in forms.items()}
-    return table.assign(**cells).fillna(text.UNDEFINED).rename(columns=COLUMNS)
+    return table.assign(**cells).astype(object).fillna(text.UNDEFINED).rename(columns=COLUMNS)
 
 
 def write_factors_page(
-    screen: Screen, path: Path, title: str, sentences: Sequence[str], warnings: Sequence[str]
+    screen: Screen,
+    path: Path,
+    title: str,
+    sentences: Sequence[str],
+    warnings: Sequence[str],
+    formulas: Mapping[str, str],
 ) -> None:
-    """Write the page, with figures of the most significant factors and a table of all."""
+    """Write the page, with figures of the most significant factors a table of all, and formulas."""
     table = screen.table
     best = table.drop_duplicates("factor").head(SHOWN).set_index("factor")
     named = best.set_axis([f"{name} ({bars})" for name, bars in best["horizon"].items()])
     at_horizon = "Each at its most significant horizon, which is in brackets."
     by_horizon = table.pivot_table("rank_ic", "factor", "horizon", dropna=False).reindex(best.index)
     by_year = named.filter(regex=r"^rank_ic_\d").rename(columns=lambda name: name[-4:])
-    fifths = 100 * named[RETURNS].set_axis(pd.RangeIndex(1, 6, name="fifth, by the factor"), axis=1)
+    quintiles = 100 * named[RETURNS].set_axis(
+        pd.RangeIndex(1, 6, name="quintile of the factor"), axis=1
+    )
     correlations = screen.likeness.loc[best.index, best.index]
     correlations = correlations.rename_axis(index=None, columns=None)
     figures = [
         Diagnostic("Rank IC by horizon", "heatmap", by_horizon.rename_axis(None), "rank IC"),
         Diagnostic("Rank IC by year", "heatmap", by_year, "rank IC", at_horizon),
         Diagnostic(
-            "Returns by quantile", "heatmap", fifths, "%", f"Before any costs. {at_horizon}"
+            "Returns by quintile", "heatmap", quintiles, "%", f"Before any costs. {at_horizon}"
         ),
         Diagnostic("Correlation", "heatmap", correlations, "rank correlation"),
     ]
@@ -59,4 +66,5 @@ def write_factors_page(
         sentences=sentences,
         shown=list(map(draw, figures)),
         board=brief(screen),
+        formulas=formulas,
     )
