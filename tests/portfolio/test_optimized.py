@@ -206,6 +206,17 @@ def test_an_index_is_the_benchmark_and_its_dividends_are_not_an_excess_return(tm
         traded(universe, signals, benchmark="missing.csv")
 
 
+def test_sectors_that_are_too_many_to_measure_are_not_said_to_have_given_nothing():
+    universe = market()
+    own_sectors = np.tile(np.array(universe.tickers, dtype=object), (len(universe), 1))
+    sectors = pd.DataFrame(own_sectors, universe.dates, universe.tickers, object)
+    universe = universe.with_attributes({"sector": sectors})
+    trading = Backtest().run(universe, views(universe, 0), 1, 1)
+    sources = next(d for d in trading.diagnostics if "came from" in d.title)
+    assert list(sources.table.index) == ["market", "selection", "costs", "excess return"]
+    assert "too few stocks" in sources.note
+
+
 def test_a_users_policy_leads_and_a_faulty_one_is_named():
     class Best(Policy):
         def weights(self, known):

@@ -21,7 +21,8 @@ def sources(data: MarketData, days: range, active: Mapping[str, np.ndarray]) -> 
     close before. A source gives its return times the strategy's exposure to it. `market` is the
     stocks' mean return times the net exposure, so cash shows there.
 
-    What the sources leave of an excess return is selection.
+    What the sources leave of an excess return is selection. That takes in the sectors and the
+    styles on a day with too few stocks to regress on. If every day has too few, they get no rows.
 
     Args:
         data: The prices, and the attributes `sector` and `float_value` if it has them.
@@ -46,6 +47,8 @@ def sources(data: MarketData, days: range, active: Mapping[str, np.ndarray]) -> 
         parts = _explained(data.returns[day + 1, stocks], groups, exposures)
         gains += parts @ weights[bar][:, stocks].T
     table = pd.DataFrame(gains / len(days), names, list(active))
+    if not gains[1:].any():
+        return table.loc[["market"]]
     if sectors is None:
         return table.drop("sectors")
     return table

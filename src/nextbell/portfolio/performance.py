@@ -196,11 +196,15 @@ def by_source(parts: pd.DataFrame, excess: Bars, against: str, bars_per_year: fl
     costs = -means.loc["cost"] - means.loc["borrowing"]
     rest = {"selection": total - costs - parts.sum(), "costs": costs, "excess return": total}
     table = 100 * bars_per_year * pd.concat([parts, pd.DataFrame(rest).T]).rename(columns=label)
+    method = (
+        "Each day the stocks' returns are regressed on their sectors, where the data has them, and "
+        "on their styles."
+    )
+    if list(parts.index) == ["market"]:
+        method = "There are too few stocks to tell sectors and styles from selection."
     note = (
-        f"In % a year, over {label(against)} or, for a long/short book, over cash. Each day the "
-        "stocks' returns are regressed on their sectors, where the data has them, and on their "
-        "styles. Market is what holding more or less than the benchmark in all gave. Selection is "
-        "what is left."
+        f"In % a year, over {label(against)} or, for a long/short book, over cash. {method} Market "
+        "is what holding more or less than the benchmark in all gave. Selection is what is left."
     )
     title = f"{TITLE}: where the excess return came from"
     return Diagnostic(title, "table", table.rename_axis("source"), note=note)
