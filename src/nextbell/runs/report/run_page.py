@@ -185,6 +185,8 @@ def _pending(result: Result) -> pd.DataFrame | None:
     pending = pending.sort_values(list(ascending), ascending=list(ascending.values()))
     pending = pending.head(PENDING)
     words = [result.target.in_words(row) for row in pending.to_dict("records")]
+    if "rank" in pending:  # What follows a semicolon is alike in every row, and the rank says it.
+        words = [one.partition(";")[0] for one in words]
     table = pending.filter(["date", "rank", "ticker", "target_date"]).assign(forecast=words)
     table = table.rename(columns={"date": "made after", "target_date": "for"})
     return table.set_index("made after")
