@@ -92,6 +92,12 @@ def test_the_page_names_the_feature_that_the_model_relied_on(universe):
     assert rises.index[0] == "planted" and rises.iloc[0] > 3 * rises.iloc[1:].abs().max()
 
 
+def test_a_formula_keeps_its_name_on_the_page_though_an_indicator_has_it_too(universe):
+    result = run(universe, {"mom": PLANTED, "ROC5": "Ref($volume, 2)"})
+    rises = next(d.table for d in result.stages if d.title == reliance.TITLE)
+    assert set(rises.index) == {"mom", "ROC5"}
+
+
 def test_a_feature_set_that_reads_the_panels_future_is_found_out(universe):
     class Against(nextbell.FeatureSet):
         def __init__(self, ahead=0):

@@ -109,7 +109,10 @@ def _show(forecast: Forecast) -> None:
         show_table(["rank", "ticker", "forecast"], rows)
     if forecast.drivers:
         print()
-        effects = [[readable(name), f"{effect:+.2g}"] for name, effect in forecast.drivers.items()]
+        effects = [
+            [readable(name, forecast.given_names), f"{effect:+.2g}"]
+            for name, effect in forecast.drivers.items()
+        ]
         show_table(["what drove it", "effect on the model's output"], effects)
 
 

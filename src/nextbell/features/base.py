@@ -92,6 +92,10 @@ class FeatureSet(Stage):
         """The price file's extra columns that `transform` reads from `market.bars`."""
         return []
 
+    def given_names(self) -> list[str]:
+        """The features that the user has named. Pages show those names as they are."""
+        return self.own_columns()
+
     def reads_column(self, name: str) -> bool:
         """Whether it would read an extra column of this name. The others are dropped."""
         return name in self.own_columns()

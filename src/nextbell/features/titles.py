@@ -1,6 +1,7 @@
 """Readable names for the columns of nextbell's feature sets."""
 
 import re
+from collections.abc import Container
 
 # By the name without its number of bars, which is added in words where there is one.
 _INDICATORS = {
@@ -66,11 +67,14 @@ _PATTERNS = {
 }
 
 
-def readable(name: str) -> str:
+def readable(name: str, given: Container[str] = ()) -> str:
     """A feature's name in words, as in `Relative strength (RSI), 14 bars` for `rsi_14`.
 
-    A name that is not nextbell's own only has its underscores replaced.
+    A name that is not nextbell's own only has its underscores replaced. One that the user has
+    `given` stays as it is, since their `mom` need not be nextbell's momentum.
     """
+    if name in given:
+        return name
     titles = _INDICATORS | _ALPHA158
     if name in titles:
         return titles[name]

@@ -209,6 +209,10 @@ class Forecaster(Stage):
             sets = {"close": Close(self.levels)}
         return {key: one for key, one in sets.items() if wants(key)}
 
+    def given_names(self) -> frozenset[str]:
+        """The features that the user has named."""
+        return frozenset(name for one in self.feature_sets().values() for name in one.given_names())
+
     def readers(self) -> list[FeatureSet]:
         """Those feature sets, and any through which the cross-section reads the data."""
         others = self.cross_section.readers() if self.cross_section else []

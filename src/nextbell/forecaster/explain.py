@@ -50,7 +50,8 @@ def diagnose(fitted: Forecaster, past: Universe) -> list[Diagnostic]:
         diagnostics.append(Diagnostic("Denoised against raw prices", "lines", both, "price"))
         diagnostics += denoiser.diagnostics()
     unscaled = fitted.inputs_.unscaled(past)
-    titles = {name: readable(name) for _, name in fitted.inputs_.scaler_.given_}
+    given = fitted.given_names()
+    titles = {name: readable(name, given) for _, name in fitted.inputs_.scaler_.given_}
     stages = [*fitted.feature_sets().values(), fitted.inputs_.selector_, fitted.model_]
     for stage in filter(None, stages):
         for one in stage.diagnostics():
@@ -69,7 +70,9 @@ def stability(folds: list[Forecaster]) -> list[Diagnostic]:
         return []
     shared = np.mean([len(a & b) / len(a | b) for a, b in pairwise(kept.values())])
     table = pd.DataFrame({date: dict.fromkeys(sorted(names), 1.0) for date, names in kept.items()})
-    table = table.loc[table.count(axis=1).nlargest(30).index].fillna(0.0).rename(index=readable)
+    table = table.loc[table.count(axis=1).nlargest(30).index].fillna(0.0)
+    given = folds[-1].given_names()
+    table = table.rename(index=lambda name: readable(name, given))
     note = f"Of the features that two consecutive folds keep, both keep {shared:.0%} on average."
     return [Diagnostic("Selected features by fold", "heatmap", table, "kept", note)]
 

@@ -68,12 +68,13 @@ def _groups(fitted: Forecaster, frame: Frame) -> tuple[dict[str, list[int]], dic
     blocks: dict[str, list[int]] = {}
     features: dict[str, list[int]] = {}
     sets = fitted.feature_sets()
+    given = fitted.given_names()
     kept = set(fitted.inputs_.scaler_.kept(frame.rows(slice(0))).columns)
     for position, (block, name) in enumerate(frame.columns):
         if (block, name) in kept:
             blocks.setdefault(f"all of {block}", []).append(position)
             whole = block in sets and sets[block].embedding
-            features.setdefault(block if whole else readable(name), []).append(position)
+            features.setdefault(block if whole else readable(name, given), []).append(position)
     if len(blocks) == 1:
         blocks = {}
     return blocks, features

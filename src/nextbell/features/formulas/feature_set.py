@@ -106,6 +106,9 @@ class Formulas(FeatureSet):
         known = {*BAR_COLUMNS, "vwap", *self._optional()}
         return [name for name in self._fields() if name not in known]
 
+    def given_names(self) -> list[str]:
+        return list(self._texts())
+
     def reads_column(self, name: str) -> bool:
         return spelt(name) in self._fields()
 
@@ -170,6 +173,9 @@ class FixedFormulas(Formulas):
     def __init__(self, compared: bool = True, tolerance: float = TOLERANCE) -> None:
         self.compared = compared
         self.tolerance = tolerance
+
+    def given_names(self) -> list[str]:
+        return []
 
 
 def _label(name: str, text: str) -> str:

@@ -45,6 +45,7 @@ class Forecast:
         record: The run's track record, where the call had a folder to log in.
         orders: What to trade, where the call was given holdings.
         holdings: Those holdings, as they were read.
+        given_names: The features that the user has named.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Forecast:
     record: TrackRecord | None = None
     orders: Orders | None = None
     holdings: Holdings | None = None
+    given_names: frozenset[str] = frozenset()
 
     def table(self) -> pd.DataFrame:
         """A row an instrument: `date`, `target_date`, `trained_through` and the target's columns.
@@ -174,6 +176,7 @@ def issue(fit: Fit, data: CurrentData) -> Forecast:
         warnings=tuple(text for text in dict.fromkeys(warnings) if text),
         provisional=bool(data.provisional),
         overdue=fit.overdue,
+        given_names=fitted.given_names(),
     )
 
 
