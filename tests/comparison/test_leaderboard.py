@@ -8,6 +8,7 @@ from nextbell.experiment.result import Origin
 from nextbell.experiment.run import evaluate
 from nextbell.runs.comparison.columns import RUN_COLUMNS, Column, csv_columns
 from nextbell.runs.comparison.leaderboard import standings
+from nextbell.runs.comparison.periods import by_period
 from nextbell.runs.report import board_warnings, boards
 from nextbell.targets.metrics import Metric
 
@@ -233,3 +234,30 @@ def test_one_entry_adds_a_column_to_every_table(walk, monkeypatch):
 def test_the_manual_explains_every_column():
     manual = (Path(__file__).parents[2] / "docs" / "comparisons.md").read_text("utf-8")
     assert [name for name in csv_columns([], []) if f"`{name}`" not in manual] == []
+
+
+def test_a_seed_that_never_trades_counts_in_the_mean_sharpe_ratio(walk):
+    walk = replace(walk, random=True)
+    in_cash = replace(walk, backtest=walk.backtest.assign(**{walk.backtest.columns[0]: 0.0}))
+    runs = [named(run, seed, model="half") for seed, run in enumerate([walk, in_cash])]
+    runs += [named(walk, model="always"), named(in_cash, model="never")]
+    (standing,) = standings(runs)
+    table = standing.table
+    for key in ("sharpe", "deflated_sharpe"):
+        assert table.at["half", key] == pytest.approx(table.at["always", key] / 2)
+        assert np.isnan(table.at["never", key])
+    assert table.at["half", "sharpe_std"] == pytest.approx(
+        abs(table.at["always", "sharpe"]) / 2**0.5
+    )
+    years = by_period([standing], "year").pivot(index="year", columns="label", values="sharpe")
+    assert list(years["model=half"]) == pytest.approx(list(years["model=always"] / 2), nan_ok=True)
+
+
+def test_the_verdict_does_not_say_of_a_method_what_holds_for_one_of_its_seeds(walk):
+    always_up = saying(walk, np.ones(len(walk.predictions), int))
+    runs = [
+        named(run, seed, model="a") for seed, run in enumerate([always_up, wrong_on(walk, [0])])
+    ]
+    (standing,) = standings(runs)
+    assert "one class" not in standing.verdict
+    assert "(some seeds): The model forecasts one class only" in standing.notices[0]

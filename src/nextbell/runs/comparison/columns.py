@@ -156,6 +156,7 @@ DEFLATED_SHARPE = Metric(
     "higher",
 )
 OF_BENCHMARK = ("net_return", "sharpe", "drawdown")  # The columns that a benchmark has too.
+RATIOS = ("sharpe", "information_ratio", "deflated_sharpe", "deflated_lead")  # Of return to risk.
 
 
 def csv_columns(swept_keys: Iterable[str], metrics: Iterable[str]) -> list[str]:
@@ -173,6 +174,16 @@ def run_values(run: Result) -> dict[str, float]:
         if value is not None:
             values[name] = float(value)
     return {name: values[name] for name in RUN_COLUMNS if name in values}
+
+
+def with_riskless_seeds(seeds: pd.DataFrame) -> pd.DataFrame:
+    """One configuration's figures, a row a seed, with 0 for a ratio that only some seeds have.
+
+    A seed that never trades has no Sharpe ratio, and one that only holds its benchmark has no
+    information ratio. A mean without them would be that of the seeds that took a risk.
+    """
+    ratios = [name for name in seeds if name.startswith(RATIOS) and seeds[name].notna().any()]
+    return seeds.fillna(dict.fromkeys(ratios, 0.0))
 
 
 def benchmark_run(runs: Iterable[Result]) -> dict[str, Result]:

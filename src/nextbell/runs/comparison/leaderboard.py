@@ -27,6 +27,7 @@ from nextbell.runs.comparison.columns import (
     backtest_values,
     benchmark_run,
     run_values,
+    with_riskless_seeds,
 )
 from nextbell.runs.comparison.duplicates import TRADING, Duplicates, duplicates_in
 from nextbell.runs.comparison.groups import ComparisonGroup, comparison_groups
@@ -221,8 +222,13 @@ def _scores(group: ComparisonGroup, forecasts: Forecasts) -> tuple[list[str], pd
     for key in metrics:
         columns[key] = means[key]
         columns[f"{key}_std"] = spreads[key]
-    by_run = pd.DataFrame([run_values(run) for run in group.runs])
-    by_arm = by_run.groupby([name for name, arm in group.arms.items() for _ in arm.runs])
+    by_run = pd.concat(
+        {
+            name: with_riskless_seeds(pd.DataFrame([run_values(run) for run in arm.runs]))
+            for name, arm in group.arms.items()
+        }
+    )
+    by_arm = by_run.groupby(level=0)
     for key in by_run.columns.drop(metrics, errors="ignore"):
         columns[key] = by_arm[key].mean()
         columns[f"{key}_std"] = by_arm[key].std()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.numerics.stats.overfitting import deflated_sharpes, overfitting_probability
-from nextbell.runs.comparison.columns import Returns
+from nextbell.runs.comparison.columns import Returns, with_riskless_seeds
 from nextbell.runs.comparison.groups import ComparisonGroup
 
 
@@ -35,7 +35,8 @@ def backtest_overfitting(group: ComparisonGroup) -> tuple[pd.DataFrame, str]:
         "deflated_sharpe": deflated_sharpes(net.to_numpy()),
         "deflated_lead": deflated_sharpes(excess.to_numpy()),
     }
-    table = pd.DataFrame(by_trial).groupby(level=0).mean()
+    by_arm = pd.DataFrame(by_trial).groupby(level=0)
+    table = by_arm.apply(lambda seeds: with_riskless_seeds(seeds).mean())
     best = table.pop("sharpe").idxmax()
     table["overfitting_probability"] = overfitting_probability(net.to_numpy())
     return table, _in_words(group.arms[best].label, table.loc[best], len(trials))

@@ -16,6 +16,7 @@ from nextbell.runs.comparison.columns import (
     Returns,
     backtest_values,
     benchmark_run,
+    with_riskless_seeds,
 )
 from nextbell.runs.comparison.groups import ComparisonGroup
 from nextbell.runs.comparison.leaderboard import Standing
@@ -130,7 +131,10 @@ def _scores_on(
     for name, run in benchmark_run([*group.arms[standing.reference].runs, *group.runs]).items():
         scores = _of_backtest(run, dates, set(traded) & set(OF_BENCHMARK), lags)
         by_seed[BASELINE + name] = [{k: v for k, v in scores.items() if k.startswith(OF_BENCHMARK)}]
-    return {label: dict(pd.DataFrame(seeds).mean()) for label, seeds in by_seed.items()}
+    return {
+        label: dict(with_riskless_seeds(pd.DataFrame(seeds)).mean())
+        for label, seeds in by_seed.items()
+    }
 
 
 def _of_forecasts(target: Target, forecasts: pd.DataFrame, lags: int) -> dict[str, float]:

@@ -53,7 +53,9 @@ def verdict_of(
     equal_baselines = list(baselines.index[_equal(baselines[metric], best[metric])])
     if equal_baselines:
         sentences.append(f"That equals the {metric} of the baseline {named(equal_baselines)}.")
-    sentences += sorted(set.intersection(*(remarks[name] for name in tied)) - {""})
+    of_all_seeds = set().union(*(remarks[name] for name in tied))
+    if len(of_all_seeds) == 1:
+        sentences += filter(None, of_all_seeds)
     return " ".join(sentences)
 
 
