@@ -239,6 +239,7 @@ def test_tables_by_period_have_names_and_intervals_and_compile(runs, by, tmp_pat
     assert whole == pytest.approx(1 - 80 / len(lstm.predictions))
     latex = (tmp_path / f"by_{by}.tex").read_text()
     assert r"$\alpha$-Net" in latex and re.search(r"\[0\.\d+, 0\.\d+\]", latex)
+    assert rf"\label{{tab:by_{by}}}" in latex  # A paper has table.tex too.
     pdflatex(latex)
 
 
@@ -256,3 +257,10 @@ def test_figures_have_display_names_and_a_numeric_key_is_an_axis(run_of):
     assert "Precision and recall" not in figures
     assert table.models == ["Ten", "2", "5"]
     assert overview(table).body.axes[0].get_title() == "FTSE"
+
+
+def test_a_continued_table_has_only_the_columns_and_notes_of_its_own_metrics(panels):
+    metrics = ["accuracy", "mcc", "f1", "brier", "sharpe"]
+    first, *_, last = written(as_latex, panels, metrics=metrics).split(r"\begin{table")[1:]
+    assert "Overall" in first and "Holm" in first and "Sharpe" not in first
+    assert "Overall" not in last and "Holm" not in last and "deflated Sharpe" in last

@@ -71,7 +71,7 @@ class Comparison:
                 One that starts with `latex:` is LaTeX, as in `r"latex:$\alpha$-Net"`.
             metrics: The table's metrics, such as `["accuracy", "sharpe"]`; by default the leading.
             by: `year` or `regime`, to write the tables by that period instead.
-            label: For LaTeX's `\label`.
+            label: For LaTeX's `\label`. By default `tab:results`, or such as `tab:by_year`.
             caption: The caption's first sentence.
             decimals: Those of every number.
         """

@@ -71,7 +71,9 @@ def report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pdf", action="store_true", help="save every run's figures as PDF")
     several("--metrics", "METRIC", "the metrics of table.tex, .md and .csv (default: the leading)")
     several("--names", "NAME=TEXT", "display names, in order, as in lstm=LSTM 'a=latex:$x^2$'")
-    parser.add_argument("--label", default="tab:results", help="its label (default: tab:results)")
+    parser.add_argument(
+        "--label", default="", help="its label (default: tab:results, or tab:by_year)"
+    )
     parser.add_argument("--caption", default="", help="the first sentence of its caption")
     parser.add_argument("--decimals", type=int, metavar="N", help="the decimals of its numbers")
 

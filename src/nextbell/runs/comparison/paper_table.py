@@ -35,19 +35,19 @@ class TableOptions:
         names: Display names for swept keys and their values, datasets, baselines and metrics, such
             as `{"lstm": "LSTM", "sp500": "S&P 500"}`. Rows and columns follow their order. One that
             starts with `latex:` is LaTeX.
-        label: For LaTeX's `\\label`.
+        label: For LaTeX's `\\label`. By default `tab:results`, or such as `tab:by_year`.
         caption: Replaces the caption's first sentence. It may start with `latex:` too.
         decimals: By default, enough for three digits.
     """
 
     metrics: Sequence[str] = ()
     names: Mapping[str, str] = field(default_factory=dict)
-    label: str = "tab:results"
+    label: str = ""
     caption: str = ""
     decimals: int | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9:._/-]+", self.label):
+        if not re.fullmatch(r"[A-Za-z0-9:._/-]*", self.label):
             raise UserError(f"The label {self.label} may hold only letters, digits and : . _ / -.")
         if self.decimals is not None and not 0 <= self.decimals <= 12:
             raise UserError(f"The decimals must be between 0 and 12, not {self.decimals}.")

@@ -3,7 +3,7 @@
 import html
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -152,8 +152,12 @@ def caption(table: PaperTable, options: TableOptions) -> Name:
     return Name.joined(sentences, " ")
 
 
-def legend(table: PaperTable) -> list[str]:
-    """The sentences under the table that explain its marks, after its lettered notes."""
+def legend(table: PaperTable, metrics: Collection[str] = ()) -> list[str]:
+    """The sentences under the table that explain its marks, after its lettered notes.
+
+    With `metrics`, they are those for a part of the table that has only these blocks.
+    """
+    metrics = metrics or [block.key for block in table.blocks]
     sentences = []
     arms = [arm for standing in table.standings for arm in standing.group.arms.values()]
     is_tuned = [any(run.tuning_trials for run in arm.runs) for arm in arms]
@@ -167,9 +171,12 @@ def legend(table: PaperTable) -> list[str]:
         )
     if table.by:
         return sentences
-    if _tested_block(table):
+    tested = _tested_block(table)
+    if tested and tested.key in metrics:
         sentences += _on_tests(table, any(arm.lone_seed for arm in arms))
-    return sentences + _on_deflated_sharpe(table)
+    if "sharpe" in metrics:
+        sentences += _on_deflated_sharpe(table)
+    return sentences
 
 
 def overall_in_words(table: PaperTable) -> list[str]:
@@ -255,8 +262,7 @@ def _on_tests(table: PaperTable, has_lone_seed: bool) -> list[str]:
 
 def _on_deflated_sharpe(table: PaperTable) -> list[str]:
     """The best of several Sharpe ratios is shown only with how far it may be luck."""
-    keys = [block.key for block in table.blocks]
-    if "sharpe" not in keys or "deflated_sharpe" in keys:
+    if any(block.key == "deflated_sharpe" for block in table.blocks):
         return []
     values = []
     for standing, name in zip(table.standings, table.column_names, strict=True):

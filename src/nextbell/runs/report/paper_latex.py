@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from nextbell.runs.comparison.names import Name
@@ -73,25 +73,39 @@ def as_latex(tables: Sequence[PaperTable], options: TableOptions, lost: Lost = (
         rows = paper_formats.rows_of(table, options)
         caption = paper_formats.caption(table, options)
         legend = paper_formats.legend(table)
+        first_label = options.label or (f"tab:by_{table.by}" if table.by else "tab:results")
         words = sum(map(len, [caption, *legend, *(note.words for note in table.notes)]))
         for layout in _layouts(table, rows):
             for part in _fitting_rows(rows, layout, LINES - words // LINE):
                 floats += 1
-                label = options.label if floats == 1 else f"{options.label}-{floats}"
-                notes = [*_notes(table, part), *map(latex.escape, legend)]
+                label = first_label if floats == 1 else f"{first_label}-{floats}"
+                tabular = _tabular(table, part, _without_empty_columns(layout, part))
                 is_wide = layout.total > COLUMN or len(part) > LINES // 3
-                lines += latex.table(_tabular(table, part, layout), caption, notes, is_wide, label)
+                lines += latex.table(tabular, caption, _notes(table, part), is_wide, label)
                 caption = paper_formats.subject(table, options).plus(" Continued.")
     return "\n".join(lines) + "\n"
 
 
 def _notes(table: PaperTable, rows: list[Row]) -> list[str]:
+    """What stands under one float: the notes on its rows, and the legend of its metrics."""
     names = {row.name for row in rows}
-    return [
+    lettered = [
         f"{latex.raised(note.letter)}~{latex.breakable(note.words)}"
         for note in table.notes
         if names.intersection(note.rows)
     ]
+    legend = paper_formats.legend(table, {row.block.key for row in rows})
+    return [*lettered, *map(latex.escape, legend)]
+
+
+def _without_empty_columns(layout: _Layout, rows: list[Row]) -> _Layout:
+    """The overall test stands beside one metric, so a float of the others has no column for it."""
+    widths = {
+        column: room
+        for column, room in zip(layout.columns, layout.widths, strict=True)
+        if any(row.cells[column].number for row in rows)
+    }
+    return replace(layout, columns=list(widths), widths=list(widths.values()))
 
 
 def _headings(table: PaperTable) -> list[tuple[Name, str]]:
