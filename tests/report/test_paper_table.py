@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextbell.api.comparing import Comparison
 from nextbell.core.errors import UserError
 from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.result import Origin
@@ -264,3 +265,15 @@ def test_a_continued_table_has_only_the_columns_and_notes_of_its_own_metrics(pan
     first, *_, last = written(as_latex, panels, metrics=metrics).split(r"\begin{table")[1:]
     assert "Overall" in first and "Holm" in first and "Sharpe" not in first
     assert "Overall" not in last and "Holm" not in last and "deflated Sharpe" in last
+
+
+def test_the_page_has_true_digits_and_names_in_its_sentences(runs, tmp_path, capsys):
+    on_y = standings([run for run in runs if run.dataset == "y" and run.origin.seed == 0])
+    Comparison(on_y).save(tmp_path, {"tcn": "Temporal net", "ours": r"$\alpha$"})
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert re.search("The best[a-z ]* is Temporal net, with", page)
+    backtests = page.partition("<figcaption>Backtests")[2]
+    sharpe = re.findall(r"<td>(.*?)</td>", backtests)[1]
+    decimals = len(sharpe.partition(".")[2])
+    assert sharpe == f"{on_y[0].table['sharpe'].iloc[0]:.{decimals}f}"
+    assert r"write latex:$\alpha$" in capsys.readouterr().err

@@ -14,6 +14,7 @@ from nextbell.core.progress import notice
 from nextbell.experiment.result import Result
 from nextbell.runs.comparison.arms import spelling
 from nextbell.runs.comparison.leaderboard import Standing, standings
+from nextbell.runs.comparison.names import LATEX, is_unmarked_latex
 from nextbell.runs.comparison.paper_table import TableOptions, paper_tables, unused_names
 from nextbell.runs.comparison.periods import by_period
 from nextbell.runs.report import board_warnings, boards, paper_formats
@@ -85,7 +86,7 @@ class Comparison:
         else:
             require_free(out, LEADERBOARD_FILES, option="")
             write_sweep(self.standings, self.unfinished, out, options)
-        notice_unused_names(self.standings, options)
+        notice_doubtful_names(self.standings, options)
         return out
 
     def __repr__(self) -> str:
@@ -110,10 +111,12 @@ class Comparison:
         return [sentence for table in tables for sentence in paper_formats.overall_in_words(table)]
 
 
-def notice_unused_names(leaderboards: Sequence[Standing], options: TableOptions) -> None:
-    """Tell the user of any display name that was given for something that no table has."""
+def notice_doubtful_names(leaderboards: Sequence[Standing], options: TableOptions) -> None:
+    """Tell the user of display names for what no table has, and of LaTeX that was set as text."""
     if unused := unused_names(leaderboards, options):
         notice(f"Nothing in the table is called {', '.join(unused)}.")
+    for words in filter(is_unmarked_latex, [*options.names.values(), options.caption]):
+        notice(f"{words} is printed as it is typed. To have it set as LaTeX, write {LATEX}{words}")
 
 
 def compare(

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from nextbell import api
+from nextbell.api.comparing import Comparison
 from nextbell.cli.terminal import show_result, show_table, show_text
 from nextbell.core.errors import UserError
 from nextbell.core.progress import notice
@@ -29,7 +30,9 @@ def run(args: argparse.Namespace) -> int:
     if len(folders) > 1 and not args.out:
         out = Path("multirun_outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     if args.by:
-        _by_period(folders, out, args.by, options)
+        _by_period(api.comparing.compare(folders, reference), out, args.by, options)
+        if args.pdf:
+            notice("--pdf did nothing: --by writes only tables.")
         return 0
     if len(folders) == 1 and (folders[0] / METRICS).exists() and options == TableOptions():
         _rebuild_run_page(folders[0], out, args.pdf)
@@ -67,8 +70,7 @@ def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given)
 
 
-def _by_period(folders: list[Path], out: Path, by: str, options: TableOptions) -> None:
-    comparison = api.comparing.compare(folders)
+def _by_period(comparison: Comparison, out: Path, by: str, options: TableOptions) -> None:
     leaderboards = comparison.standings
     tables = sweep_page.write_periods(
         leaderboards, comparison.unfinished, out, by, options, option="--out"
@@ -78,7 +80,7 @@ def _by_period(folders: list[Path], out: Path, by: str, options: TableOptions) -
     for table in tables:
         _show_periods(table, options)
     print(f"Saved with 95% intervals in {out / f'by_{by}.csv'}, .md and .tex")
-    api.comparing.notice_unused_names(leaderboards, options)
+    api.comparing.notice_doubtful_names(leaderboards, options)
 
 
 def _show_periods(table: PaperTable, options: TableOptions) -> None:
@@ -120,7 +122,7 @@ def _show(
     for standing in leaderboards:
         for remark in standing.notices:
             notice(f"{standing.group.title}: {remark}")
-    api.comparing.notice_unused_names(leaderboards, options)
+    api.comparing.notice_doubtful_names(leaderboards, options)
     for job in unfinished:
         notice(f"{job.state.upper()} {sweep_page.job_name(job)}: {sweep_page.cause(job)}")
 

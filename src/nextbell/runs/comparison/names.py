@@ -1,5 +1,6 @@
 """Display names. They are text, unless the user gives one expressly as LaTeX."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
@@ -73,3 +74,13 @@ def display(key: str, names: Mapping[str, str], default: str = "") -> Name:
     if key in names:
         return Name.given(names[key])
     return Name(default or key)
+
+
+def is_unmarked_latex(words: str) -> bool:
+    r"""Whether a user's name has a command or a formula, and yet does not start with `latex:`.
+
+    Example:
+        >>> [is_unmarked_latex(name) for name in (r"S\&P", "$L_2$", "$5 to $10", r"latex:$\pm$")]
+        [True, True, False, False]
+    """
+    return not words.startswith(LATEX) and bool(re.search(r"\\\S|\$\S+\$", words))

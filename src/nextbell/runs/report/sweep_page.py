@@ -1,5 +1,6 @@
 """The files that a sweep ends with: its page, its tables and its figures."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -204,11 +205,26 @@ def _section(group: GroupFigures, exhibits: list[Exhibit]) -> dict[str, object]:
     return {
         "standing": standing,
         "title": market + standing.group.title.removeprefix(run.dataset),
+        "verdict": _with_names(standing.verdict, group),
+        "choices": [_with_names(sentence, group) for sentence in standing.choices],
+        "notices": [_with_names(sentence, group) for sentence in standing.notices],
         "span": boards.span(standing),
         "board": _board(group),
         "tuned": boards.tuned_values(standing).rename(index=group.names),
         "exhibits": [*exhibits, *_trading(group)],
     }
+
+
+def _with_names(sentence: str, group: GroupFigures) -> str:
+    """`sentence` with the user's display name in place of each renamed arm's settings."""
+    arms = group.standing.group.arms
+    shown = {arm.label: arm.label for arm in arms.values()}
+    for name, arm in arms.items():
+        if arm.settings and group.names[name] != name:
+            shown[arm.label] = group.names[name]
+    # One label may begin another, as `window=5` begins `window=50`.
+    labels = "|".join(map(re.escape, sorted(shown, key=len, reverse=True)))
+    return re.sub(rf"(?<!\S)(?:{labels})", lambda found: shown[found[0]], sentence)
 
 
 def _board(group: GroupFigures) -> pd.DataFrame:
@@ -234,9 +250,11 @@ def _trading(group: GroupFigures) -> list[Exhibit]:
         return []
     ours = standing.table[keys].rename(index=group.names)
     table = pd.concat([ours, standing.benchmark.rename(index=group.table.baselines)])[keys]
-    table = table.rename(columns=lambda key: standing.explain(key).label)
+    cells = {standing.explain(key).label: text.column(table[key], tiny=False) for key in keys}
     note = "Each run's leading strategy after costs, as a mean over seeds."
-    return [Exhibit("Backtests", table.rename_axis(group.table.heading).round(2), note)]
+    return [
+        Exhibit("Backtests", pd.DataFrame(cells, table.index.rename(group.table.heading)), note)
+    ]
 
 
 def _overview_files(tables: list[PaperTable], overviews: list[Exhibit]) -> dict[str, Figure]:
