@@ -146,6 +146,21 @@ def test_a_setting_that_cannot_count_is_named_with_its_reason(cheap, overrides, 
     assert named in warning
 
 
+@pytest.mark.parametrize(
+    ("part", "counts"),
+    [
+        ("schedule={_target_:torch.optim.lr_scheduler.OneCycleLR,max_lr:0.02}", False),
+        ("optimizer={_target_:torch.optim.Adam,lr:0.02}", False),
+        ("schedule={_target_:torch.optim.lr_scheduler.ExponentialLR,gamma:0.5}", True),
+    ],
+)
+def test_a_learning_rate_is_named_where_a_schedule_or_an_optimizer_has_its_own(cheap, part, counts):
+    network = cheap("model=mlp", "window=1", f"++model.trainer.{part}", "split.refit_every=null")
+    slow, fast = (nextbell.train(*network, f"model.trainer.lr={lr}") for lr in (0.001, 0.1))
+    assert slow.predictions.equals(fast.predictions) != counts
+    assert ("model.trainer.lr" in fast.idle) != counts
+
+
 def test_settings_that_count_are_not_named(cheap):
     stages = "denoiser=wavelet", "features=ta40", "feature_selector=pca", "model.flatten=true"
     run = nextbell.train(*cheap(*stages), "bundle=false")

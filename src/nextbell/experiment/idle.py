@@ -169,6 +169,10 @@ def _unused_in_training(result: Result, setup: Setup) -> Reasons:
             unused[f"model.trainer.{key}"] = (
                 "it needs split.update_every or refit_on_validation=true"
             )
+        for path, part in _parts(fitted.get_params(deep=False)):
+            if hasattr(part, "idle_without_updates"):
+                idle = part.idle_without_updates()
+                unused |= {f"{path}.{name}": why for name, why in idle.items()}
     seeds_data = result.origin.config.get("dataset", {}).get("seed") == result.origin.seed
     if not (result.random or seeds_data):
         unused["seed"] = "nothing in this method is random"

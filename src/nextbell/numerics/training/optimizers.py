@@ -27,6 +27,12 @@ def cosine(optimizer: optim.Optimizer, total_steps: int) -> lr_scheduler.LRSched
 SCHEDULES = {"cosine": cosine}
 
 
+def sets_own_rate(schedule: Callable[..., Any] | None) -> bool:
+    """Whether a schedule discards the optimizer's learning rate, where most only scale it."""
+    factory = schedule.func if isinstance(schedule, partial) else schedule
+    return factory in (lr_scheduler.OneCycleLR, lr_scheduler.CyclicLR)
+
+
 def built(factory: Callable[..., Any], first: Any, **offered: Any) -> Any:
     """`factory(first)`, with those of `offered` that it names and has not been given already."""
     given = factory.keywords if isinstance(factory, partial) else {}

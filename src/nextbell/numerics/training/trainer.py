@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,7 +18,13 @@ from nextbell.core.stage import Stage
 from nextbell.numerics.training import batching
 from nextbell.numerics.training.batching import Examples
 from nextbell.numerics.training.devices import exactly, resolve_device, seeded
-from nextbell.numerics.training.optimizers import OPTIMIZERS, SCHEDULES, Schedule, built
+from nextbell.numerics.training.optimizers import (
+    OPTIMIZERS,
+    SCHEDULES,
+    Schedule,
+    built,
+    sets_own_rate,
+)
 
 M = TypeVar("M", bound=nn.Module)
 Weights = dict[str, np.ndarray]
@@ -112,6 +119,19 @@ class Trainer(Stage):
             )
         resolve_device(self.device)
         _ = self.by_date, self._optimizer, self._schedule  # Each refuses a name that it lacks.
+
+    def idle_parameters(self) -> dict[str, str]:
+        own = self.optimizer.keywords if isinstance(self.optimizer, partial) else {}
+        overruled = [name for name in ("lr", "weight_decay") if name in own]
+        if "lr" in own:
+            overruled.append("update_lr")
+        return dict.fromkeys(overruled, "the optimizer is given its own")
+
+    def idle_without_updates(self) -> dict[str, str]:
+        """The parameters that count only in an update, beyond those that are named for it."""
+        if sets_own_rate(self._schedule):
+            return {"lr": "the schedule sets the learning rate itself, up to its max_lr"}
+        return {}
 
     def without_dates(self) -> Self:
         """This trainer, for a denoiser or a selector, whose samples have no dates."""
