@@ -122,7 +122,7 @@ class Trainer(Stage):
 
     def idle_parameters(self) -> dict[str, str]:
         own = self.optimizer.keywords if isinstance(self.optimizer, partial) else {}
-        overruled = [name for name in ("lr", "weight_decay") if name in own]
+        overruled: list[str] = [name for name in ("lr", "weight_decay") if name in own]
         if "lr" in own:
             overruled.append("update_lr")
         return dict.fromkeys(overruled, "the optimizer is given its own")

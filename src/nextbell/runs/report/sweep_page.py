@@ -233,7 +233,7 @@ def _board(group: GroupFigures) -> pd.DataFrame:
     board = boards.brief(standing, METRICS_SHOWN, with_run_columns=False)
     inside = standing.table["in_confidence_set"].map({True: "yes", False: "no"})
     board["in confidence set"] = [*inside, *[""] * len(standing.baselines)]
-    names = [group.names[name] for name in standing.table.index]
+    names: list[str] = [group.names[name] for name in standing.table.index]
     names += [f"baseline: {group.table.baselines[name]}" for name in standing.baselines.index]
     return board.set_axis(pd.Index(names, name=group.table.heading))
 
