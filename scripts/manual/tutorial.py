@@ -27,8 +27,10 @@ CELL = re.compile(
 )
 # What a terminal does not keep: a progress bar, during which the cursor is hidden, and codes.
 PASSING = re.compile(r"(?s)\x1b\[\?25l.*?\x1b\[\?25h|\x1b\[[\d;]*[A-Za-z]|\r")
-# What a run prints after its verdict. The page shows that once, and the notebook each time.
-SCORES = re.compile(r"(?ms)^Accuracy: .*^Saved in [^\n]*\n")
+# What is printed around a verdict or a forecast. The page has it once, and the notebook each time.
+REPEATED = re.compile(
+    r"(?ms)^Chain: .*?\n\n.*?\n(?=\n)|^After costs, .*^Saved in [^\n]*\n|^In its test: .*?\n(?=\n)"
+)
 COLUMNS = 110
 TERMINAL = {"COLUMNS": str(COLUMNS), "LINES": "50"}
 
@@ -71,7 +73,7 @@ def with_outputs(page: str, notebook: NotebookNode) -> str:
         number, cell = next(cells)
         for output in cell.outputs:
             if "text" in output:
-                printed = SCORES.sub("[...]\n", output.text) if number else output.text
+                printed = REPEATED.sub("[...]\n", output.text) if number else output.text
                 text += f"\n```output\n{printed}```\n"
             elif "image/png" in output.data:
                 text += f"\n![The figure that this code draws]({FIGURE})\n"
