@@ -181,3 +181,9 @@ def test_the_code_digest_follows_the_code_and_not_the_seed(setup_of, cell):
 
     assert digest(0, NOTEBOOK) == digest(1, "")
     assert digest(0, "") != digest(0, "def inner(x): return x") != digest(0, "WIDTH = 4")
+
+
+@pytest.mark.filterwarnings("error")
+def test_times_with_a_zone_are_told_apart_without_a_warning():
+    times = pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo")
+    assert fingerprint(times) != fingerprint(times + pd.Timedelta("1s"))

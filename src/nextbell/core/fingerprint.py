@@ -149,7 +149,9 @@ class _Walk:
     @_add.register(pd.Index)
     def _column(self, thing: pd.Index | pd.Series) -> None:
         """Its values alone. Numbers and times are digested as they lie in memory."""
-        if thing.dtype.kind in "fiubMm" and isinstance(thing.values, np.ndarray):
+        if isinstance(thing.dtype, pd.DatetimeTZDtype):
+            self._array(pd.DatetimeIndex(thing).tz_convert(None).to_numpy())
+        elif thing.dtype.kind in "fiubMm" and isinstance(thing.values, np.ndarray):
             self._array(thing.values)
         else:
             self._array(pd.util.hash_pandas_object(thing, index=False).to_numpy())
