@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from types import ModuleType
 
+import pandas as pd
 import pytest
 
 from nextbell.core.fingerprint import fingerprint, repeatable
