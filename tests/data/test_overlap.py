@@ -64,3 +64,17 @@ def test_the_runs_warnings_stay_and_a_delisted_stock_is_not_missed(joined):
     missing = [warning for warning in quick.warnings if "no prices" in warning]
     assert missing
     assert all("'GONE'" in warning and "T06" not in warning for warning in missing)
+
+
+def test_a_file_of_the_latest_bars_does_not_miss_the_stocks_that_had_ended(tmp_path):
+    members = tmp_path / "members.csv"
+    starts = {f"T{number:02}": DATES[0] for number in range(14)} | {"GONE": DATES[0]}
+    pd.DataFrame({"start": starts, "end": {"T06": DATES[199]}}).rename_axis("ticker").to_csv(
+        members
+    )
+    frame = stocks()
+    dataset = InMemoryUniverse(frame=frame, members=str(members), end=f"{DATES[END]:%Y-%m-%d}")
+    latest = frame[(frame["date"] >= DATES[END]) & (frame["ticker"] != "T09")]
+    recent = dataset.unended().continuing(dataset.load(None), None, given=latest)
+    (missing,) = [warning for warning in recent.warnings if "no prices" in warning]
+    assert "2 of the 15 stocks: 'GONE', 'T09'." in missing

@@ -40,6 +40,12 @@ def ended_before(known: Universe, since: pd.Timestamp) -> list[str]:
     return [t for t, market in known.markets.items() if len(market) and market.dates[-1] < since]
 
 
+def not_expected(known: Universe) -> list[str]:
+    """The run's tickers that a file of the latest bars may lack: those that have left or halted."""
+    expected = known.members[-1] & (known.grid[-1] >= 0)
+    return list(compress(known.tickers, ~expected))
+
+
 def without_stray_bars(file: PriceFile, known: Universe) -> PriceFile:
     """Without the bars on earlier dates that the run left off its clock."""
     dates = file.bars.index

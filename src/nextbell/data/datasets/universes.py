@@ -131,13 +131,15 @@ class UniverseDataset(Dataset):
         self, known: Universe, data_dir: Path, issued: str = "close", given: Prices | None = None
     ) -> Universe:
         """Only the run's last year and what follows it is cleaned, for most stocks."""
-        if self.draw is not None or len(known) < 2 * overlap.OVERLAP:
-            return self.served(data_dir, issued, given)
-        since = known.dates[-overlap.OVERLAP].normalize()
         intervals = self.chosen_intervals(self.spells(data_dir))
-        prices = self._prices_since(since, known, data_dir, self.wanted(intervals), given)
+        wanted = self.wanted(intervals)
+        since = known.dates[-min(overlap.OVERLAP, len(known))].normalize()
+        prices = None
+        if self.draw is None and len(known) >= 2 * overlap.OVERLAP:
+            prices = self._prices_since(since, known, data_dir, wanted, given)
         if prices is None:
-            return self.served(data_dir, issued, given)
+            whole = self._prices(data_dir, wanted, given)
+            return self.universe(whole, intervals, issued, overlap.not_expected(known))
         if intervals is not None:
             intervals = intervals.assign(start=intervals["start"].fillna(since).clip(lower=since))
         recent = self.universe(prices, intervals, issued, overlap.ended_before(known, since))
@@ -205,7 +207,7 @@ class UniverseDataset(Dataset):
     ) -> Universe:
         """The stocks of `prices` on one clock, with the membership of `intervals`.
 
-        The stocks that `ended` before the first date that was read are not missed.
+        The stocks that have `ended`, whose earlier bars the caller has, are not missed.
         """
         name = str(self.name or "universe")
         wanted = self.wanted(intervals) or []
