@@ -101,10 +101,19 @@ class Optimized(Policy):
             )
 
     def weights(self, known: Known) -> np.ndarray:
+        problem = self.programme(known)
+        least = self._least_trade(known)
         try:
-            return self.programme(known).solve_without_trades_below(self._least_trade(known))
+            weights = problem.solve_without_trades_below(least)
         except Infeasible:
             return self._beyond_limits(known)
+        if problem.too_small(weights, least).any():
+            known.remark(
+                "needs orders that are small beside a lot or backtest.min_fee to keep "
+                f"{self._named(self._limits()) or 'its limits'}. Looser limits or a larger account "
+                "would avoid them."
+            )
+        return weights
 
     def programme(self, known: Known) -> Problem:
         """The day's optimisation problem, whose `solve()` gives the weights."""
@@ -194,7 +203,7 @@ class Optimized(Policy):
         """
         if self.max_active == AUTO:
             return replace(self, max_active=None).weights(known)
-        limits = [key for key in LIMITS if getattr(self, key) is not None]
+        limits = self._limits()
         clashing = [key for key in limits if self._is_feasible_without(key, known)] or limits
         if self.max_turnover is None or not self._is_feasible_without("max_turnover", known):
             named = self._named(clashing) or "its limits"
@@ -214,6 +223,10 @@ class Optimized(Policy):
         except NoSolution:
             return False
         return True
+
+    def _limits(self) -> list[str]:
+        """The keys of the limits that are set to a number."""
+        return [key for key in LIMITS if getattr(self, key) not in (None, AUTO)]
 
     def _named(self, limits: list[str]) -> str:
         return " and ".join(f"portfolio.{key}={getattr(self, key):g}" for key in limits)

@@ -18,6 +18,7 @@ PERCENT = 100.0
 BASIS_POINTS = 1e4
 PASSES = 12  # The most solutions by which small trades are weeded out. Each halves their number.
 NEGLIGIBLE = 1e-3  # Of wealth. Small trades that sum to less are simply left out.
+INDISPENSABLE = 0.05  # Of wealth. Small trades that sum to more are made if a limit needs them.
 PROHIBITIVE = 0.1  # A cost at which only those trades are made that a limit demands.
 
 
@@ -104,6 +105,8 @@ class Problem:
         start = np.clip(self.holdings, self.lower, self.upper)
         legs = self._legs(start)
         if not len(legs.signs):
+            if self.total is not None and abs(start.sum() - self.total) > SMALLEST_TRADE:
+                raise Infeasible("no weights keep all of its limits.")
             return start
         curvatures, slopes = self._objective(legs)
         constraints = self._constraints(legs, start)
@@ -120,6 +123,7 @@ class Problem:
 
         That is no convex problem. The smallest trades are ruled out and the others found again,
         until none is too small. So a limit may be missed by less than one such trade a stock.
+        The small trades stay only if the limits need them, and they sum to over `INDISPENSABLE`.
 
         Args:
             least: (instruments,), as shares of wealth.
@@ -128,7 +132,7 @@ class Problem:
         weights = problem.solve()
         for _ in range(PASSES):
             sizes = np.abs(weights - self.holdings)
-            small = np.flatnonzero(self._too_small(weights, least))
+            small = np.flatnonzero(self.too_small(weights, least))
             if sizes[small].sum() <= max(least.min() / 2, NEGLIGIBLE):
                 break
             kept = (self.holdings == 0) & (self.upper < least)
@@ -146,10 +150,13 @@ class Problem:
             try:
                 weights = problem.solve()
             except NoSolution:
+                if sizes[small].sum() > INDISPENSABLE:
+                    return weights
                 break
-        return np.where(self._too_small(weights, least), self.holdings, weights)
+        return np.where(self.too_small(weights, least), self.holdings, weights)
 
-    def _too_small(self, weights: np.ndarray, least: np.ndarray) -> np.ndarray:
+    def too_small(self, weights: np.ndarray, least: np.ndarray) -> np.ndarray:
+        """(instruments,): whether the trade to each weight is below what `least` allows."""
         sizes = np.abs(weights - self.holdings)
         closes = np.abs(weights) < SMALLEST_TRADE
         return np.asarray((sizes > 0) & (sizes < np.where(closes, least / 2, least)))
