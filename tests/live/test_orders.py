@@ -47,6 +47,8 @@ def test_the_backtests_holdings_of_a_day_get_that_days_orders(policy, folder, tm
         asked = {"cash": CAPITAL, "prices": folder / "prices.csv"}
         capped = run.orders(**asked, overrides="portfolio.max_weight=0.07")
         assert capped["weight"].max() < 0.0701 < run.orders(**asked)["weight"].max()
+        with pytest.raises(package.UserError, match=r"Did you mean portfolio\.exclude"):
+            run.orders(**asked, overrides="portfolio.exclud=[S0001]")
 
 
 def test_orders_are_shown_and_saved_at_quoted_prices(folder, nextbell, tmp_path):

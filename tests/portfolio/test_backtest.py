@@ -189,6 +189,15 @@ def test_weights_drift_between_rebalancings():
     assert by_stock.to_dict() == pytest.approx({"b": 100, "a": 100 / 6, "c": 0})
 
 
+def test_a_stock_that_was_never_held_is_not_among_the_results_by_stock():
+    universe = stocks(
+        a=[1, 1, 2, 1, 1], b=[1, 1, 1, 1, 3], gone=[1, np.nan, np.nan, np.nan, np.nan]
+    )
+    trading = Backtest(**FREE, top_k=1).run(universe, ranks(universe, {1: [2, 1, 0]}), 2, 1)
+    by_stock = next(d for d in trading.diagnostics if "by stock" in d.title)
+    assert sorted(by_stock.table.index) == ["a", "b"]
+
+
 def test_a_suspended_stock_cannot_be_sold_and_its_money_is_not_spent_twice():
     universe = stocks(a=[1, 1, NAN, NAN, 0.5, 0.5, 9], b=[1, 1, 1, 2, 2, 2, 3])
     views = ranks(universe, {0: [2, 1], 1: [1, 2], 2: [1, 2], 3: [1, 2], 4: [1, 2]})

@@ -13,6 +13,7 @@ from nextbell.data.datasets.simulation import another_future, simulate, simulate
 from nextbell.portfolio.orders import orders_for
 from nextbell.portfolio.problem import Problem
 from nextbell.portfolio.risk import Risk
+from nextbell.portfolio.statement import Leader
 
 DATES = pd.bdate_range("2012-01-02", periods=420)
 FIRST, TESTED = 200, 330  # The forecasts in between are those of validation rows.
@@ -169,6 +170,48 @@ def test_a_small_account_is_invested_by_orders_that_are_worth_their_minimum_fee(
     trades = trading.trades.query("strategy == 'optimized' and session != 'end'")
     assert len(trades) > 100 and (trades["shares"] * trades["price"]).abs().min() > 5 / 0.004
     assert held(trading).sum(axis=1).median() > 0.93
+
+
+def orders_from_cash(universe, policy, cash, **settings):
+    today = len(universe) - 1
+    backtest = Backtest(policy=policy, **settings)
+    signals = views(universe, 0.3)
+    return orders_for(backtest, universe, signals, 1, 1, {}, cash, {today: today}, DATES[-1])
+
+
+@pytest.mark.parametrize("limit", [{"max_tracking_error": 0.02}, {"max_sector": 0.01}])
+def test_a_small_account_is_invested_where_a_limit_needs_small_orders(limit):
+    universe = market(steady=True)
+    sectors = np.tile((np.arange(30) // 2).astype(str).astype(object), (len(universe), 1))
+    universe = universe.with_attributes(
+        {"sector": pd.DataFrame(sectors, universe.dates, universe.tickers, object)}
+    )
+    orders = orders_from_cash(universe, Optimized(**limit), 3e4, min_fee=5)
+    assert orders.table["value"].sum() > 0.9 * 3e4
+    (remark,) = orders.remarks
+    assert "backtest.min_fee" in remark
+    assert f"portfolio.{next(iter(limit))}=" in remark
+
+
+def test_limits_that_fix_every_weight_short_of_full_investment_are_named():
+    universe = replace(market(steady=True), attributes={})
+    orders = orders_from_cash(universe, Optimized(max_weight=0.01, max_active=0.01), 1e6)
+    assert orders.table.empty
+    assert any("no weights keep portfolio.max_weight=0.01" in text for text in orders.remarks)
+
+
+def test_an_orders_price_is_the_quote_without_the_error_of_single_precision():
+    bars = {ticker: stock.bars for ticker, stock in market(steady=True).markets.items()}
+    bars = {ticker: table * 65.390007 / table["close"].iloc[-1] for ticker, table in bars.items()}
+    orders = orders_from_cash(Universe.of_bars(bars), Optimized(), 1e6)
+    assert set(orders.table["price"]) == {65.39}
+
+
+def test_a_ratio_on_a_tiny_tracking_error_is_said_to_mean_little():
+    hugging = Leader("benchmark", 2.0, "optimized", excess_return=0.3, information_ratio=2.5)
+    assert "over the benchmark," in hugging.in_words()
+    assert "tracking error is only 0.12%" in hugging.in_words()
+    assert "tracking error" not in replace(hugging, excess_return=10.0).in_words()
 
 
 def test_a_problem_without_a_solution_keeps_the_holdings_and_says_so():

@@ -179,8 +179,10 @@ def _positions_table(account: LotAccount) -> pd.DataFrame:
 
 
 def _as_quoted(prices: np.ndarray) -> np.ndarray:
-    """The prices without the rounding error of single precision."""
-    return np.char.mod("%.7g", prices).astype(float)
+    """The prices without the rounding error of single precision, also of one over a factor."""
+    cents = prices.round(2)
+    seven_digits = np.char.mod("%.7g", prices).astype(float)
+    return np.where(np.isclose(prices, cents, rtol=3e-7, atol=0), cents, seven_digits)
 
 
 def _counted(

@@ -174,6 +174,8 @@ def by_stock(ledgers: Mapping[str, Ledger], tickers: pd.Index) -> Diagnostic:
     """A figure of the stocks that added most and least to the first strategy's return."""
     points = {label(name): 100 * ledger.contributions for name, ledger in ledgers.items()}
     stocks = pd.DataFrame(points, pd.Index(tickers, name="ticker"))
+    ever_held = np.any([ledger.shares.any(axis=0) for ledger in ledgers.values()], axis=0)
+    stocks = stocks[ever_held | stocks.any(axis=1)]
     stocks = stocks.sort_values(stocks.columns[0], ascending=False, kind="stable")
     note = "Each stock's part of the sum of the strategy's net returns."
     if len(stocks) > 2 * STOCKS_SHOWN:
@@ -273,8 +275,9 @@ def _definitions(benchmark: str, neutral: Collection[str]) -> str:
     return (
         f"The excess return is the mean net return over that of {label(benchmark)}{over_cash}. The "
         "tracking error is its volatility, and the information ratio the excess return over that. "
-        "Break-even is the cost of a trade at which the excess return is zero. It is blank for a "
-        "strategy that trails even when trading is free, or that trades less."
+        "The drawdown is that of the strategy's own wealth. Break-even is the cost of a trade at "
+        "which the excess return is zero. It is blank for a strategy that trails even when trading "
+        "is free, or that trades less than its benchmark."
     )
 
 

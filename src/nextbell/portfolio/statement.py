@@ -21,6 +21,7 @@ from nextbell.portfolio.simulation import Simulation
 
 CASH = "cash"
 CAPITALS = (0.1, 1, 10, 100)  # The multiples of the capital at which the first strategy is shown.
+SMALL_TRACKING_ERROR = 0.5  # In % a year.
 MOST_REMARKS = 4  # Of one policy, whose words may differ from day to day.
 WARNING = "In the backtest, "  # Each warning begins so.
 PRICES_ALONE = (
@@ -54,11 +55,23 @@ class Leader:
         ratio = "no information ratio"
         if self.information_ratio is not None:
             ratio = f"an information ratio of {self.information_ratio:z.2f}"
+        against = label(self.against)
+        if against.startswith("benchmark"):
+            against = f"the {against}"
         return (
             f"After costs, the portfolio {label(self.strategy)} has an excess return of "
-            f"{self.excess_return:+z.1f}% a year over {label(self.against)}, with {ratio} and a "
-            f"turnover of {self.turnover:,.1f} times its wealth a year."
+            f"{self.excess_return:+z.1f}% a year over {against}, with {ratio} and a turnover of "
+            f"{self.turnover:,.1f} times its wealth a year.{self._on_tracking_error()}"
         )
+
+    def _on_tracking_error(self) -> str:
+        """A caution where a small saving in costs would make a large information ratio."""
+        if not self.excess_return or not self.information_ratio:
+            return ""
+        tracking_error = self.excess_return / self.information_ratio
+        if tracking_error >= SMALL_TRACKING_ERROR:
+            return ""
+        return f" Its tracking error is only {tracking_error:.2f}%, so that ratio says little."
 
 
 @dataclass(frozen=True)

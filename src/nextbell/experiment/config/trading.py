@@ -81,6 +81,8 @@ def _require_key(owner: object, group: str, name: str) -> None:
             "its strategies are under backtest."
         )
     known = [key for key in inspect.signature(type(owner)).parameters if key != "policy"]
+    if group == "portfolio":
+        known.append(EXCLUDE)
     if name not in known:
         close = difflib.get_close_matches(name, known, n=1)
         hint = f"Did you mean {group}.{close[0]}?" if close else f"It has {', '.join(known)}."
