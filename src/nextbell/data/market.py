@@ -161,3 +161,11 @@ def on_dates(table: pd.DataFrame, dates: pd.Index) -> pd.DataFrame:
 @lru_cache(maxsize=256)
 def _index_of(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
+
+
+def median(values: np.ndarray) -> float:
+    """The median of those that are not NaN; NaN if there are none. `np.nanmedian` is far slower."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if not len(ordered):
+        return np.nan
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

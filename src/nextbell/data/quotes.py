@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.errors import UserError
-from nextbell.data.market import PRICES, columns_of, frame_of
-from nextbell.data.readers.prices.rows import median
+from nextbell.data.market import PRICES, columns_of, frame_of, median
 
 QUOTED_CLOSE = "quoted_close"  # As an attribute, it replaces the quotes of the price file.
 FIRST_BARS = 60  # Those that tell whether a vendor has adjusted a stock's volume.

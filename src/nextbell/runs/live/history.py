@@ -9,9 +9,8 @@ import pandas as pd
 from nextbell.core.errors import UserError
 from nextbell.core.text import shortlist
 from nextbell.data import calendars
-from nextbell.data.market import Market, columns_of, frame_of
+from nextbell.data.market import Market, columns_of, frame_of, median
 from nextbell.data.quotes import Scale, scale_between, shared_rows
-from nextbell.data.readers.prices.rows import median
 from nextbell.data.universe import Universe
 
 MOST_NAMED = 5  # In a warning.

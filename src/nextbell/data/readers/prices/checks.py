@@ -3,8 +3,9 @@
 import numpy as np
 
 from nextbell.core.findings import Code, Finding, Severity
+from nextbell.data.market import median
 from nextbell.data.readers.notes import Notes
-from nextbell.data.readers.prices.rows import PriceRows, median, previous
+from nextbell.data.readers.prices.rows import PriceRows, previous
 
 
 def note_gaps(rows: PriceRows, notes: Notes) -> None:

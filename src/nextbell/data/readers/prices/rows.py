@@ -122,14 +122,6 @@ def rounding(values: np.ndarray) -> np.ndarray:
     return 1.001 * 10.0**-digits + 2e-7 * np.abs(values)
 
 
-def median(values: np.ndarray) -> float:
-    """The median of those that are not NaN; NaN if there are none. `np.nanmedian` is far slower."""
-    ordered = np.sort(values[~np.isnan(values)])
-    if not len(ordered):
-        return np.nan
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
-
-
 def last_where(flags: np.ndarray) -> np.ndarray:
     """For each row, the position of the last flagged row up to it, or 0 before the first."""
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))

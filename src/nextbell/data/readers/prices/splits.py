@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from nextbell.core.text import day
+from nextbell.data.market import median
 from nextbell.data.readers.notes import Notes
-from nextbell.data.readers.prices.rows import PRICES, SATURDAY, SUNDAY, PriceRows, median, previous
+from nextbell.data.readers.prices.rows import PRICES, SATURDAY, SUNDAY, PriceRows, previous
 
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 _UNITS = np.array([1e2, 1e3, 1e4, 1e6])
