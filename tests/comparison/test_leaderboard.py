@@ -56,6 +56,13 @@ def test_seeds_give_one_row_with_their_mean_and_spread(walk):
     assert (row["accuracy"], row["accuracy_std"]) == pytest.approx((1 - 20 / n, 10 / n))
 
 
+@pytest.mark.parametrize("values", [("2", "4", "16"), ("1e-05", "0.0003", "0.01")])
+def test_the_least_of_a_sweeps_numbers_is_its_reference(walk, values):
+    runs = [named(wrong_on(walk, slice(k)), size=value) for k, value in enumerate(values)]
+    (standing,) = standings(runs[::-1])
+    assert standing.reference == values[0]
+
+
 def test_arms_are_scored_on_their_common_dates(walk):
     long, short = wrong_on(walk, slice(100)), from_row(wrong_on(walk, slice(110)), 100)
     (standing,) = standings([named(long, model="long"), named(short, model="short")])

@@ -10,7 +10,10 @@ NAN = np.nan
 
 def known(scores, held=(), halted=(), interval=1):
     scores, numbers = np.array(scores, dtype=float), np.arange(len(scores))
+    remarks = []
     return SimpleNamespace(
+        remarks=remarks,
+        remark=lambda text, least_share=0: remarks.append(text),
         scores=scores,
         holdings=np.isin(numbers, held) / max(len(held), 1),
         trading=~np.isin(numbers, halted),
@@ -31,6 +34,13 @@ def test_top_k_swaps_its_worst_for_the_best_up_to_the_limit():
         seen.append(held := chosen(TopK(3, 1), rising, held))
     assert seen == [[1, 2, 5], [2, 4, 5], [3, 4, 5], [3, 4, 5]]
     assert chosen(TopK(3, None), rising, [0, 1, 2]) == [3, 4, 5]
+
+
+@pytest.mark.parametrize(("k", "remarks"), [(3, 0), (4, 1), (50, 1)])
+def test_top_k_says_when_it_leaves_no_stock_out(k, remarks):
+    day = known([1, 2, 3, 4])
+    TopK(k).weights(day)
+    assert sum(f"backtest.top_k={k}" in text for text in day.remarks) == remarks
 
 
 def test_top_k_swaps_five_for_each_day_between_rebalancings():

@@ -81,6 +81,11 @@ class TopK(Policy):
         wanted = self.k or min(ceil(known.most_scores / 5), DEFAULT_TOP_K)
         size = min(wanted, int((scored | halted).sum()))
         places = max(size - int(halted.sum()), 0)
+        if self.k and self.k >= scored.sum() and self.threshold is None:
+            known.remark(
+                f"held every stock, whatever its score: backtest.top_k={self.k} leaves none out.",
+                least_share=0.5,
+            )
 
         # Holdings keep their places, and the best other stocks take those that are free.
         # There are more holdings than places where a sale could not be filled.

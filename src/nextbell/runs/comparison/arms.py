@@ -17,6 +17,7 @@ ABSENT = "-"  # The value of a key that a configuration does not have.
 UNCHECKED = " (not checked)"
 PARAMETERS = "parameters"  # Where the configuration of a run from objects has them, as text.
 DIGITS = 7  # Of a digest, in a label.
+NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Arm:
     tag: str = ""
     differs: tuple[str, ...] = ()
     edited: tuple[str, ...] = ()
+
+    @property
+    def sort_key(self) -> list[str | float]:
+        """Its label with the numbers as numbers, so that `window=4` comes before `window=16`."""
+        parts = NUMBER.split(self.label)  # Text and numbers take turns.
+        return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
     @property
     def checked(self) -> bool:
@@ -95,7 +102,7 @@ def arms_of(results: Sequence[Result]) -> list[Arm]:
     ]
     labels = distinct([arm.label for arm in arms], " #")
     labelled = [replace(arm, label=label) for arm, label in zip(arms, labels, strict=True)]
-    return sorted(labelled, key=lambda arm: arm.label)
+    return sorted(labelled, key=lambda arm: (arm.sort_key, arm.label))
 
 
 def differing_keys(arms: Sequence[Arm]) -> list[str]:

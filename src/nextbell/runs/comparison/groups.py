@@ -96,7 +96,7 @@ class _Draft:
 
     def finished(self, title: str) -> ComparisonGroup:
         by_label: dict[str, Arm] = {}
-        for arm, run in sorted(self.members, key=lambda member: member[0].label):
+        for arm, run in sorted(self.members, key=lambda member: member[0].sort_key):
             if arm.label not in by_label:
                 by_label[arm.label] = replace(arm, runs=[])
             by_label[arm.label].runs.append(self._on_common_rows(run))
