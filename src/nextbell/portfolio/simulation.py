@@ -177,7 +177,7 @@ class Simulation:
         since = slice(decided + 1, day + 1)
         could_buy = np.any([session.can_buy[since] for session in self.sessions], axis=(0, 1))
         could_sell = np.any([session.can_sell[since] for session in self.sessions], axis=(0, 1))
-        blocked = ~np.where(wanted > holdings, could_buy, could_sell)
+        blocked = np.where(wanted > holdings, ~could_buy, ~could_sell)
         scores, _ = self.signals.on(self.decisions[decided])
         chosen = unfilled.resumed(wanted, holdings, blocked, scores)
         return np.where(chosen, wanted * wealth * moves / account.wealth, today)

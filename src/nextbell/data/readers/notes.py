@@ -29,7 +29,7 @@ class Notes:
 
     def changed(self, rows: PriceRows, which: np.ndarray, text: str) -> None:
         """As `about`, for those of `rows` that are changed or left out. Many get a warning."""
-        changed = np.count_nonzero(which)
+        changed = int(np.count_nonzero(which))
         if changed:
             self.about(rows.wall[which], text, warn=changed > max(2, MANY * len(rows)))
 

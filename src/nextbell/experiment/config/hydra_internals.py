@@ -69,7 +69,7 @@ class Loader(ConfigLoaderImpl):
             search_path.append(USERS, f"file://{folder}")
         search_path.get_path().append(schema)
         super().__init__(search_path)
-        self.repository = _Repository(search_path)
+        self.repository: _Repository = _Repository(search_path)
         providers = {place.provider for place in search_path.get_path()}
         self._own_memory = _Memory() if providers - BUILT_IN_PROVIDERS else None
         self._file_times = _file_times(folders[0])

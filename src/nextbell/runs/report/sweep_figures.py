@@ -113,7 +113,8 @@ class GroupFigures:
         Otherwise they have the table's order, so that an arm has one colour on every dataset.
         """
         arms = self.standing.group.arms
-        runs = {self.names[name]: arms[name].runs for name in self.standing.table.index}
+        ranked = self.standing.table.index
+        runs: dict[str, list[Result]] = {self.names[name]: arms[name].runs for name in ranked}
         if len(runs) > len(COLOURS):
             return runs
         return {name: runs[name] for name in self.table.models if name in runs}
