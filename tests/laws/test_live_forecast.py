@@ -35,6 +35,7 @@ COMPANIONS = {
     ],
     "csi300": STOCKS,
     "dae_lstm": ["split.step=1", "split.dates=null", "target.horizon=10", "target.history=60"],
+    "minimal": ["dataset=ftse"],
     "tablstm": ["dataset.continued_in=null", "target.horizon=5"],
 }
 EXPERIMENTS = [
