@@ -24,13 +24,14 @@ NEEDS = {
     "model=ranking_ensemble": ["features=[candles,styles]"],
     "feature_selector=hybrid": ["dataset.rows=300"],
 }
+RANKING = ("rank", "cross_stock", "ranking_following", "ranking_replaying")
 CASES = [
     *(
         f"{group}={name}"
         for group in ("model", "denoiser", "feature_selector", "scaler", "target")
         for name in options(group)
         # test_records.py has the bundle of a universe, which ranks need.
-        if not name.endswith(("_published", "_768", "rank", "cross_stock", "_following"))
+        if not name.endswith(("_published", "_768", *RANKING))
     ),
     "features=ta40",
     "tuner=random",

@@ -57,6 +57,8 @@ def read_table(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
     widest = {"i": "int64", "f": "float64", "M": "datetime64[ns]"}
     kinds = {name: column.dtype.kind for name, column in table.items()}
     table = table.astype({name: widest[kind] for name, kind in kinds.items() if kind in widest})
+    for name, column in table.select_dtypes("category").items():
+        table[name] = column.astype(column.cat.categories.dtype)
     return table.drop(columns=LOOKAHEAD, errors="ignore")
 
 
