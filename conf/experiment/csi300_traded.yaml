@@ -23,3 +23,5 @@ split:
   update_every: 20
 validation: 0.1
 refit_on_validation: true
+portfolio:
+  risk_aversion: 2.0  # It takes about as much risk against the index as the top 50.
