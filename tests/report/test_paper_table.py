@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from nextbell.api.comparing import Comparison
+from nextbell.core.diagnostic import Diagnostic
 from nextbell.core.errors import UserError
 from nextbell.core.findings import Finding, Severity
 from nextbell.experiment.result import Origin
@@ -16,7 +17,7 @@ from nextbell.runs.comparison.paper_table import TableOptions, paper_tables
 from nextbell.runs.report import boards, text
 from nextbell.runs.report.paper_formats import as_csv, as_markdown
 from nextbell.runs.report.paper_latex import as_latex
-from nextbell.runs.report.sweep_figures import GroupFigures, overview
+from nextbell.runs.report.sweep_figures import LEARNING_CURVE, GroupFigures, overview
 from nextbell.runs.report.sweep_page import write_periods
 from nextbell.runs.store.records import Unfinished
 from nextbell.targets.direction import Direction
@@ -258,6 +259,16 @@ def test_figures_have_display_names_and_a_numeric_key_is_an_axis(run_of):
     assert "Precision and recall" not in figures
     assert table.models == ["Ten", "2", "5"]
     assert overview(table).body.axes[0].get_title() == "FTSE"
+
+
+def test_an_arm_has_one_colour_in_the_learning_curves_and_the_roc_curves(run_of):
+    losses = Diagnostic(LEARNING_CURVE, "line", pd.DataFrame({"validation loss": [0.7, 0.6]}))
+    runs = [run_of("bayes", "x", 10), replace(run_of("lstm", "x", 20), stages=[losses])]
+    (table,) = paper_tables(standings(runs, {"model": "lstm"}), TableOptions())
+    figures = {one.title: one.body for one in GroupFigures(table, 0, TableOptions()).exhibits()}
+    (learning,) = figures["Learning curves"].axes[0].lines
+    assert table.models == ["bayes", "lstm"]
+    assert learning.get_color() == figures["ROC curve"].axes[0].lines[1].get_color()
 
 
 def test_a_continued_table_has_only_the_columns_and_notes_of_its_own_metrics(panels):

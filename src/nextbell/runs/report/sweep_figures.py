@@ -183,18 +183,21 @@ class GroupFigures:
 
     def _learning_curves(self) -> list[Exhibit]:
         """The validation loss by epoch of every arm that trains a network."""
-        curves = {name: _validation_losses(runs) for name, runs in self._runs().items()}
+        arms = self._runs()
+        curves = {name: _validation_losses(runs) for name, runs in arms.items()}
         curves = {name: seeds for name, seeds in curves.items() if seeds}
         if not curves:
             return []
         named = list(curves)[: len(COLOURS)]
         figure, axes = canvas.new_figure("epoch", "validation loss")
-        for i, name in enumerate(named):
+        coloured = list(arms) if len(arms) <= len(COLOURS) else named  # As in the other figures.
+        styles = {name: canvas.line_style(coloured.index(name)) for name in named}
+        for name, style in styles.items():
             for losses in curves[name]:
                 x = canvas.along(axes, losses.index)
                 dot = "." if len(losses) == 1 else ""
-                axes.plot(x, losses.to_numpy(), marker=dot, alpha=0.85, **canvas.line_style(i))
-        handles = [Line2D([], [], **canvas.line_style(i)) for i in range(len(named))]
+                axes.plot(x, losses.to_numpy(), marker=dot, alpha=0.85, **style)
+        handles = [Line2D([], [], **style) for style in styles.values()]
         canvas.legend(axes, handles, named, self.table.heading)
         note = "A line for each seed's last fit. It ends where the training stopped."
         if len(curves) > len(named):
