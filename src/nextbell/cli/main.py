@@ -33,6 +33,8 @@ def console(argv: Sequence[str] | None = None) -> int:
     # The libraries make millions of objects that live until the exit. Searching those for garbage
     # would take a tenth of a short command's time.
     gc.set_threshold(1_000_000, 50, 100)
+    # OpenBLAS starts its threads anew after each fork, and by default they spin before they sleep.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # As a power of 2, in clock cycles.
     ignore_current_folder()
     # `kill`, `timeout` and a scheduler then stop it as Ctrl-C does, with its scratch files removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
