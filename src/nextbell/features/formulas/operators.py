@@ -187,11 +187,21 @@ def _rank(g: Graph, x: Node, n: int) -> Node:
     return _window(g, rolling.rolling_rank, g(_finite, x), _count(g, x, n), n, g.tolerance)
 
 
-def _peak(g: Graph, x: Node, n: int, part: int, lowest: bool = False) -> Node:
-    """A window's greatest value (`part` 0) or its position (1). `lowest` negates `x` first."""
-    if lowest:
-        x = g(np.negative, x)
-    return g(_part, _window(g, rolling.rolling_peak, g(_finite, x), n, g.tolerance), part)
+def _max(g: Graph, x: Node, n: int) -> Node:
+    """The greater of two windows that overlap. Their length is a power of 2, which others share."""
+    if n == 1:
+        return g(_finite, x)
+    length = 2 ** ((n - 1).bit_length() - 1)
+    recent = _max(g, x, length)
+    return g(np.fmax, recent, _ref(g, recent, n - length))
+
+
+def _min(g: Graph, x: Node, n: int) -> Node:
+    return g(np.negative, _max(g, g(np.negative, x), n))
+
+
+def _argmax(g: Graph, x: Node, n: int) -> Node:
+    return _window(g, rolling.rolling_argmax, g(_finite, x), n, g.tolerance)
 
 
 def _quantiles(values: np.ndarray, spans: np.ndarray, n: int, *shares: float) -> np.ndarray:
@@ -323,15 +333,15 @@ OPERATORS = {
     "WMA": _rolling(
         lambda g, x, n: g(_weighted_mean, _line(g, x, n), g(Bars.ages), n, g.tolerance)
     ),
-    "Var": _rolling(lambda g, x, n: g(_variance, _line(g, x, n))),
-    "Std": _rolling(lambda g, x, n: g(np.sqrt, g(_variance, _line(g, x, n)))),
+    "Var": _rolling(lambda g, x, n: g(_variance, _moments(g, x, x, n))),
+    "Std": _rolling(lambda g, x, n: g(np.sqrt, g(_variance, _moments(g, x, x, n)))),
     "Mad": _shape(lambda sums, n, _: sums[0] / n, 1),
     "Skew": _shape(_skew, 3),
     "Kurt": _shape(_kurtosis, 4),
-    "Max": _rolling(lambda g, x, n: _peak(g, x, n, 0)),
-    "Min": _rolling(lambda g, x, n: g(np.negative, _peak(g, x, n, 0, lowest=True))),
-    "IdxMax": _rolling(lambda g, x, n: _peak(g, x, n, 1)),
-    "IdxMin": _rolling(lambda g, x, n: _peak(g, x, n, 1, lowest=True)),
+    "Max": _rolling(_max),
+    "Min": _rolling(_min),
+    "IdxMax": _rolling(_argmax),
+    "IdxMin": _rolling(lambda g, x, n: _argmax(g, g(np.negative, x), n)),
     "Med": _rolling(lambda g, x, n: _quantile(g, x, n, 0.5)),
     "Quantile": Operator(("x", "window", "q"), _quantile),
     "Rank": _rolling(_rank),

@@ -183,7 +183,7 @@ def rolling_moments(
     x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> Moments:
     """The moments of each window. They are summed about its latest pair, so few digits cancel."""
-    moments = Moments(*_moments(x, y, spans, window))
+    moments = Moments(*_moments(x, y, spans, window, x is y))
     _clear_flat(moments.last_x, moments.dx, moments.xx, moments.xy, tolerance)
     _clear_flat(moments.last_y, moments.dy, moments.yy, moments.xy, tolerance)
     _clear_uncorrelated(moments.xx, moments.yy, moments.xy, tolerance)
@@ -207,8 +207,10 @@ def _clear_uncorrelated(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, toleranc
 
 
 @kernel
-def _moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> np.ndarray:
-    """(8, values): the fields of `Moments`, in their order."""
+def _moments(
+    x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int, same: bool
+) -> np.ndarray:
+    """(8, values): the fields of `Moments`, in their order. If `same`, x's sums serve y too."""
     moments = np.zeros((8, len(x)))
     for start, stop in spans:
         n = stop - start
@@ -245,8 +247,13 @@ def _moments(x: np.ndarray, y: np.ndarray, spans: np.ndarray, window: int) -> np
         for lag in range(0, min(window, n), _LAGS):
             lags = window - lag
             _add_products(paired_x, last_x[lag:], dx[lag:], xx[lag:], lags)
-            _add_products(paired_y, last_y[lag:], dy[lag:], yy[lag:], lags)
-            _add_cross_products(paired_x, paired_y, last_x[lag:], last_y[lag:], xy[lag:], lags)
+            if not same:
+                _add_products(paired_y, last_y[lag:], dy[lag:], yy[lag:], lags)
+                _add_cross_products(paired_x, paired_y, last_x[lag:], last_y[lag:], xy[lag:], lags)
+        if same:
+            for t in range(n):
+                dy[t] = dx[t]
+                yy[t] = xy[t] = xx[t]
 
         # Move the sums to the means.
         for t in range(n):
@@ -310,19 +317,19 @@ def rolling_powers(
 
 
 @kernel
-def rolling_peak(
+def rolling_argmax(
     values: np.ndarray, spans: np.ndarray, window: int, tolerance: float
 ) -> np.ndarray:
-    """(2, values): each window's greatest value, and where in it that first stands, from 1."""
-    result = np.full((2, len(values)), -np.inf)
+    """Where in each window its greatest value first stands, from 1."""
+    result = np.full(len(values), -np.inf)
     for start, stop in spans:
-        own, peaks, places = values[start:stop], result[0, start:stop], result[1, start:stop]
+        own = values[start:stop]
+        places = result[start:stop]
+        peaks = np.full(len(own), -np.inf)
         for lag in range(min(window, len(own))):
             _raise_peaks(own, peaks[lag:], places[lag:], float(lag), tolerance)
         for t in range(len(own)):
-            empty = places[t] < 0
-            places[t] = np.nan if empty else min(t + 1, window) - places[t]
-            peaks[t] = np.nan if empty else peaks[t]
+            places[t] = np.nan if places[t] < 0 else min(t + 1, window) - places[t]
     return result
 
 
