@@ -46,6 +46,12 @@ class Clock:
         coming = calendars.following(self.dates, self.calendar, bars)
         return self.dates.append(coming)[days + bars]
 
+    def days_of(self, dates: pd.Index) -> np.ndarray:
+        """The day of each of `dates`, which are among the clock's."""
+        own = self.dates.values
+        # numpy searches integers several times as fast as times.
+        return own.view("i8").searchsorted(dates.to_numpy(own.dtype).view("i8"))
+
     def with_side(self, side: Mapping[str, Side]) -> Self:
         """A copy that holds this side data too. Without a calendar, it is known a day later."""
         if not side:

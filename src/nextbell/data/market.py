@@ -70,7 +70,7 @@ class Market(Clock):
     @classmethod
     def on(cls, clock: Clock, ticker: str, bars: pd.DataFrame) -> Self:
         """One instrument of a universe. It has bars on some dates of `clock`, and its side data."""
-        days = clock.dates.to_numpy().searchsorted(bars.index.to_numpy())
+        days = clock.days_of(bars.index)
         closes = clock.closes[days]
         return cls(
             ticker,

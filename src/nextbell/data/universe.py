@@ -157,8 +157,7 @@ class Universe(Clock):
     @cached_property
     def bar_days(self) -> list[np.ndarray]:
         """For each instrument, the day of each of its bars."""
-        dates = self.dates.to_numpy()
-        return [dates.searchsorted(market.dates.to_numpy()) for market in self.markets.values()]
+        return [self.days_of(market.dates) for market in self.markets.values()]
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -167,8 +166,9 @@ class Universe(Clock):
         for instrument, days in enumerate(self.bar_days):
             present[days, instrument] = True
         present &= self.members
-        numbers = present.cumsum(dtype=np.int32).reshape(present.shape) - 1
-        return np.where(present, numbers, np.int32(-1))
+        numbers = np.full(present.shape, -1, np.int32)
+        numbers[present] = np.arange(np.count_nonzero(present), dtype=np.int32)
+        return numbers
 
     @cached_property
     def sample_days(self) -> np.ndarray:

@@ -94,8 +94,11 @@ class Signals:
         given[views.index, _instruments(data, views)] = views[column].to_numpy(float)
         given[~tradable] = np.nan
         covers_most = 2 * np.isfinite(given).sum(axis=1) > tradable.sum(axis=1)
-        latest = pd.DataFrame(given).ffill(limit=self.horizon + self.delay + patience(self.horizon))
-        return np.where(tradable & covers_most[:, None], latest, given)
+        span = slice(np.argmax(np.isfinite(given).any(axis=1)), None)
+        kept_for = self.horizon + self.delay + patience(self.horizon)
+        latest = pd.DataFrame(given[span]).ffill(limit=kept_for)
+        given[span] = np.where(tradable[span] & covers_most[span, None], latest, given[span])
+        return given
 
 
 def _instruments(data: MarketData, views: pd.DataFrame) -> np.ndarray | int:

@@ -91,7 +91,17 @@ def _by_kind(sentences: Mapping[str, Sequence[str]]) -> list[str]:
 def of_members(universe: Universe) -> tuple[list[str], list[str]]:
     """Findings and warnings on how many stocks there are, and where they are missing."""
     dates = universe.dates
-    counts = (universe.grid >= 0).sum(axis=1)
+    counts = np.zeros(len(dates), dtype=int)
+    ended = []
+    absent = []
+    # Stock by stock, since a table of a whole market's days would take much memory.
+    for instrument, (ticker, market) in enumerate(universe.markets.items()):
+        days = universe.days_of(market.dates)
+        counts[days] += universe.members[days, instrument]
+        if days[-1] < len(dates) - EARLY:
+            ended.append(ticker)
+        if (np.diff(days) > LONG_ABSENCE).any():
+            absent.append(ticker)
     if not counts.any():
         raise UserError(
             f"No member has a bar from {day(dates[0])} to {day(dates[-1])}. Check the dates in "
@@ -115,11 +125,8 @@ def of_members(universe: Universe) -> tuple[list[str], list[str]]:
     sparse = (counts > 0) & (counts <= FEW) & (10 * counts <= usual)
     if sparse.any():
         findings.append(f"Only {FEW} members or fewer have a bar on {_some_dates(dates[sparse])}.")
-    days = dict(zip(universe.tickers, universe.bar_days, strict=True))
-    ended = [ticker for ticker, own in days.items() if own[-1] < len(dates) - EARLY]
     if ended:
         findings.append(f"The bars of {listing(ended, 5)} end early. Their earlier days all count.")
-    absent = [ticker for ticker, own in days.items() if (np.diff(own) > LONG_ABSENCE).any()]
     if absent:
         findings.append(
             f"Absent for over {LONG_ABSENCE} dates and then back: {listing(absent, 5)}. A move "

@@ -347,7 +347,7 @@ def _without_stray_dates(bars: Bars) -> tuple[Bars, pd.DatetimeIndex]:
     stocks. No later date plays a part.
     """
     dates = np.concatenate([table.index.to_numpy() for table in bars.values()])
-    counts = pd.Series(dates).value_counts().sort_index()
+    counts = pd.Series(dates, copy=False).value_counts(dropna=False).sort_index()
     usual = counts.rolling(USUAL_DAYS, min_periods=1).median().shift()
     stray = pd.DatetimeIndex(counts.index[10 * counts <= usual])
     if stray.empty:

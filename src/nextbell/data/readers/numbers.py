@@ -67,8 +67,8 @@ def read_numbers(
         raise table.error(f"{table.key('decimal')} must be '.' or ','.")
     cells = table.cells[position]
     if not missing and cells.dtype.kind in "fiub":
-        floats = cells.to_numpy(dtype=float, na_value=np.nan)
-        finite = np.where(np.isfinite(floats), floats, np.nan)
+        finite = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        finite[np.isinf(finite)] = np.nan
         return Numbers(pd.Series(finite, cells.index, copy=False), cells.iloc[:0])
     if not missing and table.reading.decimal != ",":
         plain_numbers = _read_plain(cells)

@@ -113,7 +113,8 @@ def _with_a_close(rows: PriceRows, table: Table, notes: Notes, skip_bad_rows: bo
     notes.changed(rows, missing, "Left out {} without a close.")
     halted = ~missing & (len(rows.values) > 1)
     for column in rows.values.values():
-        halted &= ~(column > 0) & (("volume" in rows.values) | ~(column < -0.01))
+        if halted.any():
+            halted &= ~(column > 0) & (("volume" in rows.values) | ~(column < -0.01))
     notes.changed(rows, halted, "Left out {} without a price or a volume, as in a halt.")
     unusable = missing | halted
     for name, title in (("close", "close"), ("adjusted", "adjusted close")):
