@@ -30,6 +30,8 @@ from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import options
 
 Row = tuple[str, str]
+# How the options end that have a paper's own sizes, or its whole chain, which `experiments` times.
+OF_A_PAPER = ("_published", "_768", "bert_bilstm", "covid_ann", "dae_lstm", "tablstm")
 
 
 @dataclass(frozen=True)
@@ -246,8 +248,7 @@ def every_option() -> Iterator[Row]:
         *cheap, "cross_section", "scaler", "target", "portfolio", "tuner", "split"
     ]  # fmt: skip
     for group, (name, (data, small)) in product(groups, sizes.items()):
-        # A paper's own sizes are not ours to make quick.
-        for option in (one for one in options(group) if not one.endswith(("_published", "_768"))):
+        for option in (one for one in options(group) if not one.endswith(OF_A_PAPER)):
             chain = [
                 f"{k}={v}" for k, v in ({"split": "holdout"} | cheap | {group: option}).items()
             ]
