@@ -30,8 +30,8 @@ from nextbell.data.datasets.simulation import simulate
 from nextbell.experiment.config.compose import options
 
 Row = tuple[str, str]
-# How the options end that have a paper's own sizes, or its whole chain, which `experiments` times.
-OF_A_PAPER = ("_published", "_768", "bert_bilstm", "covid_ann", "dae_lstm", "tablstm")
+PAPERS_SIZES = ("_published", "_768")  # Such options are not ours to make quick.
+WHOLE_PAPERS = ("bert_bilstm", "covid_ann", "dae_lstm", "tablstm")  # `experiments` times these.
 
 
 @dataclass(frozen=True)
@@ -248,7 +248,9 @@ def every_option() -> Iterator[Row]:
         *cheap, "cross_section", "scaler", "target", "portfolio", "tuner", "split"
     ]  # fmt: skip
     for group, (name, (data, small)) in product(groups, sizes.items()):
-        for option in (one for one in options(group) if not one.endswith(OF_A_PAPER)):
+        for option in options(group):
+            if option in WHOLE_PAPERS or option.endswith(PAPERS_SIZES):
+                continue
             chain = [
                 f"{k}={v}" for k, v in ({"split": "holdout"} | cheap | {group: option}).items()
             ]

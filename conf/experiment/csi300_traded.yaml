@@ -24,4 +24,4 @@ split:
 validation: 0.1
 refit_on_validation: true
 portfolio:
-  risk_aversion: 2.0  # It takes about as much risk against the index as the top 50.
+  risk_aversion: 2.0  # With skilful scores, it takes about as much risk against the index as the top 50.
